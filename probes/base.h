@@ -1,0 +1,88 @@
+/* The few things every file uses. */
+#pragma once
+
+#include <errno.h>
+#include <math.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+#include <time.h>
+#include <unistd.h>
+
+#define KIB ((size_t)1 << 10)
+#define MIB ((size_t)1 << 20)
+#define GIB ((size_t)1 << 30)
+
+#define LENGTH(array) (sizeof(array) / sizeof((array)[0]))
+#define CLEANUP(fn) __attribute__((cleanup(fn)))
+#define PRINTF(at, from) __attribute__((format(printf, at, from)))
+
+/* Formats into a char array, cutting what does not fit. */
+#define FORMAT(array, ...) ((void)snprintf(array, sizeof(array), __VA_ARGS__))
+
+static inline void free_pointer(void *pointer)
+{
+    free(*(void **)pointer);
+}
+
+static inline void close_fd(const int *fd)
+{
+    if (*fd >= 0)
+        close(*fd);
+}
+
+static inline void close_file(FILE **file)
+{
+    if (*file)
+        fclose(*file);
+}
+
+/* Wraps a small allocation. Ends the program if it failed. */
+static inline void *must(void *allocated)
+{
+    if (!allocated) {
+        fputs("thpmon: out of memory\n", stderr);
+        _exit(1);
+    }
+    return allocated;
+}
+
+static inline bool same(const char *a, const char *b)
+{
+    return strcmp(a, b) == 0;
+}
+
+/* Returns what follows the prefix, or NULL if the text starts otherwise. */
+static inline const char *after(const char *text, const char *prefix)
+{
+    size_t length = strlen(prefix);
+
+    return strncmp(text, prefix, length) == 0 ? text + length : NULL;
+}
+
+static inline double clock_seconds(clockid_t clock)
+{
+    struct timespec time;
+
+    clock_gettime(clock, &time);
+    return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
+}
+
+static inline double monotonic(void)
+{
+    return clock_seconds(CLOCK_MONOTONIC);
+}
+
+static inline double wall_clock(void)
+{
+    return clock_seconds(CLOCK_REALTIME);
+}
+
+static inline double timeval_seconds(struct timeval time)
+{
+    return (double)time.tv_sec + (double)time.tv_usec / 1e6;
+}

@@ -1,0 +1,268 @@
+#include "probes/bench/bandwidth.h"
+
+#define SLICE (2 * MIB)
+#define SCALAR 3.0
+#define LEAST_STEP (4 * MIB) /* repeats make a small array's step long enough to time */
+#define TUNING_TURNS 5
+#define MAX_TUNINGS 32
+
+struct run {
+    struct bandwidth spec;
+    struct session *session;
+    struct team team;
+    struct tuning tuning;
+    struct buffer zeros[MAX_BACKINGS];
+    size_t places, stride;
+    size_t share; /* bytes of an array that one thread owns */
+    size_t slice, slices, repeats;
+    size_t first; /* the trial walks on from where tuning stopped, into memory not yet cached */
+    bool cached;
+    struct arm *arm; /* the step at hand */
+    size_t pair;
+};
+
+/* Small whole numbers, so that every result is exact with or without fused multiply-add.
+ * They do not repeat from slice to slice, so a misplaced block shows. */
+static double b_value(size_t i)
+{
+    return (double)(int)((i ^ i >> 11) & 0xfffff) + 1;
+}
+
+static double c_value(size_t i)
+{
+    return (double)(int)(i & 0xffff) + 2;
+}
+
+void bandwidth_write_source(double *b, size_t bytes)
+{
+    for (size_t i = 0; i < bytes / sizeof *b; i++)
+        b[i] = b_value(i);
+}
+
+static bool is_answer(enum operation operation, const double *a, size_t from, size_t bytes)
+{
+    for (size_t i = from / sizeof *a; i < (from + bytes) / sizeof *a; i++) {
+        double b = b_value(i), c = c_value(i);
+        const double expected[] = { b, SCALAR * b, b + c, b + SCALAR * c };
+
+        if (a[i] != expected[operation])
+            return false;
+    }
+    return true;
+}
+
+bool bandwidth_is_copy(const double *a, size_t from, size_t bytes)
+{
+    return is_answer(COPY, a, from, bytes);
+}
+
+static double *array_at(const struct run *run, const struct arm *arm, size_t pair, size_t which)
+{
+    return (void *)(arm->buffer.data + pair % run->places * run->stride + which * run->spec.array);
+}
+
+static size_t slice_offset(const struct run *run, size_t pair, unsigned member)
+{
+    return member * run->share + pair / run->places % run->slices * run->slice;
+}
+
+static void work(void *data, unsigned member)
+{
+    const struct run *run = data;
+    size_t at = slice_offset(run, run->pair, member) / sizeof(double);
+    const double *b = run->spec.zero_source ? (const void *)run->zeros[run->arm->number].data
+                                            : array_at(run, run->arm, run->pair, 0);
+    struct operands operands = { array_at(run, run->arm, run->pair, 1) + at, b + at,
+                                 array_at(run, run->arm, run->pair, run->spec.arrays - 1) + at,
+                                 SCALAR, run->slice };
+
+    for (size_t i = 0; i < run->repeats; i++) {
+        if (run->spec.copy)
+            run->spec.copy(operands.a, operands.b, operands.bytes);
+        else
+            run->tuning.isa->run(run->spec.operation, &operands, &run->tuning);
+    }
+}
+
+static void run_step(struct run *run, struct arm *arm, size_t pair)
+{
+    run->arm = arm;
+    run->pair = pair;
+    team_run(&run->team, work, run);
+}
+
+static void step(struct trial *trial, struct arm *arm, size_t pair)
+{
+    struct run *run = trial->data;
+
+    run_step(run, arm, run->first + pair);
+}
+
+/* Spoils the next slice, runs it and checks all of it. Checking between timed steps would warm
+ * the caches and the TLB. */
+static void conclude(struct trial *trial, struct arm *arm, struct result *result)
+{
+    struct run *run = trial->data;
+    double *a = array_at(run, arm, trial->done, 1);
+
+    for (unsigned member = 0; member < run->team.size; member++)
+        memset((char *)a + slice_offset(run, trial->done, member), 0xff, run->slice);
+    run_step(run, arm, trial->done);
+    for (unsigned member = 0; member < run->team.size; member++) {
+        size_t from = slice_offset(run, trial->done, member);
+        const char *bytes = (const char *)a + from;
+
+        if (run->spec.zero_source ? *bytes || memcmp(bytes, bytes + 1, run->slice - 1) != 0
+                                  : !is_answer(run->spec.operation, a, from, run->slice))
+            trial_fail(result, "the destination differs from a plain loop's");
+    }
+    if (!run->spec.copy)
+        FORMAT(result->method, "%s, %s stores, prefetch %zu, ways %zu", run->tuning.isa->name,
+               run->tuning.nontemporal ? "non-temporal" : "cached", run->tuning.prefetch,
+               run->tuning.ways);
+}
+
+static size_t list_tunings(const struct run *run, struct tuning *tunings)
+{
+    static const struct {
+        size_t prefetch, ways;
+    } beyond_cache[] = { { 0, 1 },    { 1024, 1 }, { 4096, 1 }, { 0, 2 },
+                         { 1024, 2 }, { 0, 4 },    { 512, 4 } };
+    size_t count = 0, sets = 0;
+
+    /* The second widest is tried too: the widest can cost clock speed. */
+    for (const struct isa *const *isa = isas; *isa && sets < 2; isa++) {
+        if (!(*isa)->supported())
+            continue;
+        for (size_t i = 0; i < (run->cached ? 1 : LENGTH(beyond_cache)); i++)
+            tunings[count++] = (struct tuning){ *isa, run->spec.nontemporal || !run->cached,
+                                                beyond_cache[i].prefetch, beyond_cache[i].ways };
+        sets++;
+    }
+    return count;
+}
+
+/* All backings vote, so that the choice favours none. */
+static void tune(struct run *run)
+{
+    double seconds[MAX_TUNINGS][TUNING_TURNS] = { { 0 } }, best = INFINITY;
+    struct tuning tunings[MAX_TUNINGS];
+    size_t count = list_tunings(run, tunings), pair = 0;
+
+    for (size_t turn = 0; turn < TUNING_TURNS; turn++) {
+        for (size_t i = 0; i < count && session_continues(run->session); i++, pair++) {
+            run->tuning = tunings[i];
+            FOR_ARMS (arm, run->session) {
+                double start;
+
+                if (run->cached)
+                    run_step(run, arm, pair);
+                start = monotonic();
+                run_step(run, arm, pair);
+                seconds[i][turn] += monotonic() - start;
+            }
+        }
+    }
+    for (size_t i = 0; i < count; i++) {
+        double median = stats_quantile(seconds[i], TUNING_TURNS, 0.5);
+
+        if (median < best) {
+            best = median;
+            run->tuning = tunings[i];
+        }
+    }
+    run->first = pair;
+}
+
+static bool write_arrays(const struct run *run)
+{
+    const size_t count = run->spec.array / sizeof(double), chunk = SLICE / sizeof(double);
+
+    for (size_t place = 0; place < run->places; place++) {
+        for (size_t from = 0; from < count && session_continues(run->session); from += chunk) {
+            FOR_ARMS (arm, run->session) {
+                double *b = array_at(run, arm, place, 0), *c = array_at(run, arm, place, 2);
+
+                for (size_t i = from; i < MIN(from + chunk, count); i++)
+                    b[i] = b_value(i);
+                for (size_t i = from; run->spec.arrays == 3 && i < MIN(from + chunk, count); i++)
+                    c[i] = c_value(i);
+            }
+        }
+    }
+    return session_continues(run->session);
+}
+
+/* Reading maps the shared zero page, so this costs no memory. hugetlb has no such page. */
+static void map_zeros(struct run *run)
+{
+    FOR_ARMS (arm, run->session) {
+        struct buffer *zeros = &run->zeros[arm->number];
+        uint64_t shared = arm->backing.kind != BACKING_HUGETLB;
+
+        if (arm->backing.kind == BACKING_THP)
+            root_read_count(run->session->root, &shared, "%s/use_zero_page",
+                            thp_directory(run->session->root));
+        if (!shared || buffer_map(zeros, run->session->root, &arm->backing, run->spec.array) < 0) {
+            FORMAT(arm->reason, "no shared zero page backs untouched memory of this kind");
+            continue;
+        }
+        for (size_t at = 0; at < run->spec.array; at += run->session->host.page_size)
+            (void)*(volatile const char *)(zeros->data + at);
+    }
+}
+
+static void cut_slices(struct run *run, unsigned threads)
+{
+    run->cached = run->spec.array * run->spec.arrays <= run->session->cache;
+    run->share = run->spec.array / threads / CACHE_LINE * CACHE_LINE;
+    run->slices = run->cached ? 1 : MAX(1, run->share / MAX(SLICE, run->spec.least_slice));
+    run->slice = run->share / run->slices;
+    run->slice -= run->slice % (run->slices > 1 ? 4 * KIB : CACHE_LINE);
+    run->repeats = run->cached && run->slice ? MAX(1, LEAST_STEP / run->slice) : 1;
+}
+
+static void run_trial(struct run *run)
+{
+    struct trial trial = {
+        .name = run->spec.name,
+        .unit = BYTES_PER_SECOND,
+        .work = run->spec.counted * (double)(run->slice * run->repeats * run->team.size),
+        .threads = run->team.size,
+        .data = run,
+        .places = run->session->size > SMALL_SIZE ? 0 : run->places,
+        .prepare = run->cached ? step : NULL,
+        .step = step,
+        .conclude = conclude,
+    };
+
+    if (!run->spec.copy)
+        tune(run);
+    trial_run(run->session, &trial);
+}
+
+bool bandwidth_run(struct session *session, const struct bandwidth *bandwidth, bool *written)
+{
+    struct run run = { .spec = *bandwidth, .session = session };
+    unsigned threads = session->request->threads ?: 1;
+
+    if (!session_wants(session, bandwidth->name))
+        return true;
+    cut_slices(&run, threads);
+    if (!run.slice) {
+        session_skip(session, bandwidth->name, BYTES_PER_SECOND, "too small for that many threads");
+        return true;
+    }
+    run.places = session_fill_places(session, bandwidth->array * bandwidth->arrays, &run.stride);
+    if (!run.places || (!*written && !write_arrays(&run)))
+        return false;
+    *written = true;
+    if (bandwidth->zero_source)
+        map_zeros(&run);
+    if (session_team(session, &run.team, threads, session->placement.cpu, bandwidth->name))
+        run_trial(&run);
+    team_stop(&run.team);
+    for (size_t i = 0; i < session->arm_count; i++)
+        buffer_unmap(&run.zeros[i]);
+    return session_continues(session);
+}

@@ -1,0 +1,150 @@
+#include "probes/bench/buffer.h"
+
+#include <numaif.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+
+#define ANONYMOUS (MAP_PRIVATE | MAP_ANONYMOUS)
+
+static int small_thp_faults(const struct buffer *buffer, struct root *root, uint64_t *count)
+{
+    return root_read_count(root, count, "%s/stats/anon_fault_alloc",
+                           size_directory(thp_directory(root), buffer->backing->page_size).path);
+}
+
+/* A fault takes the largest enabled THP that fits its mapping. A harmless flag on every other
+ * page cuts the range into mappings that fit only the wanted size, and keeps khugepaged out. */
+static int limit_thp_size(char *start, size_t length, size_t page_size)
+{
+    for (size_t at = 0; at < length; at += 2 * page_size)
+        if (madvise(start + at, page_size, MADV_DONTDUMP) < 0)
+            return -EMLINK;
+    return 0;
+}
+
+int buffer_refresh(struct buffer *buffer, struct root *root, size_t offset)
+{
+    const struct backing *backing = buffer->backing;
+    size_t length = buffer->size - offset;
+    char *start = buffer->data + offset;
+    int flags = ANONYMOUS | MAP_FIXED;
+
+    buffer->touched = MIN(buffer->touched, offset);
+    if (backing->kind == BACKING_HUGETLB) {
+        /* The old pages must be back in the pool before the new mapping reserves its own. */
+        if (mmap(start, length, PROT_NONE, flags, -1, 0) == MAP_FAILED)
+            return -errno;
+        flags |= MAP_HUGETLB | __builtin_ctzll(backing->page_size) << MAP_HUGE_SHIFT;
+    }
+    if (mmap(start, length, PROT_READ | PROT_WRITE, flags, -1, 0) == MAP_FAILED)
+        return -errno;
+
+    /* An explicit policy overrides an inherited one and keeps NUMA balancing away. Where it is
+     * refused, as under seccomp, the default is local too. */
+    mbind(start, length, MPOL_LOCAL, NULL, 0, 0);
+    madvise(start, length, MADV_DONTFORK);
+
+    /* Advice comes before the first touch: under "always" that touch would map a huge page.
+     * Whether it was taken shows in the huge ratio. */
+    if (backing->kind != BACKING_HUGETLB)
+        madvise(start, length, backing->kind == BACKING_BASE ? MADV_NOHUGEPAGE : MADV_HUGEPAGE);
+    if (backing->kind != BACKING_MTHP)
+        return 0;
+    if (small_thp_faults(buffer, root, &buffer->faults_before) == 0)
+        buffer->faults_before -= buffer->touched / backing->page_size;
+    return limit_thp_size(start, length, backing->page_size);
+}
+
+/* A system call that writes to the page reports what a touch would die of. */
+static int try_pages(const struct buffer *buffer)
+{
+    for (size_t at = 0; at < buffer->size; at += buffer->backing->page_size)
+        if (syscall(SYS_getcpu, buffer->data + at, NULL, NULL) < 0)
+            return -errno;
+    return 0;
+}
+
+int buffer_map(struct buffer *buffer, struct root *root, const struct backing *backing, size_t size)
+{
+    size_t page = backing->page_size, alignment = MAX(page, 2 * MIB);
+    char *mapping;
+    int r;
+
+    size = roundup(size, page);
+    mapping = mmap(NULL, size + 2 * alignment, PROT_NONE, ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (mapping == MAP_FAILED)
+        return -errno;
+    *buffer = (struct buffer){ .backing = backing,
+                               .data = mapping + alignment - (uintptr_t)mapping % alignment,
+                               .size = size,
+                               .mapping = mapping,
+                               .mapping_size = size + 2 * alignment };
+    r = buffer_refresh(buffer, root, 0);
+    if (r == 0 && backing->kind == BACKING_HUGETLB)
+        r = try_pages(buffer) ?: buffer_refresh(buffer, root, 0);
+    if (r < 0)
+        buffer_unmap(buffer);
+    return r;
+}
+
+void buffer_unmap(struct buffer *buffer)
+{
+    if (buffer->mapping)
+        munmap(buffer->mapping, buffer->mapping_size);
+    *buffer = (struct buffer){ 0 };
+}
+
+void buffer_touch(struct buffer *buffer, size_t offset, size_t length)
+{
+    size_t end = MIN(offset + length, buffer->size), page = (size_t)getpagesize();
+    volatile char *data = buffer->data;
+
+    for (size_t at = offset; at < end; at += page)
+        data[at] = 1;
+    buffer->touched = MAX(buffer->touched, end);
+}
+
+/* Streamed, because the mappings of a small-THP buffer can make the file very long. */
+static double mapped_huge(const struct buffer *buffer)
+{
+    static const char *const keys[] = { "AnonHugePages", "Private_Hugetlb", "Shared_Hugetlb" };
+    CLEANUP(close_file) FILE *smaps = fopen("/proc/self/smaps", "re");
+    uintptr_t first = (uintptr_t)buffer->data;
+    double huge = NAN;
+    bool inside = false;
+    char line[256];
+
+    while (smaps && fgets(line, sizeof line, smaps)) {
+        char *end;
+        uintptr_t start = strtoul(line, &end, 16);
+        uint64_t bytes;
+
+        if (*end == '-' && end - line >= 8) {
+            if (start >= first + buffer->size)
+                break;
+            inside = start >= first;
+            if (inside && isnan(huge))
+                huge = 0;
+        }
+        for (size_t i = 0; inside && i < LENGTH(keys); i++)
+            if (*line == *keys[i] && find_count(line, keys[i], &bytes) == 0)
+                huge += (double)bytes;
+        /* Before Linux 4.4 this is the only sign of hugetlb, which never falls back. */
+        if (inside && find_count(line, "KernelPageSize", &bytes) == 0 &&
+            bytes > (uint64_t)getpagesize())
+            return (double)buffer->touched;
+    }
+    return huge;
+}
+
+double buffer_huge_ratio(const struct buffer *buffer, struct root *root)
+{
+    double huge = NAN;
+    uint64_t faults;
+
+    if (buffer->backing->kind != BACKING_MTHP)
+        huge = mapped_huge(buffer);
+    else if (small_thp_faults(buffer, root, &faults) == 0)
+        huge = (double)(faults - buffer->faults_before) * (double)buffer->backing->page_size;
+    return isnan(huge) || !buffer->touched ? NAN : fmin(1, huge / (double)buffer->touched);
+}

@@ -1,0 +1,147 @@
+/* Dependent loads along one random cycle through every cache line: the TLB's reach. */
+#include "probes/bench/trial.h"
+#include "probes/bench/vector.h"
+#include "probes/hash.h"
+
+#define HOPS 2000
+#define MOST_CACHED_HOPS 100000
+
+struct line {
+    const struct line *next;
+    char rest[CACHE_LINE - sizeof(void *)];
+};
+
+/* Visits 0 to count - 1 in a scrambled order, for ever. Knowing the order without following it
+ * lets the cycle be laid with independent stores, and tells where a walk must end. */
+struct tour {
+    uint64_t count, key, counter;
+    unsigned bits;
+};
+
+static uint64_t tour_next(struct tour *tour)
+{
+    uint64_t mask = (UINT64_C(1) << tour->bits) - 1, stop;
+
+    do {
+        stop = (tour->counter++ + tour->key) & mask;
+        for (int round = 0; round < 3; round++) {
+            stop = stop * 0x9e3779b97f4a7c15U & mask;
+            stop ^= stop >> (tour->bits / 2);
+        }
+    } while (stop >= tour->count);
+    return stop;
+}
+
+struct chase {
+    struct tour start;
+    size_t places, stride, hops;
+    struct {
+        const struct line *at;
+        size_t hops;
+    } walks[MAX_BACKINGS][PLACEMENTS];
+};
+
+static struct line *lines_of(const struct chase *chase, const struct arm *arm, size_t place)
+{
+    return (void *)(arm->buffer.data + place * chase->stride);
+}
+
+/* All arms advance together, so that none is left with more of its cycle in the cache. */
+static bool lay_cycles(struct session *session, struct chase *chase, size_t place)
+{
+    struct tour tour = chase->start;
+    uint64_t stops[4097] = { tour_next(&tour) };
+
+    FOR_ARMS (arm, session)
+        chase->walks[arm->number][place].at = &lines_of(chase, arm, place)[stops[0]];
+    for (size_t left = tour.count; left;) {
+        size_t count = MIN(left, LENGTH(stops) - 1);
+
+        for (size_t i = 1; i <= count; i++)
+            stops[i] = tour_next(&tour);
+        FOR_ARMS (arm, session) {
+            struct line *lines = lines_of(chase, arm, place);
+
+            for (size_t i = 0; i < count; i++)
+                lines[stops[i]].next = &lines[stops[i + 1]];
+        }
+        stops[0] = stops[count];
+        left -= count;
+        if (!session_continues(session))
+            return false;
+    }
+    return true;
+}
+
+static void warm_up(struct trial *trial, struct arm *arm, size_t pair)
+{
+    const struct chase *chase = trial->data;
+    const volatile struct line *lines = lines_of(chase, arm, pair % chase->places);
+
+    for (size_t i = 0; i < chase->start.count; i++)
+        (void)lines[i].next;
+}
+
+static void step(struct trial *trial, struct arm *arm, size_t pair)
+{
+    struct chase *chase = trial->data;
+    const struct line *at = chase->walks[arm->number][pair % chase->places].at;
+
+    for (size_t hop = 0; hop < chase->hops; hop++)
+        at = at->next;
+    chase->walks[arm->number][pair % chase->places].at = at;
+    chase->walks[arm->number][pair % chase->places].hops += chase->hops;
+}
+
+static void conclude(struct trial *trial, struct arm *arm, struct result *result)
+{
+    const struct chase *chase = trial->data;
+
+    for (size_t place = 0; place < chase->places; place++) {
+        struct tour tour = chase->start;
+
+        for (size_t hop = chase->walks[arm->number][place].hops % tour.count; hop; hop--)
+            tour_next(&tour);
+        if (chase->walks[arm->number][place].at != &lines_of(chase, arm, place)[tour_next(&tour)])
+            trial_fail(result, "the walk ended on the wrong line");
+    }
+}
+
+static void run(struct session *session)
+{
+    size_t count = session->size / CACHE_LINE;
+    bool cached = session->size <= session->cache;
+    struct chase chase = {
+        .start = { .count = count,
+                   .key = random_next(&session->random),
+                   .bits = 64 - (unsigned)__builtin_clzll(count - 1) },
+        .hops = cached ? MIN(MAX(count, (size_t)10 * HOPS), MOST_CACHED_HOPS) : HOPS,
+    };
+    struct trial trial = { .name = "random",
+                           .unit = SECONDS,
+                           .work = (double)chase.hops,
+                           .data = &chase,
+                           .prepare = cached ? warm_up : NULL,
+                           .step = step,
+                           .conclude = conclude };
+
+    chase.places = session_fill_places(session, session->size, &chase.stride);
+    trial.places = session->size > SMALL_SIZE ? 0 : chase.places;
+    for (size_t place = 0; place < chase.places; place++)
+        if (!lay_cycles(session, &chase, place))
+            return;
+    trial_run(session, &trial);
+}
+
+static const char *const cases[] = { "random", NULL };
+
+const struct experiment chase_experiment = {
+    .name = "chase",
+    .summary = "seconds per dependent load in a random cycle",
+    .cases = cases,
+    .headlines = cases,
+    .run = run,
+    .copies = 1,
+    .sweep = SWEEP_SIZE,
+    .scheduled = true,
+};

@@ -1,0 +1,303 @@
+/* Moves pages between two nodes, and copies them in user space to show what is possible. */
+#include <numaif.h>
+
+#include "probes/bench/trial.h"
+
+#define DEFAULT_THREADS 8
+#define RETRIES 10 /* a page can be locked or on a per-CPU list for a moment */
+
+struct migrate {
+    struct session *session;
+    struct team team;
+    size_t unit, units; /* a unit is a huge page's worth */
+    int nodes[2];
+    size_t per_call;       /* pages; 0 for a unit's */
+    double copy_bandwidth; /* of one thread on the first backing */
+    void **addresses;      /* these three have a unit's pages for each member */
+    int *targets, *status;
+    struct arm *arm; /* the step at hand */
+    size_t pair;
+    struct {
+        double cpu, pages, moved;
+        int error;
+    } tally[MAX_BACKINGS];
+    double member_cpu[MAX_THREADS];
+};
+
+static size_t pages_in_unit(const struct migrate *migrate, const struct arm *arm)
+{
+    return migrate->unit / arm->backing.page_size;
+}
+
+static char *unit_of(const struct migrate *migrate, unsigned member)
+{
+    size_t unit = (migrate->pair * migrate->team.size + member) % migrate->units;
+
+    return migrate->arm->buffer.data + unit * migrate->unit;
+}
+
+/* Each base page starts with its own number. */
+static void stamp(const struct migrate *migrate, const struct arm *arm)
+{
+    for (size_t at = 0; at < migrate->units * migrate->unit; at += migrate->session->host.page_size)
+        memset(mempcpy(arm->buffer.data + at, &at, sizeof at), (char)(at >> 12),
+               migrate->session->host.page_size - sizeof at);
+}
+
+static bool is_stamped(const struct migrate *migrate, const char *data, size_t bytes)
+{
+    size_t page = migrate->session->host.page_size;
+
+    for (size_t at = 0; at < bytes; at += page) {
+        const char *rest = data + at + sizeof at;
+
+        if (memcmp(data + at, &at, sizeof at) != 0 || *rest != (char)(at >> 12) ||
+            memcmp(rest, rest + 1, page - sizeof at - 1) != 0)
+            return false;
+    }
+    return true;
+}
+
+static void ask_nodes(struct migrate *migrate, size_t count)
+{
+    if (move_pages(0, count, migrate->addresses, NULL, migrate->status, 0) < 0)
+        migrate->tally[migrate->arm->number].error = errno;
+}
+
+/* One address for each page of the backing, each bound for the node that it is not on. */
+static void choose_targets(struct trial *trial, struct arm *arm, size_t pair)
+{
+    struct migrate *migrate = trial->data;
+    size_t pages = pages_in_unit(migrate, arm), count = pages * migrate->team.size;
+
+    migrate->arm = arm;
+    migrate->pair = pair;
+    for (size_t i = 0; i < count; i++)
+        migrate->addresses[i] =
+            unit_of(migrate, (unsigned)(i / pages)) + i % pages * arm->backing.page_size;
+    ask_nodes(migrate, count);
+    for (size_t i = 0; i < count; i++)
+        migrate->targets[i] = migrate->nodes[migrate->status[i] == migrate->nodes[0]];
+}
+
+static void move_unit(void *data, unsigned member)
+{
+    struct migrate *migrate = data;
+    size_t pages = pages_in_unit(migrate, migrate->arm), per_call = migrate->per_call ?: pages;
+    double start = clock_seconds(CLOCK_THREAD_CPUTIME_ID);
+
+    for (size_t i = member * pages; i < (member + 1) * pages; i += per_call) {
+        for (int attempt = 0; attempt < RETRIES; attempt++) {
+            bool moved = move_pages(0, per_call, &migrate->addresses[i], &migrate->targets[i],
+                                    &migrate->status[i], MPOL_MF_MOVE) == 0;
+
+            if (moved && !memcmp(&migrate->status[i], &migrate->targets[i], per_call * sizeof(int)))
+                break;
+        }
+    }
+    migrate->member_cpu[member] += clock_seconds(CLOCK_THREAD_CPUTIME_ID) - start;
+}
+
+static void move(struct trial *trial, struct arm *arm, size_t pair)
+{
+    struct migrate *migrate = trial->data;
+
+    (void)arm, (void)pair;
+    team_run(&migrate->team, move_unit, migrate);
+}
+
+static void count_arrivals(struct trial *trial, struct arm *arm, size_t pair)
+{
+    struct migrate *migrate = trial->data;
+    size_t count = pages_in_unit(migrate, arm) * migrate->team.size;
+
+    (void)pair;
+    ask_nodes(migrate, count);
+    migrate->tally[arm->number].pages += (double)count;
+    for (size_t i = 0; i < count; i++)
+        migrate->tally[arm->number].moved += migrate->status[i] == migrate->targets[i];
+    for (unsigned member = 0; member < migrate->team.size; member++) {
+        migrate->tally[arm->number].cpu += migrate->member_cpu[member];
+        migrate->member_cpu[member] = 0;
+    }
+}
+
+static void add_details(const struct trial *trial, double cpu, struct result *result)
+{
+    const struct migrate *migrate = trial->data;
+    double rate = result->value.estimate;
+
+    figures_set(&result->details, "huge_page_seconds", (double)migrate->unit / rate);
+    figures_set(&result->details, "cpu_seconds_per_byte", cpu / trial->work / (double)trial->done);
+    figures_set(&result->details, "copy_bandwidth_ratio", rate / migrate->copy_bandwidth);
+}
+
+static void conclude_move(struct trial *trial, struct arm *arm, struct result *result)
+{
+    const struct migrate *migrate = trial->data;
+    double moved = migrate->tally[arm->number].moved / migrate->tally[arm->number].pages;
+
+    add_details(trial, migrate->tally[arm->number].cpu, result);
+    if (migrate->tally[arm->number].error) {
+        result_void(result, STATUS_SKIPPED, "move_pages: %s",
+                    strerror(migrate->tally[arm->number].error));
+        moved = NAN;
+    } else if (!is_stamped(migrate, arm->buffer.data, migrate->units * migrate->unit)) {
+        trial_fail(result, "a page lost its content");
+    } else if (moved < 1) {
+        result_void(
+            result, STATUS_SKIPPED,
+            "only %.0f%% of the pages moved: node %d or %d has too few free pages of this size",
+            floor(100 * moved), migrate->nodes[0], migrate->nodes[1]);
+    } else if (arm->backing.kind == BACKING_THP && arm->huge_ratio < 1) {
+        FORMAT(result->reason, "%.0f%% of the buffer did not stay huge",
+               ceil(100 - 100 * arm->huge_ratio));
+    }
+    if (result->status != STATUS_OK)
+        result->details.count = 0;
+    figures_set(&result->details, "moved_ratio", moved);
+}
+
+/* The first half of the buffer is copied to the second, each huge page by all threads together. */
+static void copy_part(void *data, unsigned member)
+{
+    struct migrate *migrate = data;
+    size_t half = migrate->units / 2, lines = migrate->unit / 64, size = migrate->team.size;
+    size_t from = lines * member / size * 64, to = lines * (member + 1) / size * 64;
+    char *source = migrate->arm->buffer.data + migrate->pair % half * migrate->unit;
+
+    memcpy(source + half * migrate->unit + from, source + from, to - from);
+}
+
+/* Threads spin while they wait for each other, so each costs its CPU for the whole step. */
+static void conclude_copy(struct trial *trial, struct arm *arm, struct result *result)
+{
+    struct migrate *migrate = trial->data;
+    size_t half = migrate->units / 2;
+
+    if (isnan(migrate->copy_bandwidth))
+        migrate->copy_bandwidth = result->value.estimate;
+    add_details(trial,
+                migrate->team.size * (double)trial->done * trial->work / result->value.estimate,
+                result);
+    if (!is_stamped(migrate, arm->buffer.data + half * migrate->unit,
+                    MIN(half, trial->done) * migrate->unit))
+        trial_fail(result, "the copy differs from its source");
+    stamp(migrate, arm);
+}
+
+static void copy(struct trial *trial, struct arm *arm, size_t pair)
+{
+    struct migrate *migrate = trial->data;
+
+    migrate->arm = arm;
+    migrate->pair = pair;
+    team_run(&migrate->team, copy_part, migrate);
+}
+
+static void run_with_team(struct migrate *migrate, struct trial trial, unsigned threads)
+{
+    struct session *session = migrate->session;
+
+    trial.unit = BYTES_PER_SECOND;
+    trial.threads = threads;
+    trial.data = migrate;
+    trial.cached = true;
+    if (session_team(session, &migrate->team, threads, session->placement.cpu, trial.name))
+        trial_run(session, &trial);
+    team_stop(&migrate->team);
+}
+
+/* Every page goes there and back. */
+static void run_move(struct migrate *migrate, const char *name, size_t per_call, unsigned threads)
+{
+    size_t pairs = MAX(8, 2 * howmany(migrate->units, threads));
+
+    migrate->per_call = per_call;
+    memset(migrate->tally, 0, sizeof migrate->tally);
+    if (migrate->nodes[1] < 0)
+        session_skip(migrate->session, name, BYTES_PER_SECOND, "needs two NUMA nodes with memory");
+    else
+        run_with_team(migrate,
+                      (struct trial){ .name = name,
+                                      .work = (double)(migrate->unit * threads),
+                                      .pairs = pairs,
+                                      .least_pairs = pairs,
+                                      .prepare = choose_targets,
+                                      .step = move,
+                                      .finish = count_arrivals,
+                                      .conclude = conclude_move },
+                      threads);
+}
+
+/* The copy goes from node to node, as a migration's would. Pages that cannot move stay local. */
+static void send_destination_away(const struct migrate *migrate, const struct arm *arm)
+{
+    size_t half = migrate->units / 2 * migrate->unit;
+
+    for (size_t at = half; migrate->nodes[1] >= 0 && at < 2 * half; at += migrate->unit) {
+        size_t pages = pages_in_unit(migrate, arm);
+
+        for (size_t i = 0; i < pages; i++) {
+            migrate->addresses[i] = arm->buffer.data + at + i * arm->backing.page_size;
+            migrate->targets[i] = migrate->nodes[1];
+        }
+        move_pages(0, pages, migrate->addresses, migrate->targets, migrate->status, MPOL_MF_MOVE);
+    }
+}
+
+static void run_cases(struct migrate *migrate, unsigned most_threads)
+{
+    FOR_ARMS (arm, migrate->session) {
+        stamp(migrate, arm);
+        send_destination_away(migrate, arm);
+    }
+    for (unsigned threads = 1;; threads = MIN(2 * threads, most_threads)) {
+        run_with_team(migrate,
+                      (struct trial){ .name = "parallel-copy",
+                                      .work = (double)migrate->unit,
+                                      .feeds_other_cases = threads == 1,
+                                      .step = copy,
+                                      .conclude = conclude_copy },
+                      threads);
+        if (threads == most_threads)
+            break;
+    }
+    run_move(migrate, "single", 1, 1);
+    run_move(migrate, "batch", 0, 1);
+    run_move(migrate, "parallel", 0, (unsigned)MIN(most_threads, migrate->units));
+}
+
+static void run(struct session *session)
+{
+    struct migrate migrate = { .session = session,
+                               .unit = session_unit(session),
+                               .copy_bandwidth = NAN };
+    unsigned threads =
+        session->request->threads ?: (unsigned)MIN(session->placement.count, DEFAULT_THREADS);
+    size_t pages = threads * (migrate.unit / session->host.page_size);
+
+    migrate.units = MAX(2, session->size / migrate.unit);
+    migrate.nodes[0] = nearest_memory_node(session->placement.cpu[0], -1);
+    migrate.nodes[1] = nearest_memory_node(session->placement.cpu[0], migrate.nodes[0]);
+    migrate.addresses = must(calloc(pages, sizeof *migrate.addresses));
+    migrate.targets = must(calloc(pages, sizeof *migrate.targets));
+    migrate.status = must(calloc(pages, sizeof *migrate.status));
+    session_map(session, migrate.units * migrate.unit);
+    if (session_fill(session, migrate.units * migrate.unit))
+        run_cases(&migrate, threads);
+    session_release(session);
+    free(migrate.addresses);
+    free(migrate.targets);
+    free(migrate.status);
+}
+
+const struct experiment migrate_experiment = {
+    .name = "migrate",
+    .summary = "moving pages between nodes, against copying them",
+    .cases = (const char *const[]){ "parallel-copy", "single", "batch", "parallel", NULL },
+    .headlines = (const char *const[]){ "parallel-copy", "batch", NULL },
+    .run = run,
+    .copies = 1,
+    .faults_first = true,
+};

@@ -1,0 +1,260 @@
+#include "probes/bench/session.h"
+
+#include "probes/bench/room.h"
+#include "probes/hash.h"
+
+/* A round on a slow host makes do with smaller buffers rather than spend it all on faults. */
+#define BUDGET_FOR_FAULTS 0.45
+
+struct arm *session_next_arm(struct session *session, size_t from)
+{
+    while (from < session->arm_count && *session->arms[from].reason)
+        from++;
+    return from < session->arm_count ? &session->arms[from] : NULL;
+}
+
+bool session_continues(struct session *session)
+{
+    return !*session->request->interrupted && (!session->guard || guard_allows(session->guard));
+}
+
+bool session_wants(const struct session *session, const char *name)
+{
+    const char *list = session->request->cases;
+
+    if (session->guard)
+        return experiment_lists(session->experiment->headlines, name);
+    if (!*list)
+        return !session->request->sweep || !session->experiment->swept_case ||
+               same(session->experiment->swept_case, name);
+    for (const char *at = list; (at = strstr(at, name)); at++)
+        if ((at == list || at[-1] == ',') && strchr(",", at[strlen(name)]))
+            return true;
+    return false;
+}
+
+size_t session_unit(struct session *session)
+{
+    size_t unit = MAX(2 * MIB, session->host.thp_size);
+
+    for (size_t i = 0; i < session->arm_count; i++)
+        if (session->arms[i].backing.kind == BACKING_HUGETLB)
+            unit = MAX(unit, session->arms[i].backing.page_size);
+    return unit;
+}
+
+double session_room(struct session *session)
+{
+    struct room room = room_read(session->root);
+    double held = 0, arms = 0;
+
+    for (size_t i = 0; i < session->arm_count; i++) {
+        if (session->arms[i].backing.kind != BACKING_HUGETLB) {
+            held += (double)session->arms[i].buffer.touched;
+            arms++;
+        }
+    }
+    /* The margin is for page tables, rounding to huge pages and everyone else. */
+    return ((fmin(room.host, room.cgroup) + held) * 0.85 - 8.0 * MIB) / fmax(arms, 1);
+}
+
+static bool is_over_stall_budget(const struct session *session, const struct arm *arm)
+{
+    return session->guard && arm->backing.kind != BACKING_BASE &&
+           session->guard->stalled >= session->guard->stall_budget;
+}
+
+static void explain_mapping(struct arm *arm, int error)
+{
+    if (error == -EFAULT)
+        FORMAT(arm->reason,
+               "the hugetlb pool has pages, but this cgroup or cpuset may not take them");
+    else if (error == -EMLINK)
+        FORMAT(arm->reason, "this size needs more mappings than vm.max_map_count allows");
+    else
+        FORMAT(arm->reason, "cannot map the buffer: %s", strerror(-error));
+}
+
+void session_release(struct session *session)
+{
+    for (size_t i = 0; i < session->arm_count; i++)
+        buffer_unmap(&session->arms[i].buffer);
+    session->mapped = 0;
+}
+
+void session_map(struct session *session, size_t bytes)
+{
+    session_release(session);
+    session->mapped = bytes;
+    for (size_t i = 0; i < session->arm_count; i++) {
+        struct arm *arm = &session->arms[i];
+        int r;
+
+        if (*arm->reason && is_over_stall_budget(session, arm))
+            continue;
+        arm->huge_ratio = NAN;
+        if (backing_ruled_out(session->root, &arm->backing, bytes, arm->reason))
+            continue;
+        r = buffer_map(&arm->buffer, session->root, &arm->backing, bytes);
+        if (r < 0)
+            explain_mapping(arm, r);
+    }
+}
+
+void session_refresh(struct session *session, struct arm *arm, size_t offset)
+{
+    int r = buffer_refresh(&arm->buffer, session->root, offset);
+
+    if (r < 0)
+        explain_mapping(arm, r);
+}
+
+void session_before_faults(struct session *session, const struct arm *arm)
+{
+    if (session->guard && arm->backing.kind != BACKING_BASE)
+        guard_before_faults(session->guard);
+}
+
+void session_after_faults(struct session *session, struct arm *arm)
+{
+    if (!session->guard || arm->backing.kind == BACKING_BASE || guard_after_faults(session->guard))
+        return;
+    arm->huge_ratio = buffer_huge_ratio(&arm->buffer, session->root);
+    FORMAT(arm->reason, "fragmentation: stopped asking for huge pages after %s of stalls, at %s",
+           show_seconds(session->guard->stalled).text,
+           show_bytes((double)arm->buffer.touched).text);
+}
+
+void session_verify(struct session *session, struct arm *arm)
+{
+    bool base = arm->backing.kind == BACKING_BASE;
+
+    if (*arm->reason)
+        return;
+    arm->huge_ratio = buffer_huge_ratio(&arm->buffer, session->root);
+    if (base && arm->huge_ratio > 0)
+        FORMAT(arm->reason, "the kernel ignored MADV_NOHUGEPAGE");
+    else if (!base && isnan(arm->huge_ratio))
+        FORMAT(arm->reason, "cannot verify that the buffer got huge pages");
+    else if (!base && arm->huge_ratio < HUGE_ENOUGH &&
+             !backing_ruled_out(session->root, &arm->backing, 0, arm->reason))
+        FORMAT(arm->reason, "fragmentation: only %.0f%% of the buffer got huge pages",
+               floor(100 * arm->huge_ratio));
+}
+
+bool session_fill(struct session *session, size_t bytes)
+{
+    size_t unit = session_unit(session), order[MAX_BACKINGS];
+
+    if (session->mapped < bytes)
+        session_map(session, bytes);
+    session_progress(session, "faulting in");
+
+    /* In turns, so that no backing gets the better part of physical memory. */
+    for (size_t at = 0; at < bytes && session_continues(session); at += unit) {
+        if (session->guard && at >= SMALLEST_ROUND_BUFFER && !session->size &&
+            guard_spent(session->guard) > BUDGET_FOR_FAULTS) {
+            session->usual_size = at;
+            break;
+        }
+        random_order(&session->random, order, session->arm_count);
+        for (size_t i = 0; i < session->arm_count; i++) {
+            struct arm *arm = &session->arms[order[i]];
+
+            if (*arm->reason || arm->buffer.touched >= MIN(at + unit, arm->buffer.size))
+                continue;
+            session_before_faults(session, arm);
+            buffer_touch(&arm->buffer, at, unit);
+            session_after_faults(session, arm);
+        }
+    }
+    FOR_ARMS (arm, session)
+        session_verify(session, arm);
+    return session_continues(session);
+}
+
+size_t session_fill_places(struct session *session, size_t bytes, size_t *stride)
+{
+    double room = session->guard ? (double)session->usual_size : session_room(session);
+    size_t places = session->size > SMALL_SIZE ? 1 : PLACEMENTS;
+
+    *stride = roundup(bytes, 2 * MIB);
+    while (places > 1 && (double)(places * *stride) > room)
+        places--;
+    for (size_t i = 0; i < session->arm_count; i++) {
+        struct arm *arm = &session->arms[i];
+        char reason[REASON_SIZE];
+
+        /* A small pool costs precision, not the result. */
+        while (
+            arm->backing.kind == BACKING_HUGETLB && places > 1 &&
+            arm->buffer.size < places * *stride &&
+            backing_ruled_out(session->root, &arm->backing, places * *stride - arm->buffer.size,
+                              reason) &&
+            (arm->buffer.size >= *stride ||
+             !backing_ruled_out(session->root, &arm->backing, *stride - arm->buffer.size, reason)))
+            places--;
+    }
+    return session_fill(session, (places - 1) * *stride + bytes) ? places : 0;
+}
+
+struct result session_result(const struct session *session, const struct arm *arm, const char *name,
+                             enum unit unit)
+{
+    struct result result = result_new(session->experiment->name, name, arm->backing.name);
+
+    result.page_size = arm->backing.page_size;
+    result.size = session->size;
+    result.piece = session->piece;
+    result.unit = unit;
+    result.huge_ratio = arm->huge_ratio;
+    if (*arm->reason)
+        result_void(&result, STATUS_SKIPPED, "%s", arm->reason);
+    return result;
+}
+
+void session_emit(const struct session *session, const struct result *result)
+{
+    if (session_wants(session, result->name))
+        session->request->on_result(session->request->data, result);
+}
+
+void session_skip(struct session *session, const char *name, enum unit unit, const char *reason)
+{
+    for (size_t i = 0; i < session->arm_count; i++) {
+        struct result result = session_result(session, &session->arms[i], name, unit);
+
+        result.huge_ratio = NAN;
+        result_void(&result, STATUS_SKIPPED, "%s", reason);
+        session_emit(session, &result);
+    }
+}
+
+void session_progress(const struct session *session, const char *doing)
+{
+    char line[160];
+
+    if (!session->request->on_progress)
+        return;
+    FORMAT(line, "%s, %s: %s", session->experiment->name, show_bytes((double)session->size).text,
+           doing);
+    session->request->on_progress(session->request->data, line);
+}
+
+bool session_team(struct session *session, struct team *team, unsigned threads, const int *cpus,
+                  const char *name)
+{
+    char reason[REASON_SIZE];
+    int r;
+
+    if (session->guard && threads > session->placement.count) {
+        session_skip(session, name, BYTES_PER_SECOND, "too few CPUs are idle");
+        return false;
+    }
+    r = team_start(team, threads, cpus, session->placement.count);
+    if (r < 0) {
+        FORMAT(reason, "cannot start %u threads: %s", threads, strerror(-r));
+        session_skip(session, name, BYTES_PER_SECOND, reason);
+    }
+    return r == 0;
+}

@@ -1,0 +1,135 @@
+#include "probes/bench/trial.h"
+
+#include <sys/resource.h>
+
+#include "probes/hash.h"
+
+#define SECONDS_FOR_CASE 1.0
+#define SECONDS_FOR_CASE_IN_ROUND 0.1
+#define LEAST_PAIRS 8
+
+struct tally {
+    double value[MAX_PAIRS];
+    double faults, user, system;
+    struct pmu_counts events;
+};
+
+static void measure(struct trial *trial, struct arm *arm, struct tally *tally)
+{
+    struct session *session = trial->session;
+    struct rusage before, after;
+    struct pmu_counts events;
+    double start, seconds;
+
+    if (trial->prepare)
+        trial->prepare(trial, arm, trial->done);
+    if (*arm->reason)
+        return;
+    if (trial->faults)
+        session_before_faults(session, arm);
+    getrusage(RUSAGE_SELF, &before);
+    pmu_read(&session->pmu, &events);
+    start = monotonic();
+    trial->step(trial, arm, trial->done);
+    seconds = monotonic() - start;
+    pmu_add_since(&session->pmu, &events, &tally->events);
+    getrusage(RUSAGE_SELF, &after);
+    if (trial->faults)
+        session_after_faults(session, arm);
+
+    tally->value[trial->done] =
+        trial->unit == SECONDS ? seconds / trial->work : trial->work / seconds;
+    tally->faults +=
+        (double)(after.ru_minflt - before.ru_minflt + after.ru_majflt - before.ru_majflt);
+    tally->user += timeval_seconds(after.ru_utime) - timeval_seconds(before.ru_utime);
+    tally->system += timeval_seconds(after.ru_stime) - timeval_seconds(before.ru_stime);
+    if (trial->finish)
+        trial->finish(trial, arm, trial->done);
+}
+
+/* Returns false if it was stopped short. */
+static bool run_pairs(struct trial *trial, struct tally *tallies)
+{
+    struct session *session = trial->session;
+    size_t least = MIN(trial->least_pairs ?: LEAST_PAIRS, MAX_PAIRS), order[MAX_BACKINGS];
+    size_t most = MIN(trial->pairs ?: USUAL_PAIRS, MAX_PAIRS);
+    double end = monotonic() + (session->guard ? SECONDS_FOR_CASE_IN_ROUND : SECONDS_FOR_CASE);
+
+    for (; trial->done < least || (trial->done < most && monotonic() < end); trial->done++) {
+        random_order(&session->random, order, session->arm_count);
+        for (size_t i = 0; i < session->arm_count; i++) {
+            if (!session_continues(session))
+                return false;
+            if (!*session->arms[order[i]].reason)
+                measure(trial, &session->arms[order[i]], &tallies[order[i]]);
+        }
+    }
+    return true;
+}
+
+static void summarise(const struct trial *trial, const struct tally *tally,
+                      const struct tally *baseline, struct result *result)
+{
+    const struct session *session = trial->session;
+    bool shrunk =
+        session->guard && !trial->cached && !trial->faults && session->usual_size < session->cache;
+
+    result_summarise(result, &(struct pairs){ .values = tally->value,
+                                              .baseline = baseline ? baseline->value : NULL,
+                                              .count = trial->done,
+                                              .groups = trial->places,
+                                              .higher_is_better = trial->unit != SECONDS });
+    if (baseline && shrunk) {
+        result->speedup = NO_INTERVAL;
+        FORMAT(result->reason, "no speedup: the buffer had to shrink below the cache's size");
+    } else if (baseline && isnan(result->speedup.lower)) {
+        FORMAT(result->reason, "no interval: there was room for too few placements of the buffer");
+    }
+    figures_set(&result->counters, "page_faults", tally->faults);
+    pmu_report(&session->pmu, &tally->events, &result->counters);
+    if (trial->cpu_times) {
+        figures_set(&result->details, "user_seconds", tally->user / (double)trial->done);
+        figures_set(&result->details, "system_seconds", tally->system / (double)trial->done);
+    }
+}
+
+bool trial_run(struct session *session, struct trial *trial)
+{
+    CLEANUP(free_pointer) struct tally *tallies = NULL;
+    const struct tally *baseline = NULL;
+
+    if (!session_continues(session))
+        return false;
+    if (!trial->feeds_other_cases && !session_wants(session, trial->name))
+        return true;
+    tallies = must(malloc(session->arm_count * sizeof *tallies));
+    explicit_bzero(tallies, session->arm_count * sizeof *tallies); /* faults now, not in a step */
+    trial->session = session;
+    trial->done = 0;
+    session_progress(session, trial->name);
+    if (!run_pairs(trial, tallies))
+        return false;
+    for (size_t i = 0; i < session->arm_count; i++) {
+        struct arm *arm = &session->arms[i];
+        struct result result;
+
+        /* Again, since reclaim or a split may have changed the backing meanwhile. */
+        if (!trial->splits)
+            session_verify(session, arm);
+        result = session_result(session, arm, trial->name, trial->unit);
+        result.threads = trial->threads ?: 1;
+        if (result.status == STATUS_OK) {
+            summarise(trial, &tallies[i], baseline, &result);
+            trial->conclude(trial, arm, &result);
+        }
+        if (i == 0 && result.status == STATUS_OK)
+            baseline = &tallies[0];
+        session_emit(session, &result);
+    }
+    return session_continues(session);
+}
+
+void trial_fail(struct result *result, const char *what)
+{
+    result_void(result, STATUS_FAILED, "wrong answer: %s", what);
+}

@@ -1,0 +1,45 @@
+/* Pairing: one short step on each backing in random order, many times over. */
+#pragma once
+
+#include "probes/bench/session.h"
+
+#define MAX_PAIRS 4096
+#define USUAL_PAIRS 200
+
+struct trial;
+typedef void trial_hook(struct trial *trial, struct arm *arm, size_t pair);
+
+struct trial {
+    const char *name;
+    enum unit unit;   /* bytes per second, or seconds for one operation */
+    double work;      /* bytes or operations in one step */
+    unsigned threads; /* 0 for one */
+    void *data;
+
+    size_t pairs;       /* at most, unless least_pairs is more; 0 for the usual number */
+    size_t least_pairs; /* even if they take longer than a case is given */
+    size_t places;      /* how many placements the pairs take turns on; 0 if each is on its own */
+    bool faults;        /* a step asks for huge pages */
+    bool cached;        /* it is meant to fit in the cache */
+    bool cpu_times;     /* report user and system time */
+    bool feeds_other_cases; /* run it even if it is not wanted itself */
+    bool splits;            /* a step splits huge pages: the backing is not verified again */
+
+    trial_hook *prepare; /* before each step, untimed; may be NULL */
+    trial_hook *step;
+    trial_hook *finish; /* after each step, untimed; may be NULL */
+
+    /* After the last pair, for each backing: checks the answer, and may add to the result. */
+    void (*conclude)(struct trial *trial, struct arm *arm, struct result *result);
+
+    /* Set by trial_run. */
+    struct session *session;
+    size_t done; /* pairs */
+};
+
+/* Measures the case if it is wanted, and reports it for every backing.
+ * Returns session_continues(). */
+bool trial_run(struct session *session, struct trial *trial);
+
+/* Reports a wrong answer. */
+void trial_fail(struct result *result, const char *what);

@@ -1,0 +1,80 @@
+#include "probes/bench/vector.h"
+
+#include <string.h>
+
+#define INLINE __attribute__((always_inline))
+#define BLOCK ((size_t)4 * CACHE_LINE)
+
+/* The few lines that are left when a range does not divide into blocks. */
+static inline INLINE void finish_plainly(enum operation operation, const struct operands *in,
+                                         size_t from)
+{
+    if (operation == COPY && from < in->bytes)
+        memcpy((char *)in->a + from, (const char *)in->b + from, in->bytes - from);
+    for (size_t i = from / sizeof(double); operation != COPY && i < in->bytes / sizeof(double); i++)
+        in->a[i] = operation == SCALE ? in->s * in->b[i]
+                   : operation == ADD ? in->b[i] + in->c[i]
+                                      : in->b[i] + in->s * in->c[i];
+}
+
+static bool always(void)
+{
+    return true;
+}
+
+#if defined(__x86_64__)
+#include <immintrin.h>
+
+#define FENCE() _mm_sfence()
+
+#define NAME(x) avx512_##x
+#define TARGET __attribute__((target("avx512f")))
+#define VECTOR __m512d
+#define STREAM_PAIR(to, x, y) (_mm512_stream_pd(to, x), _mm512_stream_pd((to) + 8, y))
+#include "probes/bench/vector_loop.h"
+
+#define NAME(x) avx2_##x
+#define TARGET __attribute__((target("avx2,fma")))
+#define VECTOR __m256d
+#define STREAM_PAIR(to, x, y) (_mm256_stream_pd(to, x), _mm256_stream_pd((to) + 4, y))
+#include "probes/bench/vector_loop.h"
+
+#define NAME(x) sse2_##x
+#define TARGET
+#define VECTOR __m128d
+#define STREAM_PAIR(to, x, y) (_mm_stream_pd(to, x), _mm_stream_pd((to) + 2, y))
+#include "probes/bench/vector_loop.h"
+
+static bool has_avx512(void)
+{
+    return __builtin_cpu_supports("avx512f");
+}
+
+static bool has_avx2(void)
+{
+    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+}
+
+static const struct isa avx512 = { "avx512", has_avx512, avx512_run };
+static const struct isa avx2 = { "avx2", has_avx2, avx2_run };
+static const struct isa sse2 = { "sse2", always, sse2_run };
+const struct isa *const isas[] = { &avx512, &avx2, &sse2, NULL };
+
+#elif defined(__aarch64__)
+#include <arm_neon.h>
+
+#define FENCE() __asm__ volatile("dmb ishst" ::: "memory")
+
+#define NAME(x) neon_##x
+#define TARGET
+#define VECTOR float64x2_t
+#define STREAM_PAIR(to, x, y)                                                                      \
+    __asm__ volatile("stnp %q0, %q1, [%2]" ::"w"(x), "w"(y), "r"(to) : "memory")
+#include "probes/bench/vector_loop.h"
+
+static const struct isa neon = { "neon", always, neon_run };
+const struct isa *const isas[] = { &neon, NULL };
+
+#else
+#error "thpmon runs on x86-64 and arm64"
+#endif

@@ -1,0 +1,42 @@
+/* STREAM's four operations in vector code, for each instruction set. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+enum operation {
+    COPY,  /* a = b, bit for bit */
+    SCALE, /* a = s * b */
+    ADD,   /* a = b + c */
+    TRIAD, /* a = b + s * c */
+};
+
+#define CACHE_LINE 64
+
+struct isa;
+
+/* One way to run an operation. Which is fastest depends on the CPU, so it is found by trial. */
+struct tuning {
+    const struct isa *isa;
+    bool nontemporal;
+    size_t prefetch; /* bytes ahead; 0 leaves it to the hardware */
+    size_t ways;     /* parts of the range that advance together, for more loads in flight */
+};
+
+/* The arrays are aligned to a cache line, and `bytes` of each is a whole number of lines. */
+struct operands {
+    double *a;
+    const double *b, *c;
+    double s;
+    size_t bytes;
+};
+
+struct isa {
+    const char *name;
+    bool (*supported)(void);
+    void (*run)(enum operation operation, const struct operands *operands,
+                const struct tuning *tuning);
+};
+
+/* Widest first. Ends with NULL. */
+extern const struct isa *const isas[];

@@ -1,0 +1,53 @@
+/* /proc/vmstat: "thp_fault_alloc 129". */
+#include "probes/counters/collector.h"
+
+/* Families rather than names, so that a new kernel's counters appear by themselves. */
+static bool is_wanted(const char *key)
+{
+    static const char *const families[] = {
+        "thp_",           "compact_",      "numa_",         "allocstall",    "pgmigrate_",
+        "pgpromote_",     "pgdemote_",     "pgscan_direct", "pgscan_kswapd", "pgsteal_direct",
+        "pgsteal_kswapd", "zone_reclaim_", "htlb_",         "pgfault",       "pgmajfault",
+        "pswpin",         "pswpout",       "oom_kill",
+    };
+
+    if (key[0] == 'n' && key[1] == 'r')
+        return false;
+    for (size_t i = 0; i < LENGTH(families); i++)
+        if (key[0] == families[i][0] && after(key, families[i]))
+            return !key[strspn(key, "abcdefghijklmnopqrstuvwxyz0123456789_")];
+    return false;
+}
+
+static bool is_numa_event(const char *key)
+{
+    static const char *const events[] = { "numa_hit",        "numa_miss",  "numa_foreign",
+                                          "numa_interleave", "numa_local", "numa_other" };
+
+    for (size_t i = 0; i < LENGTH(events); i++)
+        if (same(key, events[i]))
+            return true;
+    return false;
+}
+
+int collect_vmstat(struct counters *counters, struct snapshot *snapshot)
+{
+    struct root *root = counters->root;
+    bool numa_counted = numa_events_counted(root);
+    char *rest, *line;
+    size_t lines = 0;
+    int r = root_read(root, &rest, "proc/vmstat");
+
+    if (r < 0)
+        return r;
+    for (; (line = next_line(&rest)); lines++) {
+        const char *key;
+        uint64_t count;
+
+        if (parse_pair(line, &key, &count) < 0)
+            return root_garbled(root, "expected a name and a 64-bit count at \"%.30s\"", line);
+        if (is_wanted(key) && (numa_counted || !is_numa_event(key)))
+            snapshot_count(snapshot, M_VMSTAT, LABELS(key), count);
+    }
+    return lines ? 0 : root_garbled(root, "is empty");
+}
