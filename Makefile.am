@@ -1,0 +1,30 @@
+AM_CPPFLAGS = -D_GNU_SOURCE -DSYSCONFDIR='"$(sysconfdir)"' $(DEPS_CFLAGS) $(BPF_CFLAGS)
+AM_CFLAGS = -std=gnu11 -pthread $(WARNINGS)
+AM_LDFLAGS = -Wl,--as-needed
+ARFLAGS = cr
+DEPS = libdaemon.a libprobes.a $(DEPS_LIBS) $(BPF_LIBS) -lm
+LDADD = $(DEPS) $(CMOCKA_LIBS)
+
+bin_PROGRAMS = thpmon
+thpmon_SOURCES = daemon/main.c
+thpmon_LDADD = $(libdaemon_a_OBJECTS) $(DEPS)
+
+noinst_LIBRARIES = libprobes.a libdaemon.a
+libprobes_a_SOURCES =
+libdaemon_a_SOURCES =
+BUILT_SOURCES =
+CLEANFILES =
+EXTRA_DIST = LICENSE README.md bootstrap
+check_PROGRAMS =
+unit_tests =
+
+include probes/local.am
+include probes/counters/local.am
+include probes/bench/local.am
+include probes/trace/local.am
+include probes/compare/local.am
+include daemon/local.am
+include daemon/findings/local.am
+include etc/local.am
+include tests/local.am
+include tests/guest/local.am

@@ -1,0 +1,40 @@
+/* Subcommands, and what they share. */
+#pragma once
+
+#include <signal.h>
+
+#include "daemon/cli/options.h"
+#include "probes/counters/counters.h"
+
+#define EXIT_USAGE 2
+
+struct command {
+    const char *name;
+    unsigned bit;         /* what its rows in the options table carry */
+    const char *operands; /* as the usage line shows them; NULL if it takes none */
+    const char *summary;  /* NULL for one that only thpmon itself runs */
+    const char *details;  /* paragraphs for --help and the manual; may be NULL */
+    bool runs_command;    /* options end at the first operand */
+    int (*run)(const struct settings *settings); /* returns the exit status */
+};
+
+extern const struct command *const commands[];
+extern const size_t command_count;
+
+/* Opens the live host or --root, and prepares the collectors. Says why if it returns false.
+ * Close the root either way. */
+bool open_host(const struct settings *settings, struct root *root, struct counters *counters);
+
+/* After this, SIGINT and SIGTERM set `interrupted` and break off system calls. */
+void catch_interrupts(void);
+extern volatile sig_atomic_t interrupted;
+
+/* Writes to standard output, or replaces a file. Both return the exit status, and say why. */
+int print_text(const struct text *text);
+int save_text(const struct text *text, const char *path);
+
+/* One line on standard error that replaces the last, if that is a terminal. NULL erases it. */
+void show_progress(const char *doing);
+
+/* Standard output is a terminal, and NO_COLOR is not set. */
+bool wants_colour(void);

@@ -1,0 +1,35 @@
+/* What each URL gives. */
+#pragma once
+
+#include <cJSON.h>
+
+#include "daemon/service/service.h"
+
+struct MHD_Connection;
+
+struct exchange {
+    struct service *service;
+    struct MHD_Connection *connection;
+
+    /* The reply: 200 and an empty body until the handler says otherwise. */
+    unsigned status;
+    const char *type;
+    struct text *body;
+};
+
+typedef void route_fn(struct exchange *exchange);
+route_fn get_metrics, get_metrics_json, get_benchmarks, post_benchmarks, get_stalls, get_report,
+    get_history, get_status;
+
+/* NULL if the request has none. */
+const char *exchange_query(const struct exchange *exchange, const char *key);
+const char *exchange_header(const struct exchange *exchange, const char *name);
+
+/* Frees the document. */
+void reply_json(struct exchange *exchange, cJSON *document);
+
+/* {"error": ...} under /api, else a line of text. */
+void reply_error(struct exchange *exchange, unsigned status, const char *format, ...) PRINTF(3, 4);
+
+/* Picks the route and fills in the reply. `allow` gets the methods that the path takes. */
+void route(struct exchange *exchange, const char *method, const char *path, char allow[32]);

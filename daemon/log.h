@@ -1,0 +1,11 @@
+/* Messages on standard error: one line each, cleaned, and with a priority under the journal. */
+#pragma once
+
+#include <syslog.h>
+
+#include "probes/base.h"
+
+void say(int priority, const char *format, ...) PRINTF(2, 3);
+
+/* Says an error and returns `status`. */
+int complain(int status, const char *format, ...) PRINTF(2, 3);

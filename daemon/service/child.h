@@ -1,0 +1,41 @@
+/* A fresh exec of thpmon that does what could block, and streams JSON lines back. It has no
+ * capabilities, is the OOM killer's first choice, and dies with the daemon. */
+#pragma once
+
+#include <cJSON.h>
+
+#include "daemon/service/service.h"
+
+enum child_end {
+    CHILD_DONE,
+    CHILD_FAILED,
+    CHILD_KILLED,
+    CHILD_LATE
+};
+
+struct child {
+    /* Set by the owner. */
+    void *data;
+    void (*on_message)(void *data, const cJSON *message);
+    void (*on_end)(void *data, enum child_end end, const char *how);
+
+    pid_t pid; /* 0 unless it runs */
+    int fd;
+    bool late;
+    struct text unread;
+    sd_event_source *output, *exit;
+    struct timer deadline;
+};
+
+/* `arguments` starts with the subcommand and ends with NULL. Returns a negative errno, and then
+ * calls nothing. A child that is still there after `deadline` seconds is killed. */
+int child_start(struct child *child, sd_event *loop, const char *const *arguments, double deadline);
+
+/* Kills it if it runs, without calling on_end. */
+void child_stop(struct child *child);
+
+/* In the child: the first thing to call. `name` is what ps shows. */
+void child_enter(const char *name);
+
+/* In the child: sends the message and frees it. */
+void child_send(cJSON *message);

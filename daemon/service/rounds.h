@@ -1,0 +1,26 @@
+/* Scheduled benchmark rounds. */
+#pragma once
+
+#include "daemon/service/service.h"
+#include "probes/result.h"
+
+/* The latest result of each case; empty before the first round, and if rounds are off. */
+const struct results *rounds_results(const struct service *service);
+
+/* Whether a round is running, and for how many seconds all rounds together have run. */
+bool rounds_running(const struct service *service);
+double rounds_seconds(const struct service *service);
+
+/* Why there are no rounds, or why the last was skipped or cut short; else "". */
+const char *rounds_trouble(const struct service *service);
+
+/* If set, these are called just before a round starts and after its child is gone. */
+struct round_hooks {
+    void (*before)(struct service *service);
+    void (*after)(struct service *service);
+};
+void rounds_watch(struct service *service, struct round_hooks hooks);
+
+/* Starts a round now. Returns -EBUSY if one runs, -EAGAIN if the last was too recent, and
+ * -EOPNOTSUPP if this daemon runs none. */
+int rounds_request(struct service *service);
