@@ -1,0 +1,8 @@
+/* A report as JSON. */
+#pragma once
+
+#include <cJSON.h>
+
+#include "daemon/findings/report.h"
+
+cJSON *report_json(const struct report *report);
