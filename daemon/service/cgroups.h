@@ -1,0 +1,10 @@
+/* The cgroups and processes that the options ask for. The daemon has them read by a child on a
+ * timer, and service_collect adds the latest reading. */
+#pragma once
+
+#include "daemon/service/service.h"
+
+/* For commands: reads them now, and adds their samples with the collector's success and duration.
+ * Tells counters->on_change of a failure. */
+void collect_cgroups(const struct settings *settings, struct counters *counters,
+                     struct snapshot *snapshot);
