@@ -1,0 +1,212 @@
+/* workload RECIPE [MIB [COUNT]]: uses memory in a known way, prints "ready", and holds it until
+ * standard input ends. Each line of input repeats the recipe. The recipes are listed at the end. */
+#include <err.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+/* The guests are x86-64. */
+#define PAGE ((size_t)4096)
+#define MIB ((size_t)1 << 20)
+#define HUGE_PAGE (2 * MIB)
+
+static size_t size;
+static long count;
+
+static void advise(char *start, size_t length, int advice)
+{
+    if (madvise(start, length, advice) < 0)
+        err(1, "madvise");
+}
+
+static char *map(size_t length, int advice)
+{
+    char *start = mmap(NULL, length + HUGE_PAGE, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    size_t lead = -(uintptr_t)start % HUGE_PAGE;
+
+    if (start == MAP_FAILED)
+        err(1, "mmap");
+    munmap(start, lead);
+    munmap(start + lead + length, HUGE_PAGE - lead);
+    advise(start + lead, length, advice);
+    return start + lead;
+}
+
+static char *touch(char *start, size_t length, size_t step)
+{
+    for (size_t offset = 0; offset < length; offset += step)
+        ((volatile char *)start)[offset] = 1;
+    return start;
+}
+
+static void dense(void)
+{
+    touch(map(size, MADV_HUGEPAGE), size, PAGE);
+}
+
+static void small(void)
+{
+    touch(map(size, MADV_NORMAL), size, PAGE);
+}
+
+static void bloat(void)
+{
+    touch(map(size, MADV_NORMAL), size, HUGE_PAGE);
+}
+
+static void partial(void)
+{
+    char *start = touch(map(size, MADV_HUGEPAGE), size, PAGE);
+
+    for (size_t offset = 0; offset < size; offset += HUGE_PAGE)
+        advise(start + offset, HUGE_PAGE / 2, MADV_DONTNEED);
+}
+
+static void collapse(void)
+{
+    advise(touch(map(size, MADV_NOHUGEPAGE), size, PAGE), size, MADV_HUGEPAGE);
+}
+
+static void stall(void)
+{
+    munmap(touch(map(size, MADV_HUGEPAGE), size, HUGE_PAGE), size);
+}
+
+static void pagetables(void)
+{
+    char *shared = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    int done[2];
+    char byte = 0;
+
+    if (shared == MAP_FAILED || pipe(done) < 0)
+        err(1, "shared memory");
+    for (long i = 0; i < count; i++) {
+        pid_t child = fork();
+
+        if (child == 0) {
+            prctl(PR_SET_PDEATHSIG, SIGKILL);
+            /* One page is enough to need the whole page table. */
+            touch(shared, size, i == 0 ? PAGE : HUGE_PAGE);
+            if (write(done[1], &byte, 1) == 1)
+                pause();
+            _exit(1);
+        }
+        if (child < 0 || read(done[0], &byte, 1) != 1)
+            err(1, "fork");
+    }
+}
+
+static size_t available_bytes(void)
+{
+    FILE *meminfo = fopen("/proc/meminfo", "re");
+    char line[128];
+
+    while (meminfo && fgets(line, sizeof line, meminfo))
+        if (strncmp(line, "MemAvailable:", 13) == 0) {
+            fclose(meminfo);
+            return strtoul(line + 13, NULL, 10) * 1024;
+        }
+    errx(1, "no MemAvailable");
+}
+
+/* A page in a pipe that nobody reads cannot be migrated. */
+static void pin(void *page)
+{
+    static int ends[2], used;
+    struct iovec vector = { page, PAGE };
+
+    if ((used++ % 16 == 0 && pipe(ends) < 0) || vmsplice(ends[1], &vector, 1, 0) < 0)
+        err(1, "vmsplice");
+}
+
+static void fragment(void)
+{
+    static bool pinned[1 << 16];
+    const size_t most = (size_t)sysconf(_SC_PHYS_PAGES) * PAGE, run = 16 * PAGE;
+    char *start = map(most / HUGE_PAGE * HUGE_PAGE, MADV_NOHUGEPAGE);
+    int pagemap = open("/proc/self/pagemap", O_RDONLY | O_CLOEXEC);
+    size_t filled = 0;
+
+    for (; available_bytes() > 16 * MIB; filled += HUGE_PAGE)
+        touch(start + filled, HUGE_PAGE, PAGE);
+    for (char *kept = start; kept < start + filled; kept += 2 * run) {
+        uint64_t entries[16];
+
+        if (pread(pagemap, entries, sizeof entries, (off_t)((uintptr_t)kept / PAGE * 8)) < 0)
+            err(1, "pagemap");
+        for (size_t i = 0; i < 16; i++) {
+            size_t block = (entries[i] & ((1ULL << 55) - 1)) / (HUGE_PAGE / PAGE) % sizeof pinned;
+
+            if (!pinned[block])
+                pin(kept + i * PAGE);
+            pinned[block] = true;
+        }
+        advise(kept + run, run, MADV_DONTNEED);
+    }
+    close(pagemap);
+}
+
+static void *spin_forever(void *unused)
+{
+    for (volatile bool forever = true; forever;)
+        continue;
+    return unused;
+}
+
+static void spin(void)
+{
+    pthread_t thread;
+
+    if (pthread_create(&thread, NULL, spin_forever, NULL) != 0)
+        errx(1, "no thread");
+}
+
+static const struct {
+    const char *name;
+    void (*run)(void);
+    size_t mib;
+    bool guest_only;
+} recipes[] = {
+    { "dense", dense, 128 },           /* asks for THP and writes every page */
+    { "small", small, 128 },           /* the same without asking */
+    { "bloat", bloat, 128 },           /* writes one byte in each huge page, without asking */
+    { "partial", partial, 128 },       /* dense, then gives back half of each THP */
+    { "collapse", collapse, 64 },      /* base pages that khugepaged may collapse */
+    { "pagetables", pagetables, 256 }, /* COUNT (32) processes map one shared segment */
+    { "stall", stall, 256 },           /* asks for THP, and unmaps it: stalls after fragment */
+    { "spin", spin, 0 },               /* keeps a CPU busy */
+    { "fragment", fragment, 0, true }, /* takes half of all memory, and pins every huge block */
+};
+
+int main(int argc, char **argv)
+{
+    const char *name = getenv("WORKLOAD_NAME");
+    char line[16];
+
+    for (size_t i = 0; argc > 1 && i < sizeof recipes / sizeof recipes[0]; i++) {
+        if (strcmp(argv[1], recipes[i].name) != 0)
+            continue;
+        if (recipes[i].guest_only && access("/etc/thpmon-guest", F_OK) < 0)
+            errx(2, "%s fills all memory, so it runs only in a test guest", argv[1]);
+        size = (argc > 2 ? strtoul(argv[2], NULL, 10) : recipes[i].mib) * MIB;
+        count = argc > 3 ? strtol(argv[3], NULL, 10) : 32;
+        prctl(PR_SET_NAME, name ? name : argv[1]);
+        do {
+            recipes[i].run();
+            puts("ready");
+            fflush(stdout);
+        } while (fgets(line, sizeof line, stdin));
+        return 0;
+    }
+    errx(2, "usage: workload RECIPE [MIB [COUNT]]");
+}
