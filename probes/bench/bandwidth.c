@@ -1,10 +1,10 @@
 #include "probes/bench/bandwidth.h"
 
+#include "probes/bench/tuning.h"
+
 #define SLICE (2 * MIB)
 #define SCALAR 3.0
 #define LEAST_STEP (4 * MIB) /* repeats make a small array's step long enough to time */
-#define TUNING_TURNS 5
-#define MAX_TUNINGS 32
 
 struct run {
     struct bandwidth spec;
@@ -12,7 +12,8 @@ struct run {
     struct team team;
     struct tuning tuning;
     struct buffer zeros[MAX_BACKINGS];
-    size_t places, stride;
+    bool lacks_zeros[MAX_BACKINGS]; /* the arm is retired for this case alone */
+    struct places places;
     size_t share; /* bytes of an array that one thread owns */
     size_t slice, slices, repeats;
     size_t first; /* the trial walks on from where tuning stopped, into memory not yet cached */
@@ -58,12 +59,12 @@ bool bandwidth_is_copy(const double *a, size_t from, size_t bytes)
 
 static double *array_at(const struct run *run, const struct arm *arm, size_t pair, size_t which)
 {
-    return (void *)(arm->buffer.data + pair % run->places * run->stride + which * run->spec.array);
+    return (void *)(arm->buffer.data + place_offset(&run->places, pair) + which * run->spec.array);
 }
 
 static size_t slice_offset(const struct run *run, size_t pair, unsigned member)
 {
-    return member * run->share + pair / run->places % run->slices * run->slice;
+    return member * run->share + pair / run->places.count % run->slices * run->slice;
 }
 
 static void work(void *data, unsigned member)
@@ -116,69 +117,39 @@ static void conclude(struct trial *trial, struct arm *arm, struct result *result
                                   : !is_answer(run->spec.operation, a, from, run->slice))
             trial_fail(result, "the destination differs from a plain loop's");
     }
+    if (run->spec.zero_source && !*result->reason)
+        FORMAT(result->reason, "an artefact: the source is the shared zero page, read from cache");
     if (!run->spec.copy)
         FORMAT(result->method, "%s, %s stores, prefetch %zu, ways %zu", run->tuning.isa->name,
                run->tuning.nontemporal ? "non-temporal" : "cached", run->tuning.prefetch,
                run->tuning.ways);
 }
 
-static size_t list_tunings(const struct run *run, struct tuning *tunings)
-{
-    static const struct {
-        size_t prefetch, ways;
-    } beyond_cache[] = { { 0, 1 },    { 1024, 1 }, { 4096, 1 }, { 0, 2 },
-                         { 1024, 2 }, { 0, 4 },    { 512, 4 } };
-    size_t count = 0, sets = 0;
-
-    /* The second widest is tried too: the widest can cost clock speed. */
-    for (const struct isa *const *isa = isas; *isa && sets < 2; isa++) {
-        if (!(*isa)->supported())
-            continue;
-        for (size_t i = 0; i < (run->cached ? 1 : LENGTH(beyond_cache)); i++)
-            tunings[count++] = (struct tuning){ *isa, run->spec.nontemporal || !run->cached,
-                                                beyond_cache[i].prefetch, beyond_cache[i].ways };
-        sets++;
-    }
-    return count;
-}
-
 /* All backings vote, so that the choice favours none. */
-static void tune(struct run *run)
+static double time_tuning(void *data, const struct tuning *tuning)
 {
-    double seconds[MAX_TUNINGS][TUNING_TURNS] = { { 0 } }, best = INFINITY;
-    struct tuning tunings[MAX_TUNINGS];
-    size_t count = list_tunings(run, tunings), pair = 0;
+    struct run *run = data;
+    double seconds = 0;
 
-    for (size_t turn = 0; turn < TUNING_TURNS; turn++) {
-        for (size_t i = 0; i < count && session_continues(run->session); i++, pair++) {
-            run->tuning = tunings[i];
-            FOR_ARMS (arm, run->session) {
-                double start;
-
-                if (run->cached)
-                    run_step(run, arm, pair);
-                start = monotonic();
-                run_step(run, arm, pair);
-                seconds[i][turn] += monotonic() - start;
-            }
-        }
+    run->tuning = *tuning;
+    if (!session_continues(run->session))
+        return seconds;
+    FOR_ARMS (arm, run->session) {
+        if (run->cached)
+            run_step(run, arm, run->first);
+        seconds -= monotonic();
+        run_step(run, arm, run->first);
+        seconds += monotonic();
     }
-    for (size_t i = 0; i < count; i++) {
-        double median = stats_quantile(seconds[i], TUNING_TURNS, 0.5);
-
-        if (median < best) {
-            best = median;
-            run->tuning = tunings[i];
-        }
-    }
-    run->first = pair;
+    run->first++;
+    return seconds;
 }
 
 static bool write_arrays(const struct run *run)
 {
     const size_t count = run->spec.array / sizeof(double), chunk = SLICE / sizeof(double);
 
-    for (size_t place = 0; place < run->places; place++) {
+    for (size_t place = 0; place < run->places.count; place++) {
         for (size_t from = 0; from < count && session_continues(run->session); from += chunk) {
             FOR_ARMS (arm, run->session) {
                 double *b = array_at(run, arm, place, 0), *c = array_at(run, arm, place, 2);
@@ -204,6 +175,7 @@ static void map_zeros(struct run *run)
             root_read_count(run->session->root, &shared, "%s/use_zero_page",
                             thp_directory(run->session->root));
         if (!shared || buffer_map(zeros, run->session->root, &arm->backing, run->spec.array) < 0) {
+            run->lacks_zeros[arm->number] = true;
             FORMAT(arm->reason, "no shared zero page backs untouched memory of this kind");
             continue;
         }
@@ -230,14 +202,15 @@ static void run_trial(struct run *run)
         .work = run->spec.counted * (double)(run->slice * run->repeats * run->team.size),
         .threads = run->team.size,
         .data = run,
-        .places = run->session->size > SMALL_SIZE ? 0 : run->places,
+        .places = run->places.groups,
         .prepare = run->cached ? step : NULL,
         .step = step,
         .conclude = conclude,
     };
 
     if (!run->spec.copy)
-        tune(run);
+        run->tuning = tuning_choose(
+            &(struct tuning_trial){ run->cached, run->spec.nontemporal, time_tuning, run });
     trial_run(run->session, &trial);
 }
 
@@ -253,8 +226,8 @@ bool bandwidth_run(struct session *session, const struct bandwidth *bandwidth, b
         session_skip(session, bandwidth->name, BYTES_PER_SECOND, "too small for that many threads");
         return true;
     }
-    run.places = session_fill_places(session, bandwidth->array * bandwidth->arrays, &run.stride);
-    if (!run.places || (!*written && !write_arrays(&run)))
+    run.places = session_fill_places(session, bandwidth->array * bandwidth->arrays);
+    if (!run.places.count || (!*written && !write_arrays(&run)))
         return false;
     *written = true;
     if (bandwidth->zero_source)
@@ -262,7 +235,10 @@ bool bandwidth_run(struct session *session, const struct bandwidth *bandwidth, b
     if (session_team(session, &run.team, threads, session->placement.cpu, bandwidth->name))
         run_trial(&run);
     team_stop(&run.team);
-    for (size_t i = 0; i < session->arm_count; i++)
+    for (size_t i = 0; i < session->arm_count; i++) {
         buffer_unmap(&run.zeros[i]);
+        if (run.lacks_zeros[i])
+            *session->arms[i].reason = '\0';
+    }
     return session_continues(session);
 }

@@ -32,10 +32,22 @@ bool experiment_lists(const char *const *cases, const char *name)
     return *cases;
 }
 
-static size_t bytes_needed(struct session *session, const struct experiment *experiment,
+/* Some experiments work on whole units, and on two at least. */
+static double bytes_needed(const struct session *session, const struct experiment *experiment,
                            size_t size)
 {
-    return experiment->copies * roundup(size, MAX(2 * MIB, session->host.thp_size));
+    double unit = (double)session->unit;
+
+    return fmax(2, experiment->copies * ceil((double)size / unit)) * unit;
+}
+
+static bool is_wanted(const struct session *session)
+{
+    const char *const *name = session->experiment->cases;
+
+    while (*name && !session_wants(session, *name))
+        name++;
+    return *name;
 }
 
 static void run_at(struct session *session, size_t size, size_t piece)
@@ -57,10 +69,10 @@ static void sweep_sizes(struct session *session)
             return;
         if (size > 2 * MIB)
             session_release(session);
-        if ((double)bytes_needed(session, experiment, size) > session_room(session)) {
+        if (bytes_needed(session, experiment, size) > session_room(session)) {
             session->size = size;
             for (const char *const *name = experiment->cases; *name; name++)
-                session_skip(session, *name, BYTES_PER_SECOND,
+                session_skip(session, *name, experiment->swept_unit,
                              "this and larger sizes do not fit in memory");
             return;
         }
@@ -76,14 +88,13 @@ static void run_for_person(struct session *session)
 
     session_release(session);
     while (!request->size && size > 4 * MIB &&
-           (double)bytes_needed(session, experiment, size) > session_room(session))
+           bytes_needed(session, experiment, size) > session_room(session))
         size /= 2;
     if (request->sweep && experiment->sweep == SWEEP_SIZE) {
         sweep_sizes(session);
-    } else if (request->sweep) {
+    } else if (request->sweep && experiment->sweep == SWEEP_PIECE) {
         for (size_t piece = session->host.page_size;
-             piece <= MIN(4 * session_unit(session), size / 2) && session_continues(session);
-             piece *= 2)
+             piece <= MIN(4 * session->unit, size / 2) && session_continues(session); piece *= 2)
             run_at(session, size, piece);
     } else {
         run_at(session, size, request->piece ?: MAX(DEFAULT_PIECE, session->host.page_size));
@@ -119,7 +130,7 @@ static int check_request(struct session *session, char *error)
     for (size_t i = 0; i < request->count; i++) {
         const struct experiment *experiment = request->experiment[i];
         size_t size = request->sweep && experiment->sweep == SWEEP_SIZE ? 0 : request->size;
-        double needed = (double)bytes_needed(session, experiment, size ?: 4 * MIB);
+        double needed = bytes_needed(session, experiment, size ?: 4 * MIB);
 
         if (needed > room) {
             snprintf(error, REASON_SIZE,
@@ -134,7 +145,7 @@ static int check_request(struct session *session, char *error)
 
 static bool admit_round(struct session *session)
 {
-    size_t unit = session_unit(session);
+    size_t unit = session->unit;
 
     if (!guard_admit(session->guard, session->root, &session->placement, session->arm_count,
                      &session->usual_size))
@@ -144,6 +155,21 @@ static bool admit_round(struct session *session)
         guard_stop(session->guard, SKIP_MEMORY, "a round may take less than two huge pages of %s",
                    show_bytes((double)unit).text);
     return session->usual_size;
+}
+
+/* A pool that cannot be used must not make the other backings work in gigabytes. */
+static void choose_unit(struct session *session)
+{
+    session->unit = MAX(2 * MIB, session->host.thp_size);
+    for (struct arm *arm = session->arms; arm < session->arms + session->arm_count; arm++) {
+        if (arm->backing.page_size <= session->unit ||
+            backing_ruled_out(session->root, &arm->backing, 1, arm->reason))
+            continue;
+        if (session->guard && arm->backing.page_size > SMALLEST_ROUND_BUFFER / 2)
+            FORMAT(arm->reason, "pages of this size are too large for a scheduled round");
+        else
+            session->unit = arm->backing.page_size;
+    }
 }
 
 static int open_session(struct session *session, char *error)
@@ -162,6 +188,7 @@ static int open_session(struct session *session, char *error)
             .backing = backings.backing[session->arm_count],
             .huge_ratio = NAN,
         };
+    choose_unit(session);
     session->cache = host_caches(session->root, caches) ?: UNKNOWN_CACHE;
     session->usual_size = MIN(MAX(roundup(4 * session->cache, 4 * MIB), 128 * MIB), 512 * MIB);
     return session->guard ? 0 : check_request(session, error);
@@ -188,6 +215,8 @@ int bench_run(const struct bench_request *request, struct root *root, char error
         if (guard && i > 1 && guard_spent(guard) > BUDGET_TO_START)
             break;
         session->experiment = request->experiment[i];
+        if (!is_wanted(session))
+            continue;
         if (guard)
             run_in_round(session);
         else

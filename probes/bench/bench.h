@@ -26,8 +26,9 @@ struct experiment {
     unsigned copies; /* buffers of that size on each backing */
     enum sweep sweep;
     const char *swept_case; /* the one that a sweep runs unless others are asked for */
-    bool scheduled;         /* by default: it stays on its own CPU */
-    bool faults_first;      /* it starts from untouched memory */
+    enum unit swept_unit;
+    bool scheduled;    /* by default: it stays on its own CPU */
+    bool faults_first; /* it starts from untouched memory */
 };
 
 extern const struct experiment *const experiments[];

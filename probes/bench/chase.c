@@ -34,7 +34,8 @@ static uint64_t tour_next(struct tour *tour)
 
 struct chase {
     struct tour start;
-    size_t places, stride, hops;
+    struct places places;
+    size_t hops;
     struct {
         const struct line *at;
         size_t hops;
@@ -43,7 +44,7 @@ struct chase {
 
 static struct line *lines_of(const struct chase *chase, const struct arm *arm, size_t place)
 {
-    return (void *)(arm->buffer.data + place * chase->stride);
+    return (void *)(arm->buffer.data + place_offset(&chase->places, place));
 }
 
 /* All arms advance together, so that none is left with more of its cycle in the cache. */
@@ -76,7 +77,7 @@ static bool lay_cycles(struct session *session, struct chase *chase, size_t plac
 static void warm_up(struct trial *trial, struct arm *arm, size_t pair)
 {
     const struct chase *chase = trial->data;
-    const volatile struct line *lines = lines_of(chase, arm, pair % chase->places);
+    const volatile struct line *lines = lines_of(chase, arm, pair % chase->places.count);
 
     for (size_t i = 0; i < chase->start.count; i++)
         (void)lines[i].next;
@@ -85,19 +86,19 @@ static void warm_up(struct trial *trial, struct arm *arm, size_t pair)
 static void step(struct trial *trial, struct arm *arm, size_t pair)
 {
     struct chase *chase = trial->data;
-    const struct line *at = chase->walks[arm->number][pair % chase->places].at;
+    const struct line *at = chase->walks[arm->number][pair % chase->places.count].at;
 
     for (size_t hop = 0; hop < chase->hops; hop++)
         at = at->next;
-    chase->walks[arm->number][pair % chase->places].at = at;
-    chase->walks[arm->number][pair % chase->places].hops += chase->hops;
+    chase->walks[arm->number][pair % chase->places.count].at = at;
+    chase->walks[arm->number][pair % chase->places.count].hops += chase->hops;
 }
 
 static void conclude(struct trial *trial, struct arm *arm, struct result *result)
 {
     const struct chase *chase = trial->data;
 
-    for (size_t place = 0; place < chase->places; place++) {
+    for (size_t place = 0; place < chase->places.count; place++) {
         struct tour tour = chase->start;
 
         for (size_t hop = chase->walks[arm->number][place].hops % tour.count; hop; hop--)
@@ -125,9 +126,9 @@ static void run(struct session *session)
                            .step = step,
                            .conclude = conclude };
 
-    chase.places = session_fill_places(session, session->size, &chase.stride);
-    trial.places = session->size > SMALL_SIZE ? 0 : chase.places;
-    for (size_t place = 0; place < chase.places; place++)
+    chase.places = session_fill_places(session, session->size);
+    trial.places = chase.places.groups;
+    for (size_t place = 0; place < chase.places.count; place++)
         if (!lay_cycles(session, &chase, place))
             return;
     trial_run(session, &trial);
@@ -143,5 +144,6 @@ const struct experiment chase_experiment = {
     .run = run,
     .copies = 1,
     .sweep = SWEEP_SIZE,
+    .swept_unit = SECONDS,
     .scheduled = true,
 };

@@ -1,5 +1,4 @@
-/* The time of fork, and of the parent's first write to each huge page's worth of memory after it.
- */
+/* The time of fork, and of the parent's first write to each huge page's worth after it. */
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -62,11 +61,15 @@ static void prepare_write(struct trial *trial, struct arm *arm, size_t pair)
     const struct cow *cow = trial->data;
 
     if (pair && pair % cow->units == 0) {
+        arm->buffer.touched = 0; /* split on purpose: there is nothing to verify */
         session_refresh(trial->session, arm, 0);
         if (!*arm->reason)
             buffer_touch(&arm->buffer, 0, trial->session->size);
         session_verify(trial->session, arm);
     }
+    /* Without a spare page the kernel takes the child's, and copies nothing. */
+    if (!*arm->reason && arm->backing.kind == BACKING_HUGETLB)
+        backing_ruled_out(trial->session->root, &arm->backing, 1, arm->reason);
     if (*arm->reason)
         return;
     share(trial, arm, pair);
@@ -93,7 +96,7 @@ static void conclude_write(struct trial *trial, struct arm *arm, struct result *
 
 static void run(struct session *session)
 {
-    struct cow cow = { .unit = session_unit(session) };
+    struct cow cow = { .unit = session->unit };
     struct trial trial = { .name = "fork",
                            .unit = SECONDS,
                            .work = 1,

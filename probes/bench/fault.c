@@ -2,8 +2,6 @@
  * fault by fault, where reading the clock would distort the throughput. */
 #include "probes/bench/trial.h"
 
-#define LEAST_UNITS 16
-
 struct latencies {
     double *seconds;
     size_t count, capacity;
@@ -90,7 +88,7 @@ static void report(struct session *session, struct fault *fault, const char *nam
 
 static void run(struct session *session)
 {
-    struct fault fault = { .unit = session_unit(session) };
+    struct fault fault = { .unit = session->unit };
     struct trial trial = { .name = "throughput",
                            .unit = BYTES_PER_SECOND,
                            .work = (double)fault.unit,
@@ -103,8 +101,8 @@ static void run(struct session *session)
                            .conclude = conclude };
 
     fault.pairs_in_pass = MAX(1, session->size / fault.unit / 2);
-    trial.pairs = roundup((size_t)LEAST_UNITS, fault.pairs_in_pass);
-    trial.least_pairs = session->guard ? 0 : trial.pairs;
+    if (!session->guard && fault.pairs_in_pass > LEAST_PAIRS)
+        trial.least_pairs = fault.pairs_in_pass;
     session_map(session, MAX(session->size, 2 * fault.unit));
     if (trial_run(session, &trial)) {
         report(session, &fault, "median", 0.5);

@@ -43,7 +43,7 @@ static void cold_conclude(struct trial *trial, struct arm *arm, struct result *r
 /* Whole passes over the destination, so that page_faults is that of copying the whole size. */
 static void run_cold(struct session *session)
 {
-    size_t unit = session_unit(session), size = session->size / CACHE_LINE * CACHE_LINE;
+    size_t unit = session->unit, size = session->size / CACHE_LINE * CACHE_LINE;
     struct cold cold = { .span = roundup(size, unit), .slice = MIN(unit, size) };
     struct trial trial = { .name = "cold",
                            .unit = BYTES_PER_SECOND,

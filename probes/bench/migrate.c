@@ -270,9 +270,7 @@ static void run_cases(struct migrate *migrate, unsigned most_threads)
 
 static void run(struct session *session)
 {
-    struct migrate migrate = { .session = session,
-                               .unit = session_unit(session),
-                               .copy_bandwidth = NAN };
+    struct migrate migrate = { .session = session, .unit = session->unit, .copy_bandwidth = NAN };
     unsigned threads =
         session->request->threads ?: (unsigned)MIN(session->placement.count, DEFAULT_THREADS);
     size_t pages = threads * (migrate.unit / session->host.page_size);

@@ -71,8 +71,15 @@ static bool judge_core(struct survey *survey, struct root *root, int cpu)
             core_idle = fmin(core_idle, idle_share(survey, sibling));
         }
     }
-    survey->score[cpu] = core_idle - second_thread - 2 * (memory_node_of(cpu) < 0) - 4 * reserved;
+    survey->score[cpu] = core_idle - second_thread - 2 * (memory_node_of(cpu) < 0) - 8 * reserved;
     return !reserved;
+}
+
+static int node_of(int cpu)
+{
+    int node = numa_available() < 0 ? 0 : numa_node_of_cpu(cpu);
+
+    return node < 0 ? 0 : node % MAX_NODES;
 }
 
 /* Among equals the highest number wins: interrupts and housekeeping favour CPU 0. */
@@ -109,13 +116,12 @@ void placement_choose(struct placement *placement, struct root *root, double sec
             placement->cpu[placement->count++] = cpu;
     }
     qsort_r(placement->cpu, placement->count, sizeof *placement->cpu, compare_cpus, survey->score);
-}
 
-static int node_of(int cpu)
-{
-    int node = numa_available() < 0 ? 0 : numa_node_of_cpu(cpu);
-
-    return node < 0 ? 0 : node % MAX_NODES;
+    /* The buffers will be on the first CPU's node, so further threads go there first. */
+    for (size_t i = 0; i < placement->count; i++)
+        survey->score[placement->cpu[i]] +=
+            2 * (node_of(placement->cpu[i]) == node_of(placement->cpu[0]));
+    qsort_r(placement->cpu, placement->count, sizeof *placement->cpu, compare_cpus, survey->score);
 }
 
 size_t placement_spread(const struct placement *placement, int *cpus)

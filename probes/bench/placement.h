@@ -9,7 +9,8 @@ struct placement {
 };
 
 /* The CPUs of this process's affinity and cpuset, most idle first, after watching them for
- * `seconds`. CPUs on a node with usable memory come before the others.
+ * `seconds`. CPUs on a node with usable memory come before the others, and those on the
+ * best one's node before the rest.
  * With `idle_only` it keeps just those that are mostly idle, in `wanted` (unless that is empty),
  * and neither isolated, nohz_full nor the sibling of such a CPU. */
 void placement_choose(struct placement *placement, struct root *root, double seconds,

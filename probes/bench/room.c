@@ -53,8 +53,21 @@ static double host_room(struct root *root)
 }
 
 struct hierarchy {
-    const char *marker, *mount, *usage, *limits[2];
+    const char *marker, *mount, *usage, *idle_cache, *limits[2];
 };
+
+/* File cache grows to any limit. Its inactive part is room, as in MemAvailable. */
+static double read_usage(struct root *root, const struct hierarchy *hierarchy, const char *path)
+{
+    uint64_t usage, cache = 0;
+    char *text;
+
+    if (root_read_count(root, &usage, "%s%s/%s", hierarchy->mount, path, hierarchy->usage) < 0)
+        return INFINITY;
+    if (root_read(root, &text, "%s%s/memory.stat", hierarchy->mount, path) == 0)
+        find_count(text, hierarchy->idle_cache, &cache);
+    return (double)(usage - MIN(usage, cache));
+}
 
 /* "max" is no number, and so no limit. */
 static double hierarchy_room(struct root *root, const struct hierarchy *hierarchy)
@@ -68,13 +81,11 @@ static double hierarchy_room(struct root *root, const struct hierarchy *hierarch
     FORMAT(path, "%.*s", (int)strcspn(text, "\n"), text);
     do {
         for (size_t i = 0; i < LENGTH(hierarchy->limits) && hierarchy->limits[i]; i++) {
-            uint64_t limit, usage;
+            uint64_t limit;
 
             if (root_read_count(root, &limit, "%s%s/%s", hierarchy->mount, path,
-                                hierarchy->limits[i]) == 0 &&
-                root_read_count(root, &usage, "%s%s/%s", hierarchy->mount, path,
-                                hierarchy->usage) == 0)
-                room = fmin(room, fmax(0, (double)limit - (double)usage));
+                                hierarchy->limits[i]) == 0)
+                room = fmin(room, fmax(0, (double)limit - read_usage(root, hierarchy, path)));
         }
         cut = strrchr(path, '/');
         if (cut)
@@ -86,11 +97,13 @@ static double hierarchy_room(struct root *root, const struct hierarchy *hierarch
 struct room room_read(struct root *root)
 {
     static const struct hierarchy v2 = {
-        "0::/", "sys/fs/cgroup", "memory.current", { "memory.max", "memory.high" }
+        "0::/", "sys/fs/cgroup", "memory.current", "inactive_file", { "memory.max", "memory.high" }
     };
-    static const struct hierarchy v1 = {
-        ":memory:/", "sys/fs/cgroup/memory", "memory.usage_in_bytes", { "memory.limit_in_bytes" }
-    };
+    static const struct hierarchy v1 = { ":memory:/",
+                                         "sys/fs/cgroup/memory",
+                                         "memory.usage_in_bytes",
+                                         "total_inactive_file",
+                                         { "memory.limit_in_bytes" } };
 
     return (struct room){ host_room(root),
                           fmin(hierarchy_room(root, &v2), hierarchy_room(root, &v1)) };

@@ -6,6 +6,9 @@
 /* A round on a slow host makes do with smaller buffers rather than spend it all on faults. */
 #define BUDGET_FOR_FAULTS 0.45
 
+/* From here on, a working set has enough pages to even out where they landed. */
+#define LARGE_SIZE (32 * MIB)
+
 struct arm *session_next_arm(struct session *session, size_t from)
 {
     while (from < session->arm_count && *session->arms[from].reason)
@@ -31,16 +34,6 @@ bool session_wants(const struct session *session, const char *name)
         if ((at == list || at[-1] == ',') && strchr(",", at[strlen(name)]))
             return true;
     return false;
-}
-
-size_t session_unit(struct session *session)
-{
-    size_t unit = MAX(2 * MIB, session->host.thp_size);
-
-    for (size_t i = 0; i < session->arm_count; i++)
-        if (session->arms[i].backing.kind == BACKING_HUGETLB)
-            unit = MAX(unit, session->arms[i].backing.page_size);
-    return unit;
 }
 
 double session_room(struct session *session)
@@ -93,6 +86,8 @@ void session_map(struct session *session, size_t bytes)
         if (*arm->reason && is_over_stall_budget(session, arm))
             continue;
         arm->huge_ratio = NAN;
+        if (*arm->reason && arm->backing.page_size > session->unit)
+            continue;
         if (backing_ruled_out(session->root, &arm->backing, bytes, arm->reason))
             continue;
         r = buffer_map(&arm->buffer, session->root, &arm->backing, bytes);
@@ -103,8 +98,13 @@ void session_map(struct session *session, size_t bytes)
 
 void session_refresh(struct session *session, struct arm *arm, size_t offset)
 {
-    int r = buffer_refresh(&arm->buffer, session->root, offset);
+    int r;
 
+    if (arm->buffer.touched > offset)
+        session_verify(session, arm);
+    if (*arm->reason)
+        return;
+    r = buffer_refresh(&arm->buffer, session->root, offset);
     if (r < 0)
         explain_mapping(arm, r);
 }
@@ -144,7 +144,7 @@ void session_verify(struct session *session, struct arm *arm)
 
 bool session_fill(struct session *session, size_t bytes)
 {
-    size_t unit = session_unit(session), order[MAX_BACKINGS];
+    size_t unit = session->unit, order[MAX_BACKINGS];
 
     if (session->mapped < bytes)
         session_map(session, bytes);
@@ -173,29 +173,30 @@ bool session_fill(struct session *session, size_t bytes)
     return session_continues(session);
 }
 
-size_t session_fill_places(struct session *session, size_t bytes, size_t *stride)
+static bool pool_holds(struct session *session, const struct arm *arm, size_t bytes)
+{
+    char reason[REASON_SIZE];
+
+    return bytes <= arm->buffer.size ||
+           !backing_ruled_out(session->root, &arm->backing, bytes - arm->buffer.size, reason);
+}
+
+struct places session_fill_places(struct session *session, size_t bytes)
 {
     double room = session->guard ? (double)session->usual_size : session_room(session);
-    size_t places = session->size > SMALL_SIZE ? 1 : PLACEMENTS;
+    size_t count = bytes >= LARGE_SIZE ? 1 : PLACEMENTS, stride = roundup(bytes, 2 * MIB);
 
-    *stride = roundup(bytes, 2 * MIB);
-    while (places > 1 && (double)(places * *stride) > room)
-        places--;
-    for (size_t i = 0; i < session->arm_count; i++) {
-        struct arm *arm = &session->arms[i];
-        char reason[REASON_SIZE];
+    while (count > 1 && (double)(count * stride) > room)
+        count--;
 
-        /* A small pool costs precision, not the result. */
-        while (
-            arm->backing.kind == BACKING_HUGETLB && places > 1 &&
-            arm->buffer.size < places * *stride &&
-            backing_ruled_out(session->root, &arm->backing, places * *stride - arm->buffer.size,
-                              reason) &&
-            (arm->buffer.size >= *stride ||
-             !backing_ruled_out(session->root, &arm->backing, *stride - arm->buffer.size, reason)))
-            places--;
-    }
-    return session_fill(session, (places - 1) * *stride + bytes) ? places : 0;
+    /* A small pool costs precision, not the result. */
+    for (const struct arm *arm = session->arms; arm < session->arms + session->arm_count; arm++)
+        if (arm->backing.kind == BACKING_HUGETLB && pool_holds(session, arm, stride))
+            while (count > 1 && !pool_holds(session, arm, count * stride))
+                count--;
+    if (!session_fill(session, (count - 1) * stride + bytes))
+        count = 0;
+    return (struct places){ count, stride, bytes >= LARGE_SIZE ? 0 : count };
 }
 
 struct result session_result(const struct session *session, const struct arm *arm, const char *name,

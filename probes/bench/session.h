@@ -8,10 +8,20 @@
 
 #define HUGE_ENOUGH 0.9
 
-/* A small working set is measured at this many places in the buffer, because where it lands in
- * the caches biases it more than any noise. */
+/* A small working set is measured at several places in the buffer, because where it lands in the
+ * caches biases it more than any noise. */
 #define PLACEMENTS 8
-#define SMALL_SIZE (32 * MIB)
+
+struct places {
+    size_t count, stride;
+    size_t groups; /* `count` for a small working set; 0 for a large one, whose pairs each stand
+                      alone */
+};
+
+static inline size_t place_offset(const struct places *places, size_t pair)
+{
+    return pair % places->count * places->stride;
+}
 
 struct arm {
     size_t number;
@@ -32,6 +42,7 @@ struct session {
     struct arm arms[MAX_BACKINGS];
     size_t arm_count;
     size_t cache;       /* the last level */
+    size_t unit;        /* holds whole pages of every usable backing, and at least a THP */
     size_t usual_size;  /* well beyond that, or what a round may take */
     size_t size, piece; /* for the experiment at hand */
     size_t mapped;      /* bytes asked for on each arm */
@@ -50,9 +61,6 @@ bool session_continues(struct session *session);
 /* Whether to run this case: a round runs only the headlines, and a person may have chosen. */
 bool session_wants(const struct session *session, const char *name);
 
-/* The piece of a buffer that holds whole pages of every backing, and at least a THP. */
-size_t session_unit(struct session *session);
-
 /* The most bytes that each arm may have, when a person asks. */
 double session_room(struct session *session);
 
@@ -63,9 +71,8 @@ void session_map(struct session *session, size_t bytes);
  * do. Returns session_continues(). */
 bool session_fill(struct session *session, size_t bytes);
 
-/* Fills the arms with as many places for a working set as it needs, and returns their number,
- * or 0 if the run is to stop. They are *stride bytes apart. */
-size_t session_fill_places(struct session *session, size_t bytes, size_t *stride);
+/* Fills the arms with as many places for a working set as it needs: none if the run is to stop. */
+struct places session_fill_places(struct session *session, size_t bytes);
 
 /* Around anything that asks for huge pages. The second retires the arm if a round has stalled too
  * long for them. */
@@ -75,7 +82,8 @@ void session_after_faults(struct session *session, struct arm *arm);
 /* Reads the arm's huge ratio, and retires it if it is not what its backing promises. */
 void session_verify(struct session *session, struct arm *arm);
 
-/* Makes the arm's memory from `offset` on untouched again, or retires the arm. */
+/* Makes the arm's memory from `offset` on untouched again, or retires the arm. The pages that go
+ * are verified first, since they were measured too. */
 void session_refresh(struct session *session, struct arm *arm, size_t offset);
 
 void session_release(struct session *session);

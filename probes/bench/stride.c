@@ -14,14 +14,15 @@ static const char *const cases[] = {
 };
 
 struct stride {
-    size_t count, span, places, stride;
+    size_t count, span;
+    struct places places;
     uint32_t total[MAX_BACKINGS];
     bool wrong[MAX_BACKINGS];
 };
 
 static uint32_t *integers_of(const struct stride *stride, const struct arm *arm, size_t pair)
 {
-    return (void *)(arm->buffer.data + pair % stride->places * stride->stride);
+    return (void *)(arm->buffer.data + place_offset(&stride->places, pair));
 }
 
 /* volatile keeps the order and the width of the loads, which are the experiment. */
@@ -68,8 +69,8 @@ static void run(struct session *session)
 {
     struct stride stride = { .count = session->size / sizeof(uint32_t) / 2 * 2 };
 
-    stride.places = session_fill_places(session, session->size, &stride.stride);
-    for (size_t place = 0; place < stride.places && session_continues(session); place++) {
+    stride.places = session_fill_places(session, session->size);
+    for (size_t place = 0; place < stride.places.count && session_continues(session); place++) {
         FOR_ARMS (arm, session) {
             uint32_t *integers = integers_of(&stride, arm, place);
 
@@ -83,7 +84,7 @@ static void run(struct session *session)
                                .work = 1,
                                .data = &stride,
                                .pairs = (size_t)3 * PLACEMENTS,
-                               .places = session->size > SMALL_SIZE ? 0 : stride.places,
+                               .places = stride.places.groups,
                                .cached = true,
                                .prepare = warm_up,
                                .step = step,

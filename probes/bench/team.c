@@ -11,8 +11,7 @@ struct member {
     int cpu;
 };
 
-/* Waking from a sleep would take longer than many jobs. Yielding lets a shared CPU make progress.
- */
+/* Waking from a sleep takes longer than many jobs. Yielding lets a shared CPU make progress. */
 static void wait_for(atomic_uint *counter, unsigned value)
 {
     for (unsigned spins = 0; atomic_load(counter) != value; spins++)

@@ -6,7 +6,6 @@
 
 #define SECONDS_FOR_CASE 1.0
 #define SECONDS_FOR_CASE_IN_ROUND 0.1
-#define LEAST_PAIRS 8
 
 struct tally {
     double value[MAX_PAIRS];
@@ -72,7 +71,7 @@ static void summarise(const struct trial *trial, const struct tally *tally,
 {
     const struct session *session = trial->session;
     bool shrunk =
-        session->guard && !trial->cached && !trial->faults && session->usual_size < session->cache;
+        session->guard && !trial->cached && !trial->faults && session->usual_size <= session->cache;
 
     result_summarise(result, &(struct pairs){ .values = tally->value,
                                               .baseline = baseline ? baseline->value : NULL,
@@ -81,7 +80,7 @@ static void summarise(const struct trial *trial, const struct tally *tally,
                                               .higher_is_better = trial->unit != SECONDS });
     if (baseline && shrunk) {
         result->speedup = NO_INTERVAL;
-        FORMAT(result->reason, "no speedup: the buffer had to shrink below the cache's size");
+        FORMAT(result->reason, "no speedup: the buffer had to shrink until it fitted in the cache");
     } else if (baseline && isnan(result->speedup.lower)) {
         FORMAT(result->reason, "no interval: there was room for too few placements of the buffer");
     }
@@ -120,6 +119,8 @@ bool trial_run(struct session *session, struct trial *trial)
         result.threads = trial->threads ?: 1;
         if (result.status == STATUS_OK) {
             summarise(trial, &tallies[i], baseline, &result);
+            if (i > 0 && !baseline)
+                FORMAT(result.reason, "no speedup: the first backing has no result");
             trial->conclude(trial, arm, &result);
         }
         if (i == 0 && result.status == STATUS_OK)

@@ -5,6 +5,7 @@
 
 #define MAX_PAIRS 4096
 #define USUAL_PAIRS 200
+#define LEAST_PAIRS 8
 
 struct trial;
 typedef void trial_hook(struct trial *trial, struct arm *arm, size_t pair);

@@ -30,19 +30,19 @@ static bool always(void)
 #define NAME(x) avx512_##x
 #define TARGET __attribute__((target("avx512f")))
 #define VECTOR __m512d
-#define STREAM_PAIR(to, x, y) (_mm512_stream_pd(to, x), _mm512_stream_pd((to) + 8, y))
+#define STREAM _mm512_stream_pd
 #include "probes/bench/vector_loop.h"
 
 #define NAME(x) avx2_##x
 #define TARGET __attribute__((target("avx2,fma")))
 #define VECTOR __m256d
-#define STREAM_PAIR(to, x, y) (_mm256_stream_pd(to, x), _mm256_stream_pd((to) + 4, y))
+#define STREAM _mm256_stream_pd
 #include "probes/bench/vector_loop.h"
 
 #define NAME(x) sse2_##x
 #define TARGET
 #define VECTOR __m128d
-#define STREAM_PAIR(to, x, y) (_mm_stream_pd(to, x), _mm_stream_pd((to) + 2, y))
+#define STREAM _mm_stream_pd
 #include "probes/bench/vector_loop.h"
 
 static bool has_avx512(void)
@@ -65,11 +65,16 @@ const struct isa *const isas[] = { &avx512, &avx2, &sse2, NULL };
 
 #define FENCE() __asm__ volatile("dmb ishst" ::: "memory")
 
+/* The non-temporal store takes two registers. */
+typedef double neon_pair __attribute__((vector_size(32), may_alias));
+
 #define NAME(x) neon_##x
 #define TARGET
-#define VECTOR float64x2_t
-#define STREAM_PAIR(to, x, y)                                                                      \
-    __asm__ volatile("stnp %q0, %q1, [%2]" ::"w"(x), "w"(y), "r"(to) : "memory")
+#define VECTOR neon_pair
+#define STREAM(to, x)                                                                              \
+    __asm__ volatile("stnp %q0, %q1, [%2]" ::"w"((float64x2_t){ (x)[0], (x)[1] }),                 \
+                     "w"((float64x2_t){ (x)[2], (x)[3] }), "r"(to)                                 \
+                     : "memory")
 #include "probes/bench/vector_loop.h"
 
 static const struct isa neon = { "neon", always, neon_run };

@@ -1,0 +1,13 @@
+/* Finds by trial the fastest way to run a vector kernel on this CPU. */
+#pragma once
+
+#include "probes/bench/vector.h"
+
+struct tuning_trial {
+    bool cached;                                                /* the arrays fit in the cache */
+    bool nontemporal;                                           /* even so */
+    double (*seconds)(void *data, const struct tuning *tuning); /* runs one step, and times it */
+    void *data;
+};
+
+struct tuning tuning_choose(const struct tuning_trial *trial);
