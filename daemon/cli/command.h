@@ -21,6 +21,8 @@ struct command {
 extern const struct command *const commands[];
 extern const size_t command_count;
 
+const struct command *command_find(const char *name);
+
 /* Opens the live host or --root, and prepares the collectors. Says why if it returns false.
  * Close the root either way. */
 bool open_host(const struct settings *settings, struct root *root, struct counters *counters);
@@ -32,6 +34,10 @@ extern volatile sig_atomic_t interrupted;
 /* Writes to standard output, or replaces a file. Both return the exit status, and say why. */
 int print_text(const struct text *text);
 int save_text(const struct text *text, const char *path);
+
+/* Finds out before a long run whether save_text will work, without touching the file. Says why not.
+ */
+bool can_save(const char *path);
 
 /* One line on standard error that replaces the last, if that is a terminal. NULL erases it. */
 void show_progress(const char *doing);

@@ -58,7 +58,7 @@ struct settings {
 typedef bool option_check(const char *value, char error[REASON_SIZE]);
 
 struct option_row {
-    size_t offset;
+    size_t offset, size;
     enum option_type type;
     const char *name;
     unsigned commands;
@@ -70,11 +70,36 @@ struct option_row {
     option_check *check;
     bool reloads;   /* SIGHUP applies it */
     bool flag_only; /* not a key of the configuration file */
+    uint32_t collector_bit;
     bool two_words; /* a LIST that takes two arguments, and gets both as items */
 };
 
+#define MAX_OPTIONS 256
 extern const struct option_row option_rows[];
 extern const size_t option_count;
+
+/* Appends without copying. */
+void list_add(struct list *list, const char *item);
+void list_free(struct list *list);
+
+/* --collector.NAME is an option too, with a row that is made on demand. */
+#define COLLECTOR_PREFIX "collector."
+
+/* Finds the option of any of these commands, in any letter case. */
+bool option_find(unsigned commands, const char *name, struct option_row *row);
+
+/* Parses a value into its field. `first` starts a list afresh. On failure `error` says what is
+ * allowed. */
+bool option_set(struct settings *settings, const struct option_row *row, const char *value,
+                bool first, char error[REASON_SIZE]);
+
+/* Whether two settings differ in this option, and copying it without its strings. */
+bool option_differs(const struct option_row *row, const struct settings *a,
+                    const struct settings *b);
+void option_copy(const struct option_row *row, struct settings *to, const struct settings *from);
+
+/* Applies the INI file. On failure `error` names the file and line. */
+bool config_read(struct settings *settings, const char *path, char error[REASON_SIZE]);
 
 struct command;
 

@@ -7,13 +7,22 @@
 
 struct MHD_Connection;
 
+/* The one path that needs no credentials. */
+#define OPEN_PATH "/-/healthy"
+
+struct header {
+    const char *name, *value;
+};
+
 struct exchange {
     struct service *service;
     struct MHD_Connection *connection;
+    const char *path;
 
     /* The reply: 200 and an empty body until the handler says otherwise. */
     unsigned status;
     const char *type;
+    struct header header; /* one more, if it has a name */
     struct text *body;
 };
 
@@ -31,5 +40,5 @@ void reply_json(struct exchange *exchange, cJSON *document);
 /* {"error": ...} under /api, else a line of text. */
 void reply_error(struct exchange *exchange, unsigned status, const char *format, ...) PRINTF(3, 4);
 
-/* Picks the route and fills in the reply. `allow` gets the methods that the path takes. */
-void route(struct exchange *exchange, const char *method, const char *path, char allow[32]);
+/* Picks the route and fills in the reply. */
+void route(struct exchange *exchange, const char *method);

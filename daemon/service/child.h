@@ -34,6 +34,9 @@ int child_start(struct child *child, sd_event *loop, const char *const *argument
 /* Kills it if it runs, without calling on_end. */
 void child_stop(struct child *child);
 
+/* Starts thpmon with its standard output on a pipe. Returns the pid or a negative errno. */
+pid_t spawn_self(const char *const *arguments, int *output);
+
 /* In the child: the first thing to call. `name` is what ps shows. */
 void child_enter(const char *name);
 

@@ -1,11 +1,16 @@
 /* Scheduled benchmark rounds. */
 #pragma once
 
+#include <cJSON.h>
+
 #include "daemon/service/service.h"
 #include "probes/result.h"
 
 /* The latest result of each case; empty before the first round, and if rounds are off. */
 const struct results *rounds_results(const struct service *service);
+
+/* The document of /api/v1/benchmarks. */
+cJSON *rounds_json(struct service *service);
 
 /* Whether a round is running, and for how many seconds all rounds together have run. */
 bool rounds_running(const struct service *service);
@@ -20,6 +25,8 @@ struct round_hooks {
     void (*after)(struct service *service);
 };
 void rounds_watch(struct service *service, struct round_hooks hooks);
+
+#define SECONDS_BETWEEN_REQUESTS 60
 
 /* Starts a round now. Returns -EBUSY if one runs, -EAGAIN if the last was too recent, and
  * -EOPNOTSUPP if this daemon runs none. */

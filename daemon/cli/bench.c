@@ -1,0 +1,167 @@
+#include "daemon/cli/checks.h"
+#include "daemon/cli/command.h"
+#include "daemon/cli/repeat.h"
+#include "daemon/log.h"
+#include "daemon/render/json.h"
+#include "daemon/render/results.h"
+#include "daemon/render/table.h"
+
+static int list_experiments(const struct settings *settings)
+{
+    CLEANUP(text_free) struct text text = { 0 };
+    CLEANUP(json_free) cJSON *document = json_document();
+    cJSON *list = cJSON_AddArrayToObject(document, "experiments");
+
+    for (size_t i = 0; i < experiment_count; i++) {
+        CLEANUP(text_free) struct text cases = { 0 };
+        cJSON *item = json_append(list);
+        char name[16];
+        int count = 0;
+
+        for (const char *const *at = experiments[i]->cases; *at; at++)
+            text_printf(&cases, "%s%s", count++ ? ", " : "", *at);
+        FORMAT(name, "%-13s", experiments[i]->name);
+        text_wrap(&text, name, experiments[i]->summary, 80);
+        text_wrap(&text, "             cases: ", cases.data, 80);
+        json_string(item, "name", experiments[i]->name);
+        json_string(item, "summary", experiments[i]->summary);
+        cJSON_AddItemToObject(item, "cases", cJSON_CreateStringArray(experiments[i]->cases, count));
+    }
+    if (settings->json) {
+        text.length = 0;
+        json_render(&text, cJSON_Duplicate(document, true), true);
+    }
+    return print_text(&text);
+}
+
+/* Leaves only the experiments that have one of the cases. */
+static bool choose_cases(struct bench_request *request, char *error)
+{
+    CLEANUP(free_pointer) char *copy = must(strdup(request->cases));
+    bool wanted[MAX_EXPERIMENTS] = { false };
+    size_t kept = 0;
+
+    for (char *rest = copy, *name; (name = strsep(&rest, ","));) {
+        bool known = false;
+
+        for (size_t i = 0; i < request->count; i++)
+            if (experiment_lists(request->experiment[i]->cases, name))
+                known = wanted[i] = true;
+        snprintf(error, REASON_SIZE, "unknown case \"%.40s\" here: see thpmon bench --list", name);
+        if (!known)
+            return false;
+    }
+    for (size_t i = 0; i < request->count; i++)
+        if (wanted[i])
+            request->experiment[kept++] = request->experiment[i];
+    request->count = kept;
+    return true;
+}
+
+static bool choose(const struct settings *settings, struct bench_request *request, char *error)
+{
+    for (char **name = settings->operands; *name; name++)
+        if (!choose_experiments(request, *name, error))
+            return false;
+    for (size_t i = 0; !settings->operand_count && i < experiment_count; i++)
+        if (settings->sweep ? experiments[i]->swept_case && experiments[i]->scheduled
+                            : experiments[i]->scheduled || *settings->cases)
+            request->experiment[request->count++] = experiments[i];
+    if (*settings->cases && !choose_cases(request, error))
+        return false;
+    for (size_t i = 0; settings->sweep && i < request->count; i++) {
+        snprintf(error, REASON_SIZE, "%s has nothing to --sweep", request->experiment[i]->name);
+        if (request->experiment[i]->sweep == SWEEP_NONE)
+            return false;
+    }
+    return true;
+}
+
+static void keep_result(void *results, const struct result *result)
+{
+    results_add(results, result);
+}
+
+static void pass_progress(void *data, const char *doing)
+{
+    (void)data;
+    show_progress(doing);
+}
+
+static int measure(const struct bench_request *request, struct root *root)
+{
+    const struct results *results = request->data;
+    char error[REASON_SIZE];
+    int r = bench_run(request, root, error);
+
+    show_progress(NULL);
+    if (r < 0)
+        return complain(r == -EINVAL ? EXIT_USAGE : 1, "%s", error);
+    if (interrupted)
+        return complain(1, "interrupted after %zu results", results->count);
+    for (const struct result *at = results->result; at < results->result + results->count; at++)
+        if (at->status == STATUS_FAILED)
+            return complain(1, "%s %s on %s: %s", at->benchmark, at->name, at->backing, at->reason);
+    return 0;
+}
+
+static int present(const struct settings *settings, const struct results *results,
+                   struct root *root)
+{
+    CLEANUP(text_free) struct text text = { 0 }, plot = { 0 };
+    int status;
+
+    if (settings->json)
+        json_render(&text, results_json(results, host_json(root), NAN), true);
+    else
+        results_table(&text, results, wants_colour());
+    status = print_text(&text);
+    if (!*settings->plot)
+        return status;
+    results_plot(&plot, results);
+    return save_text(&plot, settings->plot) ?: status;
+}
+
+static int run_bench(const struct settings *settings)
+{
+    CLEANUP(results_free) struct results results = { 0 };
+    CLEANUP(root_close) struct root root;
+    char error[REASON_SIZE];
+    int status;
+    struct bench_request request = { .backings = settings->backing,
+                                     .cases = settings->cases,
+                                     .size = settings->size,
+                                     .piece = settings->piece,
+                                     .threads = settings->threads,
+                                     .sweep = settings->sweep,
+                                     .seed = (uint64_t)(wall_clock() * 1e6),
+                                     .interrupted = &interrupted,
+                                     .data = &results,
+                                     .on_result = keep_result,
+                                     .on_progress = pass_progress };
+
+    if (root_open_live(&root, "/proc", "/sys") < 0)
+        return complain(1, "%s", root.error);
+    if (settings->list)
+        return list_experiments(settings);
+    if (!choose(settings, &request, error))
+        return complain(EXIT_USAGE, "%s", error);
+    if (*settings->plot && !can_save(settings->plot))
+        return EXIT_USAGE;
+    catch_interrupts();
+    status = settings->repeat > 1 ? repeat_command(settings, &results) : measure(&request, &root);
+    if (status && !results.count && !interrupted)
+        return status;
+    return present(settings, &results, &root) ?: status;
+}
+
+const struct command bench_command = {
+    .name = "bench",
+    .bit = BENCH,
+    .operands = "[NAME...]",
+    .summary = "Measure now what huge pages gain, with paired micro-benchmarks",
+    .details = "Without a name it runs the experiments that the daemon schedules. It runs whatever "
+               "the load. Ctrl-C prints what is finished. --backing base,base shows the error of "
+               "the method itself.",
+    .run = run_bench,
+};

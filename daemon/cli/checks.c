@@ -1,0 +1,79 @@
+#include "daemon/cli/checks.h"
+
+#include "daemon/http/listen.h"
+
+bool check_listen_address(const char *value, char error[REASON_SIZE])
+{
+    struct address address;
+
+    snprintf(error, REASON_SIZE,
+             "expected HOST:PORT, [::1]:PORT or :PORT, with a port up to 65535");
+    return address_parse(value, &address) == 0;
+}
+
+static void list_experiments(const char *unknown, char *error)
+{
+    CLEANUP(text_free) struct text names = { 0 };
+
+    for (size_t i = 0; i < experiment_count; i++)
+        text_printf(&names, "%s%s", i ? ", " : "", experiments[i]->name);
+    snprintf(error, REASON_SIZE, "unknown experiment \"%.40s\": use %s", unknown, names.data);
+}
+
+bool choose_experiments(struct bench_request *request, const char *names, char error[REASON_SIZE])
+{
+    CLEANUP(free_pointer) char *copy = must(strdup(names));
+    char *rest = copy, *name = strtok_r(rest, ", ", &rest);
+
+    do {
+        const struct experiment *experiment = name ? experiment_find(name) : NULL;
+        size_t at = 0;
+
+        if (!experiment) {
+            list_experiments(name ?: "", error);
+            return false;
+        }
+        while (at < request->count && request->experiment[at] != experiment)
+            at++;
+        request->experiment[at] = experiment;
+        request->count = MAX(request->count, at + 1);
+    } while ((name = strtok_r(rest, ", ", &rest)));
+    return true;
+}
+
+bool check_experiments(const char *value, char error[REASON_SIZE])
+{
+    return choose_experiments(&(struct bench_request){ 0 }, value, error);
+}
+
+/* Exported speedups are against base pages, and each backing is one series. */
+bool check_round_backings(const char *value, char error[REASON_SIZE])
+{
+    CLEANUP(root_close) struct root root;
+    struct backings backings;
+
+    root_open_live(&root, "/proc", "/sys");
+    if (backings_parse(&root, &(struct host){ .page_size = (uint64_t)getpagesize() }, value,
+                       &backings, error) < 0)
+        return false;
+    snprintf(error, REASON_SIZE, "expected base, and then huge backings only");
+    for (size_t i = 0; i < backings.count; i++)
+        if ((backings.backing[i].kind == BACKING_BASE) != (i == 0))
+            return false;
+    return true;
+}
+
+bool check_cpus(const char *value, char error[REASON_SIZE])
+{
+    struct cpus cpus;
+
+    snprintf(error, REASON_SIZE, "expected CPU numbers below %d, as in 0-3,8", MAX_CPUS);
+    return parse_cpus(value, &cpus) == 0;
+}
+
+/* An unset variable in a script must not switch protection off. */
+bool check_file_name(const char *value, char error[REASON_SIZE])
+{
+    snprintf(error, REASON_SIZE, "expected the name of a file");
+    return *value;
+}

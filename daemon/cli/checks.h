@@ -1,0 +1,11 @@
+/* Values of options that have a syntax of their own. */
+#pragma once
+
+#include "daemon/cli/options.h"
+#include "probes/bench/bench.h"
+
+option_check check_listen_address, check_experiments, check_round_backings, check_cpus,
+    check_file_name;
+
+/* Adds the named experiments, separated by commas, to the request. One named twice runs once. */
+bool choose_experiments(struct bench_request *request, const char *names, char error[REASON_SIZE]);

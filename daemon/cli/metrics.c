@@ -1,0 +1,30 @@
+#include "daemon/render/metrics.h"
+#include "daemon/cli/command.h"
+#include "daemon/log.h"
+#include "daemon/render/json.h"
+
+static int print_metrics(const struct settings *settings)
+{
+    CLEANUP(snapshot_free) struct snapshot snapshot = { 0 };
+    CLEANUP(text_free) struct text text = { 0 };
+    CLEANUP(root_close) struct root root;
+    struct counters counters;
+
+    if (!open_host(settings, &root, &counters))
+        return EXIT_USAGE;
+    counters.on_change = say_collector_change;
+    counters_collect(&counters, &snapshot);
+    if (settings->json)
+        json_render(&text, metrics_json(&snapshot), true);
+    else
+        metrics_text(&text, &snapshot);
+    return print_text(&text);
+}
+
+const struct command metrics_command = {
+    .name = "metrics",
+    .bit = METRICS,
+    .summary = "Print one scrape of the kernel's counters",
+    .details = "The output suits node_exporter's textfile directory.",
+    .run = print_metrics,
+};

@@ -1,0 +1,71 @@
+#include "daemon/cli/repeat.h"
+
+#include <sys/wait.h>
+
+#include "daemon/cli/command.h"
+#include "daemon/log.h"
+#include "daemon/render/json.h"
+#include "daemon/render/results.h"
+#include "daemon/service/child.h"
+
+static void add_results(struct results *results, const char *output, unsigned run)
+{
+    CLEANUP(json_free) cJSON *document = cJSON_Parse(output);
+    const cJSON *list = cJSON_GetObjectItem(document, "results"), *item;
+
+    cJSON_ArrayForEach (item, list) {
+        struct result result;
+
+        if (result_from_json(item, &result))
+            continue;
+        result.run = run;
+        results_add(results, &result);
+    }
+}
+
+static int run_once(const char *const *arguments, struct results *results, unsigned run)
+{
+    CLEANUP(text_free) struct text output = { 0 };
+    CLEANUP(close_fd) int fd = -1;
+    pid_t pid = spawn_self(arguments, &fd);
+    char piece[4096];
+    int status = 0;
+    ssize_t got;
+
+    if (pid < 0)
+        return complain(1, "cannot start a run: %s", strerror(-pid));
+    do {
+        if (interrupted)
+            kill(pid, SIGINT);
+        got = read(fd, piece, sizeof piece);
+        text_add(&output, piece, (size_t)MAX(got, 0));
+    } while (got > 0 || (got < 0 && errno == EINTR));
+    TEMP_FAILURE_RETRY(waitpid(pid, &status, 0));
+    add_results(results, output.data, run);
+    if (WIFSIGNALED(status))
+        return complain(1, "run %u ended with: %s", run, strsignal(WTERMSIG(status)));
+    return WEXITSTATUS(status);
+}
+
+int repeat_command(const struct settings *settings, struct results *results)
+{
+    static const char *const overrides[] = { "--repeat=1", "--json", "--plot=" };
+    CLEANUP(list_free) struct list arguments = { 0 };
+    char **given = settings->arguments;
+    int status = 0;
+
+    /* The last flag wins, and flags end at "--" or where a compared command starts. */
+    while (*given && !same(*given, "--") &&
+           !(command_find(*settings->arguments)->runs_command && *given == *settings->operands))
+        list_add(&arguments, *given++);
+    for (size_t i = 0; i < LENGTH(overrides); i++)
+        list_add(&arguments, overrides[i]);
+    while (*given)
+        list_add(&arguments, *given++);
+    for (unsigned run = 1; run <= settings->repeat && status == 0 && !interrupted; run++) {
+        if (isatty(STDERR_FILENO))
+            say(LOG_INFO, "run %u of %u", run, settings->repeat);
+        status = run_once(arguments.item, results, run);
+    }
+    return status;
+}

@@ -1,0 +1,7 @@
+#pragma once
+
+#include "daemon/cli/options.h"
+
+/* Runs this command again with --json in `settings->repeat` fresh processes, one after another, and
+ * adds their results, numbered by run. Stops at the first that fails, and returns its status. */
+int repeat_command(const struct settings *settings, struct results *results);

@@ -1,0 +1,30 @@
+#include "daemon/cli/command.h"
+#include "daemon/http/access.h"
+#include "daemon/service/service.h"
+
+static int check_settings(const struct settings *settings)
+{
+    CLEANUP(access_free) struct access access = { 0 };
+    CLEANUP(root_close) struct root root;
+    struct counters counters;
+
+    if (!open_host(settings, &root, &counters) || !access_load(&access, settings))
+        return EXIT_USAGE;
+    puts("The settings are valid.");
+    return 0;
+}
+
+static int serve(const struct settings *settings)
+{
+    return settings->config_check ? check_settings(settings) : service_run(settings);
+}
+
+const struct command serve_command = {
+    .name = "serve",
+    .bit = SERVE,
+    .summary = "Run the daemon: metrics, benchmark rounds and a verdict over HTTP",
+    .details = "Each flag is also a key of the configuration file: --bench.interval=5m is "
+               "\"interval = 5m\" under [bench], and --no-trace is \"trace = false\" before the "
+               "first section. SIGHUP reads the file again.",
+    .run = serve,
+};

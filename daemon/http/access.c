@@ -1,0 +1,121 @@
+#include "daemon/http/access.h"
+
+#include <gnutls/crypto.h>
+#include <gnutls/x509.h>
+#include <microhttpd.h>
+
+#include "daemon/file.h"
+#include "daemon/log.h"
+#include "probes/parse.h"
+
+#define PEM_LIMIT MIB
+#define TOKEN_LIMIT (4 * KIB)
+
+/* A bare name is a credential that systemd loaded, if it loaded any. */
+static bool read_secret(const char *name, size_t limit, struct text *text)
+{
+    const char *directory = strchr(name, '/') ? NULL : getenv("CREDENTIALS_DIRECTORY");
+    CLEANUP(text_free) struct text path = { 0 };
+    char error[REASON_SIZE];
+
+    text_printf(&path, "%s%s%s", directory ?: "", directory ? "/" : "", name);
+    return read_text_file(path.data, limit, text, error) || complain(false, "%s", error);
+}
+
+static bool load_token(struct access *access, const char *name)
+{
+    CLEANUP(text_free) struct text text = { 0 };
+    char *rest, *token;
+
+    if (!read_secret(name, TOKEN_LIMIT, &text))
+        return false;
+    rest = text.data;
+    token = next_line(&rest);
+    if (!token)
+        return complain(false, "%s: holds no token", name);
+    for (const char *at = token; *at; at++)
+        if ((unsigned char)*at <= ' ' || (unsigned char)*at > '~')
+            return complain(false, "%s: a token is printable ASCII without blanks", name);
+    if (next_line(&rest))
+        return complain(false, "%s: holds more than one line", name);
+    access->has_token = true;
+    return gnutls_hash_fast(GNUTLS_DIG_SHA256, token, strlen(token), access->token_digest) == 0 ||
+           complain(false, "%s: cannot hash the token", name);
+}
+
+static gnutls_datum_t datum(const struct text *text)
+{
+    return (gnutls_datum_t){ (unsigned char *)text->data, (unsigned)text->length };
+}
+
+/* libmicrohttpd would only say that it failed, and takes a list without any authority. */
+static bool check_pem(const struct access *access, const struct settings *settings)
+{
+    gnutls_datum_t certificate = datum(&access->certificate), key = datum(&access->key);
+    gnutls_datum_t authorities = datum(&access->authorities);
+    gnutls_certificate_credentials_t trial;
+    int paired, trusted = 1;
+
+    if (gnutls_certificate_allocate_credentials(&trial) < 0)
+        return complain(false, "cannot set up TLS");
+    paired = gnutls_certificate_set_x509_key_mem(trial, &certificate, &key, GNUTLS_X509_FMT_PEM);
+    if (*settings->tls_client_ca)
+        trusted = gnutls_certificate_set_x509_trust_mem(trial, &authorities, GNUTLS_X509_FMT_PEM);
+    gnutls_certificate_free_credentials(trial);
+    if (paired < 0)
+        return complain(false, "%s and %s are not a PEM certificate and its unencrypted key: %s",
+                        settings->tls_certificate, settings->tls_key, gnutls_strerror(paired));
+    return trusted > 0 || complain(false, "%s: holds no PEM certificate", settings->tls_client_ca);
+}
+
+bool access_load(struct access *access, const struct settings *settings)
+{
+    if (*settings->token_file && !load_token(access, settings->token_file))
+        return false;
+    if (!*settings->tls_certificate && !*settings->tls_key && !*settings->tls_client_ca)
+        return true;
+    if (!*settings->tls_certificate || !*settings->tls_key)
+        return complain(false, "TLS needs both web.tls-cert-file and web.tls-key-file");
+    return read_secret(settings->tls_certificate, PEM_LIMIT, &access->certificate) &&
+           read_secret(settings->tls_key, PEM_LIMIT, &access->key) &&
+           (!*settings->tls_client_ca ||
+            read_secret(settings->tls_client_ca, PEM_LIMIT, &access->authorities)) &&
+           check_pem(access, settings);
+}
+
+void access_free(struct access *access)
+{
+    text_free(&access->certificate);
+    text_free(&access->key);
+    text_free(&access->authorities);
+}
+
+bool access_trusts_certificate(const struct access *access, struct MHD_Connection *connection)
+{
+    gnutls_typed_vdata_st purpose = { GNUTLS_DT_KEY_PURPOSE_OID,
+                                      (unsigned char *)GNUTLS_KP_TLS_WWW_CLIENT, 0 };
+    const union MHD_ConnectionInfo *info;
+    unsigned faults;
+
+    if (!access->authorities.length)
+        return true;
+    info = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_GNUTLS_SESSION);
+    return info && gnutls_certificate_verify_peers(info->tls_session, &purpose, 1, &faults) == 0 &&
+           faults == 0;
+}
+
+/* Digests are compared, in constant time, so that not even the token's length shows. */
+bool access_accepts_token(const struct access *access, const char *authorization)
+{
+    unsigned char digest[sizeof access->token_digest];
+    static const char scheme[] = "Bearer ";
+
+    if (!access->has_token)
+        return true;
+    if (!authorization || strncasecmp(authorization, scheme, strlen(scheme)) != 0)
+        return false;
+    authorization += strlen(scheme);
+    authorization += strspn(authorization, " ");
+    return gnutls_hash_fast(GNUTLS_DIG_SHA256, authorization, strlen(authorization), digest) == 0 &&
+           gnutls_memcmp(digest, access->token_digest, sizeof digest) == 0;
+}

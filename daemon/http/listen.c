@@ -1,0 +1,114 @@
+#include "daemon/http/listen.h"
+
+#include <fcntl.h>
+#include <netdb.h>
+#include <systemd/sd-daemon.h>
+
+#include "daemon/log.h"
+#include "probes/parse.h"
+
+int address_parse(const char *text, struct address *address)
+{
+    static const char allowed[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789.-_%:";
+    const char *colon = strrchr(text, ':');
+    bool bracketed = colon && *text == '[' && colon[-1] == ']';
+    size_t length = colon ? (size_t)(colon - text) - 2 * bracketed : 0;
+    uint64_t port;
+
+    if (!colon || length >= sizeof address->host || parse_count(colon + 1, &port) < 0 ||
+        port > 65535)
+        return -EBADMSG;
+    FORMAT(address->host, "%.*s", (int)length, text + bracketed);
+    FORMAT(address->port, "%u", (unsigned)port);
+    return strspn(address->host, allowed) == length &&
+                   bracketed == (strchr(address->host, ':') != NULL)
+               ? 0
+               : -EBADMSG;
+}
+
+static int listen_on(struct listeners *listeners, const struct addrinfo *at, bool one_of_several)
+{
+    CLEANUP(close_fd) int fd = socket(at->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    const int yes = 1, alone = one_of_several;
+
+    if (listeners->count == MAX_LISTENERS)
+        return -E2BIG;
+    if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &yes, sizeof yes) < 0 ||
+        (at->ai_family == AF_INET6 &&
+         setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &alone, sizeof alone) < 0) ||
+        bind(fd, at->ai_addr, at->ai_addrlen) < 0 || listen(fd, SOMAXCONN) < 0)
+        return -errno;
+    listeners->fd[listeners->count++] = fd;
+    fd = -1;
+    return 0;
+}
+
+/* A name can stand for an IPv6 address on a host that has none: one of its addresses will do. */
+static const char *open_address(struct listeners *listeners, const char *text, bool one_of_several)
+{
+    const struct addrinfo hints = { .ai_flags = AI_PASSIVE | AI_NUMERICSERV,
+                                    .ai_socktype = SOCK_STREAM };
+    size_t before = listeners->count;
+    struct address address = { 0 };
+    struct addrinfo *found;
+    bool absent = true;
+    int r;
+
+    address_parse(text, &address);
+    r = getaddrinfo(*address.host ? address.host : NULL, address.port, &hints, &found);
+    if (r != 0)
+        return gai_strerror(r);
+    for (const struct addrinfo *at = found; at && absent; at = at->ai_next) {
+        r = listen_on(listeners, at, one_of_several || found->ai_next);
+        absent = r == 0 || r == -EAFNOSUPPORT || r == -EADDRNOTAVAIL;
+    }
+    freeaddrinfo(found);
+    if (r == -E2BIG)
+        return "more than 16 addresses";
+    return absent && listeners->count > before ? NULL : strerror(-r);
+}
+
+static void announce(int fd, const char *scheme)
+{
+    struct sockaddr_storage bound = { 0 };
+    socklen_t length = sizeof bound;
+    struct address address;
+
+    if (getsockname(fd, (struct sockaddr *)&bound, &length) == 0 && bound.ss_family != AF_UNIX &&
+        getnameinfo((struct sockaddr *)&bound, length, address.host, sizeof address.host,
+                    address.port, sizeof address.port, NI_NUMERICHOST | NI_NUMERICSERV) == 0)
+        say(LOG_INFO,
+            bound.ss_family == AF_INET6 ? "listening on %s://[%s]:%s" : "listening on %s://%s:%s",
+            scheme, address.host, address.port);
+}
+
+bool listeners_open(struct listeners *listeners, const struct list *addresses, const char *scheme)
+{
+    int passed = sd_listen_fds(true);
+
+    for (int fd = SD_LISTEN_FDS_START; fd < SD_LISTEN_FDS_START + passed; fd++) {
+        if (passed > MAX_LISTENERS || sd_is_socket(fd, AF_UNSPEC, SOCK_STREAM, 1) <= 0)
+            return complain(false,
+                            "systemd must pass at most %d sockets, each a ListenStream with "
+                            "Accept=no",
+                            MAX_LISTENERS);
+        fcntl(fd, F_SETFL, O_NONBLOCK);
+        listeners->fd[listeners->count++] = fd;
+    }
+    for (size_t i = 0; passed <= 0 && i < addresses->count; i++) {
+        const char *cause = open_address(listeners, addresses->item[i], addresses->count > 1);
+
+        if (cause)
+            return complain(false, "cannot listen on %s: %s", addresses->item[i], cause);
+    }
+    for (size_t i = 0; i < listeners->count; i++)
+        announce(listeners->fd[i], scheme);
+    return true;
+}
+
+void listeners_close(struct listeners *listeners)
+{
+    while (listeners->count)
+        close(listeners->fd[--listeners->count]);
+}

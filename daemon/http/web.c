@@ -1,0 +1,219 @@
+/* Connections. We accept them ourselves and hand them to libmicrohttpd, which could neither make
+ * room at its limit nor time out a client that trickles. */
+#include "daemon/http/web.h"
+
+#include "daemon/cli/command.h"
+#include "daemon/log.h"
+
+#define PATIENCE 10.0    /* seconds for a whole request, and again for taking the reply */
+#define ANSWER_GRACE 2.0 /* so long a client that is being answered counts as younger */
+#define ACCEPT_PAUSE 0.1
+#define CONNECTION_MEMORY (HEAD_LIMIT + 8 * KIB) /* the head, its index, and the reply's head */
+#define TLS_VERSIONS "NORMAL:-VERS-ALL:+VERS-TLS1.3:+VERS-TLS1.2"
+
+static void dismiss(struct client *client)
+{
+    shutdown(client->fd, SHUT_RDWR);
+    client->dismissed = true;
+}
+
+static void serve(struct web *web);
+
+static void check_patience(void *data)
+{
+    struct web *web = data;
+    double now = monotonic(), oldest = INFINITY;
+
+    /* First, so that a request which came while the daemon was stopped is not punished for that. */
+    MHD_run(web->server);
+    for (struct client *client = web->clients; client < web->clients + MAX_CONNECTIONS; client++) {
+        if (client->connection && now - client->since >= PATIENCE)
+            dismiss(client);
+        else if (client->connection)
+            oldest = fmin(oldest, client->since);
+    }
+    web->patience_set = isfinite(oldest);
+    if (web->patience_set)
+        timer_set(&web->patience, web->service->loop, oldest + PATIENCE - now, check_patience, web);
+    serve(web);
+}
+
+/* Work that is buffered, such as a pipelined request, does not show on the descriptor. */
+static void serve(struct web *web)
+{
+    MHD_UNSIGNED_LONG_LONG wait;
+
+    MHD_run(web->server);
+    if (MHD_get_timeout(web->server, &wait) == MHD_YES && wait == 0)
+        sd_event_source_set_enabled(web->backlog, SD_EVENT_ONESHOT);
+}
+
+static int on_backlog(sd_event_source *source, void *web)
+{
+    (void)source;
+    serve(web);
+    return 0;
+}
+
+static int on_activity(sd_event_source *source, int fd, uint32_t events, void *web)
+{
+    (void)fd;
+    (void)events;
+    return on_backlog(source, web);
+}
+
+static struct client *free_slot(struct web *web)
+{
+    for (struct client *client = web->clients; client < web->clients + MAX_CONNECTIONS; client++)
+        if (!client->connection)
+            return client;
+    return NULL;
+}
+
+static void dismiss_oldest(struct web *web)
+{
+    struct client *oldest = NULL;
+
+    for (struct client *client = web->clients; client < web->clients + MAX_CONNECTIONS; client++) {
+        if (client->connection && client->dismissed)
+            return;
+        if (client->connection && (!oldest || client->since + client->answering * ANSWER_GRACE <
+                                                  oldest->since + oldest->answering * ANSWER_GRACE))
+            oldest = client;
+    }
+    if (oldest)
+        dismiss(oldest);
+}
+
+static void on_connection(void *data, struct MHD_Connection *connection, void **context,
+                          enum MHD_ConnectionNotificationCode code)
+{
+    struct web *web = data;
+    struct client *client = *context;
+
+    if (code == MHD_CONNECTION_NOTIFY_CLOSED) {
+        client->connection = NULL;
+        return;
+    }
+    client = *context = free_slot(web);
+    *client = (struct client){
+        .connection = connection,
+        .fd = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd,
+        .since = monotonic(),
+    };
+    if (!web->patience_set)
+        timer_set(&web->patience, web->service->loop, PATIENCE, check_patience, web);
+    web->patience_set = true;
+}
+
+static void resume_accepting(void *data)
+{
+    struct web *web = data;
+
+    for (size_t i = 0; i < web->listeners.count; i++)
+        sd_event_source_set_enabled(web->accepting[i], SD_EVENT_ON);
+}
+
+static int on_knock(sd_event_source *source, int listener, uint32_t events, void *data)
+{
+    struct web *web = data;
+    struct sockaddr_storage peer = { 0 };
+    socklen_t length = sizeof peer;
+    int fd;
+
+    (void)events;
+    if (!free_slot(web))
+        serve(web); /* some may have left, or sent their request, since the last look */
+    if (!free_slot(web)) {
+        dismiss_oldest(web);
+        return 0;
+    }
+    fd = accept4(listener, (struct sockaddr *)&peer, &length, SOCK_CLOEXEC | SOCK_NONBLOCK);
+    if (fd >= 0) {
+        MHD_add_connection(web->server, fd, (struct sockaddr *)&peer, length);
+        serve(web);
+    } else if (errno != EAGAIN && errno != ECONNABORTED) {
+        /* Out of descriptors or memory. The listener stays readable, and would spin the loop. */
+        dismiss_oldest(web);
+        sd_event_source_set_enabled(source, SD_EVENT_OFF);
+        timer_set(&web->resume, web->service->loop, ACCEPT_PAUSE, resume_accepting, web);
+    }
+    return 0;
+}
+
+static struct MHD_Daemon *start_server(struct web *web)
+{
+    const struct access *access = &web->access;
+    bool tls = access->certificate.length;
+    struct MHD_OptionItem tls_options[] = {
+        { tls ? MHD_OPTION_HTTPS_MEM_CERT : MHD_OPTION_END, 0, access->certificate.data },
+        { MHD_OPTION_HTTPS_MEM_KEY, 0, access->key.data },
+        { MHD_OPTION_HTTPS_PRIORITIES, 0, (char *)TLS_VERSIONS },
+        { access->authorities.length ? MHD_OPTION_HTTPS_MEM_TRUST : MHD_OPTION_END, 0,
+          access->authorities.data },
+        { MHD_OPTION_END },
+    };
+
+    /* clang-format off */
+    return MHD_start_daemon(MHD_USE_EPOLL | MHD_USE_NO_LISTEN_SOCKET | (tls ? MHD_USE_TLS : 0),
+                            0, NULL, NULL, web_answer, web,
+                            MHD_OPTION_NOTIFY_CONNECTION, on_connection, web,
+                            MHD_OPTION_NOTIFY_COMPLETED, web_answered, web,
+                            MHD_OPTION_UNESCAPE_CALLBACK, web_unescape, web,
+                            MHD_OPTION_CONNECTION_MEMORY_LIMIT, CONNECTION_MEMORY,
+                            MHD_OPTION_ARRAY, tls_options,
+                            MHD_OPTION_END);
+    /* clang-format on */
+}
+
+static int start_web(struct service *service)
+{
+    struct web *web = service->web = must(calloc(1, sizeof *web));
+    int r;
+
+    web->service = service;
+    if (!access_load(&web->access, service->settings))
+        return EXIT_USAGE;
+    web->server = start_server(web);
+    if (!web->server)
+        return complain(1, "cannot start libmicrohttpd");
+    if (!listeners_open(&web->listeners, &service->settings->listen_addresses,
+                        web->access.certificate.length ? "https" : "http"))
+        return 1;
+    r = sd_event_add_io(service->loop, &web->activity,
+                        MHD_get_daemon_info(web->server, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd,
+                        EPOLLIN, on_activity, web);
+    if (r >= 0)
+        r = sd_event_add_defer(service->loop, &web->backlog, on_backlog, web);
+    for (size_t i = 0; r >= 0 && i < web->listeners.count; i++)
+        r = sd_event_add_io(service->loop, &web->accepting[i], web->listeners.fd[i], EPOLLIN,
+                            on_knock, web);
+
+    /* The first timer takes a descriptor, which must not wait until there are none. */
+    timer_set(&web->resume, service->loop, 0, resume_accepting, web);
+    return r < 0 ? complain(1, "cannot watch the sockets: %s", strerror(-r)) : 0;
+}
+
+static void stop_web(struct service *service)
+{
+    struct web *web = service->web;
+
+    if (!web)
+        return;
+    for (size_t i = 0; i < web->listeners.count; i++)
+        sd_event_source_disable_unref(web->accepting[i]);
+    sd_event_source_disable_unref(web->activity);
+    sd_event_source_disable_unref(web->backlog);
+    timer_cancel(&web->patience);
+    timer_cancel(&web->resume);
+    if (web->server)
+        MHD_stop_daemon(web->server);
+    listeners_close(&web->listeners);
+    access_free(&web->access);
+    gzip_free(&web->gzip);
+    text_free(&web->body);
+    free(web);
+    service->web = NULL;
+}
+
+const struct part web_part = { .privileged = true, .start = start_web, .stop = stop_web };

@@ -1,0 +1,113 @@
+/* The file that --plot writes. */
+#include "daemon/render/results.h"
+#include "daemon/render/svg.h"
+
+#define MAX_POINTS 64
+
+/* One case over all its sizes or pieces. */
+struct sweep {
+    double x[MAX_POINTS];
+    double value[MAX_CURVES][MAX_POINTS];
+    double speedup[MAX_CURVES][3][MAX_POINTS];
+    struct chart values, speedups;
+};
+
+static struct word show_rate(double value)
+{
+    return show_value(BYTES_PER_SECOND, value);
+}
+
+static bool same_series(const struct result *a, const struct result *b)
+{
+    return same(a->benchmark, b->benchmark) && same(a->name, b->name) && a->threads == b->threads;
+}
+
+/* The results of one point follow each other, in the order of the backings. */
+static void gather(struct sweep *sweep, const struct result *first, const struct result *end)
+{
+    size_t points = 0, arm = 0;
+
+    for (const struct result *at = first; at < end; at++) {
+        double x = (double)(at->piece ?: at->size);
+
+        if (!same_series(at, first) || at->run != first->run)
+            continue;
+        if (!points || x != sweep->x[points - 1]) {
+            if (points == MAX_POINTS)
+                break;
+            sweep->x[points++] = x;
+            arm = 0;
+        }
+        if (arm == MAX_CURVES)
+            continue;
+        sweep->value[arm][points - 1] = at->value.estimate;
+        sweep->speedup[arm][0][points - 1] = at->speedup.estimate;
+        sweep->speedup[arm][1][points - 1] = at->speedup.lower;
+        sweep->speedup[arm][2][points - 1] = at->speedup.upper;
+        sweep->values.curve[arm] = (struct curve){ .y = sweep->value[arm] };
+        FORMAT(sweep->values.curve[arm].name, "%s", at->backing);
+        sweep->values.curves = MAX(sweep->values.curves, arm + 1);
+        arm++;
+    }
+    sweep->values.count = points;
+}
+
+static int draw_sweep(struct text *text, int top, const struct result *first,
+                      const struct result *end)
+{
+    CLEANUP(free_pointer) struct sweep *sweep = must(malloc(sizeof *sweep));
+    char title[200];
+    int height;
+
+    memset(sweep, 0xff, sizeof *sweep); /* every value NAN */
+    FORMAT(title, "%s %s, by %s", first->benchmark, first->name, first->piece ? "piece" : "size");
+    sweep->values = (struct chart){ .title = title,
+                                    .x = sweep->x,
+                                    .log_x = true,
+                                    .show_x = show_bytes,
+                                    .show_y = first->unit == SECONDS ? show_seconds
+                                              : first->unit == RATIO ? show_real
+                                                                     : show_rate };
+    gather(sweep, first, end);
+    if (sweep->values.count < 2)
+        return 0;
+    height = svg_chart(text, top, &sweep->values);
+    if (first->unit == RATIO || sweep->values.curves < 2)
+        return height;
+    sweep->speedups = sweep->values;
+    sweep->speedups.title = "Speedup, with 95% intervals";
+    sweep->speedups.around_one = true;
+    sweep->speedups.show_y = show_real;
+    for (size_t arm = 0; arm < sweep->speedups.curves; arm++) {
+        sweep->speedups.curve[arm].y = sweep->speedup[arm][0];
+        sweep->speedups.curve[arm].lower = sweep->speedup[arm][1];
+        sweep->speedups.curve[arm].upper = sweep->speedup[arm][2];
+    }
+    return height + svg_chart(text, top + height, &sweep->speedups);
+}
+
+void results_plot(struct text *text, const struct results *results)
+{
+    CLEANUP(text_free) struct text body = { 0 };
+    const struct result *end = results->result + results->count;
+    int height = 0;
+
+    for (const struct result *at = results->result; at < end; at++) {
+        const struct result *first = results->result;
+
+        while (!same_series(first, at))
+            first++;
+        if (first == at)
+            height += draw_sweep(&body, height, first, end);
+    }
+    height = height ?: svg_speedups(&body, 0, results);
+    if (!height) {
+        text_put(&body, "<text x='4' y='15'>No speedup was measured.</text>");
+        height = 24;
+    }
+    text_printf(
+        text,
+        "<svg xmlns='http://www.w3.org/2000/svg' width='%d' height='%d' viewBox='0 0 %d %d'>"
+        "<style>%s</style><rect class='paper' width='100%%' height='100%%'/>\n%s</svg>\n",
+        2 * SVG_WIDTH, 2 * height, SVG_WIDTH, height, svg_style, body.data);
+}

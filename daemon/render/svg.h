@@ -1,0 +1,40 @@
+/* Charts, for a file or a page. They take their colours from svg_style, in light and dark. */
+#pragma once
+
+#include "probes/result.h"
+#include "probes/text.h"
+
+#define SVG_WIDTH 420
+#define MAX_CURVES 8
+
+extern const char svg_style[];
+
+/* Appends someone else's text to HTML or SVG. */
+void text_markup(struct text *text, const char *foreign);
+
+struct curve {
+    char name[48];
+    const double *y;             /* a value for each x; NAN leaves a gap */
+    const double *lower, *upper; /* may be NULL */
+};
+
+struct chart {
+    const char *title;
+    const double *x; /* rising */
+    size_t count;
+    struct curve curve[MAX_CURVES];
+    size_t curves;
+    bool bars; /* side by side at even steps, rather than lines */
+    bool log_x;
+    bool log_y;      /* for bars of counts */
+    bool around_one; /* of ratios: the axis need not start at 0, and marks 1 */
+    double x_step;   /* between labels; 0 for some of the given x */
+    double y_unit;   /* labels are round multiples of it; 0 for 1 */
+    struct word (*show_x)(double x), (*show_y)(double y);
+};
+
+/* Both append one <svg> element, placed `top` down in its parent, and return its height. */
+int svg_chart(struct text *text, int top, const struct chart *chart);
+
+/* Each speedup with its interval. Appends nothing if there is none. */
+int svg_speedups(struct text *text, int top, const struct results *results);
