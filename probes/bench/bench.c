@@ -1,6 +1,7 @@
 #include "probes/bench/session.h"
 
-#define SWEEP_STEPS 43 /* 2^17 to 2^31 bytes, in thirds of a power of two */
+#define SWEEP_START (128 * KIB)
+#define SWEEP_STEPS 43 /* to 2 GiB, in thirds of a power of two */
 #define DEFAULT_PIECE (64 * KIB)
 #define UNKNOWN_CACHE (32 * MIB)
 
@@ -63,7 +64,7 @@ static void sweep_sizes(struct session *session)
     const struct experiment *experiment = session->experiment;
 
     for (int step = 0; step < SWEEP_STEPS && session_continues(session); step++) {
-        size_t size = (size_t)exp2(17 + step / 3.0);
+        size_t size = (size_t)((double)SWEEP_START * exp2(step / 3.0));
 
         if (session->request->size && size > session->request->size)
             return;
@@ -129,9 +130,14 @@ static int check_request(struct session *session, char *error)
     }
     for (size_t i = 0; i < request->count; i++) {
         const struct experiment *experiment = request->experiment[i];
-        size_t size = request->sweep && experiment->sweep == SWEEP_SIZE ? 0 : request->size;
-        double needed = bytes_needed(session, experiment, size ?: 4 * MIB);
+        bool swept = request->sweep && experiment->sweep == SWEEP_SIZE;
+        double needed = bytes_needed(session, experiment, (swept ? 0 : request->size) ?: 4 * MIB);
 
+        if (swept && request->size && request->size < SWEEP_START) {
+            snprintf(error, REASON_SIZE, "a sweep starts at %s: use a larger --size",
+                     show_bytes(SWEEP_START).text);
+            return -EINVAL;
+        }
         if (needed > room) {
             snprintf(error, REASON_SIZE,
                      "%s needs %s for each backing, and there is memory for %s each: use a smaller "

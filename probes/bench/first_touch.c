@@ -161,6 +161,13 @@ static void run(struct session *session)
                            .finish = ask_locality,
                            .conclude = conclude };
 
+    if (session->piece > session->size / threads) {
+        for (const char *const *name = session->experiment->cases; *name; name++)
+            session_skip(session, *name, same(*name, "locality") ? RATIO : BYTES_PER_SECOND,
+                         "the size does not hold a piece for each thread");
+        return;
+    }
+
     /* A round takes the huge pages one at a time first: the threads cannot stop halfway. */
     session_map(session, session->size);
     if ((!session->guard || session_fill(session, session->size)) &&
