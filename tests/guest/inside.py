@@ -91,6 +91,10 @@ class Workload(contextlib.AbstractContextManager):
         self.process.stdin.write(b"\n")
         self._wait()
 
+    def keep_going(self):
+        """Repeats the recipe in the background, for longer than any test."""
+        self.process.stdin.write(b"\n" * 10000)
+
     def stop(self):
         if self.process.returncode is None:
             with self.process:

@@ -47,6 +47,7 @@ class Guest:
     memory: int = 1024  # MiB, shared equally by the nodes that have any
     arguments: str = ""  # for the kernel
     systemd: bool = False  # as PID 1
+    siblings: bool = False  # the two CPUs of a single node are threads of one core
 
     def __str__(self):
         changed = [f"{field.name}_{getattr(self, field.name)}".removesuffix("_True")
@@ -58,8 +59,10 @@ class Guest:
         layout = LAYOUTS[self.nodes]
         with_memory = sum(has_memory for _, has_memory in layout)
         share = self.memory // with_memory // 2 * 2
-        options = ["-m", str(share * with_memory), "-smp",
-                   {1: "2", 2: "2,sockets=2", 4: "3,sockets=3"}[self.nodes]]
+        smp = {1: "2,threads=2" if self.siblings else "2", 2: "2,sockets=2", 4: "3,sockets=3"}
+        # Five-level paging only slows the emulator down, and its AMD model has no threads.
+        cpu = "max,la57=off" + (",vendor=GenuineIntel" if self.siblings else "")
+        options = ["-m", str(share * with_memory), "-smp", smp[self.nodes], "-cpu", cpu]
         for node, (cpus, has_memory) in enumerate(layout):
             if has_memory:
                 options += ["-object", f"memory-backend-ram,id=m{node},size={share}M"]
@@ -78,8 +81,7 @@ class Machine:
         if not BUILD.is_relative_to(SOURCE):
             shares.append(BUILD)
         self._pack(guest, shares, command, {"THPMON_BUILD": str(BUILD), **(environment or {})})
-        # Five-level paging and the mitigations only slow the emulator down.
-        qemu = ["qemu-system-x86_64", "-accel", "tcg", "-cpu", "max,la57=off", *guest.hardware(),
+        qemu = ["qemu-system-x86_64", "-accel", "tcg", *guest.hardware(),
                 "-nodefaults", "-nic", "none", "-display", "none", "-no-reboot",
                 "-serial", f"file:{self.work}/console", "-serial", "stdio",
                 "-kernel", kernel(guest.kernel) / "vmlinuz", "-initrd", self.work / "initramfs",
