@@ -8,3 +8,7 @@
  * Tells counters->on_change of a failure. */
 void collect_cgroups(const struct settings *settings, struct counters *counters,
                      struct snapshot *snapshot);
+
+/* The reading itself. `previous` is as in struct cgroup_choice. */
+void scan_holders(const struct settings *settings, struct counters *counters,
+                  const char *const *previous, struct snapshot *snapshot);

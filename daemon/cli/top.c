@@ -1,0 +1,187 @@
+#include <sys/ioctl.h>
+#include <termios.h>
+
+#include "daemon/cli/command.h"
+#include "daemon/render/stalls.h"
+#include "daemon/render/top.h"
+#include "daemon/service/tracing.h"
+#include "probes/holders/cgroups.h"
+#include "probes/holders/processes.h"
+
+#define MOST_PROCESSES 1000
+#define MOST_CGROUPS 200
+
+/* Reading the holders takes locks, so it gets at most this share of the time. */
+#define HOLDERS_SHARE 0.02
+
+/* The other screen, no cursor and no wrapping; and back. */
+#define ENTER_SCREEN "\033[?1049h\033[?25l\033[?7l"
+#define LEAVE_SCREEN "\033[?7h\033[?25h\033[?1049l"
+
+struct top {
+    const struct settings *settings;
+    struct root root;
+    struct tracer *tracer;
+    char note[REASON_SIZE];
+    double started, holders_due;
+    struct snapshot holders;
+};
+
+static cJSON *look(struct top *top)
+{
+    double now = monotonic();
+    cJSON *document;
+
+    if (top->tracer) {
+        tracer_read(top->tracer);
+        document = stalls_json(top->tracer);
+        json_real(cJSON_AddObjectToObject(document, "window"), "seconds",
+                  round((now - top->started) * 1e6) / 1e6);
+    } else {
+        document = json_document();
+        json_string(document, "not_traced", *top->note ? top->note : "--no-trace");
+    }
+    if (now >= top->holders_due) {
+        snapshot_truncate(&top->holders, 0);
+        processes_collect(&top->root, MOST_PROCESSES, &top->holders);
+        cgroups_collect(&top->root, &(struct cgroup_choice){ MOST_CGROUPS }, &top->holders);
+        top->holders_due = now + (monotonic() - now) / HOLDERS_SHARE;
+    }
+    holders_json(document, &top->holders);
+    return document;
+}
+
+static int print_once(struct top *top)
+{
+    const struct screen screen = { .rows = top->settings->top_rows, .colour = wants_colour() };
+    CLEANUP(text_free) struct text text = { 0 };
+    CLEANUP(json_free) cJSON *document = NULL;
+
+    if (top->tracer) {
+        show_progress("watching for stalls");
+        tracer_wait(top->tracer, top->settings->top_interval);
+        show_progress(NULL);
+    }
+    if (top->settings->json) {
+        json_render(&text, look(top), true);
+    } else {
+        document = look(top);
+        top_render(&text, document, NULL, &screen);
+    }
+    return print_text(&text);
+}
+
+/* Writes over the last frame, which flickers less than clearing it. */
+static int draw(const struct top *top, const cJSON *document, const cJSON *earlier)
+{
+    CLEANUP(text_free) struct text lines = { 0 }, frame = { 0 };
+    struct winsize size = { 0 };
+    struct screen screen;
+    char *rest;
+
+    ioctl(STDOUT_FILENO, TIOCGWINSZ, &size);
+    screen = (struct screen){ top->settings->top_rows, size.ws_col ? size.ws_col : 80,
+                              size.ws_row ? size.ws_row : 24, wants_colour() };
+    top_render(&lines, document, earlier, &screen);
+    rest = lines.data;
+    for (size_t row = 1; row <= screen.height; row++)
+        text_printf(&frame, "\033[%zuH\033[K%s", row, rest ? strsep(&rest, "\n") : "");
+    return print_text(&frame);
+}
+
+static volatile sig_atomic_t suspending;
+
+/* Any signal ends the wait, and so redraws. */
+static void on_signal(int number)
+{
+    suspending |= number == SIGTSTP;
+}
+
+static void take_terminal(const struct termios *usual)
+{
+    struct termios keys = *usual;
+
+    keys.c_lflag &= ~(tcflag_t)(ICANON | ECHO);
+    keys.c_cc[VMIN] = 1;
+    keys.c_cc[VQUIT] = _POSIX_VDISABLE;
+    tcsetattr(STDIN_FILENO, TCSANOW, &keys);
+    dprintf(STDOUT_FILENO, ENTER_SCREEN);
+}
+
+static void return_terminal(const struct termios *usual)
+{
+    dprintf(STDOUT_FILENO, LEAVE_SCREEN);
+    tcsetattr(STDIN_FILENO, TCSANOW, usual);
+}
+
+static bool quit_is_typed(void)
+{
+    char key;
+
+    return read(STDIN_FILENO, &key, 1) != 1 || key == 'q' || key == 'Q';
+}
+
+static int show_live(struct top *top, const struct termios *usual)
+{
+    const struct sigaction action = { .sa_handler = on_signal };
+    CLEANUP(json_free) cJSON *document = NULL, *earlier = NULL;
+    int status = EXIT_SUCCESS;
+    double due = 0;
+
+    sigaction(SIGWINCH, &action, NULL);
+    sigaction(SIGTSTP, &action, NULL);
+    take_terminal(usual);
+    while (!interrupted && status == EXIT_SUCCESS) {
+        if (suspending) {
+            suspending = false;
+            return_terminal(usual);
+            raise(SIGSTOP);
+            take_terminal(usual);
+        }
+        if (monotonic() >= due) {
+            cJSON_Delete(earlier);
+            earlier = document;
+            document = look(top);
+            due = monotonic() + top->settings->top_interval;
+        }
+        status = draw(top, document, earlier);
+        if (tracer_wait_for(top->tracer, STDIN_FILENO, due - monotonic()) && quit_is_typed())
+            break;
+    }
+    return_terminal(usual);
+    return status;
+}
+
+static int run(const struct settings *settings)
+{
+    struct top top = { settings };
+    int status = EXIT_FAILURE;
+    struct counters counters;
+    struct termios usual;
+
+    catch_interrupts();
+    if (open_host(settings, &top.root, &counters)) {
+        bool live = !settings->once && !settings->json && isatty(STDOUT_FILENO) &&
+                    tcgetattr(STDIN_FILENO, &usual) == 0;
+
+        top.tracer = open_tracer(settings, top.note);
+        top.started = monotonic();
+        status = live ? show_live(&top, &usual) : print_once(&top);
+    }
+    tracer_close(&top.tracer);
+    snapshot_free(&top.holders);
+    root_close(&top.root);
+    return status;
+}
+
+const struct command top_command = {
+    .name = "top",
+    .bit = TOP,
+    .summary = "Show who stalls and who holds huge pages, live",
+    .details =
+        "Stalls are counted from the start of top, and need CAP_BPF and CAP_PERFMON; without "
+        "them it shows the holders alone. NOW is the share of the last interval that a "
+        "process spent stalled, summed over its threads. With --json, or without a "
+        "terminal, it prints once.",
+    .run = run,
+};

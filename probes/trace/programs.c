@@ -1,0 +1,210 @@
+#include "probes/trace/programs.h"
+
+#include <bpf/btf.h>
+#include <fnmatch.h>
+#include <malloc.h>
+#include <sys/capability.h>
+#include <sys/stat.h>
+
+#include "probes/trace/trace.skel.h"
+
+const char *const feature_names[FEATURES] = {
+    "compaction", "reclaim",        "memcg_reclaim", "kcompactd", "khugepaged",
+    "file_scans", "file_collapses", "migration",     "fallbacks",
+};
+
+/* A tracepoint whose signature matches none of the patterns counts as missing, since reading it
+ * would give wrong numbers. An end comes before its beginning, so that no span is left open. */
+static const struct hook {
+    const char *program;
+    enum feature feature;
+    const char *signatures;
+    bool only_without_control;
+} hooks[] = {
+    { "woken_end", FEATURE_COMPACTION, "*", true },
+    { "woken_begin", FEATURE_COMPACTION, "*", true },
+    { "compaction_end", FEATURE_COMPACTION, "pnnni|nnnnni" },
+    { "compaction_begin", FEATURE_COMPACTION, "pnnn|nnnnn" },
+    { "compaction_deferred", FEATURE_COMPACTION, "pi" },
+    { "compaction_attempt", FEATURE_COMPACTION, "*" },
+    { "reclaim_end", FEATURE_RECLAIM, "n*" },
+    { "reclaim_begin", FEATURE_RECLAIM, "i*|ni*" },
+    { "memcg_end", FEATURE_MEMCG_RECLAIM, "n*" },
+    { "memcg_begin", FEATURE_MEMCG_RECLAIM, "*" },
+    { "kcompactd_wake", FEATURE_KCOMPACTD, "*" },
+    { "scan", FEATURE_KHUGEPAGED, "p?iiii|p?niiii" },
+    { "collapse", FEATURE_KHUGEPAGED, "pii*" },
+    { "file_scan", FEATURE_FILE_SCANS, "p??iii" },
+    { "file_collapse", FEATURE_FILE_COLLAPSES, "p?????ii" },
+    { "migration", FEATURE_MIGRATION, "nn??|nnnnn??|nnnnnn??" },
+    { "fallback", FEATURE_FALLBACKS, "piiii" },
+};
+_Static_assert(LENGTH(hooks) <= MAX_HOOKS, "a link for each hook");
+
+static struct bpf_program *program_of(const struct programs *programs, const struct hook *hook)
+{
+    return bpf_object__find_program_by_name(programs->skeleton->obj, hook->program);
+}
+
+static bool is_needed(const struct programs *programs, const struct hook *hook)
+{
+    return programs->attached[hook->feature] &&
+           !(hook->only_without_control && programs->layout.passes_control);
+}
+
+static const char *tracepoint_of(const struct programs *programs, const struct hook *hook)
+{
+    return after(bpf_program__section_name(program_of(programs, hook)), "raw_tp/");
+}
+
+static void give_up(struct programs *programs, const struct hook *hook, const char *why,
+                    struct text *lacking)
+{
+    programs->attached[hook->feature] = false;
+    text_printf(lacking, "%s%s (%s: %s)", lacking->length ? ", " : "", feature_names[hook->feature],
+                tracepoint_of(programs, hook), why);
+}
+
+static void choose_programs(struct programs *programs, const struct btf *btf, struct text *lacking)
+{
+    for (const struct hook *hook = hooks; hook < hooks + LENGTH(hooks); hook++) {
+        struct signature signature;
+        char pattern[64];
+
+        if (!is_needed(programs, hook))
+            continue;
+        signature = kernel_signature(btf, tracepoint_of(programs, hook));
+        FORMAT(pattern, "@(%s)", hook->signatures);
+        if (!*signature.letters)
+            give_up(programs, hook, "not in this kernel", lacking);
+        else if (fnmatch(pattern, signature.letters, FNM_EXTMATCH) != 0)
+            give_up(programs, hook, "unknown arguments", lacking);
+    }
+    for (const struct hook *hook = hooks; hook < hooks + LENGTH(hooks); hook++)
+        bpf_program__set_autoload(program_of(programs, hook), is_needed(programs, hook));
+}
+
+/* Returns a negative errno if the kernel has no BTF. */
+static int adapt(struct programs *programs, const struct trace_config *config, struct text *lacking)
+{
+    struct btf *btf = btf__load_vmlinux_btf();
+    struct stat namespace = { 0 };
+
+    if (!btf)
+        return -errno;
+    stat("/proc/self/ns/pid", &namespace);
+    programs->layout = kernel_layout(btf);
+    programs->skeleton->rodata->setup = (struct setup){
+        .layout = programs->layout,
+        .threshold = (__u64)(config->threshold * 1e9),
+        .event_rate = config->event_rate,
+        .own_namespace = namespace.st_ino,
+        .own_pid = (__u64)getpid(),
+        .memory_controller = kernel_enum_value(btf, "cgroup_subsys_id", "memory_cgrp_id"),
+        /* A THP is what one page of 8-byte table entries maps. */
+        .thp_order = __builtin_ctz((unsigned)getpagesize() / 8),
+        .deferred_outcome = kernel_enum_value(btf, "compact_result", "COMPACT_DEFERRED"),
+    };
+    kernel_enum_names(btf, "compact_result", "COMPACT_", programs->outcomes, OUTCOMES);
+    kernel_enum_names(btf, "scan_result", "SCAN_", programs->scan_results, SCAN_RESULTS);
+    kernel_enum_names(btf, "migrate_reason", "MR_", programs->migrate_reasons, MIGRATE_REASONS);
+    kernel_enum_names(btf, "migratetype", "MIGRATE_", programs->migrate_types, MIGRATE_TYPES);
+    choose_programs(programs, btf, lacking);
+    btf__free(btf);
+    return 0;
+}
+
+static bool attach(struct programs *programs, struct text *lacking)
+{
+    bool any = false;
+
+    for (size_t i = 0; i < LENGTH(hooks); i++) {
+        if (!is_needed(programs, &hooks[i]))
+            continue;
+        programs->links[i] = bpf_program__attach(program_of(programs, &hooks[i]));
+        if (!programs->links[i])
+            give_up(programs, &hooks[i], strerror(errno), lacking);
+    }
+    for (size_t i = 0; i < LENGTH(hooks); i++) {
+        if (!programs->attached[hooks[i].feature]) {
+            bpf_link__destroy(programs->links[i]);
+            programs->links[i] = NULL;
+        }
+        any |= programs->links[i] != NULL;
+    }
+    return any;
+}
+
+static bool has_capability(cap_value_t capability)
+{
+    cap_t own = must(cap_get_proc());
+    cap_flag_value_t value = CAP_CLEAR;
+
+    cap_get_flag(own, capability, CAP_EFFECTIVE, &value);
+    cap_free(own);
+    return value == CAP_SET;
+}
+
+static bool is_privileged(void)
+{
+    return has_capability(CAP_SYS_ADMIN) ||
+           (has_capability(CAP_BPF) && has_capability(CAP_PERFMON));
+}
+
+static bool load(struct programs *programs, const struct trace_config *config, struct text *note)
+{
+    int r;
+
+    if (!is_privileged()) {
+        text_put(note, "it needs CAP_BPF and CAP_PERFMON: run as root, or grant them with "
+                       "AmbientCapabilities= in the unit or `setcap cap_bpf,cap_perfmon=ep`");
+        return false;
+    }
+    /* libbpf explains a failure over many lines, where one is wanted. */
+    if (!getenv("THPMON_LIBBPF_LOG"))
+        libbpf_set_print(NULL);
+    programs->skeleton = must(trace__open());
+    if (adapt(programs, config, note) < 0) {
+        text_put(note, "it needs a kernel with BTF (CONFIG_DEBUG_INFO_BTF), and "
+                       "/sys/kernel/btf/vmlinux cannot be read");
+        return false;
+    }
+    r = trace__load(programs->skeleton);
+    if (r == 0)
+        return attach(programs, note);
+    note->length = 0;
+    text_printf(note, "the kernel refused the BPF programs (%s): %s", strerror(-r),
+                r == -EPERM ? "allow the bpf system call, outside any user namespace, and before "
+                              "Linux 5.11 allow 16 MiB of locked memory"
+                            : "they need Linux 5.8; set THPMON_LIBBPF_LOG=1 for details");
+    return false;
+}
+
+bool programs_open(struct programs *programs, const struct trace_config *config,
+                   char note[REASON_SIZE])
+{
+    CLEANUP(text_free) struct text said = { 0 };
+    bool loaded;
+
+    *programs = (struct programs){ 0 };
+    for (int i = 0; i < FEATURES; i++)
+        programs->attached[i] = programs->wanted[i] = i != FEATURE_FALLBACKS || config->fallbacks;
+    loaded = load(programs, config, &said);
+    snprintf(note, REASON_SIZE, "%s", text_string(&said));
+    /* The kernel's BTF took several megabytes of heap. */
+    malloc_trim(0);
+    if (!loaded)
+        return false;
+    programs->totals = &programs->skeleton->bss->totals;
+    programs->mailbox = &programs->skeleton->bss->mailbox;
+    programs->tasks_fd = bpf_map__fd(programs->skeleton->maps.tasks);
+    programs->events_fd = bpf_map__fd(programs->skeleton->maps.events);
+    return true;
+}
+
+void programs_close(struct programs *programs)
+{
+    for (size_t i = 0; i < LENGTH(hooks); i++)
+        bpf_link__destroy(programs->links[i]);
+    trace__destroy(programs->skeleton);
+}

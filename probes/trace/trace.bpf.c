@@ -1,0 +1,344 @@
+/* One program for each tracepoint. The loader says in `setup` where the arguments are. */
+#include "probes/trace/tasks.bpf.h"
+
+char LICENSE[] SEC("license") = "Dual MIT/GPL";
+
+#define ON(tracepoint, name) SEC("raw_tp/" #tracepoint) int name(const __u64 *arguments)
+
+/* A pass or a reclaim that is under way. */
+struct span {
+    __u64 began;
+    int order, node;
+    __u32 origin;
+    __u32 stalls; /* 1 if it is the first of its stall */
+};
+
+struct span_key {
+    __u32 thread, kind;
+};
+#define KIND_WOKEN KINDS /* no span: kcompactd is working for an allocation */
+
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(max_entries, 4096);
+    __type(key, struct span_key);
+    __type(value, struct span);
+} spans SEC(".maps");
+
+/* Threads that have tried direct compaction. No tracepoint ends an attempt, so a map would fill up;
+ * a slot here matters only for the microseconds until the first zone is reached. */
+#define ATTEMPT_SLOTS 1024
+#define COUNTED (1U << 31)
+static __u32 attempts[ATTEMPT_SLOTS];
+
+static struct {
+    __u64 began, events, longest;
+} second;
+
+/* The verifier takes only fixed offsets into the context. */
+static __always_inline __u64 argument(const __u64 *arguments, int position)
+{
+    __u64 value = 0;
+
+    bpf_probe_read_kernel(&value, sizeof value, arguments + position);
+    return value;
+}
+
+static __always_inline void observe(struct histogram *histogram, __u64 nanoseconds)
+{
+    const __u64 bounds[BUCKETS - 1] = { BUCKET_BOUNDS };
+    __u32 bucket = 0;
+
+#pragma unroll
+    for (int i = 0; i < BUCKETS - 1; i++)
+        bucket += (bounds[i] - nanoseconds) >> 63;
+    ADD(histogram->buckets[SLOT(bucket, BUCKETS)], 1);
+    ADD(histogram->nanoseconds, nanoseconds);
+}
+
+/* The longest stall so far in this second always passes: it is the one that somebody will ask for.
+ * CPUs race here, which lets a few more through. */
+static __always_inline bool within_rate(__u64 now, __u64 nanoseconds)
+{
+    if ((__s64)(now - second.began) >= 1000000000) {
+        second.began = now;
+        second.events = second.longest = 0;
+    }
+    if (nanoseconds > second.longest)
+        second.longest = nanoseconds;
+    else if (second.events >= setup.event_rate)
+        return false;
+    ADD(second.events, 1);
+    return true;
+}
+
+static __noinline void send_stall(const struct span *span, __u32 kind, __u32 outcome,
+                                  __u64 nanoseconds)
+{
+    struct raw_stall *stall;
+
+    if (!within_rate(span->began + nanoseconds, nanoseconds)) {
+        ADD(totals.lost[LOSS_RATE_LIMIT], 1);
+        return;
+    }
+    stall = bpf_ringbuf_reserve(&events, sizeof *stall, 0);
+    if (!stall) {
+        ADD(totals.lost[LOSS_RING_FULL], 1);
+        return;
+    }
+    stall->ended = span->began + nanoseconds;
+    stall->nanoseconds = nanoseconds;
+    stall->pid = (int)(bpf_get_current_pid_tgid() >> 32);
+    stall->order = span->order;
+    stall->node = span->node;
+    stall->kind = (__u16)kind;
+    stall->outcome = (__u16)outcome;
+    write_comm(stall->comm, current());
+    write_path(&stall->path, cgroup_of(current()));
+    bpf_ringbuf_submit(stall, 0);
+}
+
+static __always_inline void add_outcome(__u32 kind, int order, __u32 outcome, __u64 nanoseconds)
+{
+    struct tally *row =
+        order >= setup.thp_order ? totals.outcomes[kind][1] : totals.outcomes[kind][0];
+
+    add_tally(&row[SLOT(outcome, OUTCOMES)], 1, nanoseconds);
+}
+
+/* If the map is full, the end counts as unpaired. */
+static __always_inline int begin_span(__u32 kind, struct span *span)
+{
+    struct span_key key = { current_thread(), kind };
+
+    span->began = bpf_ktime_get_ns();
+    bpf_map_update_elem(&spans, &key, span, BPF_ANY);
+    return 0;
+}
+
+static __always_inline struct span *find_span(__u32 kind)
+{
+    struct span_key key = { current_thread(), kind };
+
+    return bpf_map_lookup_elem(&spans, &key);
+}
+
+static __always_inline int drop_span(__u32 kind)
+{
+    struct span_key key = { current_thread(), kind };
+
+    bpf_map_delete_elem(&spans, &key);
+    return 0;
+}
+
+static __always_inline int end_span(__u32 kind, __u32 outcome)
+{
+    __u64 now = bpf_ktime_get_ns(), nanoseconds;
+    struct span *span = find_span(kind);
+
+    if (!span) {
+        ADD(totals.lost[LOSS_UNPAIRED], 1);
+        return 0;
+    }
+    nanoseconds = now - span->began;
+    if (kind == KIND_COMPACTION)
+        observe(&totals.compaction[SLOT(span->origin, ORIGINS)], nanoseconds);
+    else
+        observe(&totals.reclaim[kind], nanoseconds);
+    if (span->origin == ORIGIN_DIRECT) {
+        add_outcome(kind, span->order, outcome, nanoseconds);
+        charge(current(), kind, span->stalls, nanoseconds);
+        if (nanoseconds >= setup.threshold)
+            send_stall(span, kind, SLOT(outcome, OUTCOMES), nanoseconds);
+    }
+    return drop_span(kind);
+}
+
+static __always_inline __u32 *attempt_slot(void)
+{
+    return &attempts[current_thread() % ATTEMPT_SLOTS];
+}
+
+/* 1 the first time that the current attempt gets anywhere, then 0. */
+static __always_inline __u32 count_attempt(void)
+{
+    __u32 *slot = attempt_slot();
+
+    if (*slot != current_thread())
+        return 0;
+    *slot |= COUNTED;
+    return 1;
+}
+
+ON(mm_compaction_try_to_compact_pages, compaction_attempt)
+{
+    *attempt_slot() = current_thread();
+    return 0;
+}
+
+/* kcompactd passes here too, but has made no attempt. */
+ON(mm_compaction_deferred, compaction_deferred)
+{
+    if ((*attempt_slot() & ~COUNTED) != current_thread() || is_own(current()))
+        return 0;
+    add_outcome(KIND_COMPACTION, (int)arguments[1], setup.deferred_outcome, 0);
+    if (count_attempt())
+        charge(current(), KIND_COMPACTION, 1, 0);
+    return 0;
+}
+
+static __always_inline enum origin origin_of(struct compact_control *control)
+{
+    if (!control && BPF_CORE_READ(current(), flags) & PF_KTHREAD)
+        return find_span(KIND_WOKEN) ? ORIGIN_KCOMPACTD : ORIGIN_PROACTIVE;
+    if (!control)
+        return ORIGIN_MANUAL;
+    if (BPF_CORE_READ(control, direct_compaction))
+        return is_own(current()) ? ORIGIN_SELF : ORIGIN_DIRECT;
+    if (bpf_core_field_exists(control->proactive_compaction) &&
+        BPF_CORE_READ(control, proactive_compaction))
+        return ORIGIN_PROACTIVE;
+    return BPF_CORE_READ(control, order) >= 0 ? ORIGIN_KCOMPACTD : ORIGIN_MANUAL;
+}
+
+ON(mm_compaction_begin, compaction_begin)
+{
+    struct compact_control *control = (void *)arguments[0];
+    struct task_struct *task = current();
+    struct span span = { 0 };
+
+    /* Before 5.18 only a direct compaction's control can be reached, through its task. */
+    if (!setup.layout.passes_control)
+        control = BPF_CORE_READ(task, capture_control, cc);
+    span.origin = origin_of(control);
+    if (span.origin == ORIGIN_DIRECT) {
+        span.order = BPF_CORE_READ(control, order);
+        span.node = BPF_CORE_READ(control, zone, zone_pgdat, node_id);
+        span.stalls = count_attempt();
+    }
+    return begin_span(KIND_COMPACTION, &span);
+}
+
+ON(mm_compaction_end, compaction_end)
+{
+    return end_span(KIND_COMPACTION, (__u32)argument(arguments, setup.layout.compaction_status));
+}
+
+/* These two tell kcompactd's work from proactive work where the control is out of reach. */
+ON(mm_compaction_kcompactd_wake, woken_begin)
+{
+    return begin_span(KIND_WOKEN, &(struct span){ 0 });
+}
+
+ON(mm_compaction_kcompactd_sleep, woken_end)
+{
+    return drop_span(KIND_WOKEN);
+}
+
+ON(mm_compaction_kcompactd_wake, kcompactd_wake)
+{
+    ADD(totals.kcompactd_wakeups, 1);
+    return 0;
+}
+
+static __always_inline int begin_reclaim(__u32 kind, int order)
+{
+    struct span span = { .order = order, .node = (int)bpf_get_numa_node_id(), .stalls = 1 };
+
+    span.origin = is_own(current()) ? ORIGIN_SELF : ORIGIN_DIRECT;
+    return begin_span(kind, &span);
+}
+
+ON(mm_vmscan_direct_reclaim_begin, reclaim_begin)
+{
+    return begin_reclaim(KIND_RECLAIM, (int)argument(arguments, setup.layout.reclaim_order));
+}
+
+ON(mm_vmscan_direct_reclaim_end, reclaim_end)
+{
+    return end_span(KIND_RECLAIM, arguments[0] > 0);
+}
+
+/* This tracepoint's order is 0 whatever was being charged. */
+ON(mm_vmscan_memcg_reclaim_begin, memcg_begin)
+{
+    return begin_reclaim(KIND_MEMCG_RECLAIM, -1);
+}
+
+ON(mm_vmscan_memcg_reclaim_end, memcg_end)
+{
+    return end_span(KIND_MEMCG_RECLAIM, arguments[0] > 0);
+}
+
+static __always_inline int count_scan(__u32 result)
+{
+    ADD(totals.scans[SLOT(result, SCAN_RESULTS)], 1);
+    return 0;
+}
+
+static __always_inline int count_collapse(struct mm_struct *memory, __u32 result)
+{
+    struct task_struct *owner = NULL;
+
+    ADD(totals.collapses[SLOT(result, SCAN_RESULTS)], 1);
+    if (result != SCAN_SUCCEED)
+        return 0;
+    if (bpf_core_field_exists(memory->owner))
+        owner = BPF_CORE_READ(memory, owner);
+    if (owner)
+        charge(owner, KIND_COLLAPSE, 1, 0);
+    else
+        ADD(totals.unnamed[KIND_COLLAPSE].count, 1);
+    return 0;
+}
+
+ON(mm_khugepaged_scan_pmd, scan)
+{
+    return count_scan((__u32)argument(arguments, setup.layout.scan_status));
+}
+
+ON(mm_collapse_huge_page, collapse)
+{
+    return count_collapse((void *)arguments[0], (__u32)arguments[2]);
+}
+
+ON(mm_khugepaged_scan_file, file_scan)
+{
+    return count_scan((__u32)argument(arguments, setup.layout.file_scan_status));
+}
+
+ON(mm_khugepaged_collapse_file, file_collapse)
+{
+    return count_collapse((void *)arguments[0],
+                          (__u32)argument(arguments, setup.layout.file_collapse_status));
+}
+
+ON(mm_migrate_pages, migration)
+{
+    __u32 reason = (__u32)argument(arguments, setup.layout.migrate_reason);
+    struct migration *row = &totals.migrations[SLOT(reason, MIGRATE_REASONS)];
+    struct span *pass = find_span(KIND_COMPACTION);
+
+    add_any(&row->moved, arguments[0]);
+    add_any(&row->failed, arguments[1]);
+    if (setup.layout.migrate_counts_thps) {
+        add_any(&row->thp_moved, arguments[2]);
+        add_any(&row->thp_failed, arguments[3]);
+        add_any(&row->thp_split, arguments[4]);
+    }
+    if (pass && (pass->origin == ORIGIN_KCOMPACTD || pass->origin == ORIGIN_PROACTIVE)) {
+        add_any(&totals.kcompactd_moved, arguments[0]);
+        add_any(&totals.kcompactd_failed, arguments[1]);
+    }
+    return 0;
+}
+
+/* Taking less than a whole block leaves two migrate types in it. */
+ON(mm_page_alloc_extfrag, fallback)
+{
+    __u64 *row =
+        totals.fallbacks[arguments[3] & (MIGRATE_TYPES - 1)][arguments[4] & (MIGRATE_TYPES - 1)];
+
+    ADD(row[(int)arguments[2] < setup.thp_order], 1);
+    return 0;
+}
