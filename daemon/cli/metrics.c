@@ -2,6 +2,7 @@
 #include "daemon/cli/command.h"
 #include "daemon/log.h"
 #include "daemon/render/json.h"
+#include "daemon/service/cgroups.h"
 
 static int print_metrics(const struct settings *settings)
 {
@@ -14,6 +15,7 @@ static int print_metrics(const struct settings *settings)
         return EXIT_USAGE;
     counters.on_change = say_collector_change;
     counters_collect(&counters, &snapshot);
+    collect_cgroups(settings, &counters, &snapshot);
     if (settings->json)
         json_render(&text, metrics_json(&snapshot), true);
     else
