@@ -1,0 +1,43 @@
+/* The build's helper: prints one generated document. */
+#include "daemon/manual/manual.h"
+#include "daemon/log.h"
+
+static const struct {
+    const char *file;
+    void (*write)(struct text *text);
+} documents[] = {
+    { "thpmon.1", man_program },        { "thpmon.conf.5", man_configuration },
+    { "thpmon", bash_completion },      { "metrics.md", markdown_metrics },
+    { "options.md", markdown_options },
+};
+
+const struct command *manual_next_command(const struct command *previous)
+{
+    size_t i = 0;
+
+    while (previous && commands[i++] != previous)
+        continue;
+    for (; i < command_count; i++)
+        if (commands[i] && commands[i]->summary)
+            return commands[i];
+    return NULL;
+}
+
+static int print_document(const struct settings *settings)
+{
+    CLEANUP(text_free) struct text text = { 0 };
+
+    for (size_t i = 0; i < LENGTH(documents); i++) {
+        if (settings->operand_count == 1 && same(documents[i].file, settings->operands[0])) {
+            documents[i].write(&text);
+            return print_text(&text);
+        }
+    }
+    for (size_t i = 0; i < LENGTH(documents); i++)
+        text_printf(&text, " %s", documents[i].file);
+    return complain(EXIT_USAGE, "name one of these files:%s", text.data);
+}
+
+const struct command manual_command = {
+    .name = "manual", .bit = MANUAL, .operands = "FILE", .run = print_document
+};

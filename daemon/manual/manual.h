@@ -1,0 +1,30 @@
+/* Documents that are made from the tables of commands, options and metrics. */
+#pragma once
+
+#include "daemon/cli/help.h"
+
+void man_program(struct text *text);
+void man_configuration(struct text *text);
+void bash_completion(struct text *text);
+void markdown_metrics(struct text *text);
+void markdown_options(struct text *text);
+
+/* The commands that are meant for people. */
+const struct command *manual_next_command(const struct command *previous);
+#define FOR_COMMANDS(variable)                                                                     \
+    for (const struct command *(variable) = NULL; ((variable) = manual_next_command(variable));)
+
+/* SIGHUP applies this option of serve. */
+static inline bool manual_reloads(const struct option_row *row)
+{
+    return row->reloads || same(row->name, COLLECTOR_PREFIX "NAME");
+}
+
+#define UNITS_RULE "Sizes take K, M and G, which are binary. Times take ms, s, m, h and d."
+#define CONFIG_RULE                                                                                \
+    "The configuration file is INI: lines of key = value under a [section], with comments after "  \
+    "# or ;. "                                                                                     \
+    "Flags win over it. An unknown key or a bad value is an error that names the line. "           \
+    "SIGHUP reads the file again, applies the keys that allow it, and logs those that need a "     \
+    "restart. "                                                                                    \
+    "If the file is bad, the old settings stay."
