@@ -5,7 +5,8 @@
 
 typedef int collector_fn(struct counters *counters, struct snapshot *snapshot);
 collector_fn collect_thp, collect_mthp, collect_khugepaged, collect_vmstat, collect_meminfo,
-    collect_buddyinfo, collect_numa, collect_hugetlb, collect_pressure, collect_sysctl;
+    collect_buddyinfo, collect_numa, collect_hugetlb, collect_pressure, collect_sysctl,
+    collect_boot, collect_uptime, collect_kthreads;
 
 /* A file that holds one number. */
 enum scalar_unit {

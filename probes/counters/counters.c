@@ -13,6 +13,9 @@ const struct collector collectors[] = {
     { "hugetlb", "pools by size and node", collect_hugetlb },
     { "pressure", "/proc/pressure/memory", collect_pressure },
     { "sysctl", "settings for compaction and NUMA", collect_sysctl },
+    { "boot", "memory options of the kernel command line", collect_boot },
+    { "uptime", "/proc/uptime", collect_uptime },
+    { "kthreads", "CPU time of kcompactd and khugepaged", collect_kthreads },
 };
 const size_t collector_count = LENGTH(collectors);
 _Static_assert(LENGTH(collectors) <= MAX_COLLECTORS, "one bit for each collector");

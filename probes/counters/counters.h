@@ -11,6 +11,19 @@ struct widened {
     uint64_t last, wraps;
 };
 
+/* khugepaged and the kcompactd of each node. */
+#define MAX_KTHREADS (MAX_NODES + 1)
+struct kthreads {
+    struct kthread {
+        char name[16];
+        uint64_t pid;
+        bool gone;
+        uint64_t ticks, carried; /* its own, and those of earlier threads of that name */
+    } thread[MAX_KTHREADS];
+    size_t count;
+    double searched; /* monotonic seconds; 0 before the first search */
+};
+
 /* What the collectors keep between readings. */
 struct counters {
     struct root *root;
@@ -19,6 +32,7 @@ struct counters {
     uint32_t disabled; /* one bit for each row of collectors[] */
     bool every_thp_size;
     struct widened pages_collapsed, full_scans;
+    struct kthreads kthreads;
     int status[MAX_COLLECTORS];
 
     /* If set, is told when a collector starts to fail, with the cause, or recovers, with NULL. */
@@ -45,3 +59,10 @@ struct pressure {
     double recent_ratio, seconds;
 };
 int parse_pressure(const char *text, const char *kind, struct pressure *pressure);
+
+/* Cuts the next memory option, such as "hugepages=64", out of a kernel command line. No other
+ * option, and no argument of init, is ever returned. NULL at the end. */
+char *next_memory_option(char **rest);
+
+/* Whether this content of a /proc/PID/stat is that of a thread whose time is collected. */
+bool is_watched_kthread(const char *stat);

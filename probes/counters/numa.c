@@ -16,6 +16,7 @@ static int collect_memory(struct root *root, struct snapshot *snapshot, const ch
         { "FilePages", M_NODE_FILE, NULL },
         { "AnonPages", M_NODE_ANON, NULL },
         { "Shmem", M_NODE_SHMEM, NULL },
+        { "SReclaimable", M_NODE_RECLAIMABLE, NULL },
         { "AnonHugePages", M_NODE_THP_ANON, NULL },
         { "ShmemHugePages", M_NODE_THP_SHMEM, NULL },
         { "FileHugePages", M_NODE_THP_FILE, NULL },
@@ -55,6 +56,14 @@ static int collect_events(struct root *root, struct snapshot *snapshot, const ch
     return 0;
 }
 
+static void collect_cpus(struct root *root, struct snapshot *snapshot, const char *node)
+{
+    char *list;
+
+    if (root_read(root, &list, NODE_DIRECTORY "/node%s/cpulist", node) == 0)
+        snapshot_count(snapshot, M_NODE_HAS_CPUS, LABELS(node), *list >= '0' && *list <= '9');
+}
+
 int collect_numa(struct counters *counters, struct snapshot *snapshot)
 {
     CLEANUP(names_free) struct names nodes = { 0 };
@@ -69,6 +78,8 @@ int collect_numa(struct counters *counters, struct snapshot *snapshot)
         r = collect_memory(root, snapshot, nodes.name[i]);
         if (r == 0 && counted)
             r = collect_events(root, snapshot, nodes.name[i]);
+        if (r == 0 && nodes.count > 1 && snapshot->count > before)
+            collect_cpus(root, snapshot, nodes.name[i]);
     }
     return r < 0 ? r : at_least_one(snapshot->count > before);
 }

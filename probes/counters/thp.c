@@ -1,6 +1,20 @@
 /* The top of /sys/kernel/mm/transparent_hugepage. */
 #include "probes/counters/collector.h"
 
+static int collect_defrag(struct root *root, struct snapshot *snapshot, const char *directory,
+                          char mode[MODE_SIZE])
+{
+    char *choices;
+    int r = root_read(root, &choices, "%s/defrag", directory);
+
+    if (r < 0)
+        return optional(r);
+    if (parse_mode(choices, mode) < 0)
+        return root_garbled(root, "has no single [active] word");
+    snapshot_count(snapshot, M_THP_CAN_DEFER, LABELS(directory), strstr(choices, "defer") != NULL);
+    return 0;
+}
+
 int collect_thp(struct counters *counters, struct snapshot *snapshot)
 {
     static const struct scalar switches[] = {
@@ -14,7 +28,7 @@ int collect_thp(struct counters *counters, struct snapshot *snapshot)
     int r = root_read_mode(root, enabled, "%s/enabled", directory);
 
     if (r == 0)
-        r = optional(root_read_mode(root, defrag, "%s/defrag", directory));
+        r = collect_defrag(root, snapshot, directory, defrag);
     if (r == 0)
         r = optional(root_read_mode(root, shmem, "%s/shmem_enabled", directory));
     if (r < 0)

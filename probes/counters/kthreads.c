@@ -1,0 +1,127 @@
+/* The CPU time of kcompactd and khugepaged, from their /proc/PID/stat. They are found once, among
+ * the children of kthreadd, so the number of processes on the host does not matter. */
+#include <inttypes.h>
+
+#include "probes/counters/collector.h"
+
+#define TICKS_PER_SECOND 100 /* USER_HZ */
+#define KERNEL_THREAD_FLAG 0x200000
+#define SEARCH_PAUSE 60
+#define NEWEST_SEARCHED 64
+
+/* "43 (khugepaged) S 2 0 0 0 -1 2097216 0 0 0 0 12 345 ..." */
+static bool parse_watched(const char *stat, struct kthread *thread)
+{
+    const char *name = strchr(stat, '('), *at = strrchr(stat, ')');
+    uint64_t value;
+
+    if (!name++ || !at || at < name || (size_t)(at - name) >= sizeof thread->name)
+        return false;
+    *(char *)mempcpy(thread->name, name, (size_t)(at - name)) = '\0';
+    if (!same(thread->name, "khugepaged") && !after(thread->name, "kcompactd"))
+        return false;
+    thread->ticks = 0;
+    for (int field = 3; field <= 15; field++) {
+        const char *number = at = strchr(at + 1, ' ');
+
+        if (!at)
+            return false;
+        if (field != 9 && field < 14)
+            continue;
+        if (scan_count(&number, &value) < 0 || (field == 9 && !(value & KERNEL_THREAD_FLAG)))
+            return false;
+        thread->ticks += field == 9 ? 0 : value;
+    }
+    return true;
+}
+
+bool is_watched_kthread(const char *stat)
+{
+    struct kthread thread;
+
+    return parse_watched(stat, &thread);
+}
+
+static bool read_watched(struct root *root, uint64_t pid, struct kthread *thread)
+{
+    char *stat;
+
+    return root_read(root, &stat, "proc/%" PRIu64 "/stat", pid) == 0 && parse_watched(stat, thread);
+}
+
+static struct kthread *named(struct kthreads *known, const char *name)
+{
+    for (size_t i = 0; i < known->count; i++)
+        if (same(known->thread[i].name, name))
+            return &known->thread[i];
+    return NULL;
+}
+
+static void adopt(struct root *root, struct kthreads *known, uint64_t pid)
+{
+    struct kthread found = { .pid = pid }, *thread;
+
+    if (!read_watched(root, pid, &found))
+        return;
+    thread = named(known, found.name);
+    if (thread)
+        found.carried = thread->carried + (thread->pid == pid ? 0 : thread->ticks);
+    else if (known->count < MAX_KTHREADS)
+        thread = &known->thread[known->count++];
+    if (thread)
+        *thread = found;
+}
+
+/* The list is in order of birth. khugepaged ends when THP is switched off and is born anew when it
+ * is switched on, so a later search needs only the end of the list. */
+static void search(struct root *root, struct kthreads *known, bool newest_only)
+{
+    CLEANUP(free_pointer) char *list = NULL;
+    size_t left = 0;
+    const char *at;
+    uint64_t pid;
+    char *text;
+    int r = root_read(root, &text, "proc/2/task/2/children");
+
+    /* This file alone has no newline at its end. */
+    if (r < 0 && (r != -EBADMSG || !root->content.length))
+        return;
+    list = must(strdup(root->content.data));
+    for (at = list; scan_count(&at, &pid) == 0;)
+        left++;
+    for (at = list; scan_count(&at, &pid) == 0; left--)
+        if (!newest_only || left <= NEWEST_SEARCHED)
+            adopt(root, known, pid);
+}
+
+static bool search_is_due(struct kthreads *known)
+{
+    const struct kthread *khugepaged = named(known, "khugepaged");
+
+    return !known->searched ||
+           ((!khugepaged || khugepaged->gone) && monotonic() - known->searched >= SEARCH_PAUSE);
+}
+
+int collect_kthreads(struct counters *counters, struct snapshot *snapshot)
+{
+    struct kthreads *known = &counters->kthreads;
+    struct root *root = counters->root;
+
+    if (search_is_due(known)) {
+        search(root, known, known->count > 0);
+        known->searched = monotonic();
+    }
+    for (size_t i = 0; i < known->count; i++) {
+        struct kthread *thread = &known->thread[i], now;
+
+        thread->gone = !read_watched(root, thread->pid, &now) || !same(now.name, thread->name);
+        if (!thread->gone)
+            thread->ticks = MAX(thread->ticks, now.ticks);
+        snapshot_real(snapshot, M_KTHREAD_CPU, LABELS(thread->name),
+                      (double)(thread->carried + thread->ticks) / TICKS_PER_SECOND);
+    }
+    if (known->count)
+        return 0;
+    FORMAT(root->error, "proc/2/task/2/children: shows neither kcompactd nor khugepaged");
+    return -ESRCH;
+}
