@@ -78,6 +78,8 @@ struct report {
 
 void report_free(struct report *report);
 void finding_free(struct finding *finding);
+void steps_free(struct finding *finding);
+struct finding finding_copy(const struct finding *finding);
 
 /* Figure `index` of a finding's evidence for a person: "stalls 12/s", "limit 256 MiB". */
 struct phrase {

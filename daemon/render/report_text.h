@@ -1,4 +1,4 @@
-/* A report as one screen of 80 columns. Only a command may be longer: it is never broken. */
+/* A report as one screen of 80 columns. A long command goes on after a backslash. */
 #pragma once
 
 #include "daemon/findings/report.h"

@@ -1,0 +1,108 @@
+#include "daemon/cli/command.h"
+#include "daemon/findings/engine.h"
+#include "daemon/log.h"
+#include "daemon/render/json.h"
+#include "daemon/render/report_json.h"
+#include "daemon/render/report_text.h"
+#include "daemon/service/cgroups.h"
+#include "daemon/service/tracing.h"
+
+#define READINGS 20 /* enough to tell a burst from steady work */
+
+struct watch {
+    struct counters counters;
+    struct tracer *tracer;
+    struct snapshot now;
+    struct history history;
+    uint64_t stall_cursor;
+};
+
+static void watch_free(struct watch *watch)
+{
+    tracer_close(&watch->tracer);
+    snapshot_free(&watch->now);
+    history_free(&watch->history);
+}
+
+static void take_reading(struct watch *watch)
+{
+    snapshot_truncate(&watch->now, 0);
+    counters_collect(&watch->counters, &watch->now);
+    if (watch->tracer)
+        tracer_collect(watch->tracer, &watch->now, NULL);
+    history_add(&watch->history, &watch->now, monotonic(), false);
+    history_add_stalls(&watch->history, watch->tracer, &watch->stall_cursor, false);
+}
+
+/* An interrupt ends the window early, and what was seen is still judged. */
+static void keep_watching(struct watch *watch, double window)
+{
+    double start = watch->history.time;
+    char doing[80];
+
+    catch_interrupts();
+    for (int i = 1; i <= READINGS && !interrupted; i++) {
+        FORMAT(doing, "Watching for %s: %d%%", show_seconds(window).text, 100 * (i - 1) / READINGS);
+        show_progress(doing);
+        tracer_wait(watch->tracer, fmax(0, start + window * i / READINGS - monotonic()));
+        take_reading(watch);
+    }
+    show_progress(NULL);
+}
+
+static void judge_host(const struct settings *settings, struct watch *watch, struct report *report)
+{
+    bool live = root_is_live(watch->counters.root), watching = live && settings->window > 0;
+    CLEANUP(engine_free) struct engine engine = { 0 };
+    CLEANUP(view_close) struct view view;
+    char note[REASON_SIZE] = "stalls since boot cannot be traced";
+
+    if (watching)
+        watch->tracer = open_tracer(settings, note);
+    history_fit(&watch->history, settings->window / READINGS, settings->window);
+    take_reading(watch);
+    if (watching)
+        keep_watching(watch, settings->window);
+    collect_cgroups(settings, &watch->counters, &watch->now);
+
+    view = view_open(settings, &watch->now, watching ? &watch->history : NULL, INFINITY);
+    view.no_benchmarks =
+        live ? "not measured; thpmon bench does that" : "a capture cannot be benchmarked";
+    view.no_tracing = watch->tracer ? NULL : why_untraced(settings, note);
+    engine_judge(&engine, &view, watch->history.time, NAN);
+    engine_report(&engine, &view, live ? wall_clock() : NAN, report);
+    add_status(report, &view);
+}
+
+static int print_report(const struct settings *settings)
+{
+    CLEANUP(watch_free) struct watch watch = { 0 };
+    CLEANUP(report_free) struct report report = { 0 };
+    CLEANUP(text_free) struct text text = { 0 };
+    CLEANUP(root_close) struct root root;
+    int status;
+
+    if (!open_host(settings, &root, &watch.counters))
+        return settings->check ? HEALTH_UNKNOWN : EXIT_USAGE;
+    /* Dying of a closed pipe is an error too, and must not pass for a verdict. */
+    if (settings->check)
+        signal(SIGPIPE, SIG_IGN);
+    judge_host(settings, &watch, &report);
+    if (settings->json)
+        json_render(&text, report_json(&report), true);
+    else
+        report_text(&text, &report, wants_colour());
+    status = print_text(&text);
+    if (!settings->check)
+        return status;
+    return status || interrupted ? HEALTH_UNKNOWN : (int)report.verdict;
+}
+
+const struct command report_command = {
+    .name = "report",
+    .bit = REPORT,
+    .summary = "Watch this host for a few seconds and give a verdict, with remedies",
+    .details = "It needs no daemon and no privilege. As root it also names the processes that "
+               "stall. With --root, or --window=0, one sample is judged on its totals since boot.",
+    .run = print_report,
+};

@@ -1,0 +1,36 @@
+/* The steps of a remedy. Their commands are safe to paste: no foreign name gets into one, and none
+ * stops or restarts anything. The word COMMAND stands for the user's own program. */
+#pragma once
+
+#include "daemon/findings/rule.h"
+
+/* `command` and `undo` may be NULL. */
+void advise(struct finding *finding, const char *action, const char *command, const char *undo);
+
+/* Writes a kernel file, and undoes that by writing `present`. Returns false, and adds nothing, if
+ * the present value is unknown or is the wanted one. */
+bool advise_word(struct finding *finding, const char *action, const char *file, const char *wanted,
+                 const char *present);
+bool advise_number(struct finding *finding, const char *action, const char *file, double wanted,
+                   double present);
+
+/* The same for a file in the THP directory. */
+bool advise_khugepaged(const struct view *view, struct finding *finding, const char *action,
+                       const char *name, double wanted, double present);
+
+/* Starts the finding's service differently: by `lines` in a drop-in if it is a systemd service,
+ * else by `prefix` before its command. */
+void advise_launch(struct finding *finding, const char *action, const char *lines,
+                   const char *prefix);
+
+/* Takes THPs from one program. */
+void advise_opt_out(const struct view *view, struct finding *finding);
+
+/* Stops faults from waiting for compaction. Returns false if they do not wait. */
+bool advise_no_waiting(const struct view *view, struct finding *finding);
+
+/* One notch down for the whole host: always to madvise, or as the last resort madvise to never. */
+void advise_less_thp(const struct view *view, struct finding *finding);
+
+/* Lets kcompactd keep more large blocks free. */
+void advise_more_compaction(const struct view *view, struct finding *finding);

@@ -1,0 +1,57 @@
+/* Automatic NUMA balancing keeps unmapping and moving memory without settling. */
+#include "daemon/findings/remedy.h"
+
+#define FEWEST_SINCE_BOOT 1e6
+
+static bool is_churning(const struct view *view, const struct span *span)
+{
+    double hints = sustained_rate(view, HINT_FAULTS);
+    double bytes = sustained_rate(view, BALANCED_PAGES) * base_page_size(view->now);
+
+    if (view->history)
+        return reaches(view, hints, view->settings->hint_rate) ||
+               reaches(view, bytes, (double)view->settings->migration_rate);
+    /* On a host that does little else, hint faults are most of all faults and still cost nothing.
+     */
+    return span->increase[HINT_FAULTS] > FEWEST_SINCE_BOOT &&
+           span->increase[HINT_FAULTS] > span->increase[PAGE_FAULTS] / 2 &&
+           !(hints < view->settings->hint_rate / 10);
+}
+
+static bool has_one_node(const struct snapshot *now)
+{
+    const struct sample *first = snapshot_next(now, M_NODE_TOTAL, NULL);
+
+    return first && !snapshot_next(now, M_NODE_TOTAL, first);
+}
+
+void judge_numa_balancing_churn(const struct view *view, struct finding *finding)
+{
+    CLEANUP(span_free) struct span span = sustained_span(view);
+    double mode = gauge(view->now, M_SYSCTL_NUMA_BALANCING), hints = span.increase[HINT_FAULTS];
+    double bytes = span.increase[BALANCED_PAGES] * base_page_size(view->now);
+
+    if (mode == 0 || has_one_node(view->now))
+        return;
+    if (isnan(hints))
+        return cannot_judge(finding, "no NUMA balancing counters in /proc/vmstat");
+    if (too_short(view, &span, finding) || !is_churning(view, &span))
+        return;
+    find(finding, SEVERITY_WARNING, "NUMA balancing caused %s faults and moved %s pages %s",
+         show_number(hints).text, show_number(or_zero(span.increase[BALANCED_PAGES])).text,
+         during(view, &span).text);
+    evidence(finding, "hint_faults_per_second", hints / span.seconds);
+    evidence(finding, "of_all_faults_ratio", hints / span.increase[PAGE_FAULTS]);
+    evidence(finding, "already_local_ratio", span.increase[LOCAL_HINT_FAULTS] / hints);
+    evidence(finding, "migrated_bytes", bytes);
+    advise(finding,
+           "Restart the large program with a memory policy of its own, which balancing leaves "
+           "alone. To undo, start it as before:",
+           "numactl --interleave=all COMMAND", NULL);
+    if (!advise_number(finding, "Switch balancing off:", "/proc/sys/kernel/numa_balancing", 0,
+                       mode))
+        advise(finding,
+               "Set kernel.numa_balancing to 0. Its present value was not observed, so note that "
+               "first:",
+               "cat /proc/sys/kernel/numa_balancing", NULL);
+}

@@ -1,0 +1,87 @@
+/* THPs keep losing to base pages in an experiment that they should win. */
+#include "daemon/findings/remedy.h"
+
+#define ROUNDS_RUNNING 3
+
+/* stride, cow and a copy from untouched memory can lose by design. */
+bool is_telling(const struct result *result)
+{
+    return result->status == STATUS_OK && same(result->backing, "thp") &&
+           isfinite(result->speedup.lower + result->speedup.upper) &&
+           (same(result->benchmark, "stream") || same(result->benchmark, "chase") ||
+            same(result->benchmark, "fault"));
+}
+
+static size_t streak_of(const struct streaks *streaks, const struct result *result)
+{
+    size_t i = 0;
+
+    while (i < streaks->count && !(same(streaks->streak[i].benchmark, result->benchmark) &&
+                                   same(streaks->streak[i].name, result->name)))
+        i++;
+    return i;
+}
+
+void streaks_update(struct streaks *streaks, const struct results *results, double slower_ratio)
+{
+    for (size_t i = 0; results && i < results->count; i++) {
+        const struct result *result = &results->result[i];
+        size_t at = streak_of(streaks, result);
+        struct streak *streak;
+
+        if (!is_telling(result) || at == MAX_STREAKS)
+            continue;
+        streak = &streaks->streak[at];
+        if (at < streaks->count && streak->time == result->time)
+            continue;
+        streaks->count = MAX(streaks->count, at + 1);
+        FORMAT(streak->benchmark, "%s", result->benchmark);
+        FORMAT(streak->name, "%s", result->name);
+        streak->time = result->time;
+        streak->rounds++;
+        streak->losses = result->speedup.upper < slower_ratio ? streak->losses + 1 : 0;
+    }
+}
+
+void judge_thp_slower(const struct view *view, struct finding *finding)
+{
+    const struct result *worst = NULL;
+    bool measured = false, undecided = false;
+    unsigned losses = 0;
+    char command[64];
+
+    for (size_t i = 0; view->results && i < view->results->count; i++) {
+        const struct result *result = &view->results->result[i];
+        size_t at = streak_of(view->streaks, result);
+        const struct streak *streak;
+
+        if (!is_telling(result) || at == view->streaks->count)
+            continue;
+        streak = &view->streaks->streak[at];
+        measured = true;
+        undecided |= streak->losses == streak->rounds;
+        if (streak->losses >= ROUNDS_RUNNING &&
+            (!worst || result->speedup.estimate < worst->speedup.estimate)) {
+            worst = result;
+            losses = streak->losses;
+        }
+    }
+    if (!measured)
+        return cannot_judge(finding, "no benchmark results");
+    if (!worst && undecided)
+        return cannot_judge(finding, "needs %d rounds of benchmarks", ROUNDS_RUNNING);
+    if (!worst)
+        return;
+    find(finding, SEVERITY_INFO, "%s %s ran at %.2fx on THPs, and has lost %u rounds running",
+         worst->benchmark, worst->name, worst->speedup.estimate, losses);
+    evidence(finding, "speedup", worst->speedup.estimate);
+    evidence(finding, "speedup_upper", worst->speedup.upper);
+    evidence(finding, "rounds", losses);
+    FORMAT(command, "thpmon bench %s", worst->benchmark);
+    advise(finding, "Measure again, at greater length:", command, NULL);
+    advise(finding, "See whether a real program loses too. Short-lived ones are the likeliest:",
+           "thpmon compare -- COMMAND", NULL);
+    advise_opt_out(view, finding);
+    if (same(worst->benchmark, "fault"))
+        advise_no_waiting(view, finding);
+}

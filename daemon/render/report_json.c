@@ -1,0 +1,77 @@
+#include "daemon/render/report_json.h"
+
+#include "daemon/render/json.h"
+
+static void add_known(cJSON *object, const char *key, const char *string)
+{
+    if (string)
+        json_string(object, key, string);
+}
+
+/* "remedy" is for people, and "steps" is the same in pieces. */
+static void add_remedy(cJSON *object, const struct finding *finding)
+{
+    CLEANUP(text_free) struct text remedy = { 0 };
+    cJSON *steps = must(cJSON_CreateArray());
+
+    for (size_t i = 0; i < finding->step_count; i++) {
+        const struct step *step = &finding->step[i];
+        cJSON *item = json_append(steps);
+
+        json_string(item, "action", step->action);
+        add_known(item, "command", step->command);
+        add_known(item, "undo", step->undo);
+        text_printf(&remedy, "%s%s", i ? "\n" : "", step->action);
+        if (step->command)
+            text_printf(&remedy, "\n%s", step->command);
+        if (step->undo)
+            text_printf(&remedy, "\n# undo: %s", step->undo);
+    }
+    must(cJSON_AddStringToObject(object, "remedy", text_string(&remedy)));
+    cJSON_AddItemToObject(object, "steps", steps);
+}
+
+static void add_finding(cJSON *object, const struct finding *finding)
+{
+    cJSON *evidence;
+
+    json_string(object, "id", finding->id);
+    json_string(object, "severity", severity_names[finding->severity]);
+    json_string(object, "summary", finding->summary);
+    json_time(object, "since", finding->since);
+    evidence = must(cJSON_AddObjectToObject(object, "evidence"));
+    add_known(evidence, "comm", finding->process);
+    add_known(evidence, "cgroup", finding->cgroup);
+    for (size_t i = 0; i < finding->evidence.count; i++)
+        json_real(evidence, finding->evidence.figure[i].name, finding->evidence.figure[i].value);
+    add_remedy(object, finding);
+}
+
+cJSON *report_json(const struct report *report)
+{
+    cJSON *document = json_document(), *window, *findings, *unknown;
+
+    json_string(document, "verdict", health_names[report->verdict]);
+    json_string(document, "summary", report->headline);
+    window = must(cJSON_AddObjectToObject(document, "window"));
+    must(cJSON_AddBoolToObject(window, "since_boot", report->since_boot));
+    json_real(window, "seconds", round(report->seconds * 1000) / 1000);
+    if (!report->since_boot)
+        json_real(window, "own_round_seconds", round(report->left_out * 1000) / 1000);
+    json_time(window, "end", report->time);
+    findings = must(cJSON_AddArrayToObject(document, "findings"));
+    unknown = must(cJSON_AddArrayToObject(document, "unknown"));
+    for (size_t i = 0; i < RULE_COUNT; i++) {
+        const struct finding *finding = &report->finding[i];
+
+        if (finding->severity) {
+            add_finding(json_append(findings), finding);
+        } else if (finding->reason) {
+            cJSON *item = json_append(unknown);
+
+            json_string(item, "id", finding->id);
+            json_string(item, "reason", finding->reason);
+        }
+    }
+    return document;
+}

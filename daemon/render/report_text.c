@@ -1,0 +1,141 @@
+#include "daemon/render/report_text.h"
+
+#include <ctype.h>
+
+#include "daemon/render/table.h"
+
+#define WIDTH 80
+#define INDENT "     "
+
+static void add_capitals(struct text *text, enum tint tint, bool colour, const char *name)
+{
+    struct word word;
+
+    FORMAT(word.text, "%s", name);
+    for (char *at = word.text; *at; at++)
+        *at = (char)toupper((unsigned char)*at);
+    text_tinted(text, tint, colour, word.text);
+}
+
+/* A cgroup's path can be longer than a line, and is then cut into pieces that fit. */
+static void add_paragraph(struct text *text, const char *first, const char *paragraph)
+{
+    CLEANUP(text_free) struct text pieces = { 0 };
+    size_t room = WIDTH - strlen(first), run = 0;
+
+    for (const char *at = paragraph; *at; at++) {
+        if (*at != ' ' && run >= room - 3 && (*at & 0xc0) != 0x80) {
+            text_put(&pieces, " ");
+            run = 0;
+        }
+        run = *at == ' ' ? 0 : run + 1;
+        text_add(&pieces, at, 1);
+    }
+    text_wrap(text, first, text_string(&pieces), WIDTH);
+}
+
+static size_t shell_word_length(const char *word)
+{
+    const char *at = word;
+
+    for (bool quoted = false; *at && (quoted || *at != ' '); at++)
+        quoted ^= *at == '\'';
+    return (size_t)(at - word);
+}
+
+/* `margin` starts every line, and `first` the first one. */
+static void add_command(struct text *text, const char *margin, const char *first,
+                        const char *command)
+{
+    size_t column = strlen(margin) + strlen(first);
+
+    text_printf(text, "%s%s", margin, first);
+    for (const char *word = command; *word; word += *word == ' ') {
+        size_t length = shell_word_length(word);
+
+        if (word > command && column + 1 + length + (word[length] ? 2 : 0) > WIDTH) {
+            text_printf(text, " \\\n%s ", margin);
+            column = strlen(margin) + 1;
+        }
+        text_printf(text, "%s%.*s", word > command ? " " : "", (int)length, word);
+        column += length + (word > command);
+        word += length;
+    }
+    text_put(text, "\n");
+}
+
+static void add_finding(struct text *text, const struct finding *finding, bool colour)
+{
+    static const enum tint tints[] = { PLAIN, BOLD, WARN, BAD };
+    CLEANUP(text_free) struct text line = { 0 };
+
+    text_put(text, "\n");
+    add_capitals(text, tints[finding->severity], colour, severity_names[finding->severity]);
+    text_put(text, " ");
+    text_tinted(text, BOLD, colour, finding->id);
+    if (isfinite(finding->since))
+        text_printf(text, ", since %.19sZ", show_time(finding->since).text);
+    text_put(text, "\n");
+    text_printf(&line, "%s.", finding->summary);
+    if (finding->cgroup && !strstr(finding->summary, finding->cgroup))
+        text_printf(&line, " Cgroup: %s", finding->cgroup);
+    add_paragraph(text, "  ", line.data);
+    line.length = 0;
+    for (size_t i = 0; i < finding->evidence.count; i++)
+        text_printf(&line, "%s%s", i ? ", " : "", show_evidence(finding, i).text);
+    if (line.length)
+        add_paragraph(text, "  Evidence: ", line.data);
+    for (size_t i = 0; i < finding->step_count; i++) {
+        const struct step *step = &finding->step[i];
+        char number[16];
+
+        FORMAT(number, "  %zu. ", i + 1);
+        add_paragraph(text, number, step->action);
+        if (step->command)
+            add_command(text, INDENT, "", step->command);
+        /* As a comment, so that pasting both lines does not undo the first. */
+        if (step->undo)
+            add_command(text, INDENT "#", " undo: ", step->undo);
+    }
+}
+
+static void add_sections(struct text *text, const struct report *report, enum section first,
+                         enum section last, bool colour)
+{
+    enum section open = SECTION_COUNT;
+
+    for (size_t i = 0; i < report->line_count; i++) {
+        const struct status_line *line = &report->line[i];
+        char label[24], start[32];
+
+        if (line->section < first || line->section > last)
+            continue;
+        if (line->section != open) {
+            text_put(text, open == SECTION_COUNT ? "\n" : "");
+            text_tinted(text, BOLD, colour, section_titles[line->section]);
+            text_put(text,
+                     line->section == SECTION_COST && report->since_boot ? " since boot\n" : "\n");
+        }
+        open = line->section;
+        CLEAN_COPY(label, line->label);
+        FORMAT(start, "  %-10s  ", label);
+        add_paragraph(text, start, line->text);
+    }
+}
+
+void report_text(struct text *text, const struct report *report, bool colour)
+{
+    static const enum tint tints[] = { GOOD, WARN, BAD, BOLD };
+    const char *verdict = health_names[report->verdict];
+
+    text_put(text, "Verdict: ");
+    text_tinted(text, tints[report->verdict], colour, verdict);
+    text_printf(text, "%s%s\n",
+                strlen("Verdict: , ") + strlen(verdict) + strlen(report->headline) > WIDTH ? "\n"
+                                                                                           : ", ",
+                report->headline);
+    add_sections(text, report, SECTION_POLICY, SECTION_PAYERS, colour);
+    for (size_t i = 0; i < RULE_COUNT && report->finding[i].severity; i++)
+        add_finding(text, &report->finding[i], colour);
+    add_sections(text, report, SECTION_UNOBSERVED, SECTION_UNOBSERVED, colour);
+}
