@@ -5,7 +5,6 @@
 #include "probes/trace/shared.h"
 
 #define ADD(counter, amount) ((void)__sync_fetch_and_add(&(counter), amount))
-#define SLOT(value, slots) ((__u32)(value) < (slots) ? (__u32)(value) : (slots)-1)
 
 const volatile struct setup setup = { 0 };
 struct totals totals = { 0 };
@@ -22,6 +21,16 @@ struct {
     __uint(type, BPF_MAP_TYPE_RINGBUF);
     __uint(max_entries, 64 << 10);
 } events SEC(".maps");
+
+/* An index below `slots`. The barriers make clang use the very register that it has checked. */
+static __always_inline __u64 slot_of(__u64 value, __u64 slots)
+{
+    barrier_var(value);
+    if (value >= slots)
+        value = slots - 1;
+    barrier_var(value);
+    return value;
+}
 
 static __always_inline struct task_struct *current(void)
 {
@@ -138,16 +147,17 @@ static __noinline void charge(struct task_struct *task, __u64 kind, __u64 count,
     struct cgroup *cgroup = cgroup_of(task);
     struct task_key key = { .cgroup = BPF_CORE_READ(cgroup, self.serial_nr), .kind = kind };
     struct task_value *row;
-    __u64 epoch;
+    __u64 epoch = mailbox.epoch;
 
     write_comm(key.comm, task);
-    key.epoch = epoch = mailbox.epoch;
     ADD(mailbox.writers[epoch & 1], 1);
+    /* Read again: either the loader sees this writer, or this writer sees the new epoch. */
+    key.epoch = mailbox.epoch;
     row = task_row(&key, cgroup);
     if (row) {
         add_tally(&row->tally, count, nanoseconds);
     } else {
-        add_tally(&totals.unnamed[kind & (KINDS - 1)], count, nanoseconds);
+        add_tally(&totals.unnamed[slot_of(kind, KINDS)], count, nanoseconds);
         ADD(totals.lost[LOSS_TASKS_FULL], 1);
     }
     ADD(mailbox.writers[epoch & 1], -1);

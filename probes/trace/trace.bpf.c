@@ -52,7 +52,7 @@ static __always_inline void observe(struct histogram *histogram, __u64 nanosecon
 #pragma unroll
     for (int i = 0; i < BUCKETS - 1; i++)
         bucket += (bounds[i] - nanoseconds) >> 63;
-    ADD(histogram->buckets[SLOT(bucket, BUCKETS)], 1);
+    ADD(histogram->buckets[slot_of(bucket, BUCKETS)], 1);
     ADD(histogram->nanoseconds, nanoseconds);
 }
 
@@ -103,7 +103,7 @@ static __always_inline void add_outcome(__u32 kind, int order, __u32 outcome, __
     struct tally *row =
         order >= setup.thp_order ? totals.outcomes[kind][1] : totals.outcomes[kind][0];
 
-    add_tally(&row[SLOT(outcome, OUTCOMES)], 1, nanoseconds);
+    add_tally(&row[slot_of(outcome, OUTCOMES)], 1, nanoseconds);
 }
 
 /* If the map is full, the end counts as unpaired. */
@@ -142,14 +142,14 @@ static __always_inline int end_span(__u32 kind, __u32 outcome)
     }
     nanoseconds = now - span->began;
     if (kind == KIND_COMPACTION)
-        observe(&totals.compaction[SLOT(span->origin, ORIGINS)], nanoseconds);
+        observe(&totals.compaction[slot_of(span->origin, ORIGINS)], nanoseconds);
     else
         observe(&totals.reclaim[kind], nanoseconds);
     if (span->origin == ORIGIN_DIRECT) {
         add_outcome(kind, span->order, outcome, nanoseconds);
         charge(current(), kind, span->stalls, nanoseconds);
         if (nanoseconds >= setup.threshold)
-            send_stall(span, kind, SLOT(outcome, OUTCOMES), nanoseconds);
+            send_stall(span, kind, slot_of(outcome, OUTCOMES), nanoseconds);
     }
     return drop_span(kind);
 }
@@ -272,7 +272,7 @@ ON(mm_vmscan_memcg_reclaim_end, memcg_end)
 
 static __always_inline int count_scan(__u32 result)
 {
-    ADD(totals.scans[SLOT(result, SCAN_RESULTS)], 1);
+    ADD(totals.scans[slot_of(result, SCAN_RESULTS)], 1);
     return 0;
 }
 
@@ -280,7 +280,7 @@ static __always_inline int count_collapse(struct mm_struct *memory, __u32 result
 {
     struct task_struct *owner = NULL;
 
-    ADD(totals.collapses[SLOT(result, SCAN_RESULTS)], 1);
+    ADD(totals.collapses[slot_of(result, SCAN_RESULTS)], 1);
     if (result != SCAN_SUCCEED)
         return 0;
     if (bpf_core_field_exists(memory->owner))
@@ -316,7 +316,7 @@ ON(mm_khugepaged_collapse_file, file_collapse)
 ON(mm_migrate_pages, migration)
 {
     __u32 reason = (__u32)argument(arguments, setup.layout.migrate_reason);
-    struct migration *row = &totals.migrations[SLOT(reason, MIGRATE_REASONS)];
+    struct migration *row = &totals.migrations[slot_of(reason, MIGRATE_REASONS)];
     struct span *pass = find_span(KIND_COMPACTION);
 
     add_any(&row->moved, arguments[0]);
