@@ -14,7 +14,7 @@ libprobes_a_SOURCES =
 libdaemon_a_SOURCES =
 BUILT_SOURCES =
 CLEANFILES =
-EXTRA_DIST = LICENSE README.md bootstrap
+EXTRA_DIST = .ci .clang-format .clang-tidy .flake8 LICENSE README.md bootstrap contrib docs tests
 check_PROGRAMS =
 unit_tests =
 
@@ -28,3 +28,6 @@ include daemon/findings/local.am
 include etc/local.am
 include tests/local.am
 include tests/guest/local.am
+
+dist-hook:
+	find $(distdir) -name __pycache__ -prune -exec rm -rf {} +

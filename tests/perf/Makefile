@@ -1,0 +1,4 @@
+perf:
+	../../bootstrap perf
+
+.PHONY: perf

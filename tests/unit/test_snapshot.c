@@ -1,0 +1,61 @@
+#include "probes/snapshot.h"
+#include "tests/unit/unit.h"
+
+TEST(samples_keep_their_order_through_growth_and_truncation)
+{
+    CLEANUP(snapshot_free) struct snapshot snapshot = { 0 };
+    uint64_t expected = 0;
+
+    for (uint64_t i = 0; i < 5000; i++)
+        snapshot_count(&snapshot, i % 2 ? M_NODE_FREE : M_NODE_TOTAL, LABELS(show_count(i).text),
+                       i);
+    snapshot_truncate(&snapshot, 3000);
+    FOR_SAMPLES (sample, &snapshot, M_NODE_TOTAL) {
+        assert_int_equal(sample->count, expected);
+        assert_string_equal(sample_label(&snapshot, sample, 0), show_count(expected).text);
+        expected += 2;
+    }
+    assert_int_equal(expected, 3000);
+    assert_near(snapshot_get(&snapshot, M_NODE_FREE, LABELS("2999")), 2999, 0);
+    assert_true(isnan(snapshot_get(&snapshot, M_NODE_FREE, LABELS("3001"))));
+    assert_true(isnan(snapshot_get(&snapshot, M_NODE_FREE, LABELS("2"))));
+}
+
+TEST(a_series_given_twice_stays_only_if_both_agree)
+{
+    CLEANUP(snapshot_free) struct snapshot snapshot = { 0 };
+
+    snapshot_count(&snapshot, M_MEMORY_FREE, NULL, 5);
+    snapshot_count(&snapshot, M_MEMORY_FREE, NULL, 5);
+    assert_near(snapshot_get(&snapshot, M_MEMORY_FREE, NULL), 5, 0);
+    snapshot_count(&snapshot, M_MEMORY_FREE, NULL, 6);
+    assert_null(snapshot_next(&snapshot, M_MEMORY_FREE, NULL));
+}
+
+TEST(what_is_not_finite_is_left_out)
+{
+    CLEANUP(snapshot_free) struct snapshot snapshot = { 0 };
+
+    snapshot_real(&snapshot, M_PRESSURE_RATIO, LABELS("some"), NAN);
+    snapshot_real(&snapshot, M_PRESSURE_RATIO, LABELS("full"), INFINITY);
+    assert_int_equal(snapshot.count, 0);
+}
+
+TEST(no_two_metrics_share_a_name)
+{
+    for (size_t i = 0; i < METRIC_COUNT; i++)
+        for (size_t other = 0; other < i; other++)
+            assert_string_not_equal(metrics[i].name, metrics[other].name);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(samples_keep_their_order_through_growth_and_truncation),
+        cmocka_unit_test(a_series_given_twice_stays_only_if_both_agree),
+        cmocka_unit_test(what_is_not_finite_is_left_out),
+        cmocka_unit_test(no_two_metrics_share_a_name),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
