@@ -9,10 +9,6 @@
 #define HUGETLB_DIRECTORY "sys/kernel/mm/hugepages"
 #define MAX_NODES 1024
 
-/* The file in which a capture records what no kernel file tells. */
-#define CAPTURE_MANIFEST "thpmon-capture"
-#define CAPTURE_FORMAT 1
-
 /* What the host does not tell is 0 or empty. */
 struct host {
     char kernel[96], cpu_model[96];

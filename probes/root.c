@@ -69,6 +69,26 @@ int root_open_live(struct root *root, const char *procfs, const char *sysfs)
     return r;
 }
 
+/* A sosreport has no manifest. */
+static int check_format(struct root *root, const char *directory)
+{
+    uint64_t format;
+
+    if (!root_has(root, CAPTURE_MANIFEST))
+        return 0;
+    if (root_find_count(root, CAPTURE_MANIFEST, "format", &format) < 0 || !format)
+        FORMAT(root->error, "%.100s/" CAPTURE_MANIFEST " is damaged: expected a line \"format %d\"",
+               directory, CAPTURE_FORMAT);
+    else if (format > CAPTURE_FORMAT)
+        FORMAT(
+            root->error,
+            "%.100s is a capture of format %s, and needs a newer thpmon: this one reads up to %d",
+            directory, show_count(format).text, CAPTURE_FORMAT);
+    else
+        return 0;
+    return -EBADMSG;
+}
+
 int root_open_replay(struct root *root, const char *directory)
 {
     static const char *const signs[] = {
@@ -83,7 +103,7 @@ int root_open_replay(struct root *root, const char *directory)
         return r;
     for (size_t i = 0; i < LENGTH(signs); i++)
         if (root_has(root, signs[i]))
-            return 0;
+            return check_format(root, directory);
     FORMAT(root->error,
            "%.100s holds no kernel files: expected proc/vmstat, proc/meminfo or sys/kernel/mm "
            "in it, as in a capture or an unpacked sosreport",

@@ -10,6 +10,10 @@
 #define ROOT_KEPT_SLOTS 512 /* at most half are used, far below the usual 1,024 descriptors */
 #define ROOT_PATH_SIZE 1024
 
+/* The file in which a capture records what no kernel file tells. */
+#define CAPTURE_MANIFEST "thpmon-capture"
+#define CAPTURE_FORMAT 1
+
 struct kept_file {
     char *path;
     int fd;

@@ -13,6 +13,7 @@ struct widened {
 
 /* khugepaged and the kcompactd of each node. */
 #define MAX_KTHREADS (MAX_NODES + 1)
+#define KTHREAD_LIST "proc/2/task/2/children"
 struct kthreads {
     struct kthread {
         char name[16];

@@ -81,7 +81,7 @@ static void search(struct root *root, struct kthreads *known, bool newest_only)
     const char *at;
     uint64_t pid;
     char *text;
-    int r = root_read(root, &text, "proc/2/task/2/children");
+    int r = root_read(root, &text, KTHREAD_LIST);
 
     /* This file alone has no newline at its end. */
     if (r < 0 && (r != -EBADMSG || !root->content.length))
@@ -122,6 +122,7 @@ int collect_kthreads(struct counters *counters, struct snapshot *snapshot)
     }
     if (known->count)
         return 0;
-    FORMAT(root->error, "proc/2/task/2/children: shows neither kcompactd nor khugepaged");
+    FORMAT(root->error, "%s" KTHREAD_LIST ": shows neither kcompactd nor khugepaged",
+           root_is_live(root) ? "/" : "");
     return -ESRCH;
 }

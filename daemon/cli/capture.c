@@ -1,0 +1,43 @@
+#include "probes/capture.h"
+#include "daemon/cli/command.h"
+#include "daemon/log.h"
+#include "daemon/service/cgroups.h"
+
+static int save_capture(const struct settings *settings)
+{
+    CLEANUP(snapshot_free) struct snapshot snapshot = { 0 };
+    CLEANUP(root_close) struct root root;
+    struct counters counters;
+    struct capture capture;
+    const char *directory = settings->operands[0];
+
+    if (!open_host(settings, &root, &counters))
+        return EXIT_USAGE;
+    if (settings->operand_count != 1)
+        return complain(EXIT_USAGE, "capture takes one directory: see thpmon capture --help");
+    if (!root_has(&root, "proc/vmstat") && !root_has(&root, "proc/meminfo"))
+        return complain(1, "%s holds neither vmstat nor meminfo: is it a procfs?",
+                        settings->procfs);
+    if (capture_begin(&capture, &root, directory) < 0)
+        return complain(1, "%s", capture.error);
+    counters.every_thp_size = true;
+    counters.on_change = say_collector_change;
+    counters_collect(&counters, &snapshot);
+    collect_cgroups(settings, &counters, &snapshot);
+    if (capture_end(&capture, &root, &counters.host) < 0)
+        return complain(1, "%s; nothing was saved", capture.error);
+    say(LOG_INFO, "saved %zu files; to judge them: thpmon report --root %s", capture.files,
+        directory);
+    return 0;
+}
+
+const struct command capture_command = {
+    .name = "capture",
+    .bit = CAPTURE,
+    .operands = "DIR",
+    .summary = "Save the kernel files that thpmon reads, for --root",
+    .details = "DIR must be new or empty. Of the kernel command line only the memory options are "
+               "saved, and nothing of any user process. The names of cgroups are saved, unless "
+               "you pass --no-collector.cgroups.",
+    .run = save_capture,
+};
