@@ -53,6 +53,19 @@ bool result_same_case(const struct result *a, const struct result *b)
            a->piece == b->piece && a->threads == b->threads;
 }
 
+bool result_same_sweep(const struct result *a, const struct result *b)
+{
+    return same(a->benchmark, b->benchmark) && same(a->name, b->name) && a->threads == b->threads &&
+           a->run == b->run;
+}
+
+bool result_opens_sweep(const struct result *first, const struct result *result)
+{
+    while (!result_same_sweep(first, result))
+        first++;
+    return first == result;
+}
+
 static size_t figure_position(const struct figures *figures, const char *name)
 {
     size_t i = 0;

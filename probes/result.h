@@ -67,6 +67,12 @@ void result_summarise(struct result *result, const struct pairs *pairs);
 /* Whether two results are of the same case, on whatever backing and in whatever run. */
 bool result_same_case(const struct result *a, const struct result *b);
 
+/* Whether two results differ at most in their backing, size and piece. */
+bool result_same_sweep(const struct result *a, const struct result *b);
+
+/* Whether no result of the same sweep comes before this one, in the array that `first` starts. */
+bool result_opens_sweep(const struct result *first, const struct result *result);
+
 /* A value that is not finite is not set. An absent one reads as NAN. */
 void figures_set(struct figures *figures, const char *name, double value);
 double figures_get(const struct figures *figures, const char *name);

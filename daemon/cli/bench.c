@@ -19,7 +19,8 @@ static int list_experiments(const struct settings *settings)
         int count = 0;
 
         for (const char *const *at = experiments[i]->cases; *at; at++)
-            text_printf(&cases, "%s%s", count++ ? ", " : "", *at);
+            text_printf(&cases, "%s%s%s", count++ ? ", " : "", *at,
+                        experiment_lists(experiments[i]->headlines, *at) ? "*" : "");
         FORMAT(name, "%-13s", experiments[i]->name);
         text_wrap(&text, name, experiments[i]->summary, 80);
         text_wrap(&text, "             cases: ", cases.data, 80);
@@ -27,35 +28,12 @@ static int list_experiments(const struct settings *settings)
         json_string(item, "summary", experiments[i]->summary);
         cJSON_AddItemToObject(item, "cases", cJSON_CreateStringArray(experiments[i]->cases, count));
     }
+    text_put(&text, "\n* a headline case, which the daemon's rounds run and export\n");
     if (settings->json) {
         text.length = 0;
         json_render(&text, cJSON_Duplicate(document, true), true);
     }
     return print_text(&text);
-}
-
-/* Leaves only the experiments that have one of the cases. */
-static bool choose_cases(struct bench_request *request, char *error)
-{
-    CLEANUP(free_pointer) char *copy = must(strdup(request->cases));
-    bool wanted[MAX_EXPERIMENTS] = { false };
-    size_t kept = 0;
-
-    for (char *rest = copy, *name; (name = strsep(&rest, ","));) {
-        bool known = false;
-
-        for (size_t i = 0; i < request->count; i++)
-            if (experiment_lists(request->experiment[i]->cases, name))
-                known = wanted[i] = true;
-        snprintf(error, REASON_SIZE, "unknown case \"%.40s\" here: see thpmon bench --list", name);
-        if (!known)
-            return false;
-    }
-    for (size_t i = 0; i < request->count; i++)
-        if (wanted[i])
-            request->experiment[kept++] = request->experiment[i];
-    request->count = kept;
-    return true;
 }
 
 static bool choose(const struct settings *settings, struct bench_request *request, char *error)
@@ -67,7 +45,7 @@ static bool choose(const struct settings *settings, struct bench_request *reques
         if (settings->sweep ? experiments[i]->swept_case && experiments[i]->scheduled
                             : experiments[i]->scheduled || *settings->cases)
             request->experiment[request->count++] = experiments[i];
-    if (*settings->cases && !choose_cases(request, error))
+    if (!choose_cases(request, error))
         return false;
     for (size_t i = 0; settings->sweep && i < request->count; i++) {
         snprintf(error, REASON_SIZE, "%s has nothing to --sweep", request->experiment[i]->name);

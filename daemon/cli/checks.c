@@ -46,6 +46,42 @@ bool check_experiments(const char *value, char error[REASON_SIZE])
     return choose_experiments(&(struct bench_request){ 0 }, value, error);
 }
 
+bool choose_cases(struct bench_request *request, char error[REASON_SIZE])
+{
+    CLEANUP(free_pointer) char *copy = must(strdup(request->cases));
+    bool wanted[MAX_EXPERIMENTS] = { false };
+    char *rest = copy, *name = strtok_r(rest, ", ", &rest);
+    size_t kept = 0;
+
+    if (!*request->cases)
+        return true;
+    do {
+        bool known = false;
+
+        for (size_t i = 0; name && i < request->count; i++)
+            if (experiment_lists(request->experiment[i]->cases, name))
+                known = wanted[i] = true;
+        snprintf(error, REASON_SIZE, "unknown case \"%.40s\" here: see thpmon bench --list",
+                 name ?: "");
+        if (!known)
+            return false;
+    } while ((name = strtok_r(rest, ", ", &rest)));
+    for (size_t i = 0; i < request->count; i++)
+        if (wanted[i])
+            request->experiment[kept++] = request->experiment[i];
+    request->count = kept;
+    return true;
+}
+
+bool check_cases(const char *value, char error[REASON_SIZE])
+{
+    struct bench_request request = { .cases = value };
+
+    for (; request.count < experiment_count; request.count++)
+        request.experiment[request.count] = experiments[request.count];
+    return choose_cases(&request, error);
+}
+
 /* Exported speedups are against base pages, and each backing is one series. */
 bool check_round_backings(const char *value, char error[REASON_SIZE])
 {

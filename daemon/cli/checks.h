@@ -4,8 +4,11 @@
 #include "daemon/cli/options.h"
 #include "probes/bench/bench.h"
 
-option_check check_listen_address, check_experiments, check_round_backings, check_cpus,
+option_check check_listen_address, check_experiments, check_cases, check_round_backings, check_cpus,
     check_file_name;
 
 /* Adds the named experiments, separated by commas, to the request. One named twice runs once. */
 bool choose_experiments(struct bench_request *request, const char *names, char error[REASON_SIZE]);
+
+/* Leaves in the request only the experiments that have one of its cases, if it names any. */
+bool choose_cases(struct bench_request *request, char error[REASON_SIZE]);

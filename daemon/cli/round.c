@@ -53,7 +53,7 @@ static int run_round(const struct settings *settings)
                            .cpus = settings->round_cpus,
                            .on_stall = send_stall };
     struct bench_request request = { .backings = settings->round_backing,
-                                     .cases = "",
+                                     .cases = settings->round_cases,
                                      .seed = (uint64_t)(wall_clock() * 1e6),
                                      .guard = &guard,
                                      .interrupted = &interrupted,

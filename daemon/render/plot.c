@@ -17,11 +17,6 @@ static struct word show_rate(double value)
     return show_value(BYTES_PER_SECOND, value);
 }
 
-static bool same_series(const struct result *a, const struct result *b)
-{
-    return same(a->benchmark, b->benchmark) && same(a->name, b->name) && a->threads == b->threads;
-}
-
 /* The results of one point follow each other, in the order of the backings. */
 static void gather(struct sweep *sweep, const struct result *first, const struct result *end)
 {
@@ -30,7 +25,7 @@ static void gather(struct sweep *sweep, const struct result *first, const struct
     for (const struct result *at = first; at < end; at++) {
         double x = (double)(at->piece ?: at->size);
 
-        if (!same_series(at, first) || at->run != first->run)
+        if (!result_same_sweep(at, first))
             continue;
         if (!points || x != sweep->x[points - 1]) {
             if (points == MAX_POINTS)
@@ -92,14 +87,9 @@ void results_plot(struct text *text, const struct results *results)
     const struct result *end = results->result + results->count;
     int height = 0;
 
-    for (const struct result *at = results->result; at < end; at++) {
-        const struct result *first = results->result;
-
-        while (!same_series(first, at))
-            first++;
-        if (first == at)
-            height += draw_sweep(&body, height, first, end);
-    }
+    for (const struct result *at = results->result; at < end; at++)
+        if (at->run <= 1 && result_opens_sweep(results->result, at))
+            height += draw_sweep(&body, height, at, end);
     height = height ?: svg_speedups(&body, 0, results);
     if (!height) {
         text_put(&body, "<text x='4' y='15'>No speedup was measured.</text>");

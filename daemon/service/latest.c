@@ -58,8 +58,7 @@ static void add_experiment(struct latest *latest, size_t row)
             continue;
         if (!newest || result->time > newest->time)
             newest = result;
-        if (experiment_lists(experiment->headlines, result->name))
-            add_result(&latest->series, result);
+        add_result(&latest->series, result);
     }
     if (newest)
         snapshot_count(&latest->series, M_BENCH_BUFFER, LABELS(experiment->name), newest->size);

@@ -19,12 +19,13 @@ struct rounds {
     struct child child;
     struct latest latest;
     cJSON *host;
-    struct text plan; /* the experiments and backings that the results belong to */
+    struct text plan; /* the experiments, cases and backings that the results belong to */
 
     struct timer timer;
     double interval, due, started, requested; /* seconds; the last three monotonic */
     double retry, backoff;
-    size_t turn; /* how many experiments that take turns have finished */
+    size_t turn,
+        first_turn; /* how many experiments have had their turn: now, and before this round */
     uint64_t random;
 
     enum skip skip, last_skip;
@@ -98,6 +99,9 @@ static void on_end(void *data, enum child_end end, const char *how)
         rounds->skip = skips[end];
         FORMAT(rounds->detail, "%s", how);
     }
+    /* An experiment that no round can finish must not keep the others from their turns. */
+    if (rounds->turn == rounds->first_turn && (rounds->skip == SKIP_BUDGET || end != CHILD_DONE))
+        rounds->turn++;
     rounds->ended++;
     rounds->skips[rounds->skip]++;
     rounds->seconds += monotonic() - rounds->started;
@@ -147,10 +151,12 @@ static void start_round(void *data)
     if (rounds->hooks.before)
         rounds->hooks.before(rounds->service);
     rounds->skip = SKIP_NONE;
+    rounds->first_turn = rounds->turn;
     rounds->started = monotonic();
     rounds->due = NAN;
     r = child_start(&rounds->child, rounds->service->loop,
-                    (const char *[]){ "round", "--bench.experiments", names.data, "--bench.backing",
+                    (const char *[]){ "round", "--bench.experiments", names.data, "--bench.cases",
+                                      settings->round_cases, "--bench.backing",
                                       settings->round_backing, "--bench.cpus", settings->round_cpus,
                                       "--bench.budget", budget, "--bench.stall-budget",
                                       stall_budget, NULL },
@@ -170,7 +176,8 @@ static void apply_settings(struct service *service)
 
     if (!rounds)
         return;
-    text_printf(&plan, "%s %s", settings->round_experiments, settings->round_backing);
+    text_printf(&plan, "%s %s %s", settings->round_experiments, settings->round_cases,
+                settings->round_backing);
     is_new_plan = !same(plan.data, text_string(&rounds->plan));
     text_free(&rounds->plan);
     rounds->plan = plan;

@@ -214,7 +214,7 @@ static void run_trial(struct run *run)
     trial_run(run->session, &trial);
 }
 
-bool bandwidth_run(struct session *session, const struct bandwidth *bandwidth, bool *written)
+bool bandwidth_run(struct session *session, const struct bandwidth *bandwidth, size_t *written)
 {
     struct run run = { .spec = *bandwidth, .session = session };
     unsigned threads = session->request->threads ?: 1;
@@ -227,9 +227,9 @@ bool bandwidth_run(struct session *session, const struct bandwidth *bandwidth, b
         return true;
     }
     run.places = session_fill_places(session, bandwidth->array * bandwidth->arrays);
-    if (!run.places.count || (!*written && !write_arrays(&run)))
+    if (!run.places.count || (run.places.count > *written && !write_arrays(&run)))
         return false;
-    *written = true;
+    *written = run.places.count;
     if (bandwidth->zero_source)
         map_zeros(&run);
     if (session_team(session, &run.team, threads, session->placement.cpu, bandwidth->name))

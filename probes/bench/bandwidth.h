@@ -17,8 +17,9 @@ struct bandwidth {
 };
 
 /* Fills the arms, writes the arrays and tunes the kernel as far as needed, and runs the trial.
- * *written says whether b and c already hold their values. Returns session_continues(). */
-bool bandwidth_run(struct session *session, const struct bandwidth *bandwidth, bool *written);
+ * *written counts the places where b and c already hold their values. Returns session_continues().
+ */
+bool bandwidth_run(struct session *session, const struct bandwidth *bandwidth, size_t *written);
 
 /* Gives a source array its values, and tells whether a copy of it has them. */
 void bandwidth_write_source(double *b, size_t bytes);

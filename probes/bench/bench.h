@@ -20,7 +20,7 @@ enum sweep {
 struct experiment {
     const char *name, *summary;
     const char *const *cases;     /* as --list shows them; ends with NULL */
-    const char *const *headlines; /* the cases that become time series */
+    const char *const *headlines; /* the cases that a round runs unasked */
     void (*run)(struct session *session);
     size_t size;     /* by default; 0 for one well beyond the cache */
     unsigned copies; /* buffers of that size on each backing */
@@ -41,7 +41,7 @@ struct bench_request {
     const struct experiment *experiment[MAX_EXPERIMENTS];
     size_t count;
     const char *backings;
-    const char *cases;  /* separated by commas; empty for all */
+    const char *cases;  /* separated by commas; empty for all, or in a round for the headlines */
     size_t size, piece; /* 0 for the default */
     unsigned threads;   /* 0 for the default */
     bool sweep;

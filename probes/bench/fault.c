@@ -101,7 +101,9 @@ static void run(struct session *session)
                            .conclude = conclude };
 
     fault.pairs_in_pass = MAX(1, session->size / fault.unit / 2);
-    if (!session->guard && fault.pairs_in_pass > LEAST_PAIRS)
+    if (session->guard)
+        trial.pairs = fault.pairs_in_pass; /* the round's other experiments take the pages over */
+    else if (fault.pairs_in_pass > LEAST_PAIRS)
         trial.least_pairs = fault.pairs_in_pass;
     session_map(session, MAX(session->size, 2 * fault.unit));
     if (trial_run(session, &trial)) {

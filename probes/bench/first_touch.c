@@ -44,7 +44,7 @@ static void read_pieces(void *data, unsigned member)
         size_t bytes = MIN(session->piece, session->size - from), sums[4] = { 0 };
         const size_t *words = (const void *)(shared->arm->buffer.data + from);
 
-        for (size_t i = 0; i < bytes / sizeof *words; i += LENGTH(sums))
+        for (size_t i = 0; i < howmany(bytes, sizeof *words); i += LENGTH(sums))
             for (size_t lane = 0; lane < LENGTH(sums); lane++)
                 sums[lane] += words[i + lane];
         if (sums[0] + sums[1] + sums[2] + sums[3] != howmany(bytes, session->host.page_size))

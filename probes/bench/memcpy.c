@@ -87,7 +87,7 @@ static void run(struct session *session)
           .least_slice = libc_slice,
           .zero_source = true },
     };
-    bool written = false;
+    size_t written = 0;
 
     for (size_t i = 0; i < LENGTH(cases); i++) {
         cases[i].operation = COPY;

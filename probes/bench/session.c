@@ -3,8 +3,10 @@
 #include "probes/bench/room.h"
 #include "probes/hash.h"
 
-/* A round on a slow host makes do with smaller buffers rather than spend it all on faults. */
+/* A round on a slow host makes do with smaller buffers rather than spend it all on faults. It goes
+ * on for longer while they are too close to the cache's size to say much about memory. */
 #define BUDGET_FOR_FAULTS 0.45
+#define BUDGET_TO_LEAVE_CACHE 0.7
 
 /* From here on, a working set has enough pages to even out where they landed. */
 #define LARGE_SIZE (32 * MIB)
@@ -25,13 +27,13 @@ bool session_wants(const struct session *session, const char *name)
 {
     const char *list = session->request->cases;
 
-    if (session->guard)
-        return experiment_lists(session->experiment->headlines, name);
-    if (!*list)
+    if (session->guard && experiment_lists(session->experiment->headlines, name))
+        return true;
+    if (!session->guard && !*list)
         return !session->request->sweep || !session->experiment->swept_case ||
                same(session->experiment->swept_case, name);
     for (const char *at = list; (at = strstr(at, name)); at++)
-        if ((at == list || at[-1] == ',') && strchr(",", at[strlen(name)]))
+        if ((at == list || strchr(", ", at[-1])) && strchr(", ", at[strlen(name)]))
             return true;
     return false;
 }
@@ -115,14 +117,19 @@ void session_before_faults(struct session *session, const struct arm *arm)
         guard_before_faults(session->guard);
 }
 
-void session_after_faults(struct session *session, struct arm *arm)
+void session_after_faults(struct session *session, const struct arm *arm)
 {
     if (!session->guard || arm->backing.kind == BACKING_BASE || guard_after_faults(session->guard))
         return;
-    arm->huge_ratio = buffer_huge_ratio(&arm->buffer, session->root);
-    FORMAT(arm->reason, "fragmentation: stopped asking for huge pages after %s of stalls, at %s",
-           show_seconds(session->guard->stalled).text,
-           show_bytes((double)arm->buffer.touched).text);
+    FOR_ARMS (huge, session) {
+        if (huge->backing.kind == BACKING_BASE)
+            continue;
+        huge->huge_ratio = buffer_huge_ratio(&huge->buffer, session->root);
+        FORMAT(huge->reason,
+               "fragmentation: stopped asking for huge pages after %s of stalls, at %s",
+               show_seconds(session->guard->stalled).text,
+               show_bytes((double)huge->buffer.touched).text);
+    }
 }
 
 void session_verify(struct session *session, struct arm *arm)
@@ -153,7 +160,8 @@ bool session_fill(struct session *session, size_t bytes)
     /* In turns, so that no backing gets the better part of physical memory. */
     for (size_t at = 0; at < bytes && session_continues(session); at += unit) {
         if (session->guard && at >= SMALLEST_ROUND_BUFFER && !session->size &&
-            guard_spent(session->guard) > BUDGET_FOR_FAULTS) {
+            guard_spent(session->guard) >
+                (at < 2 * session->cache ? BUDGET_TO_LEAVE_CACHE : BUDGET_FOR_FAULTS)) {
             session->usual_size = at;
             break;
         }
@@ -226,6 +234,7 @@ void session_skip(struct session *session, const char *name, enum unit unit, con
         struct result result = session_result(session, &session->arms[i], name, unit);
 
         result.huge_ratio = NAN;
+        result.threads = session->request->threads ?: 1;
         result_void(&result, STATUS_SKIPPED, "%s", reason);
         session_emit(session, &result);
     }

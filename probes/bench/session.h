@@ -28,7 +28,7 @@ struct arm {
     struct backing backing;
     struct buffer buffer;
     double huge_ratio;
-    char reason[REASON_SIZE]; /* set while the arm cannot be measured */
+    char reason[REASON_SIZE]; /* why it is retired; holds until it gets a new buffer */
 };
 
 struct session {
@@ -58,7 +58,8 @@ struct arm *session_next_arm(struct session *session, size_t from);
 /* False once the run is to stop. */
 bool session_continues(struct session *session);
 
-/* Whether to run this case: a round runs only the headlines, and a person may have chosen. */
+/* Whether to run this case: a round runs the headlines and those added to them, and a person may
+ * have chosen. */
 bool session_wants(const struct session *session, const char *name);
 
 /* The most bytes that each arm may have, when a person asks. */
@@ -74,10 +75,10 @@ bool session_fill(struct session *session, size_t bytes);
 /* Fills the arms with as many places for a working set as it needs: none if the run is to stop. */
 struct places session_fill_places(struct session *session, size_t bytes);
 
-/* Around anything that asks for huge pages. The second retires the arm if a round has stalled too
- * long for them. */
+/* Around anything that asks for huge pages. The second retires the huge arms if a round has stalled
+ * too long for them. */
 void session_before_faults(struct session *session, const struct arm *arm);
-void session_after_faults(struct session *session, struct arm *arm);
+void session_after_faults(struct session *session, const struct arm *arm);
 
 /* Reads the arm's huge ratio, and retires it if it is not what its backing promises. */
 void session_verify(struct session *session, struct arm *arm);

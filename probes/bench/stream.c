@@ -5,7 +5,7 @@ static const char *const cases[] = { "copy", "scale", "add", "triad", NULL };
 
 static void run(struct session *session)
 {
-    bool written = false;
+    size_t written = 0;
 
     for (enum operation operation = COPY; operation <= TRIAD; operation++) {
         const struct bandwidth bandwidth = {

@@ -85,7 +85,7 @@ static void run(struct session *session)
                                .data = &stride,
                                .pairs = (size_t)3 * PLACEMENTS,
                                .places = stride.places.groups,
-                               .cached = true,
+                               .cached = session->size == session->experiment->size,
                                .prepare = warm_up,
                                .step = step,
                                .conclude = conclude };

@@ -8,7 +8,7 @@
 #define SECONDS_FOR_CASE_IN_ROUND 0.1
 
 struct tally {
-    double value[MAX_PAIRS];
+    double value[MAX_PAIRS], median;
     double faults, user, system;
     struct pmu_counts events;
 };
@@ -66,8 +66,22 @@ static bool run_pairs(struct trial *trial, struct tally *tallies)
     return true;
 }
 
-static void summarise(const struct trial *trial, const struct tally *tally,
-                      const struct tally *baseline, struct result *result)
+/* Two medians can fall in different moods of a noisy host, and their ratio is then not that of the
+ * pairs. So the pairs decide: a backing's value is the baseline's times its speedup. */
+static void pair_value(const struct tally *baseline, struct result *result)
+{
+    struct interval *value = &result->value;
+    double speedup = result->speedup.estimate;
+
+    value->estimate = baseline->median * (result->unit == SECONDS ? 1 / speedup : speedup);
+    if (value->estimate < value->lower)
+        value->lower = value->estimate;
+    if (value->estimate > value->upper)
+        value->upper = value->estimate;
+}
+
+static void summarise(const struct trial *trial, struct tally *tally, const struct tally *baseline,
+                      struct result *result)
 {
     const struct session *session = trial->session;
     bool shrunk =
@@ -78,6 +92,9 @@ static void summarise(const struct trial *trial, const struct tally *tally,
                                               .count = trial->done,
                                               .groups = trial->places,
                                               .higher_is_better = trial->unit != SECONDS });
+    tally->median = result->value.estimate;
+    if (baseline)
+        pair_value(baseline, result);
     if (baseline && shrunk) {
         result->speedup = NO_INTERVAL;
         FORMAT(result->reason, "no speedup: the buffer had to shrink until it fitted in the cache");

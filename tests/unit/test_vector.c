@@ -29,25 +29,25 @@ static void check_kernel(const struct tuning *tuning, enum operation operation, 
     }
 }
 
-TEST(every_kernel_agrees_with_a_plain_loop)
+static void agrees_with_a_plain_loop(void **state)
 {
     static const size_t counts[] = { 8, 24, 32, 40, 120, 128, 136, 1000, COUNT };
+    const struct isa *isa = *state;
     uint64_t seed = 1;
 
+    if (!isa->supported())
+        skip();
     for (size_t i = 0; i < COUNT; i++) {
         b[i] = (double)(random_next(&seed) >> 32);
         c[i] = (double)(random_next(&seed) >> 32);
     }
-    for (const struct isa *const *isa = isas; *isa; isa++) {
-        print_message("%s: %s\n", (*isa)->name, (*isa)->supported() ? "tested" : "not on this CPU");
-        for (size_t variant = 0; (*isa)->supported() && variant < 12; variant++) {
-            const struct tuning tuning = { *isa, variant & 1, variant & 2 ? 1024 : 0,
-                                           (size_t)1 << variant / 4 };
+    for (size_t variant = 0; variant < 12; variant++) {
+        const struct tuning tuning = { isa, variant & 1, variant & 2 ? 1024 : 0,
+                                       (size_t)1 << variant / 4 };
 
-            for (enum operation operation = COPY; operation <= TRIAD; operation++)
-                for (size_t i = 0; i < LENGTH(counts); i++)
-                    check_kernel(&tuning, operation, counts[i]);
-        }
+        for (enum operation operation = COPY; operation <= TRIAD; operation++)
+            for (size_t i = 0; i < LENGTH(counts); i++)
+                check_kernel(&tuning, operation, counts[i]);
     }
 }
 
@@ -88,10 +88,17 @@ TEST(arrays_in_the_cache_get_cached_stores_unless_asked)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(every_kernel_agrees_with_a_plain_loop),
         cmocka_unit_test(tuning_finds_a_small_gain_under_noise),
         cmocka_unit_test(arrays_in_the_cache_get_cached_stores_unless_asked),
     };
+    int failed = cmocka_run_group_tests(tests, NULL, NULL);
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    for (const struct isa *const *isa = isas; *isa; isa++) {
+        const struct CMUnitTest kernel[] = {
+            { (*isa)->name, agrees_with_a_plain_loop, .initial_state = (void *)*isa },
+        };
+
+        failed += cmocka_run_group_tests(kernel, NULL, NULL);
+    }
+    return failed;
 }

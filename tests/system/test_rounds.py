@@ -1,0 +1,105 @@
+"""The daemon's rounds, and its child. A round waits for an idle CPU; its child starts anyway."""
+import contextlib
+import os
+import signal
+from pathlib import Path
+
+import pytest
+
+from harness import Daemon, check_with_promtool, run, wait_for
+from results import latest, wait_for_skip
+
+OFTEN = "--no-trace", "--bench.interval=1s"
+
+
+def status_of(pid):
+    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
+    return {key: value.strip() for key, _, value in (line.partition(":") for line in lines)}
+
+
+def freeze_round(daemon):
+    """The pid of a round that is stopped, so that it cannot end before the test acts."""
+    def frozen():
+        for pid, name in daemon.children().items():
+            with contextlib.suppress(OSError):
+                if name == "thpmon-round":
+                    os.kill(pid, signal.SIGSTOP)
+                    return status_of(pid)["State"].startswith("T") and pid
+        return None
+
+    return wait_for(frozen)
+
+
+def rounds_ended(daemon):
+    return daemon.metrics().get("thpmon_bench_rounds_total")
+
+
+def test_a_killed_child_costs_one_counted_round():
+    with Daemon(*OFTEN) as daemon:
+        child = freeze_round(daemon)
+        before = rounds_ended(daemon)
+        assert daemon.metrics().get("thpmon_bench_running") == 1
+        assert daemon.json("/api/v1/benchmarks")["running"]
+        os.kill(child, signal.SIGKILL)
+        assert "signal 9" in wait_for_skip(daemon, "killed")
+        assert freeze_round(daemon) != child
+        assert rounds_ended(daemon) > before
+        assert daemon.metrics().get("thpmon_bench_skips_total", reason="killed") == 1
+
+
+@pytest.mark.slow
+def test_a_hung_child_is_killed_at_its_deadline():
+    with Daemon(*OFTEN, "--bench.deadline=2s", "--bench.budget=100ms") as daemon:
+        child = freeze_round(daemon)
+        assert "deadline" in wait_for_skip(daemon, "deadline")
+        assert child not in daemon.children()
+        assert freeze_round(daemon) != child
+        assert daemon.metrics().get("thpmon_bench_skips_total", reason="deadline") == 1
+
+
+def test_the_child_has_no_privilege_and_sigterm_ends_it():
+    with Daemon(*OFTEN) as daemon:
+        child = freeze_round(daemon)
+        assert int(status_of(child)["CapPrm"], 16) == 0
+        assert Path(f"/proc/{child}/oom_score_adj").read_text() == "1000\n"
+    assert not Path(f"/proc/{child}").exists()
+
+
+def test_an_interval_of_zero_means_no_rounds():
+    with Daemon("--no-trace", "--bench.interval=0") as daemon:
+        document = daemon.json("/api/v1/benchmarks")
+        assert (document["results"], document["reason"]) == ([], "rounds are off")
+        assert daemon.metrics().get("thpmon_bench_next_round_timestamp_seconds") is None
+
+
+@pytest.mark.slow
+def test_rounds_export_the_headlines_and_the_cases_asked_for():
+    expected = {"throughput", "worst", "huge-share", "p99", "nontemporal", "triad", "copy",
+                "span-1024", "random"}
+    with Daemon(*OFTEN, "--bench.cases=p99,copy") as daemon:
+        wait_for(lambda: latest(daemon).values("case") >= expected, timeout=600)
+        freeze_round(daemon)
+        daemon.get("/-/healthy")  # by now the daemon has read all that the child sent
+        results, metrics = latest(daemon), daemon.metrics()
+    check_with_promtool(metrics.text)
+    assert results.values("case") == expected
+    names = {"bytes/s": "throughput_bytes_per_second", "seconds": "operation_seconds",
+             "ratio": "share_ratio"}
+    results.where(backing="base").all_ok()
+    for result in results:
+        labels = {key: result[key] for key in ("benchmark", "case", "backing", "threads")}
+        exported = [metrics.get(f"thpmon_bench_{name}", **labels)
+                    for name in (names[result["unit"]], "speedup_ratio")]
+        assert exported == pytest.approx(
+            [result.get("value"), result.get("speedup", {}).get("estimate")], rel=1e-4)
+        assert result["age_seconds"] >= 0
+
+
+@pytest.mark.parametrize("flag, message", [
+    ("--bench.cases=triad,tread", 'unknown case "tread"'),
+    ("--bench.experiments=memcopy", 'unknown experiment "memcopy"'),
+    ("--bench.backing=thp,base", "expected base"),
+    ("--bench.cpus=first", "expected CPU numbers"),
+])
+def test_a_bad_setting_is_refused(flag, message):
+    assert message in run("serve", "--config.check", flag, status=2).stderr
