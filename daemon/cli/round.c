@@ -60,7 +60,7 @@ static int run_round(const struct settings *settings)
                                      .on_result = send_result,
                                      .on_finished = send_finished };
 
-    child_enter("thpmon-round");
+    child_enter("thpmon-round", 0);
     if (root_open_live(&root, "/proc", "/sys") < 0)
         return complain(1, "%s", root.error);
     send_item("host", host_json(&root));

@@ -5,6 +5,7 @@
 #include "daemon/render/json.h"
 #include "daemon/service/cgroups.h"
 #include "daemon/service/child.h"
+#include "daemon/service/privileges.h"
 
 static void send_failure(const char *collector, const char *cause)
 {
@@ -39,7 +40,7 @@ static int run(const struct settings *settings)
     struct root root;
     bool opened;
 
-    child_enter("thpmon-scan");
+    child_enter("thpmon-scan", settings->process_largest ? KEEP_PTRACE : 0);
     opened = open_host(settings, &root, &counters);
     counters.on_change = send_failure;
     if (opened)

@@ -174,6 +174,20 @@ static void collect(struct service *service, struct snapshot *snapshot, const ch
         snapshot_append(snapshot, &service->cgroups->latest);
 }
 
+/* A scan that is under way has the old settings. */
+static void reload(struct service *service)
+{
+    struct cgroup_watch *watch = service->cgroups;
+
+    if (!watch)
+        return;
+    child_stop(&watch->child);
+    timer_cancel(&watch->timer);
+    snapshot_free(&watch->arriving);
+    text_free(&watch->causes);
+    scan(watch);
+}
+
 static void stop(struct service *service)
 {
     struct cgroup_watch *watch = service->cgroups;
@@ -190,4 +204,9 @@ static void stop(struct service *service)
     service->cgroups = NULL;
 }
 
-const struct part cgroups_part = { .start = start, .collect = collect, .stop = stop };
+const struct part cgroups_part = {
+    .start = start,
+    .collect = collect,
+    .reload = reload,
+    .stop = stop,
+};

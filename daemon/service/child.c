@@ -150,11 +150,11 @@ void child_stop(struct child *child)
     forget(child);
 }
 
-void child_enter(const char *name)
+void child_enter(const char *name, unsigned keep)
 {
     CLEANUP(close_file) FILE *score = fopen("/proc/self/oom_score_adj", "we");
     struct pollfd parent = { .fd = STDOUT_FILENO };
-    int r = privileges_drop(false);
+    int r = privileges_drop(keep);
 
     if (r < 0)
         _exit(complain(1, "cannot drop capabilities: %s", strerror(-r)));

@@ -1,4 +1,4 @@
-/* A fresh exec of thpmon that does what could block, and streams JSON lines back. It has no
+/* A fresh exec of thpmon that does what could block, and streams JSON lines back. It drops its
  * capabilities, is the OOM killer's first choice, and dies with the daemon. */
 #pragma once
 
@@ -37,8 +37,8 @@ void child_stop(struct child *child);
 /* Starts thpmon with its standard output on a pipe. Returns the pid or a negative errno. */
 pid_t spawn_self(const char *const *arguments, int *output);
 
-/* In the child: the first thing to call. `name` is what ps shows. */
-void child_enter(const char *name);
+/* In the child, before all else. `name` is what ps shows; `keep` is for privileges_drop. */
+void child_enter(const char *name, unsigned keep);
 
 /* In the child: sends the message and frees it. */
 void child_send(cJSON *message);

@@ -8,23 +8,33 @@ static void free_capabilities(cap_t *capabilities)
     cap_free(*capabilities);
 }
 
-int privileges_drop(bool keep_bpf)
+static bool carry_over(cap_t kept, cap_value_t capability)
 {
-    CLEANUP(free_capabilities) cap_t capabilities = must(cap_get_proc());
+    CLEANUP(free_capabilities) cap_t own = must(cap_get_proc());
     cap_flag_value_t held = CAP_CLEAR;
 
+    cap_get_flag(own, capability, CAP_PERMITTED, &held);
+    cap_set_flag(kept, CAP_PERMITTED, 1, &capability, held);
+    cap_set_flag(kept, CAP_EFFECTIVE, 1, &capability, held);
+    return held == CAP_SET;
+}
+
+int privileges_drop(unsigned keep)
+{
+    CLEANUP(free_capabilities) cap_t kept = must(cap_init());
+    bool passes_ptrace = keep & KEEP_PTRACE && carry_over(kept, CAP_SYS_PTRACE);
+
     /* Kernels that had tracing backported, but not CAP_BPF, ask for CAP_SYS_ADMIN in its place. */
-    const cap_value_t kept = CAP_IS_SUPPORTED(CAP_BPF) ? CAP_BPF : CAP_SYS_ADMIN;
+    if (keep & KEEP_BPF)
+        carry_over(kept, CAP_IS_SUPPORTED(CAP_BPF) ? CAP_BPF : CAP_SYS_ADMIN);
+    if (passes_ptrace)
+        cap_set_flag(kept, CAP_INHERITABLE, 1, &(cap_value_t){ CAP_SYS_PTRACE }, CAP_SET);
 
-    if (keep_bpf)
-        cap_get_flag(capabilities, kept, CAP_PERMITTED, &held);
-    cap_clear(capabilities);
-    cap_set_flag(capabilities, CAP_PERMITTED, 1, &kept, held);
-    cap_set_flag(capabilities, CAP_EFFECTIVE, 1, &kept, held);
-
-    /* An empty inheritable set empties the ambient one. Without no_new_privs, root would get
+    /* The ambient set shrinks with the inheritable one. Without no_new_privs, root would get
      * everything back at its next exec. */
-    if (cap_set_proc(capabilities) < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
+    if (cap_set_proc(kept) < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
         return -errno;
+    if (passes_ptrace)
+        cap_set_ambient(CAP_SYS_PTRACE, CAP_SET);
     return 0;
 }

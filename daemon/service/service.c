@@ -8,6 +8,7 @@
 #include "daemon/cli/command.h"
 #include "daemon/log.h"
 #include "daemon/service/privileges.h"
+#include "daemon/service/tracing.h"
 
 extern const struct part web_part, rounds_part;
 __attribute__((weak)) extern const struct part tracing_part, cgroups_part, judge_part,
@@ -110,7 +111,8 @@ static int start_parts(struct service *service, bool privileged)
 
 static int drop_privileges(const struct service *service)
 {
-    int r = privileges_drop(service->tracing);
+    int r = privileges_drop((service_tracer(service) ? KEEP_BPF : 0) |
+                            (service->settings->process_largest ? KEEP_PTRACE : 0));
 
     return r < 0 ? complain(1, "cannot drop capabilities: %s", strerror(-r)) : 0;
 }

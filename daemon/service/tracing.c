@@ -15,15 +15,20 @@ static bool is_wanted(const struct settings *settings)
     return settings->trace && !*settings->root;
 }
 
-struct tracer *open_tracer(const struct settings *settings, char note[REASON_SIZE])
+static struct trace_config config_of(const struct settings *settings)
 {
-    const struct trace_config config = {
+    return (struct trace_config){
         .threshold = settings->trace_threshold,
         .event_rate = settings->trace_event_rate,
         .max_series = settings->trace_series,
         .expiry = settings->trace_expiry,
         .fallbacks = settings->trace_fallbacks,
     };
+}
+
+struct tracer *open_tracer(const struct settings *settings, char note[REASON_SIZE])
+{
+    const struct trace_config config = config_of(settings);
 
     *note = '\0';
     return is_wanted(settings) ? tracer_open(&config, note) : NULL;
@@ -75,6 +80,14 @@ static void collect(struct service *service, struct snapshot *snapshot, const ch
                   round((monotonic() - began) * 1e9) / 1e9);
 }
 
+static void reload(struct service *service)
+{
+    const struct trace_config config = config_of(service->settings);
+
+    if (service_tracer(service))
+        tracer_adjust(service_tracer(service), &config);
+}
+
 static void stop(struct service *service)
 {
     if (!service->tracing)
@@ -89,6 +102,7 @@ const struct part tracing_part = {
     .privileged = true,
     .start = start,
     .collect = collect,
+    .reload = reload,
     .stop = stop,
 };
 

@@ -111,22 +111,21 @@ void ledger_settle(struct ledger *ledger, double now)
 {
     const unsigned limit[2] = { ledger->max_series, ledger->max_series / 2 };
     unsigned used[2] = { 0, 0 };
-    bool any_new = false;
+    bool any_contender = false;
 
     for (size_t i = 0; i < ledger->count; i++) {
         struct account *account = &ledger->accounts[i];
 
         if (!is_empty(account->unsettled)) {
             account->active = now;
-            any_new = true;
+            any_contender |= !account->born;
         } else if (now - account->active > ledger->expiry) {
             account->born = 0;
         }
         used[account->kind == KIND_COLLAPSE] += account->born != 0;
     }
-    if (!any_new)
-        return;
-    qsort(ledger->accounts, ledger->count, sizeof *ledger->accounts, heaviest_first);
+    if (any_contender)
+        qsort(ledger->accounts, ledger->count, sizeof *ledger->accounts, heaviest_first);
     for (size_t i = 0; i < ledger->count; i++) {
         struct account *account = &ledger->accounts[i];
         bool pool = account->kind == KIND_COLLAPSE;

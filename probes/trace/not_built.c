@@ -16,6 +16,11 @@ void tracer_close(struct tracer **tracer)
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 /* NOLINTBEGIN(misc-unused-parameters) */
 
+void tracer_adjust(struct tracer *tracer, const struct trace_config *config)
+{
+    abort();
+}
+
 void tracer_read(struct tracer *tracer)
 {
     abort();

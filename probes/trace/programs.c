@@ -85,7 +85,7 @@ static void choose_programs(struct programs *programs, const struct btf *btf, st
 }
 
 /* Returns a negative errno if the kernel has no BTF. */
-static int adapt(struct programs *programs, const struct trace_config *config, struct text *lacking)
+static int adapt(struct programs *programs, struct text *lacking)
 {
     struct btf *btf = btf__load_vmlinux_btf();
     struct stat namespace = { 0 };
@@ -96,8 +96,6 @@ static int adapt(struct programs *programs, const struct trace_config *config, s
     programs->layout = kernel_layout(btf);
     programs->skeleton->rodata->setup = (struct setup){
         .layout = programs->layout,
-        .threshold = (__u64)(config->threshold * 1e9),
-        .event_rate = config->event_rate,
         .own_namespace = namespace.st_ino,
         .own_pid = (__u64)getpid(),
         .memory_controller = kernel_enum_value(btf, "cgroup_subsys_id", "memory_cgrp_id"),
@@ -151,6 +149,12 @@ static bool is_privileged(void)
            (has_capability(CAP_BPF) && has_capability(CAP_PERFMON));
 }
 
+void programs_limit(struct programs *programs, const struct trace_config *config)
+{
+    programs->skeleton->bss->limits =
+        (struct limits){ (__u64)(config->threshold * 1e9), config->event_rate };
+}
+
 static bool load(struct programs *programs, const struct trace_config *config, struct text *note)
 {
     int r;
@@ -164,7 +168,8 @@ static bool load(struct programs *programs, const struct trace_config *config, s
     if (!getenv("THPMON_LIBBPF_LOG"))
         libbpf_set_print(NULL);
     programs->skeleton = must(trace__open());
-    if (adapt(programs, config, note) < 0) {
+    programs_limit(programs, config);
+    if (adapt(programs, note) < 0) {
         text_put(note, "it needs a kernel with BTF (CONFIG_DEBUG_INFO_BTF), and "
                        "/sys/kernel/btf/vmlinux cannot be read");
         return false;

@@ -39,3 +39,6 @@ struct programs {
 bool programs_open(struct programs *programs, const struct trace_config *config,
                    char note[REASON_SIZE]);
 void programs_close(struct programs *programs);
+
+/* Sets which stalls become events. */
+void programs_limit(struct programs *programs, const struct trace_config *config);

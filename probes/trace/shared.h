@@ -113,10 +113,14 @@ struct layout {
     int migrate_reason, migrate_counts_thps;
 };
 
+/* The loader may change these at any time. */
+struct limits {
+    __u64 threshold, event_rate;
+};
+
 /* Fixed before loading. */
 struct setup {
     struct layout layout;
-    __u64 threshold, event_rate;
     __u64 own_namespace, own_pid;
     int memory_controller; /* its index among the cgroup subsystems, or -1 */
     int thp_order;

@@ -31,6 +31,8 @@ struct {
 #define COUNTED (1U << 31)
 static __u32 attempts[ATTEMPT_SLOTS];
 
+volatile struct limits limits = { 0 };
+
 static struct {
     __u64 began, events, longest;
 } second;
@@ -66,7 +68,7 @@ static __always_inline bool within_rate(__u64 now, __u64 nanoseconds)
     }
     if (nanoseconds > second.longest)
         second.longest = nanoseconds;
-    else if (second.events >= setup.event_rate)
+    else if (second.events >= limits.event_rate)
         return false;
     ADD(second.events, 1);
     return true;
@@ -148,7 +150,7 @@ static __always_inline int end_span(__u32 kind, __u32 outcome)
     if (span->origin == ORIGIN_DIRECT) {
         add_outcome(kind, span->order, outcome, nanoseconds);
         charge(current(), kind, span->stalls, nanoseconds);
-        if (nanoseconds >= setup.threshold)
+        if (nanoseconds >= limits.threshold)
             send_stall(span, kind, slot_of(outcome, OUTCOMES), nanoseconds);
     }
     return drop_span(kind);

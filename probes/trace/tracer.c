@@ -61,12 +61,19 @@ static int take_stall(void *data, void *record, size_t size)
     return 0;
 }
 
+void tracer_adjust(struct tracer *tracer, const struct trace_config *config)
+{
+    programs_limit(&tracer->programs, config);
+    tracer->ledger.max_series = config->max_series;
+    tracer->ledger.expiry = config->expiry;
+}
+
 struct tracer *tracer_open(const struct trace_config *config, char note[REASON_SIZE])
 {
     struct tracer *tracer = must(calloc(1, sizeof *tracer));
 
-    tracer->ledger = (struct ledger){ config->max_series, config->expiry };
     if (programs_open(&tracer->programs, config, note)) {
+        tracer_adjust(tracer, config);
         tracer->stalls = must(malloc(TRACER_KEPT_STALLS * sizeof *tracer->stalls));
         tracer->ring = ring_buffer__new(tracer->programs.events_fd, take_stall, tracer, NULL);
         if (tracer->ring)

@@ -39,6 +39,9 @@ struct tracer;
 struct tracer *tracer_open(const struct trace_config *config, char note[REASON_SIZE]);
 void tracer_close(struct tracer **tracer);
 
+/* Applies all of the config but `fallbacks`. */
+void tracer_adjust(struct tracer *tracer, const struct trace_config *config);
+
 /* Takes in what the kernel has gathered. The descriptor is readable when that cannot wait. */
 void tracer_read(struct tracer *tracer);
 int tracer_fd(const struct tracer *tracer);
