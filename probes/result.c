@@ -3,7 +3,7 @@
 #include <stdarg.h>
 
 const char *const status_names[] = { "ok", "skipped", "failed" };
-const char *const unit_names[] = { "bytes/s", "seconds", "ratio" };
+const char *const unit_names[] = { "bytes/s", "seconds", "ratio", "metric" };
 
 struct result result_new(const char *benchmark, const char *name, const char *backing)
 {

@@ -11,10 +11,11 @@ enum status {
 enum unit {
     BYTES_PER_SECOND,
     SECONDS,
-    RATIO
+    RATIO,
+    METRIC /* whatever the program under compare prints */
 };
 extern const char *const status_names[3];
-extern const char *const unit_names[3];
+extern const char *const unit_names[4];
 
 #define REASON_SIZE 400
 #define MAX_FIGURES 12

@@ -113,9 +113,10 @@ static void read_string(struct reader *reader, const char *key, char *to, size_t
         reader->wrong = reader->wrong ?: key;
 }
 
-static unsigned read_choice(struct reader *reader, const char *key, const char *const names[3])
+static unsigned read_choice(struct reader *reader, const char *key, const char *const *names,
+                            size_t count)
 {
-    for (unsigned i = 0; i < 3; i++)
+    for (unsigned i = 0; i < count; i++)
         if (same(json_get_string(reader->object, key), names[i]))
             return i;
     reader->wrong = reader->wrong ?: key;
@@ -155,8 +156,8 @@ const char *result_from_json(const cJSON *object, struct result *result)
     read_string(&reader, "backing", result->backing, sizeof result->backing);
     CLEAN_COPY(result->reason, json_get_string(copy, "reason"));
     CLEAN_COPY(result->method, json_get_string(copy, "method"));
-    result->status = read_choice(&reader, "status", status_names);
-    result->unit = read_choice(&reader, "unit", unit_names);
+    result->status = read_choice(&reader, "status", status_names, LENGTH(status_names));
+    result->unit = read_choice(&reader, "unit", unit_names, LENGTH(unit_names));
     result->page_size = take_count(&reader, "page_size_bytes", 0x1p62);
     result->size = take_count(&reader, "size_bytes", 0x1p62);
     result->piece = take_count(&reader, "piece_bytes", 0x1p62);

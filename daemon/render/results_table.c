@@ -16,6 +16,8 @@ struct word show_value(enum unit unit, double value)
         return show_seconds(value);
     if (unit == RATIO)
         FORMAT(word.text, "%.2f", value);
+    else if (unit == METRIC)
+        FORMAT(word.text, value >= 1e4 && value < 1e9 ? "%.0f" : "%.4g", value);
     else if (value >= 1e9)
         FORMAT(word.text, value >= 1e11 ? "%.0f GB/s" : "%#.3g GB/s", value / 1e9);
     else
