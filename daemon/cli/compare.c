@@ -1,0 +1,178 @@
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+
+#include "daemon/cli/command.h"
+#include "daemon/cli/variants.h"
+#include "daemon/log.h"
+#include "daemon/render/comparison.h"
+#include "daemon/render/json.h"
+#include "daemon/render/results.h"
+
+static int choose_backings(struct root *root, const char *list, struct backings *backings)
+{
+    char error[REASON_SIZE];
+    struct host host;
+
+    host_read(root, &host);
+    if (backings_parse(root, &host, list, backings, error) < 0)
+        return complain(EXIT_USAGE, "--backing: %s", error);
+    for (size_t i = 0; i < backings->count; i++)
+        if (backings->backing[i].kind == BACKING_MTHP)
+            return complain(EXIT_USAGE,
+                            "--backing: a program cannot be given %s alone; use base, thp or "
+                            "hugetlb",
+                            backings->backing[i].name);
+    return 0;
+}
+
+/* Each run must be able to read it from its start. */
+static int check_input(const struct settings *settings, size_t count, struct comparison comparison)
+{
+    struct stat status;
+    int waiting = 0;
+
+    if (!*settings->input) {
+        if (!isatty(STDIN_FILENO) && ioctl(STDIN_FILENO, FIONREAD, &waiting) == 0 && waiting > 0)
+            say(LOG_WARNING, "standard input is not passed to the program: use --input FILE");
+        return 0;
+    }
+    for (size_t i = 0; i < count; i++) {
+        CLEANUP(variant_free) struct variant variant = { 0 };
+
+        variant_apply(&variant, settings, i, &comparison);
+        if (access(variant.input, R_OK) < 0 || stat(variant.input, &status) < 0)
+            return complain(EXIT_USAGE, "--input %s: %s", variant.input, strerror(errno));
+        if (!S_ISREG(status.st_mode))
+            return complain(EXIT_USAGE,
+                            "--input %s: every run reads it, so it must be a plain file",
+                            variant.input);
+    }
+    return 0;
+}
+
+/* Returns whether all went well. A value that fails is left out of the later repeats. */
+static bool measure(const struct settings *settings, struct root *root, size_t count,
+                    struct comparison *comparison, struct results *results)
+{
+    bool failed[MAX_VARIANTS] = { 0 }, well = true;
+
+    for (size_t turn = 0; turn < settings->repeat * count && !interrupted; turn++) {
+        CLEANUP(variant_free) struct variant variant = { 0 };
+        size_t first = results->count, index = turn % count;
+
+        if (failed[index])
+            continue;
+        variant_apply(&variant, settings, index, comparison);
+        failed[index] = !comparison_run(root, comparison, results);
+        well = well && !failed[index];
+        show_progress(NULL);
+        for (size_t i = first; i < results->count; i++) {
+            struct result *result = &results->result[i];
+
+            result->run = settings->repeat > 1 ? (unsigned)(turn / count + 1) : 0;
+            if (result->status == STATUS_FAILED)
+                say(LOG_ERR, "%s%son %s: %s", count > 1 ? result->name : "", count > 1 ? " " : "",
+                    result->backing, result->reason);
+        }
+    }
+    if (interrupted)
+        say(LOG_ERR, "interrupted: the results are from the pairs that were finished");
+    return well && !interrupted;
+}
+
+static int present(const struct settings *settings, struct root *root,
+                   const struct results *results)
+{
+    CLEANUP(text_free) struct text text = { 0 }, plot = { 0 };
+    struct subject subject = { .command = settings->operands,
+                               .environment = settings->environment.item,
+                               .metric = settings->metric,
+                               .higher_is_better = settings->higher_is_better };
+    int status;
+
+    if (settings->json)
+        json_render(&text, comparison_json(&subject, results, host_json(root)), true);
+    else
+        comparison_table(&text, &subject, results, wants_colour());
+    status = print_text(&text);
+    if (!*settings->plot)
+        return status;
+    results_plot(&plot, results);
+    return save_text(&plot, settings->plot) ?: status;
+}
+
+static void hide_progress(const char *doing)
+{
+    (void)doing;
+}
+
+static int compare(const struct settings *settings, struct root *root, const regex_t *metric)
+{
+    CLEANUP(results_free) struct results results = { 0 };
+    char error[REASON_SIZE];
+    struct backings backings;
+    struct comparison comparison = {
+        .program = { .metric = metric,
+                     .timeout = settings->run_timeout,
+                     .verbose = settings->show_output,
+                     .interrupted = &interrupted },
+        .backings = &backings,
+        .higher_is_better = settings->higher_is_better,
+        .pairs = settings->runs,
+        .budget = settings->run_budget,
+        .progress = settings->show_output ? hide_progress : show_progress,
+    };
+    int status = choose_backings(root, settings->backing, &backings);
+    size_t count;
+    bool well;
+
+    if (status)
+        return status;
+    count = variants_count(settings, &backings, error);
+    if (!count)
+        return complain(EXIT_USAGE, "%s", error);
+    status = check_input(settings, count, comparison);
+    if (status)
+        return status;
+    if (*settings->plot && !can_save(settings->plot))
+        return EXIT_USAGE;
+    catch_interrupts();
+    well = measure(settings, root, count, &comparison, &results);
+    return present(settings, root, &results) ?: !well;
+}
+
+static int run(const struct settings *settings)
+{
+    CLEANUP(root_close) struct root root;
+    char error[REASON_SIZE];
+    regex_t metric;
+    int status;
+
+    if (root_open_live(&root, "/proc", "/sys") < 0)
+        return complain(EXIT_FAILURE, "%s", root.error);
+    if (!settings->operand_count)
+        return complain(EXIT_USAGE, "compare needs a command, as in: thpmon compare -- sort FILE");
+    if (!*settings->metric && settings->higher_is_better)
+        return complain(EXIT_USAGE, "--higher-is-better needs --metric: less wall time is better");
+    if (!*settings->metric)
+        return compare(settings, &root, NULL);
+    if (metric_compile(&metric, settings->metric, error) < 0)
+        return complain(EXIT_USAGE, "--metric: %s", error);
+    status = compare(settings, &root, &metric);
+    regfree(&metric);
+    return status;
+}
+
+const struct command compare_command = {
+    .name = "compare",
+    .bit = COMPARE,
+    .operands = "-- COMMAND...",
+    .summary = "Run a program on base and huge pages, and compare",
+    .details = "The program runs unmodified, with no shell. On base, THP is disabled for all its "
+               "processes; thp and hugetlb ask through glibc's malloc. For other runtimes use "
+               "--env, or a script that reads THPMON_BACKING. A warm-up run verifies which pages "
+               "it got. Then pairs of runs are timed, in random order, until the verdict is clear "
+               "or the budget is spent.",
+    .runs_command = true,
+    .run = run,
+};

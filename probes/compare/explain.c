@@ -1,0 +1,153 @@
+#include "probes/compare/explain.h"
+
+#include <gnu/libc-version.h>
+
+/* Below this share, say how to get more. */
+#define MOST_OF_IT 0.5
+
+static const struct {
+    const char *cause;
+    const char *for_thp, *for_hugetlb; /* what to put in the environment, if anything helps */
+} runtimes[] = {
+    [RUNTIME_GLIBC] = { "its memory does not come from glibc's malloc in large enough pieces" },
+    [RUNTIME_OTHER_LIBC] = { "it is a static binary or does not use glibc, so it ignores glibc's "
+                             "malloc tunables" },
+    [RUNTIME_GO] = { "Go has its own allocator, with no switch for huge pages" },
+    [RUNTIME_JVM] = { "the JVM maps its own heap", "JAVA_TOOL_OPTIONS=-XX:+UseTransparentHugePages",
+                      "JAVA_TOOL_OPTIONS=-XX:+UseLargePages" },
+    [RUNTIME_JEMALLOC] = { "jemalloc ignores glibc's malloc tunables", "MALLOC_CONF=thp:always" },
+    [RUNTIME_MIMALLOC] = { "mimalloc ignores glibc's malloc tunables", "MIMALLOC_LARGE_OS_PAGES=1",
+                           "MIMALLOC_LARGE_OS_PAGES=1" },
+    [RUNTIME_TCMALLOC] = { "tcmalloc ignores glibc's malloc tunables" },
+    [RUNTIME_PYTHON] = { "Python keeps small objects in its own arenas", "PYTHONMALLOC=malloc",
+                         "PYTHONMALLOC=malloc" },
+};
+
+/* Whether sampling came near the peak, so that its share can be believed. */
+static bool peak_was_seen(const struct run *warm_up)
+{
+    /* The resident set counts files too, so a gap is no proof of a miss: only with few samples. */
+    return warm_up->peak.samples >= 10 ||
+           (warm_up->peak.samples && warm_up->peak.footprint.total >= warm_up->max_rss / 2);
+}
+
+bool peak_is_in_doubt(const struct run *warm_up)
+{
+    return !peak_was_seen(warm_up) ||
+           warm_up->max_rss > 2 * warm_up->peak.footprint.total + 16 * MIB;
+}
+
+double huge_share(const struct run *warm_up)
+{
+    const struct footprint *held = &warm_up->peak.footprint;
+    enum backing_kind kind = warm_up->backing->kind;
+
+    if (!peak_was_seen(warm_up))
+        return NAN;
+    return fmin(
+        1, ((kind == BACKING_HUGETLB ? 0 : held->thp) + (kind == BACKING_THP ? 0 : held->hugetlb)) /
+               held->total);
+}
+
+static bool already_passed(const struct run *run, const char *setting)
+{
+    size_t name_length = strcspn(setting, "=") + 1;
+
+    for (const char *const *entry = run->environment; *entry; entry++)
+        if (strncmp(*entry, setting, name_length) == 0 && strstr(*entry, setting + name_length))
+            return true;
+    return false;
+}
+
+static void blame_runtime(struct root *root, const struct run *run, struct text *text)
+{
+    const struct backing *backing = run->backing;
+    enum runtime runtime = run->peak.runtime;
+    bool thp = backing->kind == BACKING_THP;
+    const char *setting = thp ? runtimes[runtime].for_thp : runtimes[runtime].for_hugetlb;
+    char mode[MODE_SIZE] = "";
+
+    thp_policy(root, backing->page_size, mode);
+    if (setting && !already_passed(run, setting) && !(thp && same(mode, "always"))) {
+        text_printf(text, "%s; pass --env %s:%s", runtimes[runtime].cause, backing->name, setting);
+    } else if (setting || (thp && same(mode, "always"))) {
+        text_put(text, "its mappings are too small or short-lived for huge pages, or it opts out");
+    } else {
+        if (runtime == RUNTIME_GLIBC && strverscmp(gnu_get_libc_version(), "2.35") < 0)
+            text_printf(text, "glibc %s cannot ask for huge pages (2.35 can)",
+                        gnu_get_libc_version());
+        else
+            text_put(text, runtimes[runtime].cause);
+        text_printf(text,
+                    "; if it has a setting of its own, pass that with --env %s:NAME=VALUE or from "
+                    "a script that reads THPMON_BACKING%s",
+                    backing->name, thp ? ", or else compare where the THP policy is always" : "");
+    }
+}
+
+static void find_cause(struct root *root, const struct run *run, double fallbacks,
+                       struct text *text)
+{
+    const struct backing *backing = run->backing;
+    const struct footprint *held = &run->peak.footprint;
+    double page_size = (double)backing->page_size;
+    bool thp = backing->kind == BACKING_THP;
+    char reason[REASON_SIZE];
+
+    if (backing_ruled_out(root, backing, (size_t)held->total, reason))
+        text_printf(text, "%s; %s", reason,
+                    thp ? "it takes the policy madvise or always"
+                        : "an administrator can reserve pages, as with sysctl vm.nr_hugepages");
+    else if (run->peak.denied)
+        text_put(text, "some of its processes may not be read, so their memory is not counted");
+    else if (held->total < 2 * page_size)
+        text_printf(text, "that is too little memory for pages of %s; give it a larger input",
+                    show_bytes(page_size).text);
+    else if (thp && held->hugetlb > held->total / 2)
+        text_put(text, "most of it is on hugetlb pages already");
+    else if (held->shared > held->total / 2)
+        text_printf(text,
+                    "most of it is shared memory, which %s; use the program's own setting, from a "
+                    "script that reads THPMON_BACKING",
+                    thp ? "gets THP only as the host's shmem_enabled allows"
+                        : "malloc does not manage");
+    else if (thp && fallbacks * page_size > held->total / 4)
+        text_put(text, "the kernel had no huge pages to give (thp_fault_fallback rose): memory is "
+                       "fragmented, or a cgroup is at its limit");
+    else
+        blame_runtime(root, run, text);
+}
+
+bool explain_backing(struct root *root, const struct run *warm_up, double fallbacks,
+                     char reason[REASON_SIZE])
+{
+    CLEANUP(text_free) struct text text = { 0 };
+    const struct backing *backing = warm_up->backing;
+    const struct footprint *held = &warm_up->peak.footprint;
+    double share = huge_share(warm_up);
+
+    *reason = '\0';
+    if (backing->kind == BACKING_BASE) {
+        if (share >= NEXT_TO_NONE)
+            text_put(&text, "the program takes huge pages by itself, even on this backing");
+    } else if (isnan(share)) {
+        if (backing_ruled_out(root, backing, 1, reason))
+            return false;
+        if (warm_up->peak.denied)
+            text_put(&text, "its huge pages cannot be verified: its smaps may not be read");
+        else
+            text_printf(&text,
+                        "too short to sample: it ended after %s, before its huge pages could be "
+                        "verified; give it a larger input",
+                        show_seconds(warm_up->seconds).text);
+    } else if (share < MOST_OF_IT) {
+        text_printf(&text, "%s%.0f%% of its %s was on huge pages: ", share > 0.005 ? "only " : "",
+                    100 * share, show_bytes(held->total).text);
+        find_cause(root, warm_up, fallbacks, &text);
+    } else if (backing->kind == BACKING_HUGETLB && held->thp >= NEXT_TO_NONE * held->total) {
+        text_printf(&text, "another %.0f%% of its memory was on THP",
+                    100 * held->thp / held->total);
+    }
+    snprintf(reason, REASON_SIZE, "%s", text_string(&text));
+    return backing->kind == BACKING_BASE || share >= NEXT_TO_NONE;
+}

@@ -1,0 +1,120 @@
+#include "probes/compare/output.h"
+
+#include "probes/text.h"
+
+/* POSIX has no \d, and would quietly take it for the letter. */
+static void spell_out_digits(struct text *to, const char *pattern)
+{
+    const char *bracket = NULL; /* the first member of the bracket expression that is open */
+
+    for (const char *at = pattern; *at; at++) {
+        const char *class_end = bracket && after(at, "[:") ? strstr(at, ":]") : NULL;
+
+        if (after(at, "\\d")) {
+            text_put(to, bracket ? "0-9" : "[0-9]");
+            at++;
+        } else if (class_end) {
+            text_add(to, at, (size_t)(class_end + 2 - at));
+            at = class_end + 1;
+        } else if (!bracket && *at == '\\' && at[1]) {
+            text_add(to, at++, 2);
+        } else {
+            if (!bracket && *at == '[')
+                bracket = at + 1 + (at[1] == '^');
+            else if (bracket && *at == ']' && at > bracket)
+                bracket = NULL;
+            text_add(to, at, 1);
+        }
+    }
+}
+
+int metric_compile(regex_t *metric, const char *pattern, char error[REASON_SIZE])
+{
+    CLEANUP(text_free) struct text posix = { 0 };
+    char cause[128];
+    int r;
+
+    spell_out_digits(&posix, pattern);
+    r = regcomp(metric, text_string(&posix), REG_EXTENDED);
+    if (r) {
+        regerror(r, metric, cause, sizeof cause);
+        snprintf(error, REASON_SIZE, "not a POSIX extended regular expression: %s", cause);
+        return -EINVAL;
+    }
+    if (metric->re_nsub == 1)
+        return 0;
+    snprintf(error, REASON_SIZE,
+             "needs one capture group around the number, as in 'took ([0-9.]+)', and has %zu",
+             metric->re_nsub);
+    regfree(metric);
+    return -EINVAL;
+}
+
+int reading_value(const struct reading *reading, double *value, char error[REASON_SIZE])
+{
+    const char *problem = NULL;
+    char *end;
+    double number = strtod(reading->text, &end);
+
+    if (!reading->matched) {
+        snprintf(error, REASON_SIZE, "--metric did not match any line of the output");
+        return -EINVAL;
+    }
+    if (end == reading->text || end[strspn(end, " \t")] || !isfinite(number))
+        problem = "not a number such as 1234.5";
+    else if (reading->cut)
+        problem = "only a part of the number (.* takes all that it can)";
+    else if (number <= 0)
+        problem = "not above zero, so it gives no ratio";
+    if (problem) {
+        snprintf(error, REASON_SIZE, "--metric captured \"%s\", which is %s", reading->text,
+                 problem);
+        return -EINVAL;
+    }
+    *value = number;
+    return 0;
+}
+
+static bool is_digit(char c)
+{
+    return c >= '0' && c <= '9';
+}
+
+static void match(const regex_t *metric, const char *line, struct reading *reading)
+{
+    regmatch_t found[2];
+    int start, length;
+
+    /* Asking for the group is many times slower, so first see whether the line matches at all. */
+    if (regexec(metric, line, 0, NULL, 0) || regexec(metric, line, 2, found, 0) ||
+        found[1].rm_so < 0)
+        return;
+    start = found[1].rm_so;
+    length = found[1].rm_eo - start;
+    reading->matched = true;
+    reading->cut = length >= (int)sizeof reading->text || (start && is_digit(line[start - 1]));
+    FORMAT(reading->text, "%.*s", length, line + start);
+}
+
+void output_end(struct output *output)
+{
+    size_t kept = MIN(output->length, sizeof output->last - 1);
+
+    output->line[output->length] = '\0';
+    if (strspn(output->line, " \t") < output->length) {
+        *(char *)mempcpy(output->last, output->line, kept) = '\0';
+        if (output->metric)
+            match(output->metric, output->line, output->reading);
+    }
+    output->length = 0;
+}
+
+void output_add(struct output *output, const char *bytes, size_t length)
+{
+    for (size_t i = 0; i < length; i++) {
+        if (bytes[i] == '\n' || bytes[i] == '\r')
+            output_end(output);
+        else if (output->length < LONGEST_LINE)
+            output->line[output->length++] = bytes[i] ?: ' ';
+    }
+}

@@ -1,0 +1,17 @@
+/* Starts a user's program on a backing, with nothing of thpmon's own state. */
+#pragma once
+
+#include "probes/bench/backing.h"
+
+struct spawn {
+    const char *const *arguments; /* ends with NULL; the first is looked up in PATH */
+    const struct backing *backing;
+    const char *const *environment; /* NAME=VALUE to add; ends with NULL */
+    bool default_pool;              /* a hugetlb backing has the default page size */
+    bool may_gain_privileges;       /* through sudo and the like */
+    int fd[3];                      /* its standard input, output and error */
+};
+
+/* Returns the pid once the program runs, as the leader of a new process group, or a negative
+ * errno. *start is when it was about to be executed. */
+pid_t spawn_program(const struct spawn *spawn, double *start);

@@ -1,0 +1,51 @@
+/* The processes that descend from this one, and the memory that they hold. */
+#pragma once
+
+#include "probes/text.h"
+
+struct processes {
+    pid_t *pid;
+    size_t count;
+};
+
+void processes_add(struct processes *processes, pid_t pid);
+bool processes_has(const struct processes *processes, pid_t pid);
+void processes_free(struct processes *processes);
+
+/* Replaces the list with our children, or with all our descendants. */
+void tree_list(struct processes *processes, bool children_only);
+
+/* Bytes, with pages that several processes share counted once. Files are left out. */
+struct footprint {
+    double total; /* anonymous, shared and hugetlb */
+    double shared, thp, hugetlb;
+};
+
+/* Adds one process, given its smaps or smaps_rollup. Zero the sum first. Returns its own total. */
+struct footprint_sum {
+    double anonymous, anonymous_thp, shared, shared_thp, private_hugetlb, shared_hugetlb;
+};
+double footprint_add(struct footprint_sum *sum, char *smaps);
+struct footprint footprint_of(const struct footprint_sum *sum);
+
+/* What manages a program's heap, and so decides how to ask for huge pages. */
+enum runtime {
+    RUNTIME_GLIBC,
+    RUNTIME_OTHER_LIBC,
+    RUNTIME_GO,
+    RUNTIME_JVM,
+    RUNTIME_JEMALLOC,
+    RUNTIME_MIMALLOC,
+    RUNTIME_TCMALLOC,
+    RUNTIME_PYTHON,
+};
+
+/* The largest footprint seen so far. Zero it first. */
+struct peak {
+    struct footprint footprint;
+    enum runtime runtime; /* of its largest process */
+    unsigned samples;
+    bool denied; /* a process could not be read */
+};
+
+void tree_sample(const struct processes *processes, struct peak *peak);

@@ -1,0 +1,158 @@
+#include "tests/unit/unit.h"
+
+#include "probes/compare/output.h"
+#include "probes/compare/stopping.h"
+#include "probes/compare/tree.h"
+#include "probes/hash.h"
+
+/* The chance that an interval misses the true median at any look, or when the budget ends after
+ * `last` pairs. It is exact: only the number of pairs above the median matters. */
+static double chance_of_a_miss(size_t last, double (*risk_at)(size_t pairs), double last_risk)
+{
+    static double values[MOST_PAIRS];
+    double alive[MOST_PAIRS + 1] = { 1 }, missed = 0;
+
+    for (size_t pairs = 1; pairs <= last; pairs++) {
+        double risk = pairs == last ? fmax(risk_at(pairs), last_risk) : risk_at(pairs);
+        struct interval ranks;
+
+        for (size_t above = pairs; above > 0; above--)
+            alive[above] = (alive[above] + alive[above - 1]) / 2;
+        alive[0] /= 2;
+        if (risk <= 0)
+            continue;
+        for (size_t i = 0; i < pairs; i++)
+            values[i] = (double)i;
+        ranks = stats_median(values, pairs, risk);
+        for (size_t above = 0; above <= pairs; above++) {
+            if ((double)above <= ranks.lower || (double)above > ranks.upper) {
+                missed += alive[above];
+                alive[above] = 0;
+            }
+        }
+    }
+    return missed;
+}
+
+static double peeking(size_t pairs)
+{
+    return pairs ? 0.05 : 0;
+}
+
+TEST(stopping_keeps_the_risk_whenever_the_budget_ends)
+{
+    for (size_t last = 1; last <= MOST_PAIRS; last += 1 + last / 50)
+        assert_true(chance_of_a_miss(last, stopping_risk, stopping_last_risk()) <= 0.05);
+    assert_true(chance_of_a_miss(100, peeking, 0.05) > 0.2);
+}
+
+TEST(the_stated_fewest_pairs_give_an_interval)
+{
+    double values[FIRST_LOOK] = { 0 };
+
+    assert_false(isnan(stats_median(values, FIRST_LOOK, stopping_risk(FIRST_LOOK)).lower));
+    assert_false(isnan(stats_median(values, FEWEST_FOR_LAST_LOOK, stopping_last_risk()).lower));
+    assert_true(isnan(stats_median(values, FEWEST_FOR_LAST_LOOK - 1, stopping_last_risk()).lower));
+}
+
+/* Feeds the text in pieces of random length. NAN if it is refused. */
+static double read_metric(const char *pattern, const char *text, uint64_t seed, char *error)
+{
+    CLEANUP(free_pointer) struct output *output = must(calloc(1, sizeof *output));
+    struct reading reading = { 0 };
+    double value = NAN;
+    regex_t metric;
+
+    if (metric_compile(&metric, pattern, error) < 0)
+        return NAN;
+    output->metric = &metric;
+    output->reading = &reading;
+    for (size_t left = strlen(text), piece; left; text += piece, left -= piece) {
+        piece = 1 + random_next(&seed) % left;
+        output_add(output, text, piece);
+    }
+    output_end(output);
+    reading_value(&reading, &value, error);
+    regfree(&metric);
+    return value;
+}
+
+TEST(metrics_are_read_however_the_output_is_cut)
+{
+    static const struct {
+        const char *pattern, *text;
+        double value;
+        const char *error;
+    } cases[] = {
+        { "took ([0-9.]+)", "took 1\ntook 2.5 s\ndone", 2.5 },
+        { "^(\\d+)$", "a 1\r\n12\r\n", 12 },
+        { "rate: ([\\d.]+)", "rate: 1.0\rrate: 3.25", 3.25 },
+        { "([][:alpha:]\\d]+)", "77", 77 },
+        { "\\\\d (\\S+)", "\\d 1e3", 1000 },
+        { "=(.*)", "x= 4 ", 4 },
+        { "took (\\d+)", "nothing", NAN, "did not match" },
+        { "a|(b)", "a", NAN, "did not match" },
+        { "(.*)", "1,234", NAN, "not a number" },
+        { "(.*)", "nan", NAN, "not a number" },
+        { "(.*)", "1e999", NAN, "not a number" },
+        { "x(\\d*)", "x", NAN, "not a number" },
+        { "(.*)", "0.0", NAN, "not above zero" },
+        { "(.*)", "-3", NAN, "not above zero" },
+        { "took.*?(\\d+)", "took 125", NAN, "only a part" },
+        { "took", "", NAN, "has 0" },
+        { "(a)(b)", "", NAN, "has 2" },
+        { "([0-9", "", NAN, "not a POSIX" },
+    };
+
+    for (size_t i = 0; i < LENGTH(cases); i++) {
+        for (uint64_t seed = 0; seed < 20; seed++) {
+            char error[REASON_SIZE] = "";
+            double value = read_metric(cases[i].pattern, cases[i].text, seed, error);
+
+            if (cases[i].error ? !isnan(value) || !strstr(error, cases[i].error)
+                               : value != cases[i].value)
+                fail_msg("%s on %s: %g, %s", cases[i].pattern, cases[i].text, value, error);
+        }
+    }
+}
+
+static struct footprint footprint(const char *smaps, int processes)
+{
+    struct footprint_sum sum = { 0 };
+
+    while (processes--) {
+        CLEANUP(free_pointer) char *copy = must(strdup(smaps));
+
+        footprint_add(&sum, copy);
+    }
+    return footprint_of(&sum);
+}
+
+TEST(shared_pages_count_once)
+{
+    struct footprint forked =
+        footprint("Pss_Anon: 2048 kB\nAnonymous: 8192 kB\nAnonHugePages: 4096 kB\n", 4);
+    struct footprint database = footprint(
+        "Pss_Anon: 1024 kB\nAnonymous: 1024 kB\nShared_Hugetlb: 8192 kB\nPss_File: 900 kB\n", 4);
+    struct footprint mappings =
+        footprint("Anonymous: 1024 kB\nAnonymous: 2048 kB\nAnonHugePages: 2048 kB\n", 1);
+
+    assert_near(forked.total, 8.0 * MIB, 0);
+    assert_near(forked.thp, 4.0 * MIB, 0);
+    assert_near(database.total, 12.0 * MIB, 0);
+    assert_near(database.hugetlb, 8.0 * MIB, 0);
+    assert_near(mappings.total, 3.0 * MIB, 0);
+    assert_near(mappings.thp, 2.0 * MIB, 0);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(stopping_keeps_the_risk_whenever_the_budget_ends),
+        cmocka_unit_test(the_stated_fewest_pairs_give_an_interval),
+        cmocka_unit_test(metrics_are_read_however_the_output_is_cut),
+        cmocka_unit_test(shared_pages_count_once),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
