@@ -1,0 +1,52 @@
+#include "daemon/cli/command.h"
+#include "daemon/log.h"
+#include "daemon/render/changes.h"
+#include "daemon/render/json.h"
+
+static int diff(const struct settings *settings, struct saved saved[SIDES])
+{
+    CLEANUP(changes_free) struct changes changes = { 0 };
+    CLEANUP(text_free) struct text text = { 0 };
+    char error[REASON_SIZE];
+
+    for (int side = 0; side < SIDES; side++) {
+        const char *path = settings->operands[side];
+
+        if (saved_load(&saved[side], path, error) < 0)
+            return complain(EXIT_FAILURE, "%s", error);
+        if (saved[side].mixed)
+            say(LOG_WARNING, "%s: its runs had different settings; those of the first are compared",
+                path);
+    }
+    if (changes_find(&changes, saved, error) < 0)
+        return complain(EXIT_FAILURE, "%s", error);
+    if (settings->json)
+        json_render(&text, changes_json(&changes), true);
+    else
+        changes_text(&text, &changes);
+    return print_text(&text);
+}
+
+static int run(const struct settings *settings)
+{
+    struct saved saved[SIDES] = { 0 };
+    int status;
+
+    if (settings->operand_count != SIDES)
+        return complain(EXIT_USAGE, "diff needs two files: thpmon diff BEFORE.json AFTER.json");
+    status = diff(settings, saved);
+    saved_free(&saved[BEFORE]);
+    saved_free(&saved[AFTER]);
+    return status;
+}
+
+const struct command diff_command = {
+    .name = "diff",
+    .bit = DIFF,
+    .operands = "BEFORE.json AFTER.json",
+    .summary = "Compare saved results of two kernels, settings or hosts",
+    .details = "The files come from bench --json or compare --json. Intervals rest on the spread "
+               "between separate runs, so a verdict takes at least two on each side: record them "
+               "with --repeat, or append several to one file.",
+    .run = run,
+};

@@ -1,0 +1,205 @@
+#include "daemon/render/changes.h"
+
+#include "daemon/render/json.h"
+#include "daemon/render/results.h"
+#include "daemon/render/table.h"
+
+#define WIDTH 72
+#define ROW "  %-13s %10s %10s  %-21s %s"
+
+static const char too_few_runs[] =
+    "no verdict with only one run on a side: separate runs differ more than the pairs within "
+    "one, so record several, as with --repeat 5";
+
+static bool has_verdict(const struct change *change)
+{
+    return isfinite(change->speedup.lower);
+}
+
+/* An array of {"key", "before", "after"}. */
+static cJSON *differences(const struct saved *saved)
+{
+    cJSON *list = must(cJSON_CreateArray());
+    const cJSON *setting;
+
+    for (int side = 0; side < SIDES; side++) {
+        cJSON_ArrayForEach (setting, saved[side].settings) {
+            const char *before = json_get_string(saved[BEFORE].settings, setting->string);
+            const char *later = json_get_string(saved[AFTER].settings, setting->string);
+            cJSON *difference;
+
+            if (same(before, later) || (side == AFTER && *before))
+                continue;
+            difference = json_append(list);
+            json_string(difference, "key", setting->string);
+            json_string(difference, "before", before);
+            json_string(difference, "after", later);
+        }
+    }
+    return list;
+}
+
+static void add_change(cJSON *object, const struct change *change)
+{
+    const struct result *what = change->what;
+    const struct {
+        const char *key;
+        uint64_t count;
+    } counts[] = { { "page_size_bytes", what->page_size },
+                   { "size_bytes", what->size },
+                   { "piece_bytes", what->piece },
+                   { "threads", what->threads } };
+    cJSON *part;
+
+    json_string(object, "benchmark", what->benchmark);
+    json_string(object, "case", what->name);
+    json_string(object, "backing", what->backing);
+    for (size_t i = 0; i < LENGTH(counts); i++)
+        if (counts[i].count)
+            json_count(object, counts[i].key, counts[i].count);
+    json_string(object, "unit", unit_names[what->unit]);
+    for (int side = 0; side < SIDES; side++) {
+        if (!change->side[side].runs)
+            continue;
+        part = must(cJSON_AddObjectToObject(object, side_names[side]));
+        json_real(part, "value", change->side[side].value);
+        json_count(part, "runs", change->side[side].runs);
+    }
+    if (!*change->reason) {
+        part = must(cJSON_AddObjectToObject(object, "speedup"));
+        json_real(part, "estimate", change->speedup.estimate);
+        json_real(part, "lower", change->speedup.lower);
+        json_real(part, "upper", change->speedup.upper);
+        if (has_verdict(change))
+            json_string(part, "verdict", verdict_names[stats_verdict(change->speedup)]);
+    }
+    if (!has_verdict(change))
+        json_string(object, "reason", *change->reason ? change->reason : too_few_runs);
+}
+
+cJSON *changes_json(const struct changes *changes)
+{
+    cJSON *document = json_document(), *list;
+
+    for (int side = 0; side < SIDES; side++) {
+        cJSON *file = must(cJSON_AddObjectToObject(document, side_names[side]));
+
+        json_string(file, "file", changes->saved[side].path);
+        json_count(file, "runs", changes->saved[side].runs);
+    }
+    cJSON_AddItemToObject(document, "differences", differences(changes->saved));
+    list = must(cJSON_AddArrayToObject(document, "results"));
+    for (size_t i = 0; i < changes->count; i++)
+        add_change(json_append(list), &changes->change[i]);
+    return document;
+}
+
+static void write_heading(struct text *text, const struct saved *saved)
+{
+    CLEANUP(json_free) cJSON *list = differences(saved);
+    const cJSON *difference;
+
+    for (int side = 0; side < SIDES; side++) {
+        CLEANUP(text_free) struct text line = { 0 };
+        const char *kernel = json_get_string(saved[side].settings, "kernel");
+
+        text_printf(&line, "%s, %u run%s%s%s", saved[side].path, saved[side].runs,
+                    saved[side].runs == 1 ? "" : "s", *kernel ? ", Linux " : "", kernel);
+        text_wrap(text, side == BEFORE ? "Before: " : "After:  ", line.data, WIDTH);
+    }
+    text_put(text, list->child ? "\nSettings that differ:\n" : "\nNo recorded setting differs.\n");
+    cJSON_ArrayForEach (difference, list) {
+        CLEANUP(text_free) struct text line = { 0 };
+        const char *before = json_get_string(difference, "before");
+        const char *later = json_get_string(difference, "after");
+
+        text_printf(&line, "%s: %s -> %s", json_get_string(difference, "key"),
+                    *before ? before : "(none)", *later ? later : "(none)");
+        text_wrap(text, "  ", line.data, WIDTH);
+    }
+}
+
+static void write_change(struct text *text, const struct change *change)
+{
+    const struct result *what = change->what;
+    struct word value[SIDES] = { { "-" }, { "-" } }, backing;
+
+    for (int side = 0; side < SIDES; side++)
+        if (change->side[side].runs)
+            value[side] = show_value(what->unit, change->side[side].value);
+    if (same(what->backing, "hugetlb") && what->page_size)
+        FORMAT(backing.text, "hugetlb %.20s", show_bytes((double)what->page_size).text);
+    else
+        CLEAN_COPY(backing.text, what->backing);
+    text_printf(text, ROW, backing.text, value[BEFORE].text, value[AFTER].text,
+                show_speedup(change->speedup).text,
+                has_verdict(change) ? verdict_names[stats_verdict(change->speedup)] : "");
+    while (text->data[text->length - 1] == ' ')
+        text->length--;
+    text_put(text, "\n");
+    if (*change->reason)
+        text_wrap(text, "    ", change->reason, WIDTH);
+}
+
+static void write_summary(struct text *text, const struct changes *changes)
+{
+    size_t counts[INCONCLUSIVE + 1] = { 0 }, judged = 0;
+    bool lone = false;
+
+    for (size_t i = 0; i < changes->count; i++) {
+        const struct change *change = &changes->change[i];
+
+        judged += has_verdict(change);
+        counts[stats_verdict(change->speedup)] += has_verdict(change);
+        lone = lone || (!has_verdict(change) && !*change->reason);
+    }
+    text_put(text, "\nA speedup above 1 is better after.");
+    if (judged) {
+        text_put(text, " Its 95% interval comes from the\nspread between runs: ");
+        for (enum verdict verdict = FASTER; verdict <= INCONCLUSIVE; verdict++)
+            text_printf(text, "%zu %s%s", counts[verdict], verdict_names[verdict],
+                        verdict == INCONCLUSIVE ? "." : ", ");
+    }
+    text_put(text, "\n");
+    if (lone)
+        text_wrap(text, "Note: ", too_few_runs, WIDTH);
+}
+
+/* Wrapping leaves long words whole, and names may be in any script. */
+static void fit_for_mail(struct text *to, const char *from)
+{
+    size_t column = 0;
+
+    for (; *from; from++) {
+        struct word piece = { { *from } };
+
+        if (*from & 0x80)
+            FORMAT(piece.text, "\\x%02x", *from & 0xff);
+        column = *from == '\n' ? 0 : column + strlen(piece.text);
+        if (column > WIDTH) {
+            text_put(to, "\n  ");
+            column = 2 + strlen(piece.text);
+        }
+        text_put(to, piece.text);
+    }
+}
+
+void changes_text(struct text *text, const struct changes *changes)
+{
+    CLEANUP(text_free) struct text draft = { 0 };
+
+    write_heading(&draft, changes->saved);
+    text_printf(&draft, "\n" ROW "\n", "backing", "before", "after", "speedup", "verdict");
+    for (size_t i = 0; i < changes->count; i++) {
+        CLEANUP(text_free) struct text title = { 0 };
+        const struct change *change = &changes->change[i];
+
+        if (!i || !result_same_case(change[-1].what, change->what)) {
+            describe_case(&title, change->what);
+            text_wrap(&draft, "", title.data, WIDTH);
+        }
+        write_change(&draft, change);
+    }
+    write_summary(&draft, changes);
+    fit_for_mail(text, text_string(&draft));
+}
