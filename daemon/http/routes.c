@@ -8,11 +8,6 @@
 #include "daemon/render/metrics.h"
 #include "daemon/service/rounds.h"
 
-#pragma weak get_stalls
-#pragma weak get_report
-#pragma weak get_history
-#pragma weak get_status
-
 static void get_healthy(struct exchange *exchange)
 {
     text_put(exchange->body, "thpmon is running.\n");
@@ -35,7 +30,7 @@ static const struct {
 void route(struct exchange *exchange, const char *method)
 {
     for (size_t i = 0; i < LENGTH(routes); i++) {
-        if (!same(routes[i].path, exchange->path) || !routes[i].get)
+        if (!same(routes[i].path, exchange->path))
             continue;
         if (same(method, "GET") || same(method, "HEAD")) {
             routes[i].get(exchange);

@@ -4,7 +4,6 @@
 
 #include "daemon/render/table.h"
 
-#define WIDTH 80
 #define INDENT "     "
 
 static void add_capitals(struct text *text, enum tint tint, bool colour, const char *name)
@@ -15,23 +14,6 @@ static void add_capitals(struct text *text, enum tint tint, bool colour, const c
     for (char *at = word.text; *at; at++)
         *at = (char)toupper((unsigned char)*at);
     text_tinted(text, tint, colour, word.text);
-}
-
-/* A cgroup's path can be longer than a line, and is then cut into pieces that fit. */
-static void add_paragraph(struct text *text, const char *first, const char *paragraph)
-{
-    CLEANUP(text_free) struct text pieces = { 0 };
-    size_t room = WIDTH - strlen(first), run = 0;
-
-    for (const char *at = paragraph; *at; at++) {
-        if (*at != ' ' && run >= room - 3 && (*at & 0xc0) != 0x80) {
-            text_put(&pieces, " ");
-            run = 0;
-        }
-        run = *at == ' ' ? 0 : run + 1;
-        text_add(&pieces, at, 1);
-    }
-    text_wrap(text, first, text_string(&pieces), WIDTH);
 }
 
 static size_t shell_word_length(const char *word)
@@ -53,7 +35,7 @@ static void add_command(struct text *text, const char *margin, const char *first
     for (const char *word = command; *word; word += *word == ' ') {
         size_t length = shell_word_length(word);
 
-        if (word > command && column + 1 + length + (word[length] ? 2 : 0) > WIDTH) {
+        if (word > command && column + 1 + length + (word[length] ? 2 : 0) > FOLD_WIDTH) {
             text_printf(text, " \\\n%s ", margin);
             column = strlen(margin) + 1;
         }
@@ -79,18 +61,18 @@ static void add_finding(struct text *text, const struct finding *finding, bool c
     text_printf(&line, "%s.", finding->summary);
     if (finding->cgroup && !strstr(finding->summary, finding->cgroup))
         text_printf(&line, " Cgroup: %s", finding->cgroup);
-    add_paragraph(text, "  ", line.data);
+    text_fold(text, "  ", line.data);
     line.length = 0;
     for (size_t i = 0; i < finding->evidence.count; i++)
         text_printf(&line, "%s%s", i ? ", " : "", show_evidence(finding, i).text);
     if (line.length)
-        add_paragraph(text, "  Evidence: ", line.data);
+        text_fold(text, "  Evidence: ", line.data);
     for (size_t i = 0; i < finding->step_count; i++) {
         const struct step *step = &finding->step[i];
         char number[16];
 
         FORMAT(number, "  %zu. ", i + 1);
-        add_paragraph(text, number, step->action);
+        text_fold(text, number, step->action);
         if (step->command)
             add_command(text, INDENT, "", step->command);
         /* As a comment, so that pasting both lines does not undo the first. */
@@ -119,7 +101,7 @@ static void add_sections(struct text *text, const struct report *report, enum se
         open = line->section;
         CLEAN_COPY(label, line->label);
         FORMAT(start, "  %-10s  ", label);
-        add_paragraph(text, start, line->text);
+        text_fold(text, start, line->text);
     }
 }
 
@@ -131,8 +113,9 @@ void report_text(struct text *text, const struct report *report, bool colour)
     text_put(text, "Verdict: ");
     text_tinted(text, tints[report->verdict], colour, verdict);
     text_printf(text, "%s%s\n",
-                strlen("Verdict: , ") + strlen(verdict) + strlen(report->headline) > WIDTH ? "\n"
-                                                                                           : ", ",
+                strlen("Verdict: , ") + strlen(verdict) + strlen(report->headline) > FOLD_WIDTH
+                    ? "\n"
+                    : ", ",
                 report->headline);
     add_sections(text, report, SECTION_POLICY, SECTION_PAYERS, colour);
     for (size_t i = 0; i < RULE_COUNT && report->finding[i].severity; i++)

@@ -3,13 +3,26 @@
 #include "probes/holders/processes.h"
 
 /* Names stay even when empty: together, that is how the row for all the rest is known. */
-static cJSON *add_row(cJSON *rows, const char *comm, const char *cgroup, const char *kind)
+static cJSON *new_row(const char *comm, const char *cgroup, const char *kind)
 {
-    cJSON *row = json_append(rows);
+    cJSON *row = must(cJSON_CreateObject());
 
     cJSON_AddStringToObject(row, "comm", comm);
     cJSON_AddStringToObject(row, "cgroup", cgroup);
     json_string(row, "kind", kind);
+    return row;
+}
+
+cJSON *stall_json(const struct stall *stall)
+{
+    cJSON *row = new_row(stall->comm, stall->cgroup, stall->kind);
+
+    json_time(row, "time", stall->time);
+    json_count(row, "pid", (uint64_t)stall->pid);
+    json_real(row, "order", stall->order < 0 ? NAN : (double)stall->order);
+    json_real(row, "numa_node", stall->numa_node < 0 ? NAN : (double)stall->numa_node);
+    json_real(row, "seconds", stall->seconds);
+    json_string(row, "outcome", stall->outcome);
     return row;
 }
 
@@ -24,21 +37,14 @@ cJSON *stalls_json(const struct tracer *tracer)
     CLEANUP(free_pointer) struct staller *stallers = tracer_stallers(tracer, &count);
 
     for (size_t i = 0; i < count; i++) {
-        cJSON *row = add_row(tasks, stallers[i].comm, stallers[i].cgroup, stallers[i].kind);
+        cJSON *row = new_row(stallers[i].comm, stallers[i].cgroup, stallers[i].kind);
 
+        cJSON_AddItemToArray(tasks, row);
         json_count(row, "count", stallers[i].count);
         json_real(row, "seconds", stallers[i].seconds);
     }
-    while ((stall = tracer_next_stall(tracer, &cursor))) {
-        cJSON *row = add_row(events, stall->comm, stall->cgroup, stall->kind);
-
-        json_time(row, "time", stall->time);
-        json_count(row, "pid", (uint64_t)stall->pid);
-        json_real(row, "order", stall->order < 0 ? NAN : (double)stall->order);
-        json_real(row, "numa_node", stall->numa_node < 0 ? NAN : (double)stall->numa_node);
-        json_real(row, "seconds", stall->seconds);
-        json_string(row, "outcome", stall->outcome);
-    }
+    while ((stall = tracer_next_stall(tracer, &cursor)))
+        cJSON_AddItemToArray(events, stall_json(stall));
     return document;
 }
 

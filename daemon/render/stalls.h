@@ -4,6 +4,8 @@
 #include "daemon/render/json.h"
 #include "probes/trace/tracer.h"
 
+cJSON *stall_json(const struct stall *stall);
+
 /* A document with "tasks", the longest time first, and "events", the oldest first. */
 cJSON *stalls_json(const struct tracer *tracer);
 

@@ -105,3 +105,19 @@ void text_wrap(struct text *text, const char *first, const char *paragraph, size
     }
     text_put(text, "\n");
 }
+
+void text_fold(struct text *text, const char *first, const char *paragraph)
+{
+    CLEANUP(text_free) struct text pieces = { 0 };
+    size_t room = FOLD_WIDTH - strlen(first), run = 0;
+
+    for (const char *at = paragraph; *at; at++) {
+        if (*at != ' ' && run >= room - 3 && (*at & 0xc0) != 0x80) {
+            text_put(&pieces, " ");
+            run = 0;
+        }
+        run = *at == ' ' ? 0 : run + 1;
+        text_add(&pieces, at, 1);
+    }
+    text_wrap(text, first, text_string(&pieces), FOLD_WIDTH);
+}

@@ -32,4 +32,8 @@ void table_render(struct text *text, struct table *table, size_t indent, bool co
  * indented as far. A word that is longer than a line stays whole. */
 void text_wrap(struct text *text, const char *first, const char *paragraph, size_t width);
 
+/* The same within FOLD_WIDTH: a word longer than a line, as a cgroup's path can be, is cut. */
+#define FOLD_WIDTH 80
+void text_fold(struct text *text, const char *first, const char *paragraph);
+
 void text_tinted(struct text *text, enum tint tint, bool colour, const char *string);

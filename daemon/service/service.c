@@ -7,12 +7,12 @@
 
 #include "daemon/cli/command.h"
 #include "daemon/log.h"
+#include "daemon/service/judge.h"
 #include "daemon/service/privileges.h"
+#include "daemon/service/timeline.h"
 #include "daemon/service/tracing.h"
 
-extern const struct part web_part, rounds_part;
-__attribute__((weak)) extern const struct part tracing_part, cgroups_part, judge_part,
-    timeline_part;
+extern const struct part web_part, tracing_part, cgroups_part, rounds_part;
 
 /* In the order of starting. A port in use is then the first and only thing said. */
 static const struct part *const parts[] = { &web_part,    &tracing_part, &cgroups_part,
@@ -33,7 +33,7 @@ const struct snapshot *service_collect(struct service *service, const char *scra
     if (scraper)
         collect_process(&service->self, service->started, snapshot);
     for (size_t i = 0; i < LENGTH(parts); i++)
-        if (parts[i] && parts[i]->collect)
+        if (parts[i]->collect)
             parts[i]->collect(service, snapshot, scraper);
     return snapshot;
 }
@@ -62,7 +62,7 @@ static void reload(struct daemon *daemon)
     daemon->reloaded = fresh;
     fresh = outdated;
     for (size_t i = 0; i < LENGTH(parts); i++)
-        if (parts[i] && parts[i]->reload)
+        if (parts[i]->reload)
             parts[i]->reload(&daemon->service);
     if (waiting.length)
         say(LOG_WARNING, "a restart is needed to change:%s", waiting.data);
@@ -104,7 +104,7 @@ static int start_parts(struct service *service, bool privileged)
     int status = 0;
 
     for (size_t i = 0; status == 0 && i < LENGTH(parts); i++)
-        if (parts[i] && parts[i]->privileged == privileged)
+        if (parts[i]->privileged == privileged)
             status = parts[i]->start(service);
     return status;
 }
@@ -149,7 +149,7 @@ int service_run(const struct settings *settings)
     status = status ?: run_loop(service);
 
     for (size_t i = LENGTH(parts); i--;)
-        if (parts[i] && parts[i]->stop)
+        if (parts[i]->stop)
             parts[i]->stop(service);
     sd_event_unref(service->loop);
     snapshot_free(&service->snapshot);

@@ -30,7 +30,8 @@ def replay(tmp_path):
 
 def readings(metrics):
     return {key: value for key, value in metrics.series.items()
-            if not key[0].startswith(("thpmon_collector_", "thpmon_host_info", "process_"))}
+            if not key[0].startswith(("thpmon_collector_", "thpmon_host_info", "process_",
+                                      "thpmon_cgroups_", "thpmon_finding"))}
 
 
 def failed(metrics):
@@ -76,10 +77,14 @@ def test_a_disabled_thp_size_has_counts_if_populated_or_asked_for(replay):
     assert count(replay({f"{THP}/hugepages-64kB/stats/nr_anon": "3\n"})) == 31
 
 
+# Without one, a replay takes its page size from meminfo and vmstat together.
+MANIFEST = {"thpmon-capture": "format 1\npage_size 4096\n"}
+
+
 @pytest.mark.parametrize("path", COLLECTOR_OF)
 def test_a_broken_file_fails_its_own_collector_alone(tmp_path, path):
     whole, collector = FILES[path].encode(), COLLECTOR_OF[path]
-    make_host(tmp_path)
+    make_host(tmp_path, MANIFEST)
     others = Metrics(run("metrics", "--root", tmp_path, f"--no-collector.{collector}").stdout)
     with Daemon("--root", tmp_path) as daemon:
         good = readings(daemon.metrics())
@@ -97,6 +102,7 @@ def test_a_broken_file_fails_its_own_collector_alone(tmp_path, path):
         assert daemon.log.count(f"collector {collector} is left out: {path}") == 1
 
 
+@pytest.mark.slow
 def test_no_cut_yields_a_wrong_number(tmp_path):
     with Daemon("--root", make_host(tmp_path)) as daemon:
         good = readings(daemon.metrics()).items()

@@ -1,0 +1,62 @@
+/* The routes that look back: the status page and the history. */
+#include <malloc.h>
+#include <microhttpd.h>
+
+#include "daemon/http/routes.h"
+#include "daemon/render/page.h"
+#include "daemon/render/report_text.h"
+#include "daemon/render/timeline.h"
+#include "daemon/service/judge.h"
+#include "daemon/service/rounds.h"
+#include "daemon/service/timeline.h"
+#include "daemon/service/tracing.h"
+
+/* Leaves *seconds alone if the request does not say. */
+static bool read_since(struct exchange *exchange, double *seconds)
+{
+    const char *since = exchange_query(exchange, "since");
+
+    if (!since || (parse_duration(since, seconds) == 0 && *seconds > 0 && *seconds <= KEPT_SECONDS))
+        return true;
+    reply_error(exchange, MHD_HTTP_BAD_REQUEST,
+                "since takes a time of up to 24h with its unit, such as 30m or 2h, not \"%.40s\"",
+                since);
+    return false;
+}
+
+void get_history(struct exchange *exchange)
+{
+    double seconds = KEPT_SECONDS;
+    struct minutes minutes;
+
+    if (!read_since(exchange, &seconds))
+        return;
+    minutes = service_minutes(exchange->service, seconds);
+    reply_json(exchange, timeline_json(&minutes));
+    malloc_trim(0); /* a whole day's tree takes megabytes */
+}
+
+void get_status(struct exchange *exchange)
+{
+    struct service *service = exchange->service;
+    double seconds = 0;
+    struct page page;
+
+    if (!read_since(exchange, &seconds))
+        return;
+    page = (struct page){ .report = judge_report(service),
+                          .snapshot = &service->snapshot,
+                          .results = rounds_results(service),
+                          .day = service_minutes(service, KEPT_SECONDS),
+                          .listed = service_minutes(service, seconds),
+                          .traced = service_tracer(service) };
+    if (strcasestr(exchange_header(exchange, "Accept") ?: "", "text/html")) {
+        exchange->type = "text/html; charset=utf-8";
+        exchange->header = (struct header){ "Content-Security-Policy", page_policy() };
+        page_html(exchange->body, &page);
+        return;
+    }
+    report_text(exchange->body, page.report, false);
+    if (seconds > 0)
+        timeline_text(exchange->body, &page.listed, page.traced);
+}

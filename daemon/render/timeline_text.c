@@ -1,0 +1,187 @@
+/* The timeline in words, for the terminal and the page. */
+#include "daemon/findings/rule.h"
+#include "daemon/render/table.h"
+#include "daemon/render/timeline.h"
+
+#define QUIET_PRESSURE 0.001
+
+const char *const timeline_titles[TIMELINE_COLUMNS] = { "UTC",        "compaction", "reclaim",
+                                                        "THP faults", "fell back",  "pressure",
+                                                        "in THPs" };
+
+#define CLOCK(time) (show_time(time).text + strlen("1970-01-01T"))
+
+static void put_task(struct text *text, const char *comm, const char *cgroup)
+{
+    text_printf(text, "%s%s%s", comm, *cgroup ? " in " : "", cgroup);
+}
+
+static void put_stall(struct text *text, const struct stall *stall)
+{
+    text_printf(text, "%s of %s at %.8s, pid %d ", show_seconds(stall->seconds).text, stall->kind,
+                CLOCK(stall->time), stall->pid);
+    put_task(text, stall->comm, stall->cgroup);
+}
+
+static void note_findings(struct text *notes, const struct minutes *minutes, ptrdiff_t index)
+{
+    const struct minute *minute = minute_at(minutes, index),
+                        *before = minute_at(minutes, index - 1);
+
+    for (size_t i = 0; i < RULE_COUNT; i++) {
+        uint8_t now = minute->severity[i], then = before ? before->severity[i] : 0;
+
+        if (now && (now != then || index == 0))
+            text_printf(notes, "%s %s %s\n", severity_names[now], minutes->timeline->rule[i],
+                        then ? "holds" : "started");
+        else if (then && !now)
+            text_printf(notes, "%s is over\n", minutes->timeline->rule[i]);
+    }
+}
+
+static void take_notes(struct text *notes, const struct minutes *minutes, ptrdiff_t index)
+{
+    const struct minute *minute = minute_at(minutes, index);
+
+    if (minute->worst) {
+        text_put(notes, "longest stall: ");
+        put_stall(notes, minute->worst);
+        text_put(notes, minute->worst_in_round ? ", during thpmon's own round\n" : "\n");
+    }
+    if (minute->top_comm) {
+        text_printf(notes, "most stalled: %s in all, ", show_seconds(minute->top_seconds).text);
+        put_task(notes, minute->top_comm, minute->top_cgroup);
+        text_put(notes, "\n");
+    }
+    note_findings(notes, minutes, index);
+    for (size_t i = 0; i < MIN(minute->change_count, KEPT_CHANGES); i++)
+        text_printf(notes, "policy: %s changed from %s to %s\n", minute->changes[i].setting,
+                    minute->changes[i].from, minute->changes[i].to);
+    if (minute->change_count > KEPT_CHANGES)
+        text_printf(notes, "policy: %zu more changed\n", minute->change_count - KEPT_CHANGES);
+    if (minute->round_seconds > 0) {
+        text_printf(notes, "thpmon's own round ran at %.8s for %s", CLOCK(minute->round_time),
+                    show_seconds(minute->round_seconds).text);
+        if (minute->flow[FLOW_OWN_COMPACTIONS] > 0)
+            text_printf(notes, ", and had %.0f of the compaction stalls",
+                        minute->flow[FLOW_OWN_COMPACTIONS]);
+        text_put(notes, "\n");
+    }
+}
+
+static bool is_quiet(const struct minutes *minutes, size_t index)
+{
+    const struct minute *minute = minute_at(minutes, index);
+    CLEANUP(text_free) struct text notes = { 0 };
+
+    take_notes(&notes, minutes, index);
+    return !notes.length && !(minute->flow[FLOW_COMPACTIONS] > 0) &&
+           !(minute->flow[FLOW_RECLAIMS] > 0) &&
+           !(minute->flow[FLOW_PRESSURE] > QUIET_PRESSURE * minute->seconds);
+}
+
+/* Without any time covered, nothing was counted. */
+static struct minute sum_minutes(const struct minutes *minutes, size_t first, size_t end)
+{
+    struct minute sum = { 0 };
+
+    for (size_t i = first; i < end; i++) {
+        const struct minute *minute = minute_at(minutes, i);
+
+        sum.seconds += minute->seconds;
+        sum.round_seconds += minute->round_seconds;
+        for (size_t flow = 0; flow < FLOW_COUNT; flow++)
+            sum.flow[flow] += minute->flow[flow];
+        if (minute->worst && (!sum.worst || minute->worst->seconds > sum.worst->seconds)) {
+            sum.worst = minute->worst;
+            sum.worst_in_round = minute->worst_in_round;
+        }
+    }
+    for (size_t flow = 0; sum.seconds == 0 && flow < FLOW_COUNT; flow++)
+        sum.flow[flow] = NAN;
+    return sum;
+}
+
+static struct word if_known(struct word (*show)(double value), double value)
+{
+    return isfinite(value) ? show(value) : (struct word){ "-" };
+}
+
+bool timeline_next_row(const struct minutes *minutes, size_t *next, struct timeline_row *row)
+{
+    size_t first = (*next)++;
+    const struct minute *last;
+    struct minute sum;
+
+    if (first >= minutes->count)
+        return false;
+    while (*next < minutes->count && is_quiet(minutes, first) && is_quiet(minutes, *next))
+        ++*next;
+    last = minute_at(minutes, *next - 1);
+    sum = sum_minutes(minutes, first, *next);
+    FORMAT(row->cell[0].text, "%.5s%s%.*s", CLOCK(minute_at(minutes, first)->time),
+           *next - first > 1 ? "-" : "", *next - first > 1 ? 5 : 0, CLOCK(last->time));
+    row->cell[1] = if_known(show_number, sum.flow[FLOW_COMPACTIONS]);
+    row->cell[2] = if_known(show_number, sum.flow[FLOW_RECLAIMS]);
+    row->cell[3] = if_known(show_number, sum.flow[FLOW_THP_FAULTS]);
+    row->cell[4] = if_known(show_number, sum.flow[FLOW_FALLBACKS]);
+    row->cell[5] = if_known(show_percent, sum.flow[FLOW_PRESSURE] / sum.seconds);
+    row->cell[6] = if_known(show_bytes, last->level[LEVEL_THP]);
+    row->notes.length = 0;
+    take_notes(&row->notes, minutes, first);
+    return true;
+}
+
+void timeline_summary(struct text *text, const struct minutes *minutes, bool traced)
+{
+    struct minute sum = sum_minutes(minutes, 0, minutes->count);
+    const struct minute *first = minute_at(minutes, 0);
+    double reach = first ? minutes->now - first->ended + first->seconds : 0;
+
+    if (!minute_at(minutes, -1) && reach < minutes->seconds - 60)
+        text_printf(text, "thpmon has watched for only %s. ", show_seconds(ceil(reach)).text);
+    if (!isnan(sum.flow[FLOW_COMPACTIONS] + sum.flow[FLOW_RECLAIMS]))
+        text_printf(text, "Stalls: %.0f in compaction, %.0f in reclaim. ",
+                    sum.flow[FLOW_COMPACTIONS], sum.flow[FLOW_RECLAIMS]);
+    if (sum.worst) {
+        text_put(text, "The longest stall was ");
+        put_stall(text, sum.worst);
+        text_printf(text, "; thpmon's own round was %srunning then.",
+                    sum.worst_in_round ? "" : "not ");
+        return;
+    }
+    text_put(text, traced ? "No long stall was traced. " : "Stall times are not traced. ");
+    if (sum.round_seconds > 0)
+        text_printf(text, "thpmon's own rounds ran for %s.", show_seconds(sum.round_seconds).text);
+    else
+        text_put(text, "None of thpmon's own rounds ran.");
+}
+
+static void put_cells(struct text *text, const struct word cell[TIMELINE_COLUMNS])
+{
+    static const int widths[TIMELINE_COLUMNS] = { -12, 10, 9, 11, 10, 9, 10 };
+
+    for (size_t i = 0; i < TIMELINE_COLUMNS; i++)
+        text_printf(text, "%s %*s", i ? "" : " ", widths[i], cell[i].text);
+    text_put(text, "\n");
+}
+
+void timeline_text(struct text *text, const struct minutes *minutes, bool traced)
+{
+    CLEANUP(text_free) struct text summary = { 0 };
+    struct timeline_row row = { 0 };
+
+    text_printf(text, "\nThe last %s\n", show_seconds(minutes->seconds).text);
+    timeline_summary(&summary, minutes, traced);
+    text_fold(text, "  ", summary.data);
+    text_put(text, "\n");
+    for (size_t i = 0; i < TIMELINE_COLUMNS; i++)
+        FORMAT(row.cell[i].text, "%s", timeline_titles[i]);
+    put_cells(text, row.cell);
+    for (size_t next = 0; timeline_next_row(minutes, &next, &row);) {
+        put_cells(text, row.cell);
+        for (char *rest = row.notes.data, *note; row.notes.length && (note = next_line(&rest));)
+            text_fold(text, "    - ", note);
+    }
+    text_free(&row.notes);
+}

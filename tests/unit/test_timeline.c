@@ -1,0 +1,224 @@
+#include "daemon/render/json.h"
+#include "daemon/render/page.h"
+#include "daemon/render/timeline.h"
+#include "tests/unit/unit.h"
+
+#define MIDNIGHT 1798761600.0
+
+struct world {
+    struct timeline timeline;
+    struct report report;
+    double time, monotonic, stalls, own_stalls, victim_seconds;
+    const char *enabled;
+    struct text text;
+};
+
+static int begin(void **state)
+{
+    struct world *world = *state = must(calloc(1, sizeof *world));
+
+    world->time = MIDNIGHT;
+    world->enabled = "madvise";
+    return 0;
+}
+
+static int end(void **state)
+{
+    struct world *world = *state;
+
+    timeline_free(&world->timeline);
+    text_free(&world->text);
+    free(world);
+    return 0;
+}
+
+static void pass(struct world *world, double seconds, bool own_round)
+{
+    CLEANUP(snapshot_free) struct snapshot snapshot = { 0 };
+
+    world->time += seconds;
+    world->monotonic += seconds;
+    snapshot_real(&snapshot, M_VMSTAT, LABELS("compact_stall"), world->stalls);
+    snapshot_real(&snapshot, M_VMSTAT, LABELS("allocstall_normal"), 7);
+    snapshot_real(&snapshot, M_BENCH_COMPACT_STALLS, NULL, world->own_stalls);
+    snapshot_count(&snapshot, M_THP_ANON, NULL, own_round ? GIB : 2 * MIB);
+    snapshot_count(&snapshot, M_THP_MODE, LABELS(world->enabled, "madvise", "never"), 1);
+    snapshot_real(&snapshot, M_TASK_STALL_SECONDS, LABELS("compaction", "<db>", "/db.service"),
+                  world->victim_seconds);
+    timeline_add(&world->timeline, &(struct reading){ world->time, world->monotonic, &snapshot,
+                                                      &world->report, own_round });
+}
+
+static void idle(struct world *world, int minutes)
+{
+    for (int i = 0; i < 4 * minutes; i++)
+        pass(world, 15, false);
+}
+
+static void stall(struct world *world, double seconds, bool own_round)
+{
+    char comm[] = "<db>", cgroup[] = "/db.service";
+
+    timeline_add_stall(&world->timeline,
+                       &(struct stall){ world->time - 1, seconds, 42, 9, 0, "compaction",
+                                        "complete", comm, cgroup },
+                       own_round);
+}
+
+static struct minutes recent(const struct world *world, double seconds)
+{
+    return timeline_recent(&world->timeline, seconds, world->monotonic);
+}
+
+static const char *text_of(struct world *world, double seconds)
+{
+    struct minutes minutes = recent(world, seconds);
+
+    world->text.length = 0;
+    timeline_text(&world->text, &minutes, true);
+    return world->text.data;
+}
+
+static void spike(struct world *world)
+{
+    world->stalls = 1000000;
+    pass(world, 0, false);
+    idle(world, 20);
+    world->stalls += 120;
+    world->victim_seconds = 1.5;
+    world->enabled = "always";
+    world->report.finding[0] = (struct finding){ "allocation_stalls", SEVERITY_WARNING };
+    pass(world, 15, false);
+    stall(world, 0.05, false);
+    stall(world, 0.32, false);
+    stall(world, 0.02, false);
+    world->stalls += 3;
+    world->own_stalls += 3;
+    pass(world, 2, true);
+    world->report.finding[0].severity = SEVERITY_NONE;
+    pass(world, 43, false);
+    idle(world, 20);
+}
+
+static void a_spike_is_found_twenty_minutes_later(void **state)
+{
+    spike(*state);
+    assert_string_equal(
+        text_of(*state, 1800),
+        "\nThe last 30 min\n"
+        "  Stalls: 123 in compaction, 0 in reclaim. The longest stall was 320 ms of\n"
+        "  compaction at 00:20:14, pid 42 <db> in /db.service; thpmon's own round was not\n"
+        "  running then.\n\n"
+        "  UTC          compaction   reclaim  THP faults  fell back  pressure    in THPs\n"
+        "  00:10-00:19           0         0           -          -         -      2 MiB\n"
+        "  00:20               123         0           -          -         -      2 MiB\n"
+        "    - longest stall: 320 ms of compaction at 00:20:14, pid 42 <db> in\n"
+        "      /db.service\n"
+        "    - most stalled: 1.5 s in all, <db> in /db.service\n"
+        "    - warning allocation_stalls started\n"
+        "    - policy: enabled changed from madvise to always\n"
+        "    - thpmon's own round ran at 00:20:15 for 2 s, and had 3 of the compaction\n"
+        "      stalls\n"
+        "  00:21                 0         0           -          -         -      2 MiB\n"
+        "    - allocation_stalls is over\n"
+        "  00:22-00:40           0         0           -          -         -      2 MiB\n");
+    assert_null(strstr(text_of(*state, 600), "<db>"));
+    assert_non_null(strstr(text_of(*state, 7200), "has watched for only 41 min"));
+}
+
+static void json_has_the_minute_and_no_key_for_the_unread(void **state)
+{
+    struct minutes minutes = (spike(*state), recent(*state, KEPT_SECONDS));
+    CLEANUP(json_free) cJSON *document = timeline_json(&minutes);
+    const cJSON *minute = cJSON_GetArrayItem(cJSON_GetObjectItem(document, "minutes"), 20);
+
+    assert_string_equal(json_get_string(minute, "time"), "2027-01-01T00:20:00.000Z");
+    assert_true(json_get_real(minute, "compaction_stalls_per_second") == 2.05);
+    assert_false(cJSON_HasObjectItem(minute, "thp_faults_per_second"));
+    assert_true(json_get_real(cJSON_GetObjectItem(minute, "worst_stall"), "seconds") == 0.32);
+    assert_true(json_get_real(cJSON_GetObjectItem(minute, "own_round"), "compaction_stalls") == 3);
+}
+
+static void the_page_keeps_names_as_text(void **state)
+{
+    struct world *world = *state;
+    struct minutes day = (spike(world), recent(world, KEPT_SECONDS));
+
+    page_html(&world->text, &(struct page){ &(struct report){ 0 }, &(struct snapshot){ 0 },
+                                            &(struct results){ 0 }, day, day, true });
+    assert_non_null(strstr(world->text.data, "&#60;db&#62;"));
+    assert_null(strstr(world->text.data, "<db>"));
+    assert_non_null(strstr(world->text.data, "aria-label='Longest traced stall'"));
+    assert_null(strstr(world->text.data, "aria-label='THPs a second'"));
+    assert_null(strstr(world->text.data, "nan"));
+}
+
+static void a_stall_in_a_round_says_so(void **state)
+{
+    pass(*state, 0, false);
+    pass(*state, 2, true);
+    stall(*state, 0.1, true);
+    assert_non_null(strstr(text_of(*state, 60), "during thpmon's own round"));
+    assert_null(strstr(text_of(*state, 60), "1 GiB"));
+}
+
+static void the_ring_keeps_one_day(void **state)
+{
+    struct world *world = *state;
+    struct minutes day;
+
+    for (int i = 0; i < 3 * KEPT_MINUTES; i++) {
+        world->stalls += i;
+        world->enabled = i % 2 ? "always" : "never";
+        pass(world, 60, false);
+        stall(world, 0.1, false);
+    }
+    day = recent(world, KEPT_SECONDS);
+    assert_int_equal(day.count, KEPT_MINUTES);
+    assert_null(minute_at(&day, -1));
+    for (int i = 0; i < KEPT_MINUTES; i++)
+        assert_true(minute_at(&day, i)->flow[FLOW_COMPACTIONS] == 2 * KEPT_MINUTES + i);
+}
+
+static void a_clock_step_loses_no_minute(void **state)
+{
+    struct world *world = *state;
+
+    idle(world, 10);
+    world->time -= 86400;
+    idle(world, 10);
+    world->time += 10 * 86400;
+    idle(world, 10);
+    assert_int_equal(recent(world, 3600).count, 30);
+    assert_int_equal(recent(world, 890).count, 15);
+}
+
+static void changes_past_the_limit_are_counted(void **state)
+{
+    struct world *world = *state;
+
+    for (int i = 0; i < KEPT_CHANGES + 4; i++) {
+        world->enabled = i % 2 ? "always" : "never";
+        pass(world, 1, false);
+        world->enabled = "";
+        pass(world, 1, false);
+    }
+    assert_non_null(strstr(text_of(world, 60), "policy: 3 more changed"));
+}
+
+#define IN_WORLD(name) cmocka_unit_test_setup_teardown(name, begin, end)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        IN_WORLD(a_spike_is_found_twenty_minutes_later),
+        IN_WORLD(json_has_the_minute_and_no_key_for_the_unread),
+        IN_WORLD(the_page_keeps_names_as_text),
+        IN_WORLD(a_stall_in_a_round_says_so),
+        IN_WORLD(the_ring_keeps_one_day),
+        IN_WORLD(a_clock_step_loses_no_minute),
+        IN_WORLD(changes_past_the_limit_are_counted),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
