@@ -1,5 +1,8 @@
 """Results of `thpmon bench` and of rounds, for tests to pick from."""
-from harness import run_json, wait_for
+import collections
+import json
+
+from harness import run, run_json, wait_for
 
 
 class Results(list):
@@ -28,6 +31,15 @@ class Results(list):
 
 def bench(*arguments, **options):
     return Results(run_json("bench", *arguments, **options)["results"])
+
+
+def run_round(*arguments):
+    """The messages of one round, started as the daemon starts it, by their kind."""
+    messages = collections.defaultdict(Results)
+    for line in run("round", *arguments).stdout.splitlines():
+        (kind, message), = json.loads(line).items()
+        messages[kind].append(message)
+    return messages
 
 
 def latest(daemon):

@@ -52,7 +52,7 @@ static int run_round(const struct settings *settings)
                            .stall_budget = settings->round_stall_budget,
                            .cpus = settings->round_cpus,
                            .on_stall = send_stall };
-    struct bench_request request = { .backings = settings->round_backing,
+    struct bench_request request = { .backings = settings->backing,
                                      .cases = settings->round_cases,
                                      .seed = (uint64_t)(wall_clock() * 1e6),
                                      .guard = &guard,

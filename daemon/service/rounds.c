@@ -156,10 +156,9 @@ static void start_round(void *data)
     rounds->due = NAN;
     r = child_start(&rounds->child, rounds->service->loop,
                     (const char *[]){ "round", "--bench.experiments", names.data, "--bench.cases",
-                                      settings->round_cases, "--bench.backing",
-                                      settings->round_backing, "--bench.cpus", settings->round_cpus,
-                                      "--bench.budget", budget, "--bench.stall-budget",
-                                      stall_budget, NULL },
+                                      settings->round_cases, "--backing", settings->round_backing,
+                                      "--bench.cpus", settings->round_cpus, "--bench.budget",
+                                      budget, "--bench.stall-budget", stall_budget, NULL },
                     settings->round_deadline);
     if (r < 0) {
         FORMAT(how, "it could not start: %s", strerror(-r));

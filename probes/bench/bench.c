@@ -108,8 +108,7 @@ static void run_in_round(struct session *session)
     const struct experiment *experiment = session->experiment;
     size_t size;
 
-    session->size = 0;
-    if (!experiment->faults_first && !session_fill(session, session->usual_size))
+    if (!experiment->faults_first && !session_fill_first(session, NULL, NULL))
         return;
     size = session->usual_size / experiment->copies;
     if (experiment->size)

@@ -1,62 +1,66 @@
-/* The first touch of fresh memory. Each pair takes two units: one timed as a whole, and one
- * fault by fault, where reading the clock would distort the throughput. */
+/* The first touch of memory, twice over. The first pass takes pages as the host gives them, and
+ * times each fault. They are then freed and taken again for the throughput: a hypervisor may have
+ * to back free memory first, and the kernel hands out such memory as huge pages far more often
+ * than as base pages, so only pages that were just in use make a fair pair. */
 #include "probes/bench/trial.h"
 
-struct latencies {
-    double *seconds;
-    size_t count, capacity;
+#define REUSED_IN_ROUND (32 * MIB)
+#define NOTABLY_SLOWER 3
+
+struct first_pass {
+    double *seconds, huge_share;
+    size_t count;
 };
 
 struct fault {
-    size_t unit, pairs_in_pass;
-    struct latencies latencies[MAX_BACKINGS];
+    struct session *session;
+    size_t reused_from, reused_units;
+    struct first_pass first[MAX_BACKINGS];
 };
+
+static void time_each_fault(void *data, struct arm *arm, size_t offset)
+{
+    struct fault *fault = data;
+    struct first_pass *first = &fault->first[arm->number];
+    size_t page = arm->backing.page_size;
+    volatile char *bytes = arm->buffer.data;
+
+    if (!first->seconds)
+        first->seconds = must(calloc(arm->buffer.size / page, sizeof *first->seconds));
+    for (size_t at = offset; at < offset + fault->session->unit; at += page) {
+        double start = monotonic(), seconds;
+
+        bytes[at] = 1;
+        seconds = monotonic() - start;
+        first->seconds[first->count++] = seconds;
+    }
+}
 
 static void prepare(struct trial *trial, struct arm *arm, size_t pair)
 {
     const struct fault *fault = trial->data;
 
-    if (pair && pair % fault->pairs_in_pass == 0)
-        session_refresh(trial->session, arm, 0);
+    if (pair % fault->reused_units == 0)
+        session_refresh(trial->session, arm, fault->reused_from);
 }
 
 static void step(struct trial *trial, struct arm *arm, size_t pair)
 {
-    const struct fault *fault = trial->data;
-
     (void)pair;
-    buffer_touch(&arm->buffer, arm->buffer.touched, fault->unit);
-}
-
-static void time_each_fault(struct trial *trial, struct arm *arm, size_t pair)
-{
-    struct fault *fault = trial->data;
-    struct latencies *latencies = &fault->latencies[arm->number];
-    size_t from = arm->buffer.touched, page = arm->backing.page_size;
-    volatile char *data = arm->buffer.data;
-
-    (void)pair;
-    if (*arm->reason)
-        return;
-    if (latencies->count + fault->unit / page > latencies->capacity) {
-        latencies->capacity = 2 * latencies->capacity + fault->unit / page;
-        latencies->seconds =
-            must(reallocarray(latencies->seconds, latencies->capacity, sizeof(double)));
-    }
-    session_before_faults(trial->session, arm);
-    for (size_t at = from; at < from + fault->unit; at += page) {
-        double start = monotonic(), seconds;
-
-        data[at] = 1;
-        seconds = monotonic() - start;
-        latencies->seconds[latencies->count++] = seconds;
-    }
-    buffer_touch(&arm->buffer, from, fault->unit); /* the rest of a huge page that was refused */
-    session_after_faults(trial->session, arm);
+    buffer_touch(&arm->buffer, arm->buffer.touched, trial->session->unit);
 }
 
 static void conclude(struct trial *trial, struct arm *arm, struct result *result)
 {
+    struct first_pass *first = &((struct fault *)trial->data)->first[arm->number];
+    double slower = stats_quantile(first->seconds, first->count, 0.5) * result->value.estimate /
+                    (double)arm->backing.page_size;
+
+    if (slower > NOTABLY_SLOWER && !*result->reason)
+        FORMAT(result->reason,
+               "throughput is that of reused pages; the first pass was %.0f times slower, as when "
+               "a hypervisor has to back free memory, or the kernel to compact it",
+               slower);
     for (size_t at = 0; at < arm->buffer.touched; at += trial->session->host.page_size)
         if (arm->buffer.data[at] != 1 || arm->buffer.data[at + 1] != 0)
             trial_fail(result, "a fresh page does not hold what was written");
@@ -64,20 +68,22 @@ static void conclude(struct trial *trial, struct arm *arm, struct result *result
 
 /* These stand even where too few huge pages came for a speedup: that is what they report. A huge
  * fault maps far more than a base one, so their times are not given as a speedup either. */
-static void report(struct session *session, struct fault *fault, const char *name, double quantile)
+static void report(struct fault *fault, const char *name, double quantile)
 {
-    for (size_t i = 0; i < session->arm_count; i++) {
-        struct arm *arm = &session->arms[i];
-        struct latencies *latencies = &fault->latencies[i];
-        struct result result =
-            session_result(session, arm, name, isnan(quantile) ? RATIO : SECONDS);
+    struct session *session = fault->session;
 
+    for (size_t i = 0; i < session->arm_count; i++) {
+        struct first_pass *first = &fault->first[i];
+        struct result result =
+            session_result(session, &session->arms[i], name, isnan(quantile) ? RATIO : SECONDS);
+
+        result.huge_ratio = first->huge_share;
         if (isnan(quantile))
-            result.value.estimate = arm->huge_ratio;
+            result.value.estimate = first->huge_share;
         else if (quantile == 0.5)
-            result.value = stats_median(latencies->seconds, latencies->count, 0.05);
+            result.value = stats_median(first->seconds, first->count, 0.05);
         else
-            result.value.estimate = stats_quantile(latencies->seconds, latencies->count, quantile);
+            result.value.estimate = stats_quantile(first->seconds, first->count, quantile);
         if (!isnan(result.value.estimate))
             result.status = STATUS_OK;
         else if (result.status == STATUS_OK)
@@ -86,34 +92,47 @@ static void report(struct session *session, struct fault *fault, const char *nam
     }
 }
 
-static void run(struct session *session)
+static bool measure_throughput(struct fault *fault)
 {
-    struct fault fault = { .unit = session->unit };
+    struct session *session = fault->session;
+    size_t filled = session->filled;
     struct trial trial = { .name = "throughput",
                            .unit = BYTES_PER_SECOND,
-                           .work = (double)fault.unit,
-                           .data = &fault,
+                           .work = (double)session->unit,
+                           .data = fault,
                            .faults = true,
-                           .feeds_other_cases = true,
                            .prepare = prepare,
                            .step = step,
-                           .finish = time_each_fault,
                            .conclude = conclude };
 
-    fault.pairs_in_pass = MAX(1, session->size / fault.unit / 2);
-    if (session->guard)
-        trial.pairs = fault.pairs_in_pass; /* the round's other experiments take the pages over */
-    else if (fault.pairs_in_pass > LEAST_PAIRS)
-        trial.least_pairs = fault.pairs_in_pass;
-    session_map(session, MAX(session->size, 2 * fault.unit));
-    if (trial_run(session, &trial)) {
-        report(session, &fault, "median", 0.5);
-        report(session, &fault, "p99", 0.99);
-        report(session, &fault, "worst", 1);
-        report(session, &fault, "huge-share", NAN);
+    /* The round's other experiments take the pages over, so it ends with all of them touched. */
+    if (session->guard) {
+        session->size = filled;
+        fault->reused_from = filled - MIN(filled, MAX(REUSED_IN_ROUND, session->unit));
+    }
+    fault->reused_units = (filled - fault->reused_from) / session->unit;
+    trial.least_pairs = roundup((size_t)LEAST_PAIRS, fault->reused_units);
+    trial.pairs = session->guard ? trial.least_pairs : 0;
+    return trial_run(session, &trial);
+}
+
+static void run(struct session *session)
+{
+    struct fault fault = { .session = session };
+    bool filled;
+
+    session_release(session);
+    filled = session_fill_first(session, time_each_fault, &fault);
+    for (size_t i = 0; i < session->arm_count; i++)
+        fault.first[i].huge_share = session->arms[i].huge_ratio;
+    if (filled && measure_throughput(&fault)) {
+        report(&fault, "median", 0.5);
+        report(&fault, "p99", 0.99);
+        report(&fault, "worst", 1);
+        report(&fault, "huge-share", NAN);
     }
     for (size_t i = 0; i < session->arm_count; i++)
-        free(fault.latencies[i].seconds);
+        free(fault.first[i].seconds);
 }
 
 const struct experiment fault_experiment = {

@@ -63,7 +63,9 @@ static void run_cold(struct session *session)
     cold.slices = size / cold.slice;
     trial.pairs = trial.least_pairs = roundup((size_t)32, cold.slices);
     session_map(session, 2 * cold.span);
-    if (!session_fill(session, cold.span))
+
+    /* The destination too: its pages are freed and taken again, as in `fault`. */
+    if (!session_fill(session, 2 * cold.span))
         return;
     FOR_ARMS (arm, session)
         bandwidth_write_source((void *)arm->buffer.data, size);

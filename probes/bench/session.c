@@ -74,7 +74,7 @@ void session_release(struct session *session)
 {
     for (size_t i = 0; i < session->arm_count; i++)
         buffer_unmap(&session->arms[i].buffer);
-    session->mapped = 0;
+    session->mapped = session->filled = 0;
 }
 
 void session_map(struct session *session, size_t bytes)
@@ -149,36 +149,61 @@ void session_verify(struct session *session, struct arm *arm)
                floor(100 * arm->huge_ratio));
 }
 
-bool session_fill(struct session *session, size_t bytes)
+/* In turns, so that no backing gets the better part of physical memory. */
+static void fill_unit(struct session *session, size_t at, touch_hook *touch, void *data)
 {
-    size_t unit = session->unit, order[MAX_BACKINGS];
+    size_t order[MAX_BACKINGS];
 
+    random_order(&session->random, order, session->arm_count);
+    for (size_t i = 0; i < session->arm_count; i++) {
+        struct arm *arm = &session->arms[order[i]];
+
+        if (*arm->reason || arm->buffer.touched >= MIN(at + session->unit, arm->buffer.size))
+            continue;
+        session_before_faults(session, arm);
+        if (touch)
+            touch(data, arm, at);
+        buffer_touch(&arm->buffer, at, session->unit);
+        session_after_faults(session, arm);
+    }
+}
+
+static bool is_out_of_time(const struct session *session, size_t at)
+{
+    return at >= SMALLEST_ROUND_BUFFER && at >= session->filled &&
+           guard_spent(session->guard) >
+               (at < 2 * session->cache ? BUDGET_TO_LEAVE_CACHE : BUDGET_FOR_FAULTS);
+}
+
+static bool fill(struct session *session, size_t bytes, bool may_shrink, touch_hook *touch,
+                 void *data)
+{
     if (session->mapped < bytes)
         session_map(session, bytes);
     session_progress(session, "faulting in");
-
-    /* In turns, so that no backing gets the better part of physical memory. */
-    for (size_t at = 0; at < bytes && session_continues(session); at += unit) {
-        if (session->guard && at >= SMALLEST_ROUND_BUFFER && !session->size &&
-            guard_spent(session->guard) >
-                (at < 2 * session->cache ? BUDGET_TO_LEAVE_CACHE : BUDGET_FOR_FAULTS)) {
+    for (size_t at = 0; at < bytes && session_continues(session); at += session->unit) {
+        if (may_shrink && is_out_of_time(session, at)) {
             session->usual_size = at;
             break;
         }
-        random_order(&session->random, order, session->arm_count);
-        for (size_t i = 0; i < session->arm_count; i++) {
-            struct arm *arm = &session->arms[order[i]];
-
-            if (*arm->reason || arm->buffer.touched >= MIN(at + unit, arm->buffer.size))
-                continue;
-            session_before_faults(session, arm);
-            buffer_touch(&arm->buffer, at, unit);
-            session_after_faults(session, arm);
-        }
+        fill_unit(session, at, touch, data);
+        session->filled = MAX(session->filled, at + session->unit);
     }
     FOR_ARMS (arm, session)
         session_verify(session, arm);
     return session_continues(session);
+}
+
+bool session_fill(struct session *session, size_t bytes)
+{
+    return fill(session, bytes, false, NULL, NULL);
+}
+
+bool session_fill_first(struct session *session, touch_hook *touch, void *data)
+{
+    if (session->guard)
+        return fill(session, session->usual_size, true, touch, data);
+    return fill(session, roundup(session->size, session->unit), false, touch, data);
 }
 
 static bool pool_holds(struct session *session, const struct arm *arm, size_t bytes)

@@ -46,6 +46,7 @@ struct session {
     size_t usual_size;  /* well beyond that, or what a round may take */
     size_t size, piece; /* for the experiment at hand */
     size_t mapped;      /* bytes asked for on each arm */
+    size_t filled;      /* how many of them have been faulted in */
     uint64_t random;
 };
 
@@ -71,6 +72,12 @@ void session_map(struct session *session, size_t bytes);
 /* Gives every arm at least `bytes` of written, verified memory, keeping what it has if that will
  * do. Returns session_continues(). */
 bool session_fill(struct session *session, size_t bytes);
+
+/* The same for a round's shared buffers, which end early on a host that faults slowly: see
+ * usual_size afterwards. For a person it fills the size at hand. `touch` may be NULL; otherwise it
+ * is called for each unit, before the rest of that is written. */
+typedef void touch_hook(void *data, struct arm *arm, size_t offset);
+bool session_fill_first(struct session *session, touch_hook *touch, void *data);
 
 /* Fills the arms with as many places for a working set as it needs: none if the run is to stop. */
 struct places session_fill_places(struct session *session, size_t bytes);

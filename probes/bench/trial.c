@@ -5,7 +5,7 @@
 #include "probes/hash.h"
 
 #define SECONDS_FOR_CASE 1.0
-#define SECONDS_FOR_CASE_IN_ROUND 0.1
+#define SECONDS_FOR_CASE_IN_ROUND 0.06
 
 struct tally {
     double value[MAX_PAIRS], median;

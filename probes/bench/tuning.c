@@ -2,7 +2,7 @@
 
 #include "probes/stats.h"
 
-#define SETS 2 /* the second widest is tried too: the widest can cost clock speed */
+#define SETS 2
 #define FIRST_TURNS 4
 #define MOST_TURNS 32
 
@@ -28,7 +28,7 @@ static size_t list_candidates(const struct tuning_trial *trial, struct candidate
             candidates[count++].tuning =
                 (struct tuning){ *isa, trial->nontemporal || !trial->cached,
                                  beyond_cache[i].prefetch, beyond_cache[i].ways };
-        sets++;
+        sets += (*isa)->throttles ? 1 : SETS;
     }
     return count;
 }

@@ -55,9 +55,9 @@ static bool has_avx2(void)
     return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
 }
 
-static const struct isa avx512 = { "avx512", has_avx512, avx512_run };
-static const struct isa avx2 = { "avx2", has_avx2, avx2_run };
-static const struct isa sse2 = { "sse2", always, sse2_run };
+static const struct isa avx512 = { "avx512", has_avx512, avx512_run, true };
+static const struct isa avx2 = { "avx2", has_avx2, avx2_run, false };
+static const struct isa sse2 = { "sse2", always, sse2_run, false };
 const struct isa *const isas[] = { &avx512, &avx2, &sse2, NULL };
 
 #elif defined(__aarch64__)
@@ -77,7 +77,7 @@ typedef double neon_pair __attribute__((vector_size(32), may_alias));
                      : "memory")
 #include "probes/bench/vector_loop.h"
 
-static const struct isa neon = { "neon", always, neon_run };
+static const struct isa neon = { "neon", always, neon_run, false };
 const struct isa *const isas[] = { &neon, NULL };
 
 #else

@@ -36,6 +36,7 @@ struct isa {
     bool (*supported)(void);
     void (*run)(enum operation operation, const struct operands *operands,
                 const struct tuning *tuning);
+    bool throttles; /* it can cost clock speed, so that a narrower one may be faster */
 };
 
 /* Widest first. Ends with NULL. */

@@ -3,13 +3,14 @@
 import argparse
 import collections
 import contextlib
+import itertools
 import multiprocessing
 
 from common import at_most, print_table, quantile
 from harness import MIB
-from results import bench
+from results import bench, run_round
 
-EXPORTED = "nontemporal,triad,span-1024,random,throughput"
+EXPORTED = "nontemporal,triad,span-4096-padded,random,throughput"
 
 
 def churn():
@@ -40,25 +41,39 @@ def describe(speedups):
             f"{width:.1%}", f"{held:.0%}"]
 
 
+def by_command(cases):
+    return bench("--backing=base,base", f"--case={cases}")
+
+
+def by_round(_):
+    """A round takes fewer pairs. It gives only the cases that it exports."""
+    return run_round("--backing=base,base")["result"]
+
+
+WAYS = {"bench": by_command, "round": by_round}
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--machines", nargs="+", choices=MACHINES, default=list(MACHINES))
     parser.add_argument("--cases", default=EXPORTED, help="by default those that rounds export")
+    parser.add_argument("--ways", nargs="+", choices=WAYS, default=list(WAYS))
     parser.add_argument("--runs", type=int, default=40)
     options = parser.parse_args()
     rows = []
-    for machine in options.machines:
+    for way, machine in itertools.product(options.ways, options.machines):
         speedups = collections.defaultdict(list)
         with MACHINES[machine]():
             for _ in range(options.runs):
-                for result in bench("--backing=base,base", f"--case={options.cases}"):
+                for result in WAYS[way](options.cases):
                     if "speedup" in result:
-                        speedups[f"{result['benchmark']} {result['case']}"].append(result["speedup"])
+                        speedups["{benchmark} {case}".format(**result)].append(result["speedup"])
         speedups["all"] = sum(speedups.values(), [])
-        rows += [[machine, case, *describe(values)] for case, values in speedups.items()]
+        rows += [[way, machine, case, len(values), *describe(values)]
+                 for case, values in speedups.items() if values]
     print_table(f"Error of the method over {options.runs} runs of --backing base,base",
-                ["machine", "case", "95% within", "target, %", "wrong verdicts", "target, %",
-                 "median interval", "intervals holding 1"], rows)
+                ["way", "machine", "case", "runs", "95% within", "target, %", "wrong verdicts",
+                 "target, %", "median interval", "intervals holding 1"], rows)
 
 
 if __name__ == "__main__":

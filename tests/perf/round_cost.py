@@ -1,26 +1,30 @@
 #!/usr/bin/python3
 """What a default round costs: the child that the daemon starts, from exec to exit."""
 import argparse
-import json
-import os
-import subprocess
+import resource
+import time
 
 from common import at_most, median, print_table
-from harness import THPMON
+from results import run_round
+
+ORDER = "--bench.experiments=fault,memcpy,stream,stride,chase"
+REST_SECONDS = 3  # a hypervisor takes free memory back, and the next round pays for that
 
 
-def run_round():
+def measure():
     """CPU-seconds, peak MiB and experiments finished; or None if a guard skipped all of it."""
-    with subprocess.Popen([THPMON, "round"], stdout=subprocess.PIPE) as child:
-        finished = sum("finished" in json.loads(line) for line in child.stdout)
-        usage = os.wait4(child.pid, 0)[2]
-    return (usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, finished) if finished else None
+    time.sleep(REST_SECONDS)
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    finished = len(run_round(ORDER)["finished"])
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    seconds = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+    return (seconds, after.ru_maxrss / 1024, finished) if finished else None
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=15)
-    rounds = list(filter(None, (run_round() for _ in range(parser.parse_args().runs))))
+    parser.add_argument("--runs", type=int, default=10)
+    rounds = list(filter(None, (measure() for _ in range(parser.parse_args().runs))))
     assert rounds, "every round was skipped: the machine is not idle"
     seconds, memory, finished = zip(*rounds)
     print_table(f"Cost of a default round, over {len(rounds)} rounds",

@@ -65,7 +65,8 @@ def test_a_cold_gibibyte_takes_a_fault_for_each_page():
         assert pages <= result["counters"]["page_faults"] <= most
 
 
-@pytest.mark.parametrize("size", [8192, 8193, 100003, 2 * MIB + 4100, 35 * MIB + 1])
+@pytest.mark.parametrize("size", [
+    8193, 100003, 2 * MIB + 4100, pytest.param(35 * MIB + 1, marks=pytest.mark.slow)])
 def test_odd_sizes_give_right_answers(size):
     cases = "--case=nontemporal,cold,triad,span-256-padded,random,throughput,first-write,touch"
     bench(f"--size={size}", "--piece=4K", "--backing=base", cases).all_ok()

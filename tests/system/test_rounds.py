@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import Daemon, check_with_promtool, run, wait_for
-from results import latest, wait_for_skip
+from harness import MIB, Daemon, check_with_promtool, run, wait_for
+from results import latest, run_round, wait_for_skip
 
 OFTEN = "--no-trace", "--bench.interval=1s"
 
@@ -75,7 +75,7 @@ def test_an_interval_of_zero_means_no_rounds():
 @pytest.mark.slow
 def test_rounds_export_the_headlines_and_the_cases_asked_for():
     expected = {"throughput", "worst", "huge-share", "p99", "nontemporal", "triad", "copy",
-                "span-1024", "random"}
+                "span-4096-padded", "random"}
     with Daemon(*OFTEN, "--bench.cases=p99,copy") as daemon:
         wait_for(lambda: latest(daemon).values("case") >= expected, timeout=600)
         freeze_round(daemon)
@@ -93,6 +93,20 @@ def test_rounds_export_the_headlines_and_the_cases_asked_for():
         assert exported == pytest.approx(
             [result.get("value"), result.get("speedup", {}).get("estimate")], rel=1e-4)
         assert result["age_seconds"] >= 0
+
+
+@pytest.mark.slow
+def test_the_experiments_of_a_round_share_one_buffer():
+    def whole_round():
+        messages = run_round("--bench.experiments=fault,memcpy,stream,stride,chase")
+        return len(messages["finished"]) >= 3 and messages["result"]
+
+    results = wait_for(whole_round, timeout=600)
+    buffer, = results.where(benchmark="fault").values("size_bytes")
+    assert 32 * MIB <= buffer <= 512 * MIB
+    sizes = {"fault": buffer, "memcpy": buffer / 2, "stream": buffer, "chase": buffer,
+             "stride": min(16 * MIB, buffer // (16 * MIB) * 2 * MIB)}
+    assert all(result["size_bytes"] == sizes[result["benchmark"]] for result in results), results
 
 
 @pytest.mark.parametrize("flag, message", [
