@@ -28,6 +28,7 @@ include daemon/findings/local.am
 include etc/local.am
 include tests/local.am
 include tests/guest/local.am
+include tests/fuzz/local.am
 
 dist-hook:
 	find $(distdir) -name __pycache__ -prune -exec rm -rf {} +

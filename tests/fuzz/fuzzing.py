@@ -1,0 +1,104 @@
+"""Builds the libFuzzer targets with ASan and UBSan, seeds them, and runs them.
+
+    cd tests && python3 -m fuzz.fuzzing 600 [TARGET...]      # seconds for each
+
+The corpus and any failing input stay in fuzz/ under the build directory.
+"""
+import itertools
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import synthetic
+from harness import BUILD, SOURCE, run
+
+WORK = BUILD / "fuzz"
+CFLAGS = ("-O1 -gline-tables-only -fsanitize=fuzzer-no-link,address,undefined,float-cast-overflow "
+          "-fno-sanitize-recover=all")
+
+
+def settings_seeds():
+    yield "c" + re.sub(r"^#(?=\w)", "", (SOURCE / "etc/thpmon.conf").read_text(), flags=re.M)
+    values = {"TIME": "1h30m", "SIZE": "1.5 GiB", "SHARE": "5%", "N": "3", "ADDRESS": "[::1]:80",
+              "LIST": "base,thp-64k,hugetlb-1g"}
+    for command in ("serve", "bench", "compare"):
+        for flag, kind in re.findall(r"^  --(\S+) ?([A-Z]*)", run(command, "--help").stdout, re.M):
+            yield f"f{command}\n--{flag}\n{values.get(kind, '0-3,8')}"
+            if command == "serve":
+                yield "c[{}]\r\n{} = '{}'".format(*flag.rpartition(".")[::2], values.get(kind, 1))
+    yield from ("t\ufeffsecret\r\n", "tBearer secret", "tbr, gzip;q=0.5", "n\x1b[2J\u202e\u00e9",
+                "n/machine.slice/machine-qemu\\x2d3\\x2dweb.scope",
+                f"n/kubepods-pod{'a' * 32}.slice/crio-{'b' * 64}.scope")
+
+
+def kernel_files_seeds():
+    def pack(files):
+        return "".join(f"\f{path}\n{content}\n" for path, content in files.items())
+
+    yield pack(synthetic.host(nodes=2))
+    few = synthetic.meminfo() | {"thpmon-capture": "format 1\npage_size 4096"}
+    yield pack(few | {"proc/cmdline": 'hugepagesz=1G hugepages=0:2,1:2 "thp_anon=64K:always"'})
+    yield pack(few | {"proc/2/task/2/children": "43 ", "proc/43/stat":
+                      "43 (khugepaged) S 2 0 0 0 -1 2097216 0 0 0 0 12 345 0"})
+    yield pack(few | {"proc/7/status": "Name:\tdb\nVmRSS:\t 9000 kB\nHugetlbPages:\t 2048 kB",
+                      "proc/7/smaps_rollup": "Rss: 9000 kB\nAnonHugePages: 4096 kB",
+                      "proc/7/comm": "db", "proc/7/cgroup": "0::/db.service"})
+    with tempfile.TemporaryDirectory() as directory:
+        capture = Path(directory) / "host"
+        run("capture", capture)
+        files = sorted((path for path in capture.rglob("*") if path.is_file()),
+                       key=lambda path: path.parent)
+        for _, group in itertools.groupby(files, lambda path: path.parent):
+            yield pack(few | synthetic.cgroup(0) | {"sys/fs/cgroup/cgroup.controllers": "memory"}
+                       | {path.relative_to(capture): path.read_text().rstrip() for path in group})
+
+
+def results_seeds():
+    saved = run("compare", "--json", "--runs=1", "--backing=base,base", "--", "true").stdout
+    yield f"d{saved}"
+    saved = run("bench", "chase", "--size=4M", "--json").stdout
+    yield f"d{saved}{saved}\f{saved}{saved}"
+    yield "ostarting\nrate: 1,234.5e3\r\ndone"
+    yield "s" + Path("/proc/self/smaps").read_text()[:3000]
+
+
+TARGETS = {"settings": settings_seeds, "kernel_files": kernel_files_seeds, "results": results_seeds}
+
+
+def build(targets):
+    WORK.mkdir(exist_ok=True)
+    if not (WORK / "Makefile").exists():
+        subprocess.run([SOURCE / "configure", "-q", "--without-bpf", "CC=clang",
+                        f"CFLAGS={CFLAGS}"], cwd=WORK, check=True)
+    subprocess.run(["make", "-s", f"-j{os.cpu_count()}",
+                    *(f"tests/fuzz/{target}" for target in targets)], cwd=WORK, check=True)
+
+
+def fuzz(target, corpus, *flags):
+    """Returns libFuzzer's finished process, with its report in `stderr`."""
+    if not corpus.exists():
+        seeds = list(TARGETS[target]())
+        corpus.mkdir()
+        for number, seed in enumerate(seeds):
+            (corpus / f"seed-{number}").write_text(seed)
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as scratch:
+        return subprocess.run(
+            [WORK / "tests/fuzz" / target, corpus, "-close_fd_mask=3", "-max_len=16384",
+             "-timeout=60", f"-artifact_prefix={WORK}/{target}-", *flags],
+            cwd=scratch, stderr=subprocess.PIPE, text=True, errors="replace")
+
+
+def main(seconds, *targets):
+    build(targets or TARGETS)
+    for target in targets or TARGETS:
+        done = fuzz(target, WORK / f"corpus-{target}", f"-max_total_time={seconds}")
+        if done.returncode:
+            sys.exit(done.stderr[-6000:])
+        print(target, *done.stderr.splitlines()[-2:], sep="\n    ")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

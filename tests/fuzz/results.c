@@ -1,0 +1,65 @@
+/* What diff and compare read: saved results, a program's output, and its smaps. The first byte
+ * chooses. */
+#include "probes/compare/output.h"
+#include "probes/compare/tree.h"
+#include "tests/fuzz/fuzz.h"
+
+/* Two files with a form feed between them, or one against itself. */
+static void try_diff(const uint8_t *data, size_t size)
+{
+    const uint8_t *cut = memchr(data, '\f', size);
+    int status;
+
+    save_bytes("before", data, cut ? (size_t)(cut - data) : size);
+    save_bytes("after", cut ? cut + 1 : data, cut ? size - (size_t)(cut + 1 - data) : size);
+    status = RUN("diff", "before", "after");
+    require(RUN("diff", "--json", "before", "after") == status);
+}
+
+static struct reading read_in_pieces(const char *data, size_t size, size_t piece)
+{
+    static regex_t metric;
+    static struct output output;
+    struct reading reading = { 0 };
+    char error[REASON_SIZE];
+
+    if (!metric.re_nsub)
+        require(metric_compile(&metric, "rate: *([-+.,e\\d]+)", error) == 0);
+    output = (struct output){ .metric = &metric, .reading = &reading };
+    for (size_t at = 0; at < size; at += piece)
+        output_add(&output, data + at, MIN(piece, size - at));
+    output_end(&output);
+    return reading;
+}
+
+/* Where the pipe cuts the output makes no difference. */
+static void try_output(const char *data, size_t size)
+{
+    struct reading whole = read_in_pieces(data, size, size), cut = read_in_pieces(data, size, 3);
+    char error[REASON_SIZE];
+    double value;
+
+    require(whole.matched == cut.matched && same(whole.text, cut.text));
+    if (reading_value(&whole, &value, error) == 0)
+        require(value > 0 && isfinite(value));
+}
+
+static void try_smaps(const char *data, size_t size)
+{
+    CLEANUP(free_pointer) char *text = strndup(data, size);
+    struct footprint_sum sum = { 0 };
+
+    footprint_add(&sum, text);
+    require(isfinite(footprint_of(&sum).total));
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    if (size && *data == 'o')
+        try_output((const char *)data + 1, size - 1);
+    else if (size && *data == 's')
+        try_smaps((const char *)data + 1, size - 1);
+    else if (size)
+        try_diff(data + 1, size - 1);
+    return 0;
+}
