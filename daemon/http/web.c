@@ -1,5 +1,6 @@
 /* Connections. We accept them ourselves and hand them to libmicrohttpd, which could neither make
- * room at its limit nor time out a client that trickles. */
+ * room at its limit nor time out a client that trickles. We also watch them ourselves: in its
+ * epoll mode, libmicrohttpd spins for as long as a TLS handshake waits for the client. */
 #include "daemon/http/web.h"
 
 #include "daemon/cli/command.h"
@@ -17,7 +18,52 @@ static void dismiss(struct client *client)
     client->dismissed = true;
 }
 
-static void serve(struct web *web);
+/* Tells the loop what each connection waits for now. */
+static void watch(struct web *web)
+{
+    fd_set reading = { 0 }, writing = { 0 }, failing = { 0 };
+    MHD_UNSIGNED_LONG_LONG wait;
+
+    MHD_get_fdset(web->server, &reading, &writing, &failing, NULL);
+    for (struct client *client = web->clients; client < web->clients + MAX_CONNECTIONS; client++)
+        if (client->connection)
+            sd_event_source_set_io_events(client->activity,
+                                          (FD_ISSET(client->fd, &reading) ? EPOLLIN : 0) |
+                                              (FD_ISSET(client->fd, &writing) ? EPOLLOUT : 0));
+
+    /* What TLS has buffered does not show on a descriptor. */
+    if (MHD_get_timeout(web->server, &wait) == MHD_YES && wait == 0)
+        sd_event_source_set_enabled(web->backlog, SD_EVENT_ONESHOT);
+}
+
+static void serve_all(struct web *web)
+{
+    MHD_run(web->server);
+    watch(web);
+}
+
+static int on_backlog(sd_event_source *source, void *web)
+{
+    (void)source;
+    serve_all(web);
+    return 0;
+}
+
+/* One connection at a time, so that timers and signals get their turn under load. */
+static int on_activity(sd_event_source *source, int fd, uint32_t events, void *data)
+{
+    struct web *web = data;
+    fd_set readable = { 0 }, writable = { 0 }, failed = { 0 };
+
+    (void)source;
+    if (events & ~EPOLLOUT)
+        FD_SET(fd, &readable);
+    if (events & ~EPOLLIN)
+        FD_SET(fd, &writable);
+    MHD_run_from_select(web->server, &readable, &writable, &failed);
+    watch(web);
+    return 0;
+}
 
 static void check_patience(void *data)
 {
@@ -25,7 +71,7 @@ static void check_patience(void *data)
     double now = monotonic(), oldest = INFINITY;
 
     /* First, so that a request which came while the daemon was stopped is not punished for that. */
-    MHD_run(web->server);
+    serve_all(web);
     for (struct client *client = web->clients; client < web->clients + MAX_CONNECTIONS; client++) {
         if (client->connection && now - client->since >= PATIENCE)
             dismiss(client);
@@ -35,31 +81,6 @@ static void check_patience(void *data)
     web->patience_set = isfinite(oldest);
     if (web->patience_set)
         timer_set(&web->patience, web->service->loop, oldest + PATIENCE - now, check_patience, web);
-    serve(web);
-}
-
-/* Work that is buffered, such as a pipelined request, does not show on the descriptor. */
-static void serve(struct web *web)
-{
-    MHD_UNSIGNED_LONG_LONG wait;
-
-    MHD_run(web->server);
-    if (MHD_get_timeout(web->server, &wait) == MHD_YES && wait == 0)
-        sd_event_source_set_enabled(web->backlog, SD_EVENT_ONESHOT);
-}
-
-static int on_backlog(sd_event_source *source, void *web)
-{
-    (void)source;
-    serve(web);
-    return 0;
-}
-
-static int on_activity(sd_event_source *source, int fd, uint32_t events, void *web)
-{
-    (void)fd;
-    (void)events;
-    return on_backlog(source, web);
 }
 
 static struct client *free_slot(struct web *web)
@@ -92,6 +113,7 @@ static void on_connection(void *data, struct MHD_Connection *connection, void **
     struct client *client = *context;
 
     if (code == MHD_CONNECTION_NOTIFY_CLOSED) {
+        client->activity = sd_event_source_disable_unref(client->activity);
         client->connection = NULL;
         return;
     }
@@ -101,6 +123,9 @@ static void on_connection(void *data, struct MHD_Connection *connection, void **
         .fd = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd,
         .since = monotonic(),
     };
+    if (sd_event_add_io(web->service->loop, &client->activity, client->fd, EPOLLIN, on_activity,
+                        web) < 0)
+        dismiss(client);
     if (!web->patience_set)
         timer_set(&web->patience, web->service->loop, PATIENCE, check_patience, web);
     web->patience_set = true;
@@ -123,7 +148,7 @@ static int on_knock(sd_event_source *source, int listener, uint32_t events, void
 
     (void)events;
     if (!free_slot(web))
-        serve(web); /* some may have left, or sent their request, since the last look */
+        serve_all(web); /* some may have left, or sent their request, since the last look */
     if (!free_slot(web)) {
         dismiss_oldest(web);
         return 0;
@@ -131,7 +156,6 @@ static int on_knock(sd_event_source *source, int listener, uint32_t events, void
     fd = accept4(listener, (struct sockaddr *)&peer, &length, SOCK_CLOEXEC | SOCK_NONBLOCK);
     if (fd >= 0) {
         MHD_add_connection(web->server, fd, (struct sockaddr *)&peer, length);
-        serve(web);
     } else if (errno != EAGAIN && errno != ECONNABORTED) {
         /* Out of descriptors or memory. The listener stays readable, and would spin the loop. */
         dismiss_oldest(web);
@@ -155,7 +179,7 @@ static struct MHD_Daemon *start_server(struct web *web)
     };
 
     /* clang-format off */
-    return MHD_start_daemon(MHD_USE_EPOLL | MHD_USE_NO_LISTEN_SOCKET | (tls ? MHD_USE_TLS : 0),
+    return MHD_start_daemon(MHD_USE_NO_LISTEN_SOCKET | (tls ? MHD_USE_TLS : 0),
                             0, NULL, NULL, web_answer, web,
                             MHD_OPTION_NOTIFY_CONNECTION, on_connection, web,
                             MHD_OPTION_NOTIFY_COMPLETED, web_answered, web,
@@ -180,11 +204,11 @@ static int start_web(struct service *service)
     if (!listeners_open(&web->listeners, &service->settings->listen_addresses,
                         web->access.certificate.length ? "https" : "http"))
         return 1;
-    r = sd_event_add_io(service->loop, &web->activity,
-                        MHD_get_daemon_info(web->server, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd,
-                        EPOLLIN, on_activity, web);
+    r = sd_event_add_defer(service->loop, &web->backlog, on_backlog, web);
+
+    /* Armed again and again at the usual priority, it would keep every other source waiting. */
     if (r >= 0)
-        r = sd_event_add_defer(service->loop, &web->backlog, on_backlog, web);
+        r = sd_event_source_set_priority(web->backlog, SD_EVENT_PRIORITY_IDLE);
     for (size_t i = 0; r >= 0 && i < web->listeners.count; i++)
         r = sd_event_add_io(service->loop, &web->accepting[i], web->listeners.fd[i], EPOLLIN,
                             on_knock, web);
@@ -202,7 +226,6 @@ static void stop_web(struct service *service)
         return;
     for (size_t i = 0; i < web->listeners.count; i++)
         sd_event_source_disable_unref(web->accepting[i]);
-    sd_event_source_disable_unref(web->activity);
     sd_event_source_disable_unref(web->backlog);
     timer_cancel(&web->patience);
     timer_cancel(&web->resume);

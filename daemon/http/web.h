@@ -15,6 +15,7 @@
 struct client {
     struct MHD_Connection *connection; /* NULL for a free slot */
     int fd;
+    sd_event_source *activity;
     double since;    /* when it began to wait for a request, or to be answered */
     bool answering;  /* it has sent a complete request */
     bool dismissed;  /* shut down, and not yet closed */
@@ -26,7 +27,7 @@ struct web {
     struct access access;
     struct listeners listeners;
     struct MHD_Daemon *server;
-    sd_event_source *accepting[MAX_LISTENERS], *activity, *backlog;
+    sd_event_source *accepting[MAX_LISTENERS], *backlog;
     struct timer patience, resume;
     bool patience_set;
     struct client clients[MAX_CONNECTIONS];
