@@ -1,0 +1,25 @@
+"""Throwaway authorities and certificates for loopback servers, made with openssl."""
+import subprocess
+
+# The issuer, what the key may be used for, and the days of validity.
+ISSUED = {"server": ("ca", "serverAuth", 2), "client": ("ca", "clientAuth", 2),
+          "expired": ("ca", "clientAuth", -1), "foreign": ("other-ca", "clientAuth", 2)}
+
+
+def make_certificates(directory):
+    """Writes NAME.crt and NAME.key for ca, other-ca and each of ISSUED."""
+    def openssl(line):
+        subprocess.run(["openssl", *line.split()], cwd=directory, check=True, capture_output=True)
+
+    def request(name, options):
+        openssl(f"req -config /dev/null -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes "
+                f"-subj /CN={name} -keyout {name}.key {options}")
+
+    for name in ("ca", "other-ca"):
+        request(name, f"-x509 -addext basicConstraints=critical,CA:true -out {name}.crt")
+    for name, (issuer, purpose, days) in ISSUED.items():
+        request(name, f"-addext subjectAltName=IP:127.0.0.1 -addext extendedKeyUsage={purpose} "
+                      "-out request")
+        openssl(f"x509 -req -in request -copy_extensions copy -CA {issuer}.crt "
+                f"-CAkey {issuer}.key -days {days} -out {name}.crt")
+    return directory

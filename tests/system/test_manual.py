@@ -1,0 +1,51 @@
+"""What is generated from the tables of metrics and options: docs, man pages and completion."""
+import re
+import subprocess
+
+import pytest
+
+from harness import BUILD, SOURCE, run
+
+
+def commands():
+    found = re.findall(r"^  (\w+)  +[A-Z]", run("--help").stdout, re.M)
+    assert {"serve", "bench", "top"} < set(found)
+    return found
+
+
+def flags_of(command):
+    return set(re.findall(r"^  (--[\w.-]*[a-z])(?= |$)", run(command, "--help").stdout, re.M))
+
+
+def complete(*words):
+    script = (f'. {BUILD}/etc/thpmon; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); '
+              '_thpmon; echo "${COMPREPLY[@]}"')
+    return set(subprocess.run(["bash", "-c", script, "-", "thpmon", *words], capture_output=True,
+                              text=True, check=True).stdout.split())
+
+
+@pytest.mark.parametrize("page", ["metrics.md", "options.md"])
+def test_the_page_is_current(page):
+    assert (SOURCE / "docs" / page).read_text() == run("manual", page).stdout, "run `make docs`"
+
+
+def test_the_man_page_has_every_flag():
+    done = subprocess.run(["man", "--warnings", "--nh", "-Eascii", "-l", BUILD / "etc/thpmon.1"],
+                          capture_output=True, text=True, check=True)
+    assert not done.stderr
+    for command in commands():
+        assert flags_of(command) <= set(re.findall(r"--[\w.-]*[a-z]", done.stdout))
+
+
+def test_completion():
+    assert set(commands()) <= complete("")
+    for command in commands():
+        assert set() < flags_of(command) <= {word.rstrip("=") for word in complete(command, "--")}
+    assert complete("bench", "cha") == {"chase"}
+
+
+def test_the_examples_in_the_installed_file_are_valid(tmp_path):
+    text = (SOURCE / "etc/thpmon.conf").read_text()
+    (tmp_path / "all.conf").write_text(re.sub(r"^#(?=\w)(?!.*-file)", "", text, flags=re.M))
+    for path in (SOURCE / "etc/thpmon.conf", tmp_path / "all.conf"):
+        assert "valid" in run("serve", "--config", path, "--config.check").stdout

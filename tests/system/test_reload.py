@@ -1,0 +1,82 @@
+"""SIGHUP: what applies at once, what waits for a restart, and what a bad file does."""
+import signal
+
+import pytest
+
+from harness import Daemon, wait_for
+from made_host import make_host
+
+ROUNDS_OFF = "[bench]\ninterval = 0\nbudget = 100ms\n"
+
+
+@pytest.fixture
+def conf(tmp_path):
+    (tmp_path / "thpmon.conf").write_text(ROUNDS_OFF)
+    return tmp_path / "thpmon.conf"
+
+
+def reload(daemon):
+    """Returns what the daemon logged about it."""
+    seen = len(daemon.log)
+    daemon.process.send_signal(signal.SIGHUP)
+    wait_for(lambda: "reload" in daemon.log[seen:])
+    return daemon.log[seen:]
+
+
+def test_a_threshold_applies_at_once(conf, tmp_path):
+    def found():
+        return daemon.metrics().find("thpmon_finding", id="page_table_bloat")
+
+    root = make_host(tmp_path / "host")
+    with open(root / "proc/meminfo", "a") as meminfo:
+        meminfo.write("PageTables: 200000 kB\n")
+    with Daemon("--config", conf, "--root", root, "--findings.hold=0") as daemon:
+        assert not found()
+        conf.write_text(ROUNDS_OFF + "[findings]\npage-table-size = 100M\n")
+        assert "changed: findings.page-table-size\n" in reload(daemon)
+        assert wait_for(found)
+
+
+def test_the_schedule_applies_at_once(conf):
+    with Daemon("--config", conf, "--no-trace") as daemon:
+        assert daemon.metrics().get("thpmon_bench_next_round_timestamp_seconds") is None
+        conf.write_text(ROUNDS_OFF.replace("= 0", "= 1h"))
+        assert "changed: bench.interval\n" in reload(daemon)
+        wait_for(lambda: daemon.metrics().get("thpmon_bench_rounds_total"))
+        conf.write_text(ROUNDS_OFF)
+        reload(daemon)
+        assert daemon.metrics().get("thpmon_bench_next_round_timestamp_seconds") is None
+
+
+def test_what_needs_a_restart_is_named_each_time(conf):
+    with Daemon("--config", conf, "--no-trace") as daemon:
+        conf.write_text(ROUNDS_OFF + "[web]\nbearer-token-file = /token\nenable-bench-post = yes")
+        for changed in ("web.enable-bench-post", "nothing"):
+            said = reload(daemon)
+            assert "a restart is needed to change: web.bearer-token-file\n" in said
+            assert f"changed: {changed}\n" in said
+        assert daemon.request("/api/v1/benchmarks", "POST").status == 202
+
+
+def test_flags_still_win(conf):
+    with Daemon("--config", conf, "--no-trace", "--no-web.enable-bench-post") as daemon:
+        conf.write_text(ROUNDS_OFF + "[web]\nenable-bench-post = true\n")
+        assert "changed: nothing" in reload(daemon)
+        assert daemon.request("/api/v1/benchmarks", "POST").status == 403
+
+
+@pytest.mark.parametrize("content, words", [
+    ("[collector]\nvmstat = true\n[bench]\ninterval = soon\n", "thpmon.conf:4"),
+    (None, "No such file")])
+def test_a_bad_file_changes_nothing(conf, content, words):
+    conf.write_text(ROUNDS_OFF + "[collector]\nvmstat = false\n")
+    with Daemon("--config", conf, "--no-trace") as daemon:
+        conf.unlink()
+        if content:
+            conf.write_text(content)
+        said = reload(daemon)
+        assert "old settings stay" in said and words in said
+        assert daemon.metrics().get("thpmon_vmstat_pgfault_total") is None
+        conf.write_text(ROUNDS_OFF)
+        reload(daemon)
+        assert daemon.metrics().get("thpmon_vmstat_pgfault_total") > 0
