@@ -148,10 +148,10 @@ static void add_payers(struct sheet *sheet)
     for (size_t listed = 0; listed < MOST_LISTED; listed++) {
         const struct tally *top = NULL;
 
-        for (const struct tally *task = tasks->tally; task < tasks->tally + tasks->count; task++)
-            if (stalled_seconds(task) < above &&
-                stalled_seconds(task) > (top ? stalled_seconds(top) : 0))
-                top = task;
+        for (size_t i = 0; i < tasks->count; i++)
+            if (stalled_seconds(&tasks->tally[i]) < above &&
+                stalled_seconds(&tasks->tally[i]) > (top ? stalled_seconds(top) : 0))
+                top = &tasks->tally[i];
         if (!top)
             break;
         above = stalled_seconds(top);
