@@ -7,7 +7,7 @@ LDADD = $(DEPS) $(CMOCKA_LIBS)
 
 bin_PROGRAMS = thpmon
 thpmon_SOURCES = daemon/main.c
-thpmon_LDADD = $(libdaemon_a_OBJECTS) $(DEPS)
+thpmon_LDADD = $(DEPS)
 
 noinst_LIBRARIES = libprobes.a libdaemon.a
 libprobes_a_SOURCES =

@@ -6,9 +6,9 @@
 
 #include "daemon/log.h"
 
-extern const struct command serve_command, metrics_command, bench_command, round_command;
-__attribute__((weak)) extern const struct command report_command, top_command, capture_command,
-    compare_command, diff_command, scan_command, manual_command;
+extern const struct command serve_command, metrics_command, bench_command, round_command,
+    report_command, top_command, capture_command, compare_command, diff_command, scan_command,
+    manual_command;
 
 const struct command *const commands[] = {
     &serve_command, &metrics_command, &bench_command,   &report_command,
@@ -20,7 +20,7 @@ const size_t command_count = LENGTH(commands);
 const struct command *command_find(const char *name)
 {
     for (size_t i = 0; i < command_count; i++)
-        if (commands[i] && same(commands[i]->name, name))
+        if (same(commands[i]->name, name))
             return commands[i];
     return NULL;
 }

@@ -48,7 +48,7 @@ void help_overview(struct text *text)
     for (size_t i = 0; i < command_count; i++) {
         char name[16];
 
-        if (!commands[i] || !commands[i]->summary)
+        if (!commands[i]->summary)
             continue;
         FORMAT(name, "  %-9s", commands[i]->name);
         text_wrap(text, name, commands[i]->summary, WIDTH);

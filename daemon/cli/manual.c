@@ -18,7 +18,7 @@ const struct command *manual_next_command(const struct command *previous)
     while (previous && commands[i++] != previous)
         continue;
     for (; i < command_count; i++)
-        if (commands[i] && commands[i]->summary)
+        if (commands[i]->summary)
             return commands[i];
     return NULL;
 }
