@@ -175,7 +175,7 @@ static size_t default_count(struct root *root)
     uint64_t memory = 0;
 
     root_find_count(root, "proc/meminfo", "MemTotal", &memory);
-    return MIN(MAX(memory / (4 * GIB), 6), 50);
+    return MIN(MAX(memory / (4 * GIB), 5), 50);
 }
 
 /* A cgroup may be in several rankings, and two names may be one once they are cleaned. */
@@ -209,7 +209,7 @@ int cgroups_collect(struct root *root, const struct cgroup_choice *choice,
     struct walk walk = {
         .choice = choice,
         .largest.limit = count,
-        .tight.limit = (count + 1) / 2,
+        .tight.limit = MAX(count / 2, 1),
         .included.limit = MAX_INCLUDED,
     };
     int r = hierarchy_find(&walk.hierarchy, root);

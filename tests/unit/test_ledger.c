@@ -1,0 +1,152 @@
+#include "probes/hash.h"
+#include "probes/trace/ledger.h"
+#include "tests/unit/unit.h"
+
+#define MILLISECOND 1000000ULL
+
+static const bool all_kinds[KINDS] = { true, true, true, true };
+
+static void stall(struct ledger *ledger, const char *comm, uint64_t milliseconds, double now)
+{
+    ledger_add(ledger, KIND_COMPACTION, comm, "/", (struct tally){ 1, milliseconds * MILLISECOND });
+    ledger_settle(ledger, now);
+}
+
+/* The count that this scraper is shown, or NAN. The empty name is the rest. */
+static double shown(struct ledger *ledger, const char *comm, const char *scraper, double now)
+{
+    CLEANUP(snapshot_free) struct snapshot snapshot = { 0 };
+
+    ledger_settle(ledger, now);
+    ledger_collect(ledger, &snapshot, all_kinds, scraper, now);
+    return snapshot_get(&snapshot, M_TASK_STALLS, LABELS("compaction", comm, *comm ? "/" : ""));
+}
+
+TEST(each_scraper_sees_a_new_series_at_zero_once)
+{
+    CLEANUP(ledger_free) struct ledger ledger = { 8, 1800 };
+
+    assert_true(isnan(shown(&ledger, "db", "one", 0)));
+    assert_true(isnan(shown(&ledger, "db", "two", 1)));
+    stall(&ledger, "db", 5, 2);
+    assert_near(shown(&ledger, "db", NULL, 3), 1, 0);
+    assert_near(shown(&ledger, "db", "stranger", 3), 1, 0);
+    assert_near(shown(&ledger, "db", "one", 4), 0, 0);
+    assert_near(shown(&ledger, "db", "one", 5), 1, 0);
+    assert_near(shown(&ledger, "db", "two", 6), 0, 0);
+    assert_near(shown(&ledger, "db", "two", 7), 1, 0);
+}
+
+TEST(a_regular_scraper_is_remembered_among_strangers)
+{
+    CLEANUP(ledger_free) struct ledger ledger = { 8, 1800 };
+
+    for (uint64_t i = 0; i < 100; i++) {
+        shown(&ledger, "db", show_count(i).text, 0);
+        if (i % 10 == 0)
+            shown(&ledger, "db", "regular", 0);
+    }
+    stall(&ledger, "db", 5, 1);
+    assert_near(shown(&ledger, "db", "regular", 2), 0, 0);
+}
+
+TEST(an_idle_series_expires_and_starts_afresh)
+{
+    CLEANUP(ledger_free) struct ledger ledger = { 8, 60 };
+
+    stall(&ledger, "db", 5, 0);
+    stall(&ledger, "db", 5, 50);
+    assert_near(shown(&ledger, "db", NULL, 109), 2, 0);
+    assert_true(isnan(shown(&ledger, "db", NULL, 111)));
+    assert_near(shown(&ledger, "", NULL, 111), 0, 0);
+    stall(&ledger, "db", 5, 120);
+    assert_near(shown(&ledger, "db", NULL, 121), 1, 0);
+}
+
+TEST(a_crowd_of_light_tasks_leaves_places_for_heavy_ones)
+{
+    CLEANUP(ledger_free) struct ledger ledger = { 8, 1800 };
+
+    for (uint64_t i = 0; i < 3000; i++)
+        stall(&ledger, show_count(i).text, 1, 0);
+    stall(&ledger, "heavy", 99, 1);
+    assert_true(isnan(shown(&ledger, "heavy", NULL, 1)));
+    stall(&ledger, "heavy", 2, 2);
+    assert_near(shown(&ledger, "heavy", NULL, 2), 1, 0);
+    assert_near(shown(&ledger, "", NULL, 2), 3000 - 4 + 1, 0);
+}
+
+TEST(names_that_are_one_once_cleaned_share_a_series)
+{
+    CLEANUP(ledger_free) struct ledger ledger = { 8, 1800 };
+
+    stall(&ledger, "a\xff", 1, 0);
+    stall(&ledger, "a\\xff", 2, 0);
+    assert_near(shown(&ledger, "a\\xff", NULL, 0), 2, 0);
+}
+
+static void check_series(const struct snapshot *now, const struct snapshot *before, uint64_t added)
+{
+    uint64_t sum = 0, series = 0;
+
+    FOR_SAMPLES (sample, now, M_TASK_STALLS) {
+        const char *const *labels =
+            LABELS(sample_label(now, sample, 0), sample_label(now, sample, 1),
+                   sample_label(now, sample, 2));
+
+        assert_false(sample_value(sample) < snapshot_get(before, M_TASK_STALLS, labels));
+        sum += sample->count;
+        series++;
+    }
+    assert_int_equal(sum, added);
+    assert_in_range(series, STALL_KINDS, 20 + STALL_KINDS);
+}
+
+TEST(random_traffic_is_counted_once_and_no_series_falls)
+{
+    CLEANUP(ledger_free) struct ledger ledger = { 20, INFINITY };
+    CLEANUP(snapshot_free) struct snapshot before = { 0 };
+    CLEANUP(free_pointer) struct staller *stallers = NULL;
+    uint64_t seed = 4, added = 0;
+    size_t count;
+
+    for (int turn = 0; turn < 200; turn++) {
+        struct snapshot now = { 0 };
+
+        for (uint64_t left = random_next(&seed) % 100; left--;) {
+            struct tally tally = { random_next(&seed) % 4,
+                                   random_next(&seed) % (400 * MILLISECOND) };
+
+            ledger_add(&ledger, random_next(&seed) % STALL_KINDS,
+                       show_count(random_next(&seed) % 2000).text, "/", tally);
+            added += tally.count;
+        }
+        ledger_add_unnamed(&ledger, KIND_RECLAIM, (struct tally){ 1, 1 });
+        ledger_settle(&ledger, turn);
+        ledger_collect(&ledger, &now, all_kinds, NULL, turn);
+        check_series(&now, &before, ++added);
+        snapshot_free(&before);
+        before = now;
+    }
+    stallers = ledger_stallers(&ledger, &count);
+    assert_int_equal(count, TRACER_KEPT_TASKS + STALL_KINDS);
+    for (size_t i = 0; i < count; i++) {
+        assert_true(i == 0 || stallers[i].seconds <= stallers[i - 1].seconds);
+        added -= stallers[i].count;
+    }
+    assert_int_equal(added, 0);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(each_scraper_sees_a_new_series_at_zero_once),
+        cmocka_unit_test(a_regular_scraper_is_remembered_among_strangers),
+        cmocka_unit_test(an_idle_series_expires_and_starts_afresh),
+        cmocka_unit_test(a_crowd_of_light_tasks_leaves_places_for_heavy_ones),
+        cmocka_unit_test(names_that_are_one_once_cleaned_share_a_series),
+        cmocka_unit_test(random_traffic_is_counted_once_and_no_series_falls),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
