@@ -12,7 +12,7 @@ import subprocess
 from pathlib import Path
 
 from common import at_least, interleave, median, print_table, ratio
-from harness import MIB
+from harness import BUILD, MIB
 from results import bench
 
 ARRAY = 128 * MIB
@@ -24,14 +24,23 @@ def huge_faults():
     return int(re.search(r"thp_fault_alloc (\d+)", Path("/proc/vmstat").read_text())[1])
 
 
+@functools.cache
+def asking_for_huge_pages():
+    """The environment that makes a peer ask: perf heeds the tunable, and likwid the library."""
+    library = BUILD / "advise_huge.so"
+    subprocess.run(["cc", "-D_GNU_SOURCE", "-shared", "-fPIC", "-o", library,
+                    Path(__file__).with_name("advise_huge.c")], check=True)
+    return {**os.environ, "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1", "LD_PRELOAD": str(library)}
+
+
 def run_peer(backing, size, *command):
-    """Its output, or nothing if it crashed. malloc gives it the pages, and vmstat confirms that."""
+    """Its output, or nothing if it crashed. vmstat confirms that it got its pages."""
     def choose_pages():
         ctypes.CDLL(None).prctl(PR_SET_THP_DISABLE, backing == "base", 0, 0, 0)
 
     before = huge_faults()
     done = subprocess.run(command, capture_output=True, text=True, preexec_fn=choose_pages,
-                          env={**os.environ, "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"})
+                          env=asking_for_huge_pages())
     if done.returncode:
         return ""
     huge = (huge_faults() - before) * 2 * MIB

@@ -29,7 +29,8 @@ def needs_huge_pages(results):
 def test_an_experiment_gives_every_listed_case(command):
     listed = {item["name"]: item["cases"] for item in run_json("bench", "--list")["experiments"]}
     results = bench(*command.split())
-    assert [result["case"] for result in results.where(backing="base")] == listed[command.split()[0]]
+    cases = [result["case"] for result in results.where(backing="base")]
+    assert cases == listed[command.split()[0]]
     results = Results(result for result in results if result["case"] not in NEEDS_NODES)
     for result in results.where(backing="base").all_ok():
         assert result["huge_ratio"] == 0 and "speedup" not in result
@@ -80,6 +81,13 @@ def test_threads_share_the_arrays():
 def test_an_untouched_source_is_called_an_artefact():
     table = run("bench", "memcpy", "--case=untouched-source", "--size=1M").stdout
     assert "untouched-source: an artefact" in table
+
+
+def test_a_speedup_is_the_ratio_of_the_values_beside_it():
+    results = bench("chase", "stream", "--case=random,triad", "--size=1M", "--backing=base,base")
+    chase, chase2, triad, triad2 = results.all_ok()
+    assert chase2["speedup"]["estimate"] == pytest.approx(chase["value"] / chase2["value"])
+    assert triad2["speedup"]["estimate"] == pytest.approx(triad2["value"] / triad["value"])
 
 
 def test_a_process_without_thp_is_told_so():
