@@ -76,6 +76,7 @@ static void observe(void *data, const char *path, const char *content)
     CLEANUP(free_pointer) char *copy = must(strdup(content));
     CLEANUP(text_free) struct text kept = { 0 };
     const char *in_proc = after(path, "proc/");
+    struct capture *capture = data;
 
     if (same(path, "proc/cmdline")) {
         keep_memory_options(&kept, copy);
@@ -86,15 +87,15 @@ static void observe(void *data, const char *path, const char *content)
     } else if (in_proc && isdigit((unsigned char)*in_proc)) {
         char pid[24];
 
-        if (!is_watched_kthread(content))
+        if (!is_watched_kthread(content) || faccessat(capture->fd, path, F_OK, 0) == 0)
             return;
         FORMAT(pid, "%.*s ", (int)strcspn(in_proc, "/"), in_proc);
-        save(data, KTHREAD_LIST, pid, true);
+        save(capture, KTHREAD_LIST, pid, true);
         text_put(&kept, content);
     } else {
         text_put(&kept, content);
     }
-    save(data, path, text_string(&kept), false);
+    save(capture, path, text_string(&kept), false);
 }
 
 static int is_entry(const struct dirent *entry)

@@ -18,6 +18,7 @@ static int save_capture(const struct settings *settings)
     if (!root_has(&root, "proc/vmstat") && !root_has(&root, "proc/meminfo"))
         return complain(1, "%s holds neither vmstat nor meminfo: is it a procfs?",
                         settings->procfs);
+    catch_interrupts(); /* half a capture would pass for a host that lacks the rest */
     if (capture_begin(&capture, &root, directory) < 0)
         return complain(1, "%s", capture.error);
     counters.every_thp_size = true;

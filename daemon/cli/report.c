@@ -59,7 +59,7 @@ static void judge_host(const struct settings *settings, struct watch *watch, str
 
     if (watching)
         watch->tracer = open_tracer(settings, note);
-    history_fit(&watch->history, settings->window / READINGS, settings->window);
+    history_fit(&watch->history, settings->window / READINGS, settings->window, settings->window);
     take_reading(watch);
     if (watching)
         keep_watching(watch, settings->window);

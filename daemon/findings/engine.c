@@ -72,7 +72,9 @@ void engine_judge(struct engine *engine, struct view *view, double time, double 
         struct standing *standing = &engine->rule[i];
         CLEANUP(finding_free) struct finding fresh = { .id = rules[i].id };
 
-        view->held = standing->finding.severity != SEVERITY_NONE;
+        /* What the totals since boot showed must not linger once there are rates. */
+        standing->judged &= engine->since_boot == !view->history;
+        view->held = standing->judged && standing->finding.severity;
         if (!(hurting && rules[i].moot_if_hurting))
             rules[i].judge(view, &fresh);
         if (settle(standing, &fresh, view->settings, time)) {
@@ -88,6 +90,7 @@ void engine_judge(struct engine *engine, struct view *view, double time, double 
         hurting |= rules[i].is_harm && standing->finding.severity;
     }
     view->held = false;
+    engine->since_boot = !view->history;
 }
 
 static void write_headline(struct report *report, const struct view *view, const size_t *count)

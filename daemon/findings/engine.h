@@ -11,6 +11,7 @@ struct engine {
         bool rising;            /* it finds worse than `finding` says, */
         double risen, last_met; /* since when; and when it last found at least as bad */
     } rule[RULE_COUNT];
+    bool since_boot; /* of the last view */
 
     /* If set, is told when a finding starts, ends or changes its severity. */
     void (*on_change)(const struct finding *before, const struct finding *after);

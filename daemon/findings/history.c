@@ -44,14 +44,10 @@ static void read_totals(const struct snapshot *snapshot, double total[SERIES_COU
     total[ANON_GROWTH] = snapshot_get(snapshot, M_MEMORY_ANON, NULL);
 }
 
-void tallies_add(struct tallies *tallies, const char *name, const char *cgroup, enum amount amount,
-                 double value)
+static struct tally *tally_named(struct tallies *tallies, const char *name, const char *cgroup)
 {
     size_t i = 0;
-    double *sum;
 
-    if (!(value > 0))
-        return;
     while (i < tallies->count &&
            !(same(tallies->tally[i].name, name) && same(tallies->tally[i].cgroup, cgroup)))
         i++;
@@ -59,16 +55,31 @@ void tallies_add(struct tallies *tallies, const char *name, const char *cgroup, 
         tallies->tally = must(reallocarray(tallies->tally, ++tallies->count, sizeof(struct tally)));
         tallies->tally[i] = (struct tally){ must(strdup(name)), must(strdup(cgroup)) };
     }
-    sum = &tallies->tally[i].amount[amount];
+    return &tallies->tally[i];
+}
+
+static void tally_add(struct tally *tally, enum amount amount, double value)
+{
+    double *sum = &tally->amount[amount];
+
     *sum = amount == TASK_LONGEST ? MAX(*sum, value) : *sum + value;
+}
+
+void tallies_add(struct tallies *tallies, const char *name, const char *cgroup, enum amount amount,
+                 double value)
+{
+    if (value > 0)
+        tally_add(tally_named(tallies, name, cgroup), amount, value);
 }
 
 static void tallies_merge(struct tallies *into, const struct tallies *from)
 {
-    for (size_t i = 0; i < from->count; i++)
+    for (size_t i = 0; i < from->count; i++) {
+        struct tally *sum = tally_named(into, from->tally[i].name, from->tally[i].cgroup);
+
         for (enum amount amount = 0; amount < AMOUNT_COUNT; amount++)
-            tallies_add(into, from->tally[i].name, from->tally[i].cgroup, amount,
-                        from->tally[i].amount[amount]);
+            tally_add(sum, amount, from->tally[i].amount[amount]);
+    }
 }
 
 static void tallies_free(struct tallies *tallies)
@@ -115,8 +126,7 @@ static void tally_metric(struct span *span, const struct named_metric *row,
             snapshot_real(totals, row->metric, labels, value);
         if (!span)
             continue;
-        /* A task's series starts from 0 when it appears, also after it expired. A node's does not.
-         */
+        /* A task's series starts from 0 when it appears, or appears again. A node's does not. */
         if (row->labels == 1)
             tallies_add(&span->nodes, labels[0], "", row->amount, value - earlier);
         else
@@ -139,23 +149,36 @@ struct span span_since_boot(const struct snapshot *snapshot)
 }
 
 /* 0 is the latest. NULL past the oldest. */
-static const struct span *back(const struct history *history, size_t age)
+static const struct span *back(const struct ring *ring, size_t age)
 {
-    if (age >= MIN(history->count, HISTORY_LENGTH))
+    if (age >= MIN(ring->count, RING_LENGTH))
         return NULL;
-    return &history->ring[(history->count - 1 - age) % HISTORY_LENGTH];
+    return &ring->span[(ring->count - 1 - age) % RING_LENGTH];
 }
 
-static struct span *open_span(struct history *history)
+static struct span *open_span(struct ring *ring)
 {
-    struct span *span = (struct span *)back(history, 0);
+    struct span *span = (struct span *)back(ring, 0);
 
-    if (span && span->seconds + span->left_out < 0.9 * history->step)
+    if (span && span->seconds + span->left_out < 0.9 * ring->step)
         return span;
-    span = &history->ring[history->count++ % HISTORY_LENGTH];
+    span = &ring->span[ring->count++ % RING_LENGTH];
     span_free(span);
     *span = (struct span){ .unusable = NAN };
     return span;
+}
+
+static void span_add(struct span *sum, const struct span *span, bool with_tallies)
+{
+    sum->seconds += span->seconds;
+    sum->left_out += span->left_out;
+    sum->unusable = fmax(sum->unusable, span->unusable);
+    for (size_t i = 0; i < SERIES_COUNT; i++)
+        sum->increase[i] += span->increase[i];
+    if (with_tallies) {
+        tallies_merge(&sum->tasks, &span->tasks);
+        tallies_merge(&sum->nodes, &span->nodes);
+    }
 }
 
 static void note_mode(struct history *history, const struct snapshot *snapshot, double time)
@@ -170,33 +193,44 @@ static void note_mode(struct history *history, const struct snapshot *snapshot, 
     history->mode_changed = time;
 }
 
-void history_fit(struct history *history, double interval, double seconds)
+static void ring_fit(struct ring *ring, double interval, double reach)
 {
-    history->step = fmax(interval, seconds / (0.9 * (HISTORY_LENGTH - 1)));
+    ring->reach = reach;
+    ring->step = fmax(interval, reach / (0.9 * (RING_LENGTH - 1)));
+}
+
+void history_fit(struct history *history, double interval, double window, double longest)
+{
+    ring_fit(&history->fine, interval, window);
+    ring_fit(&history->coarse, interval, longest);
 }
 
 void history_add(struct history *history, const struct snapshot *snapshot, double time, bool own)
 {
-    struct span *span = history->started ? open_span(history) : NULL;
-    struct span *counted = own ? NULL : span;
+    CLEANUP(span_free) struct span span = { .unusable = NAN };
+    bool counts = history->started && !own;
     struct snapshot named = { 0 };
     double total[SERIES_COUNT];
 
     read_totals(snapshot, total);
-    if (counted) {
-        counted->seconds += time - history->time;
-        counted->unusable = fmax(counted->unusable, worst_fragmentation(snapshot).unusable);
+    if (counts) {
+        span.seconds = time - history->time;
+        span.unusable = worst_fragmentation(snapshot).unusable;
         for (size_t i = 0; i < SERIES_COUNT; i++) {
             double change = total[i] - history->total[i];
 
-            counted->increase[i] += change < 0 && i != ANON_GROWTH ? NAN : change;
+            span.increase[i] = change < 0 && i != ANON_GROWTH ? NAN : change;
             history->moved |= change > 0;
         }
-    } else if (span) {
-        span->left_out += time - history->time;
+    } else {
+        span.left_out = time - history->time;
     }
     for (size_t i = 0; i < LENGTH(named_metrics); i++)
-        tally_metric(counted, &named_metrics[i], snapshot, &history->named, &named);
+        tally_metric(counts ? &span : NULL, &named_metrics[i], snapshot, &history->named, &named);
+    if (history->started) {
+        span_add(open_span(&history->fine), &span, true);
+        span_add(open_span(&history->coarse), &span, true);
+    }
     snapshot_free(&history->named);
     history->named = named;
     memcpy(history->total, total, sizeof total);
@@ -209,7 +243,7 @@ void history_add_stalls(struct history *history, const struct tracer *tracer, ui
                         bool own)
 {
     const int costly_order = 3; /* above it, the kernel reclaims in order to compact */
-    struct span *span = own ? NULL : (struct span *)back(history, 0);
+    struct span *span = own ? NULL : (struct span *)back(&history->fine, 0);
 
     for (const struct stall *stall; tracer && (stall = tracer_next_stall(tracer, cursor));)
         if (span && (same(stall->kind, "compaction") ||
@@ -225,37 +259,50 @@ static bool is_wanted(const struct span *span, double covered, double seconds)
 
 void history_free(struct history *history)
 {
-    for (size_t i = 0; i < HISTORY_LENGTH; i++)
-        span_free(&history->ring[i]);
+    for (size_t i = 0; i < RING_LENGTH; i++) {
+        span_free(&history->fine.span[i]);
+        span_free(&history->coarse.span[i]);
+    }
     snapshot_free(&history->named);
 }
 
-struct span history_span(const struct history *history, double seconds)
+static const struct ring *ring_for(const struct history *history, double seconds)
+{
+    return MIN(seconds, history->coarse.reach) <= history->fine.reach ? &history->fine
+                                                                      : &history->coarse;
+}
+
+static struct span sum_spans(const struct history *history, double seconds, bool with_tallies)
 {
     struct span sum = { .unusable = NAN };
+    const struct ring *ring = ring_for(history, seconds);
     const struct span *span;
 
-    for (size_t age = 0; is_wanted(span = back(history, age), sum.seconds, seconds); age++) {
-        sum.seconds += span->seconds;
-        sum.left_out += span->left_out;
-        sum.unusable = fmax(sum.unusable, span->unusable);
-        for (size_t i = 0; i < SERIES_COUNT; i++)
-            sum.increase[i] += span->increase[i];
-        tallies_merge(&sum.tasks, &span->tasks);
-        tallies_merge(&sum.nodes, &span->nodes);
-    }
+    for (size_t age = 0; is_wanted(span = back(ring, age), sum.seconds, seconds); age++)
+        span_add(&sum, span, with_tallies);
     for (size_t i = 0; i < SERIES_COUNT; i++)
         if (sum.seconds == 0 && isnan(history->total[i]))
             sum.increase[i] = NAN;
     return sum;
 }
 
+struct span history_span(const struct history *history, double seconds)
+{
+    return sum_spans(history, seconds, true);
+}
+
+struct span history_totals(const struct history *history, double seconds)
+{
+    return sum_spans(history, seconds, false);
+}
+
 double history_lowest_rate(const struct history *history, enum series series, double seconds)
 {
     double covered = 0, part = 0, increase = 0, lowest = NAN;
+    const struct ring *ring = ring_for(history, seconds);
     const struct span *span;
 
-    for (size_t age = 0; is_wanted(span = back(history, age), covered, seconds); age++) {
+    for (size_t age = 0; is_wanted(span = back(ring, age), covered, seconds); age++) {
         covered += span->seconds;
         part += span->seconds;
         increase += span->increase[series];

@@ -1,4 +1,4 @@
-/* What changed between readings, kept in a fixed ring, and summed over any recent span. */
+/* What changed between readings, kept in fixed rings, and summed over any recent span. */
 #pragma once
 
 #include "probes/parse.h"
@@ -62,13 +62,16 @@ struct span {
     struct tallies tasks, nodes;
 };
 
-#define HISTORY_LENGTH 48
+#define RING_LENGTH 48
+struct ring {
+    double reach, step; /* readings closer than the step share a span */
+    struct span span[RING_LENGTH];
+    size_t count; /* of spans ever begun */
+};
 
 /* Zero-initialised is empty. Call history_fit before adding. */
 struct history {
-    double step; /* readings closer than this share a span */
-    struct span ring[HISTORY_LENGTH];
-    size_t count; /* of spans ever begun */
+    struct ring fine, coarse; /* two, so that a long reach does not blur a short window */
 
     bool started, moved; /* it has a reading; some total has changed since */
     double time, total[SERIES_COUNT];
@@ -78,8 +81,8 @@ struct history {
     double mode_changed;
 };
 
-/* Makes the ring reach back that many seconds, given the time between readings. */
-void history_fit(struct history *history, double interval, double seconds);
+/* Takes the time between readings, the usual span to be asked for, and the longest. */
+void history_fit(struct history *history, double interval, double window, double longest);
 
 /* Adds a reading, at a monotonic time. With `own`, all since the previous one is left out. */
 void history_add(struct history *history, const struct snapshot *snapshot, double time, bool own);
@@ -92,6 +95,9 @@ void history_free(struct history *history);
 
 /* The latest `seconds` that count, or as many as there are. Free it. */
 struct span history_span(const struct history *history, double seconds);
+
+/* The same without tasks and nodes, so with nothing to free. */
+struct span history_totals(const struct history *history, double seconds);
 
 /* The lowest rate in any fifth of those seconds, which a burst leaves low. */
 double history_lowest_rate(const struct history *history, enum series series, double seconds);

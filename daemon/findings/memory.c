@@ -147,7 +147,9 @@ const char *main_holder(const struct snapshot *snapshot, enum metric_id metric, 
     FOR_SAMPLES (sample, snapshot, metric) {
         const char *cgroup = sample_label(snapshot, sample, 0);
 
-        if (sample_value(sample) > whole / 2 && strlen(cgroup) > strlen(holder ? holder : "/"))
+        /* Cgroups are read less often, so one with far more than the whole is out of date. */
+        if (fabs(sample_value(sample) / whole - 1) < 0.5 &&
+            strlen(cgroup) > strlen(holder ? holder : "/"))
             holder = cgroup;
     }
     return holder;

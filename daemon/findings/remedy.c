@@ -125,8 +125,10 @@ void advise_less_thp(const struct view *view, struct finding *finding)
 void advise_more_compaction(const struct view *view, struct finding *finding)
 {
     double present = gauge(view->now, M_SYSCTL_PROACTIVENESS);
+    double busy = view->recent.increase[KCOMPACTD_SECONDS] / view->recent.seconds;
 
-    if (present < 60)
+    /* That would trade this finding for background_churn. */
+    if (present < 60 && !(busy >= view->settings->churn_share / 2))
         advise_number(finding, "Have kcompactd keep more large blocks free, at some cost in CPU:",
                       "/proc/sys/vm/compaction_proactiveness", present + 20, present);
 }

@@ -51,8 +51,7 @@ bool memory_is_short(const struct view *view)
 
 struct span sustained_span(const struct view *view)
 {
-    return view->history ? history_span(view->history, view->settings->sustained)
-                         : span_since_boot(view->now);
+    return view->history ? history_totals(view->history, view->settings->sustained) : view->recent;
 }
 
 double sustained_rate(const struct view *view, enum series series)
@@ -61,15 +60,20 @@ double sustained_rate(const struct view *view, enum series series)
                          : view->recent.increase[series] / view->recent.seconds;
 }
 
-bool too_short(const struct view *view, const struct span *span, struct finding *finding)
+bool too_short(const struct view *view, const struct span *span, double needed,
+               struct finding *finding)
 {
-    double needed = view->settings->sustained;
-
     if (!(span->seconds < 0.9 * needed))
         return false;
     cannot_judge(finding, "needs %s of %s", show_seconds(needed).text,
                  view->history ? "watching" : "uptime");
     return true;
+}
+
+bool is_negligible(const struct view *view, double events)
+{
+    return !reaches(view, 10 * events / view->recent.seconds, view->settings->stall_rate) &&
+           !isnan(view->recent.seconds);
 }
 
 const struct tally *top_task(const struct span *span, enum amount amount)

@@ -62,11 +62,19 @@ bool reaches_size(const struct view *view, double bytes, uint64_t setting);
 
 bool memory_is_short(const struct view *view);
 
-/* The span over which churn is judged, and a series' lowest rate in it; since boot, its average.
- * too_short() is true, and gives the finding that reason, until so much time has been seen. */
+/* The span over which churn is judged, which is not to be freed, and a series' lowest rate in it;
+ * since boot, its average. */
 struct span sustained_span(const struct view *view);
 double sustained_rate(const struct view *view, enum series series);
-bool too_short(const struct view *view, const struct span *span, struct finding *finding);
+
+/* True, and gives the finding that reason, if the span has fewer seconds than are needed. */
+#define LEAST_WINDOW 1
+bool too_short(const struct view *view, const struct span *span, double needed,
+               struct finding *finding);
+
+/* Whether so many stalls in the recent span come to less than a tenth of the stall rate, as the
+ * totals of a long uptime do. False if its length is unknown. */
+bool is_negligible(const struct view *view, double events);
 
 /* The named task with the most of an amount, kernel threads aside; or NULL. */
 const struct tally *top_task(const struct span *span, enum amount amount);

@@ -72,6 +72,7 @@ static void add_use(struct sheet *sheet)
     const struct snapshot *now = sheet->view->now;
     double huge = gauge(now, M_THP_ANON);
     struct pools pools = read_pools(now);
+    struct fragmentation worst = worst_fragmentation(now);
     const char *holder = huge > 0 ? main_holder(now, M_CGROUP_THP_ANON, huge) : NULL;
 
     figure(sheet, "%s", show_bytes, huge);
@@ -92,8 +93,9 @@ static void add_use(struct sheet *sheet)
     }
     figure(sheet, "%s", show_bytes, gauge(now, M_MEMORY_TOTAL));
     figure(sheet, "%s available", show_bytes, memory_available(now));
-    figure(sheet, "%s of free memory too scattered", show_percent,
-           worst_fragmentation(now).unusable);
+    figure(sheet, "%s of free memory too scattered", show_percent, worst.unusable);
+    if (worst.node_count > 1)
+        text_printf(&sheet->clauses, " on node %s", worst.node);
     end_line(sheet, SECTION_USE, "memory");
 }
 

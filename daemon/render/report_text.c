@@ -112,11 +112,12 @@ void report_text(struct text *text, const struct report *report, bool colour)
 
     text_put(text, "Verdict: ");
     text_tinted(text, tints[report->verdict], colour, verdict);
-    text_printf(text, "%s%s\n",
-                strlen("Verdict: , ") + strlen(verdict) + strlen(report->headline) > FOLD_WIDTH
-                    ? "\n"
-                    : ", ",
-                report->headline);
+    if (strlen("Verdict: , ") + strlen(verdict) + strlen(report->headline) <= FOLD_WIDTH) {
+        text_printf(text, ", %s\n", report->headline);
+    } else {
+        text_put(text, "\n");
+        text_fold(text, "  ", report->headline);
+    }
     add_sections(text, report, SECTION_POLICY, SECTION_PAYERS, colour);
     for (size_t i = 0; i < RULE_COUNT && report->finding[i].severity; i++)
         add_finding(text, &report->finding[i], colour);

@@ -61,8 +61,8 @@ static void take_reading(struct service *service, bool own)
     struct judge *judge = service->judge;
     CLEANUP(view_close) struct view view;
 
-    history_fit(&judge->history, settings->judge_interval,
-                fmax(settings->judge_window, 2 * settings->sustained));
+    history_fit(&judge->history, settings->judge_interval, settings->judge_window,
+                2 * settings->sustained);
     history_add(&judge->history, now, monotonic(), own);
     history_add_stalls(&judge->history, service_tracer(service), &judge->stall_cursor, own);
     streaks_update(&judge->streaks, rounds_results(service), settings->slower_ratio);

@@ -6,6 +6,7 @@
 #define FEWEST_SINCE_BOOT 100
 #define MANY_SINCE_BOOT 10000
 #define FAILING_SHARE 0.1
+#define BRIEF_SHARE 0.005 /* of one CPU */
 #define CRITICAL_WAITING 0.1
 
 /* khugepaged stalls too, at most a few times for each page that it tries for, and holds up nobody.
@@ -33,9 +34,27 @@ static bool is_frequent(const struct view *view, double stalls)
         reaches(view, stalls / span->seconds, view->settings->stall_rate))
         return true;
     /* A large total proves nothing, unless many of them failed and large blocks are still short. */
-    return !view->history && stalls > MANY_SINCE_BOOT &&
+    return !view->history && stalls > MANY_SINCE_BOOT && !is_negligible(view, stalls) &&
            failures > FAILING_SHARE * (span->increase[COMPACT_STALLS] - failures) &&
            span->unusable >= view->settings->unusable_share;
+}
+
+/* A busy THP user on a host full of cache compacts often, briefly and with success. */
+static bool is_traced_as_brief(const struct view *view)
+{
+    const struct span *span = &view->recent;
+    double passes = 0, seconds = 0, longest = 0;
+
+    for (size_t i = 0; i < span->tasks.count; i++) {
+        const double *amount = span->tasks.tally[i].amount;
+
+        passes += amount[TASK_COMPACTIONS];
+        seconds += amount[TASK_COMPACTION_SECONDS] + amount[TASK_RECLAIM_SECONDS];
+        longest = fmax(longest, amount[TASK_LONGEST]);
+    }
+    return passes >= span->increase[COMPACT_STALLS] / 2 &&
+           span->increase[COMPACT_FAILURES] < FAILING_SHARE * span->increase[COMPACT_STALLS] &&
+           longest < view->settings->stall_time && seconds / span->seconds < BRIEF_SHARE;
 }
 
 static void remedy(const struct view *view, struct finding *finding)
@@ -74,13 +93,15 @@ void judge_allocation_stalls(const struct view *view, struct finding *finding)
 
     if (isnan(span->increase[COMPACT_STALLS]))
         return cannot_judge(finding, "no compaction counters in /proc/vmstat");
-    if (span->seconds == 0)
-        return cannot_judge(finding, "needs a second reading");
+    if (too_short(view, span, LEAST_WINDOW, finding))
+        return;
     if (is_frequent(view, stalls)) {
         victim = top_task(span, TASK_COMPACTION_SECONDS);
         victim = victim ? victim : top_task(span, TASK_COMPACTIONS);
         find(finding,
-             reaches(view, waiting, CRITICAL_WAITING) ? SEVERITY_CRITICAL : SEVERITY_WARNING,
+             reaches(view, waiting, CRITICAL_WAITING) ? SEVERITY_CRITICAL
+             : is_traced_as_brief(view)               ? SEVERITY_INFO
+                                                      : SEVERITY_WARNING,
              "Tasks stalled %s times to compact memory %s%s%s", show_number(stalls).text,
              during(view, span).text, victim ? ", most of all " : "", victim ? victim->name : "");
     } else if (longest &&

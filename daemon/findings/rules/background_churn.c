@@ -3,6 +3,11 @@
 
 #define FEWEST_COLLAPSES 1000
 
+/* khugepaged rests for a minute after a failure, so a host that is full of cache fails a thousand
+ * times a day at no cost. Without an uptime, only months' worth of that is a warning. */
+#define HARMLESS_FAILURE_RATE (2.0 / 60)
+#define MANY_FAILURES 100000
+
 static void calm_khugepaged(const struct view *view, struct finding *finding, bool failing)
 {
     const struct snapshot *now = view->now;
@@ -53,19 +58,19 @@ static void calm_kcompactd(const struct view *view, struct finding *finding)
 
 void judge_background_churn(const struct view *view, struct finding *finding)
 {
-    CLEANUP(span_free) struct span span = sustained_span(view);
+    const struct span span = sustained_span(view);
     const double *increase = span.increase, threshold = view->settings->churn_share;
     double kcompactd = increase[KCOMPACTD_SECONDS] / span.seconds;
     double khugepaged = increase[KHUGEPAGED_SECONDS] / span.seconds;
     double tried = increase[COLLAPSES] + increase[COLLAPSE_FAILURES];
     double failed = increase[COLLAPSE_FAILURES] / tried;
-    /* At one try a minute, any host that is full of cache fails a thousand in a day, at no cost. */
     bool in_vain = reaches(view, tried, FEWEST_COLLAPSES) && reaches(view, failed, 0.5) &&
+                   !(increase[COLLAPSE_FAILURES] / span.seconds < HARMLESS_FAILURE_RATE) &&
                    (view->history || !(khugepaged < threshold / 10));
 
     if (isnan(tried) && isnan(increase[KCOMPACTD_SECONDS]))
         return cannot_judge(finding, "no THP counters in /proc/vmstat");
-    if (too_short(view, &span, finding))
+    if (too_short(view, &span, view->settings->sustained, finding))
         return;
     if (reaches(view, sustained_rate(view, KCOMPACTD_SECONDS), threshold)) {
         find(finding, SEVERITY_WARNING, "kcompactd used %s of a core %s",
@@ -76,8 +81,11 @@ void judge_background_churn(const struct view *view, struct finding *finding)
              show_percent(khugepaged).text, during(view, &span).text);
         calm_khugepaged(view, finding, in_vain);
     } else if (in_vain) {
-        find(finding, SEVERITY_WARNING, "%s of %s tries to collapse a THP found no huge page %s",
-             show_percent(failed).text, show_number(tried).text, during(view, &span).text);
+        bool undated = isnan(span.seconds) && increase[COLLAPSE_FAILURES] < MANY_FAILURES;
+
+        find(finding, undated ? SEVERITY_INFO : SEVERITY_WARNING,
+             "%s of %s tries to collapse a THP found no huge page %s", show_percent(failed).text,
+             show_number(tried).text, during(view, &span).text);
         calm_khugepaged(view, finding, true);
     } else if (view->history && isnan(fmax(kcompactd, khugepaged))) {
         cannot_judge(finding, "cannot see the CPU time of kcompactd and khugepaged");

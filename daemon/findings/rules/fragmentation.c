@@ -32,8 +32,10 @@ void judge_fragmentation(const struct view *view, struct finding *finding)
     double faults = span->increase[THP_FAULTS] + fallbacks;
     double failures = span->increase[COMPACT_FAILURES];
     double free_share = gauge(view->now, M_MEMORY_FREE) / gauge(view->now, M_MEMORY_TOTAL);
-    bool compaction_fails = reaches(view, failures, FEWEST_FAILURES) &&
-                            reaches(view, failures / span->increase[COMPACT_STALLS], FAILING_SHARE);
+    bool compaction_fails =
+        reaches(view, failures, view->history ? FEWEST_FAILURES : FEWEST_SINCE_BOOT) &&
+        !is_negligible(view, failures) &&
+        reaches(view, failures / span->increase[COMPACT_STALLS], FAILING_SHARE);
 
     if (isnan(unusable))
         return cannot_judge(finding, "no free blocks of THP size in /proc/buddyinfo");
@@ -41,8 +43,8 @@ void judge_fragmentation(const struct view *view, struct finding *finding)
         return cannot_judge(finding, "no THP counters in /proc/vmstat");
     if (!reaches(view, unusable, view->settings->unusable_share))
         return;
-    if (span->seconds == 0)
-        return cannot_judge(finding, "needs a second reading");
+    if (too_short(view, span, LEAST_WINDOW, finding))
+        return;
     if (!reaches(view, faults, view->history ? FEWEST_FAULTS : FEWEST_SINCE_BOOT) ||
         !reaches(view, fallbacks / faults, view->settings->fallback_share))
         return;

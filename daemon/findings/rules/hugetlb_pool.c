@@ -45,7 +45,8 @@ static bool judge_exhausted(const struct view *view, struct finding *finding,
 
     if (pool->idle > 0 || !(pool->pages > 0 || pool->overcommit > 0))
         return false;
-    if (failures > 0)
+    /* The count is of all sizes, but a pool of gigantic pages never asks for more by itself. */
+    if (failures > 0 && !(pool->page_size > gauge(view->now, M_THP_PAGE_SIZE)))
         find(finding, view->history ? SEVERITY_WARNING : SEVERITY_INFO,
              "The pool of %s pages is exhausted, and %s tries to add a page failed %s", size.text,
              show_number(failures).text, during(view, &view->recent).text);

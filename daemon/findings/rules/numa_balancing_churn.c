@@ -27,7 +27,7 @@ static bool has_one_node(const struct snapshot *now)
 
 void judge_numa_balancing_churn(const struct view *view, struct finding *finding)
 {
-    CLEANUP(span_free) struct span span = sustained_span(view);
+    const struct span span = sustained_span(view);
     double mode = gauge(view->now, M_SYSCTL_NUMA_BALANCING), hints = span.increase[HINT_FAULTS];
     double bytes = span.increase[BALANCED_PAGES] * base_page_size(view->now);
 
@@ -35,7 +35,7 @@ void judge_numa_balancing_churn(const struct view *view, struct finding *finding
         return;
     if (isnan(hints))
         return cannot_judge(finding, "no NUMA balancing counters in /proc/vmstat");
-    if (too_short(view, &span, finding) || !is_churning(view, &span))
+    if (too_short(view, &span, view->settings->sustained, finding) || !is_churning(view, &span))
         return;
     find(finding, SEVERITY_WARNING, "NUMA balancing caused %s faults and moved %s pages %s",
          show_number(hints).text, show_number(or_zero(span.increase[BALANCED_PAGES])).text,

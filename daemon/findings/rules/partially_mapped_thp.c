@@ -47,6 +47,15 @@ static bool is_large(const struct view *view, double bytes, double whole)
            reaches(view, bytes / whole, view->settings->partial_share);
 }
 
+static bool fills_limit(const struct view *view, const char *cgroup, double unmapped)
+{
+    double limit = gauge_of(view->now, M_CGROUP_LIMIT, cgroup);
+    double left = 1 - gauge_of(view->now, M_CGROUP_USAGE, cgroup) / limit;
+
+    return reaches(view, unmapped / limit, HURTING_SHARE) &&
+           is_below(view, left, view->settings->memory_short);
+}
+
 void judge_partially_mapped_thp(const struct view *view, struct finding *finding)
 {
     const struct snapshot *now = view->now;
@@ -70,7 +79,7 @@ void judge_partially_mapped_thp(const struct view *view, struct finding *finding
     if (holder && is_large(view, most, gauge_of(now, M_CGROUP_LIMIT, holder))) {
         unmapped = most;
         whole = gauge_of(now, M_CGROUP_LIMIT, holder);
-        find(finding, reaches(view, most / whole, HURTING_SHARE) ? SEVERITY_WARNING : SEVERITY_INFO,
+        find(finding, fills_limit(view, holder, most) ? SEVERITY_WARNING : SEVERITY_INFO,
              "%s is charged %s, %s of its limit, for freed parts of THPs", holder,
              show_bytes(most).text, show_percent(most / whole).text);
     } else if (on_host) {

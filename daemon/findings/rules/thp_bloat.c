@@ -60,12 +60,16 @@ static void describe(const struct view *view, struct finding *finding, const str
     advise_less_thp(view, finding);
 }
 
+static double growth_time(const struct view *view)
+{
+    return 2 * view->settings->sustained;
+}
+
 static void judge_growth(const struct view *view, struct finding *finding,
                          const struct holder *host)
 {
-    CLEANUP(span_free)
-    struct span span = history_span(view->history, 2 * view->settings->sustained);
-    const struct tally *target = top_task(&span, TASK_COLLAPSES);
+    CLEANUP(span_free) struct span span = history_totals(view->history, growth_time(view));
+    const struct tally *target;
     double thp_size = gauge(view->now, M_THP_PAGE_SIZE), growth = span.increase[ANON_GROWTH];
     double collapsed = span.increase[COLLAPSES] * thp_size;
     double faulted = span.increase[PAGE_FAULTS] * base_page_size(view->now) +
@@ -81,6 +85,8 @@ static void judge_growth(const struct view *view, struct finding *finding,
          show_bytes(growth).text, during(view, &span).text);
     evidence(finding, "growth_bytes", growth);
     evidence(finding, "collapsed_bytes", collapsed);
+    span = history_span(view->history, growth_time(view));
+    target = top_task(&span, TASK_COLLAPSES);
     if (target)
         name_victim(finding, target->name, target->cgroup);
     describe(view, finding, host, true);
