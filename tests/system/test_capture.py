@@ -1,0 +1,119 @@
+"""`thpmon capture`, and --root on what it saves."""
+import resource
+import signal
+
+import pytest
+
+from harness import MIB, SOURCE, Metrics, run
+from made_host import make_host, write
+from verdicts import report
+
+FORMAT_1 = SOURCE / "tests/fixtures/capture-1"
+KHUGEPAGED = "43 (khugepaged) S 2 0 0 0 -1 2097216 0 0 0 0 12 345 0 0\n"
+
+
+def contents(directory):
+    return {str(path.relative_to(directory)): path.read_text()
+            for path in directory.rglob("*") if path.is_file()}
+
+
+def series(*arguments):
+    found = Metrics(run("metrics", "--mthp.all-sizes", *arguments).stdout).series
+    return {key: value for key, value in found.items() if "duration" not in key[0]}
+
+
+def paths_of(host):
+    return [f"--path.procfs={host}/proc", f"--path.sysfs={host}/sys"]
+
+
+def test_this_machine_replays(tmp_path):
+    flag = "--no-collector.cgroups"  # they come and go
+    assert "thpmon report --root" in run("capture", flag, tmp_path / "new").stderr
+    assert series(flag, "--root", tmp_path / "new").keys() == series(flag).keys()
+    assert report("--root", tmp_path / "new").unknown == report("--window=0").unknown
+    manifest = (tmp_path / "new/thpmon-capture").read_text().splitlines()
+    assert manifest[:2] == ["format 1", f"page_size {resource.getpagesize()}"]
+
+
+def test_counters_and_findings_are_the_same(tmp_path):
+    host = make_host(tmp_path / "host", {
+        "proc/cmdline": "transparent_hugepage=never\n", "proc/uptime": "1000.00 0.00\n",
+        "proc/2/task/2/children": "43 ", "proc/43/stat": KHUGEPAGED,
+        "sys/fs/cgroup/cgroup.controllers": "memory\n",
+        "sys/fs/cgroup/db/memory.current": "4096\n", "sys/fs/cgroup/db/memory.stat": "anon 4096\n"})
+    run("capture", *paths_of(host), tmp_path / "saved")
+    live = series(*paths_of(host))
+    assert {"thpmon_cgroup_info", "thpmon_uptime_seconds"} <= {name for name, _ in live}
+    assert series("--root", tmp_path / "saved") == live
+    findings = report("--window=0", *paths_of(host))["findings"]
+    assert findings and report("--root", tmp_path / "saved")["findings"] == findings
+    assert contents(tmp_path / "saved")["proc/2/task/2/children"] == "43 "
+
+
+def test_nothing_secret_is_saved(tmp_path):
+    host = make_host(tmp_path / "host", {
+        "proc/cmdline": 'root=UUID=secret transparent_hugepage=never key="secret hugepages=1" '
+                        'hugepages=4 numa="on secret" -- hugepages=secret\n',
+        "proc/version": "Linux version 6.1.0 (secret@host) (gcc) #1 SMP\n",
+        "proc/cpuinfo": "Serial\t: secret\nmodel name\t: Fast\nSerial\t: secret\n",
+        "proc/2/task/2/children": "43 50 ", "proc/43/stat": KHUGEPAGED,
+        "proc/50/stat": "50 (secret) S 2 0 0 0 -1 0 0 0 0 0 1 1 0 0\n",
+        "proc/50/environ": "secret\n", "proc/sys/kernel/hostname": "secret\n"})
+    run("capture", *paths_of(host), tmp_path / "saved")
+    saved = contents(tmp_path / "saved")
+    assert "secret" not in str(saved)
+    assert saved["proc/cmdline"] == "transparent_hugepage=never hugepages=4\n"
+    assert Metrics(run("metrics", "--root", tmp_path / "saved").stdout).get(
+        "thpmon_host_info", kernel="6.1.0", cpu_model="Fast")
+
+
+@pytest.mark.parametrize("target, cause", [
+    ("used", "never overwrites"), ("used/.notes", "Not a directory"), ("no/such", "No such file")])
+def test_it_never_overwrites(tmp_path, target, cause):
+    write(tmp_path, {"used/.notes": "mine\n"})
+    assert cause in run("capture", tmp_path / target, status=1).stderr
+    assert contents(tmp_path) == {"used/.notes": "mine\n"}
+
+
+def test_a_failed_capture_leaves_nothing(tmp_path):
+    def limit_file_size():
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (500, 500))
+
+    done = run("capture", tmp_path / "new", status=1, preexec_fn=limit_file_size)
+    assert "File too large; nothing was saved" in done.stderr
+    assert not list(tmp_path.iterdir())
+
+
+def test_wrong_usage(tmp_path):
+    assert "one directory" in run("capture", status=2).stderr
+    assert "one directory" in run("capture", tmp_path / "a", tmp_path / "b", status=2).stderr
+    assert "is it a procfs" in run("capture", "--path.procfs", tmp_path, tmp_path / "a",
+                                   status=1).stderr
+    assert not list(tmp_path.iterdir())
+
+
+def test_format_1_still_opens():
+    """Saved in a test guest. Every later release must read it as it is."""
+    metrics = Metrics(run("metrics", "--root", FORMAT_1).stdout)
+    for collector in ("thp khugepaged vmstat meminfo buddyinfo numa hugetlb pressure sysctl boot "
+                      "uptime kthreads cgroups").split():
+        assert metrics.get("thpmon_collector_success", collector=collector) == 1, collector
+    assert metrics.get("thpmon_host_info", page_size=4096, huge_page_size=2 * MIB)
+    assert metrics.get("thpmon_hugetlb_pages", page_size=2 * MIB) == 100
+    assert metrics.get("thpmon_cgroup_thp_anon_bytes", cgroup="/cache") == 190 * MIB
+    assert report("--root", FORMAT_1, "--findings.idle-pool-grace=0").severities == {
+        "thp_bloat": "warning", "policy_override": "warning", "hugetlb_pool": "info"}
+
+
+def test_page_size_comes_from_the_capture(tmp_path):
+    make_host(tmp_path, {"thpmon-capture": "format 1\r\npage_size 65536\r\nlater_key 1\r\n"})
+    assert Metrics(run("metrics", "--root", tmp_path).stdout).get("thpmon_host_info",
+                                                                  page_size=65536)
+
+
+@pytest.mark.parametrize("manifest, cause", [
+    ("format 2\n", "needs a newer thpmon"), ("", "is damaged"), ("format one\n", "is damaged")])
+def test_other_formats_are_refused(tmp_path, manifest, cause):
+    root = make_host(tmp_path, {"thpmon-capture": manifest})
+    assert cause in run("report", "--root", root, status=2).stderr
