@@ -34,3 +34,7 @@ class Report(dict):
 
 def report(*arguments):
     return Report(run_json("report", *arguments))
+
+
+def verdict_of(daemon):
+    return Report(daemon.json("/api/v1/report"))

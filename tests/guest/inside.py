@@ -67,17 +67,20 @@ class Cgroup(contextlib.AbstractContextManager):
 
 
 class Workload(contextlib.AbstractContextManager):
-    """A recipe of workload.c, ready when this returns. `name` becomes its comm."""
+    """A recipe of workload.c, ready when this returns. `name` becomes its comm.
+    `launcher` is a shell command that starts it, with the word COMMAND in its place."""
 
-    def __init__(self, recipe, *arguments, cgroup=None, name=None, cpu=None):
+    def __init__(self, recipe, *arguments, cgroup=None, name=None, cpu=None, launcher=None):
         def prepare():
             if cgroup:
                 cgroup.enter()
             if cpu is not None:
                 os.sched_setaffinity(0, {cpu})
 
+        shell = ["sh", "-c", launcher.replace("COMMAND", '"$@"'), "sh"] if launcher else []
         self.process = subprocess.Popen(
-            [WORKLOAD, recipe, *map(str, arguments)], preexec_fn=prepare, start_new_session=True,
+            [*shell, WORKLOAD, recipe, *map(str, arguments)],
+            preexec_fn=prepare, start_new_session=True,
             env={**os.environ, "WORKLOAD_NAME": name or recipe},
             stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0)
         self.pid = self.process.pid

@@ -82,9 +82,19 @@ static void stall(void)
     munmap(touch(map(size, MADV_HUGEPAGE), size, HUGE_PAGE), size);
 }
 
-static void pagetables(void)
+static void heap(void)
 {
-    char *shared = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    static char *block;
+
+    block = malloc(size);
+    if (!block)
+        err(1, "malloc");
+    touch(block, size, PAGE);
+}
+
+static void share(int flags)
+{
+    char *shared = mmap(NULL, size, PROT_READ | PROT_WRITE, flags, -1, 0);
     int done[2];
     char byte = 0;
 
@@ -104,6 +114,16 @@ static void pagetables(void)
         if (child < 0 || read(done[0], &byte, 1) != 1)
             err(1, "fork");
     }
+}
+
+static void pagetables(void)
+{
+    share(MAP_SHARED | MAP_ANONYMOUS);
+}
+
+static void pooled(void)
+{
+    share(MAP_SHARED | MAP_ANONYMOUS | MAP_HUGETLB);
 }
 
 static size_t available_bytes(void)
@@ -183,6 +203,8 @@ static const struct {
     { "partial", partial, 128 },       /* dense, then gives back half of each THP */
     { "collapse", collapse, 64 },      /* base pages that khugepaged may collapse */
     { "pagetables", pagetables, 256 }, /* COUNT (32) processes map one shared segment */
+    { "pooled", pooled, 256 },         /* the same, with the segment in the hugetlb pool */
+    { "heap", heap, 128 },             /* small, but from malloc */
     { "stall", stall, 256 },           /* asks for THP, and unmaps it: stalls after fragment */
     { "spin", spin, 0 },               /* keeps a CPU busy */
     { "fragment", fragment, 0, true }, /* takes half of all memory, and pins every huge block */

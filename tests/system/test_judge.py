@@ -6,14 +6,10 @@ import pytest
 
 from harness import Daemon, check_with_promtool, wait_for
 from made_host import FILES, make_host, write
-from verdicts import Report, report
+from verdicts import report, verdict_of
 
 QUICK = ["--findings.interval=100ms", "--findings.window=1s", "--findings.hold=100ms",
          "--findings.clear=200ms"]
-
-
-def verdict_of(daemon):
-    return Report(daemon.json("/api/v1/report"))
 
 
 def replace(root, name, content):

@@ -128,7 +128,7 @@ static inline bool is_replaced(const struct fact *fact, const struct fact *by)
         bool alike = by->metric == fact->metric;
 
         for (size_t i = 0; alike && fact->labels[i] && fact->metric != M_THP_MODE; i++)
-            alike = same(fact->labels[i], by->labels[i]);
+            alike = by->labels[i] && same(fact->labels[i], by->labels[i]);
         if (alike)
             return true;
     }
