@@ -118,21 +118,33 @@ static void costs(struct text *text, const struct results *results, bool colour)
     table_render(text, &table, 2, colour);
 }
 
+/* Whether every case has that to say about that backing. */
+static bool is_general(const struct results *results, const struct result *result)
+{
+    for (size_t i = 0; i < results->count; i++)
+        if (same(results->result[i].backing, result->backing) &&
+            !same(results->result[i].reason, result->reason))
+            return false;
+    return true;
+}
+
 static void reasons(struct text *text, const struct results *results)
 {
     bool any = false;
 
     for (size_t i = 0; i < results->count; i++) {
         CLEANUP(text_free) struct text note = { 0 };
-        const struct result *result = &results->result[i];
+        const struct result *result = &results->result[i], *first = results->result;
+        bool general = *result->reason && is_general(results, result);
 
-        if (!*result->reason)
+        if (!*result->reason ||
+            (general && (!result_same_case(first, result) || first->run != result->run)))
             continue;
         text_put(text, any ? "" : "\n");
         any = true;
-        if (strchr(result->name, '='))
+        if (!general && strchr(result->name, '='))
             text_printf(&note, "%s, ", result->name);
-        if (result->run)
+        if (!general && result->run)
             text_printf(&note, "run %u, ", result->run);
         text_printf(&note, "%s: %s", result->backing, result->reason);
         text_wrap(text, "  ", note.data, WIDTH);

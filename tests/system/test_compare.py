@@ -4,16 +4,13 @@ import json
 import os
 import re
 import xml.etree.ElementTree as ElementTree
-from pathlib import Path
 
 import pytest
 
 from harness import MIB, run, run_json
 from programs import build_heap
+from programs.marks import under_madvise
 
-POLICY = Path("/sys/kernel/mm/transparent_hugepage/enabled")
-under_madvise = pytest.mark.skipif(not POLICY.exists() or "[madvise]" not in POLICY.read_text(),
-                                   reason="needs the THP policy madvise; guests cover the others")
 TWINS = ("--backing", "base,base")
 METRIC = ("--metric", r"score (\S+)")
 
@@ -164,6 +161,13 @@ def test_parameters_give_a_row_each(tmp_path):
     assert [(result["case"], result["value"]) for result in results[1::2]] == [
         ("a=1 b=3", 13), ("a=1 b=4", 14), ("a=2 b=3", 23), ("a=2 b=4", 24)]
     assert "a=2 b=4" in "".join(ElementTree.parse(plot).getroot().itertext())
+
+
+@under_madvise
+def test_a_note_for_every_row_is_given_once(heap):
+    text = run("compare", "--parameter-list", "n", "32,34", "--runs", 1,
+               heap, "dense", "{n}").stdout
+    assert text.count("raise --runs") == 1 and "\n  thp: a verdict takes" in text
 
 
 def test_standard_input(tmp_path):
