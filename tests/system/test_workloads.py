@@ -1,0 +1,26 @@
+"""The recipes of contrib/workloads, small. Each program checks its own answer."""
+import os
+import tempfile
+
+import pytest
+
+from programs import run_recipe
+from programs.marks import under_madvise
+
+pytestmark = [pytest.mark.slow, under_madvise]
+
+
+@pytest.mark.parametrize("recipe, knobs, cases", [
+    ("numeric", {"MIB": "32"}, "kernel=cg kernel=fft kernel=sort kernel=multigrid"),
+    ("java", {"MIB": "64"}, "program=map program=trees program=sort program=compress"),
+    ("postgres", {"THREADS": "2", "ROWS": "1000", "DURATION": "1"}, "threads=2"),
+], ids=["numeric", "java", "postgres"])
+def test_a_recipe_gets_huge_pages_and_tidies_up(recipe, knobs, cases):
+    with tempfile.TemporaryDirectory() as directory:
+        os.chmod(directory, 0o755)  # for PostgreSQL, which does not run as root
+        results = run_recipe(recipe, {**knobs, "TMPDIR": directory})
+        assert not os.listdir(directory)
+    assert [result["case"] for result in results[::2]] == cases.split()
+    for base, thp in zip(results[::2], results[1::2]):
+        assert base["huge_ratio"] == 0 and thp["huge_ratio"] > 0.1, thp
+        assert thp["speedup"]["estimate"] > 0
