@@ -11,7 +11,7 @@ AC_PROG_RANLIB
 AC_PROG_SED
 AM_CONDITIONAL([CROSS], [test "$cross_compiling" = yes])
 
-PKG_CHECK_MODULES([DEPS], [libmicrohttpd gnutls numa libcjson libsystemd inih zlib libcap])
+PKG_CHECK_MODULES([DEPS], [libmicrohttpd gnutls numa libcjson libsystemd inih libdeflate libcap])
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no])
 AM_CONDITIONAL([HAVE_CMOCKA], [test "$have_cmocka" = yes])
 

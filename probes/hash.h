@@ -10,15 +10,21 @@ static inline uint64_t hash_mix(uint64_t value)
     return value ^ value >> 31;
 }
 
+/* Loads of a fixed size only: the last word overlaps the one before it. */
 static inline uint64_t hash_bytes(uint64_t hash, const char *bytes, size_t length)
 {
-    for (size_t at = 0; at < length; at += 8) {
-        uint64_t word = 0;
+    uint64_t word = 0;
 
-        memcpy(&word, bytes + at, MIN(length - at, sizeof word));
-        hash = hash_mix(hash + 1) ^ word;
+    for (size_t at = 0; at + sizeof word < length; at += sizeof word) {
+        memcpy(&word, bytes + at, sizeof word);
+        hash = (hash + word) * 0x9e3779b97f4a7c15U;
+        hash ^= hash >> 32;
     }
-    return hash_mix(hash);
+    if (length >= sizeof word)
+        memcpy(&word, bytes + length - sizeof word, sizeof word);
+    for (size_t at = 0; length < sizeof word && at < length; at++)
+        word = word << 8 | (unsigned char)bytes[at];
+    return hash_mix(hash * 0x9e3779b97f4a7c15U + word + length);
 }
 
 /* The next of a seeded sequence of random numbers (SplitMix64). */

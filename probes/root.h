@@ -16,7 +16,8 @@
 
 struct kept_file {
     char *path;
-    int fd;
+    int fd;            /* or the error of a file that can never appear */
+    struct text fixed; /* its content, if that cannot change until the next boot */
 };
 
 struct root {
@@ -52,6 +53,9 @@ int root_read_mode(struct root *root, char *mode, const char *format, ...) PRINT
 
 /* Reads one key of a file such as meminfo or memory.stat. */
 int root_find_count(struct root *root, const char *path, const char *key, uint64_t *count);
+
+/* Keeps the file last read open although it is a process's, until that process ends. */
+void root_keep(struct root *root);
 
 bool root_has(struct root *root, const char *path);
 

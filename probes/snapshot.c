@@ -108,7 +108,7 @@ static void add(struct snapshot *snapshot, struct sample sample, const char *con
     text_room(text, 0);
     for (; labels && *labels; labels++) {
         text_clean(text, *labels);
-        text_add(text, "", 1);
+        text->length++; /* past the NUL */
     }
     sample.labels_length = (uint32_t)text->length - sample.labels;
     insert(snapshot, sample);

@@ -77,15 +77,41 @@ void clean_copy(char *to, size_t size, const char *foreign)
     *(char *)mempcpy(to, clean.data, length) = '\0';
 }
 
-struct word show_count(uint64_t count)
+char *put_count(char *at, uint64_t count)
 {
-    struct word word = { "" };
-    size_t digits = 1;
+    char *end = at + 1;
 
     for (uint64_t rest = count; rest >= 10; rest /= 10)
-        digits++;
-    for (; digits; count /= 10)
-        word.text[--digits] = (char)('0' + count % 10);
+        end++;
+    *end = '\0';
+    for (char *digit = end; digit > at; count /= 10)
+        *--digit = (char)('0' + count % 10);
+    return end;
+}
+
+/* Most values are whole, or whole nanoseconds, and printf is slow to find that out. */
+char *put_real(char *at, double value)
+{
+    uint64_t billionths = value >= 0 && value < 1e6 ? (uint64_t)(value * 1e9 + 0.5) : 0;
+    char *point;
+
+    if (value >= 0 && value < 1e15 && value == floor(value))
+        return put_count(at, (uint64_t)value);
+    if ((double)billionths / 1e9 != value)
+        return at + snprintf(at, sizeof(struct word), "%.15g", value);
+    point = put_count(at, billionths / 1000000000);
+    at = put_count(point, 1000000000 + billionths % 1000000000);
+    *point = '.';
+    while (at[-1] == '0')
+        *--at = '\0';
+    return at;
+}
+
+struct word show_count(uint64_t count)
+{
+    struct word word;
+
+    put_count(word.text, count);
     return word;
 }
 
@@ -93,9 +119,7 @@ struct word show_real(double value)
 {
     struct word word;
 
-    if (value >= 0 && value < 1e15 && value == floor(value))
-        return show_count((uint64_t)value);
-    FORMAT(word.text, "%.15g", value);
+    put_real(word.text, value);
     return word;
 }
 

@@ -6,6 +6,7 @@ import os
 import re
 import signal
 import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -139,6 +140,6 @@ class Daemon(contextlib.AbstractContextManager):
             self.process.kill()
             log = self.log
             self.log_file.close()
-            print(log)
+            print(log, file=sys.stderr)
         assert not SANITIZER_REPORT.search(log)
         assert error or ended_by_test or status == 0, status

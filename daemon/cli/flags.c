@@ -92,7 +92,7 @@ static int split(struct given *given, const struct command *command, char **argu
     return 0;
 }
 
-static void set_defaults(struct settings *settings)
+void settings_default(struct settings *settings)
 {
     char error[REASON_SIZE];
 
@@ -141,7 +141,7 @@ int settings_load(struct settings *settings, const struct command *command, char
     for (size_t i = 0; i < given.pairs.count; i += 2)
         if (same(given.pairs.item[i], "config"))
             config = given.pairs.item[i + 1];
-    set_defaults(settings);
+    settings_default(settings);
     if (config && !config_read(settings, config, error))
         return -EINVAL;
     return set_flags(settings, command, &given.pairs, error);

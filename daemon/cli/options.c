@@ -172,3 +172,41 @@ void option_copy(const struct option_row *row, struct settings *to, const struct
 {
     memcpy(&FIELD(char, to, row), &FIELD(char, from, row), row->size);
 }
+
+static void describe(struct text *text, const char *name, const char *value)
+{
+    text_printf(text, "%s = ", name);
+    text_clean(text, value);
+    text_put(text, "\n");
+}
+
+static void describe_option(struct text *text, const struct option_row *row,
+                            const struct settings *settings)
+{
+    if (row->type == FLAG)
+        describe(text, row->name, FIELD(bool, settings, row) ? "true" : "false");
+    else if (row->type == TEXT)
+        describe(text, row->name, FIELD(const char *, settings, row));
+    else if (row->type == LIST)
+        for (size_t i = 0; i < FIELD(struct list, settings, row).count; i++)
+            describe(text, row->name, FIELD(struct list, settings, row).item[i]);
+    else
+        describe(text, row->name,
+                 show_number(row->type, row->type == SIZE ? (double)FIELD(uint64_t, settings, row)
+                                        : row->type == COUNT ? FIELD(unsigned, settings, row)
+                                                             : FIELD(double, settings, row))
+                     .text);
+}
+
+void settings_describe(struct text *text, const struct settings *settings)
+{
+    CLEANUP(settings_free) struct settings defaults = { 0 };
+
+    settings_default(&defaults);
+    for (const struct option_row *row = option_rows; row < option_rows + option_count; row++)
+        if (row->commands & SERVE && !row->flag_only && option_differs(row, settings, &defaults))
+            describe_option(text, row, settings);
+    for (size_t i = 0; i < collector_count; i++)
+        if (settings->disabled_collectors & 1U << i)
+            text_printf(text, COLLECTOR_PREFIX "%s = false\n", collectors[i].name);
+}

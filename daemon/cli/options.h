@@ -5,6 +5,7 @@
 #pragma once
 
 #include "probes/result.h"
+#include "probes/text.h"
 
 enum {
     SERVE = 1 << 0,
@@ -97,6 +98,11 @@ bool option_set(struct settings *settings, const struct option_row *row, const c
 bool option_differs(const struct option_row *row, const struct settings *a,
                     const struct settings *b);
 void option_copy(const struct option_row *row, struct settings *to, const struct settings *from);
+
+void settings_default(struct settings *settings);
+
+/* Appends a "name = value" line for each setting of `serve` that is not at its default. */
+void settings_describe(struct text *text, const struct settings *settings);
 
 /* Applies the INI file. On failure `error` names the file and line. */
 bool config_read(struct settings *settings, const char *path, char error[REASON_SIZE]);

@@ -6,12 +6,14 @@ static int check_settings(const struct settings *settings)
 {
     CLEANUP(access_free) struct access access = { 0 };
     CLEANUP(root_close) struct root root;
+    CLEANUP(text_free) struct text changed = { 0 };
     struct counters counters;
 
     if (!open_host(settings, &root, &counters) || !access_load(&access, settings))
         return EXIT_USAGE;
-    puts("The settings are valid.");
-    return 0;
+    settings_describe(&changed, settings);
+    printf("The settings are valid.%s\n", changed.length ? " These differ from the defaults:" : "");
+    return print_text(&changed);
 }
 
 static int serve(const struct settings *settings)

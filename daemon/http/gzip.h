@@ -1,12 +1,10 @@
 #pragma once
 
-#include <zlib.h>
-
 #include "probes/text.h"
 
 /* Zero-initialised is ready. It keeps its memory from one reply to the next. */
 struct gzip {
-    z_stream stream;
+    struct libdeflate_compressor *compressor;
     struct text output;
 };
 

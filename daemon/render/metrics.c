@@ -68,14 +68,25 @@ static struct word show_sample(const struct sample *sample)
     return sample->is_real ? show_real(sample->real) : show_count(sample->count);
 }
 
-static void add_heading(struct text *text, const struct series *series, const char *kind,
-                        const char *words)
+static void add_heading(struct text *text, const struct series *series)
 {
-    text_add(text, kind, strlen("# HELP "));
-    text_add(text, series->family, series->family_length);
-    text_put(text, " ");
-    text_put(text, words);
-    text_put(text, "\n");
+    size_t help = strlen(series->metric->help);
+    char *at = text_room(text, 2 * sizeof series->family + help + 32);
+
+    at = mempcpy(stpcpy(at, "# HELP "), series->family, series->family_length);
+    *at++ = ' ';
+    at = mempcpy(at, series->metric->help, help);
+    at = mempcpy(stpcpy(at, "\n# TYPE "), series->family, series->family_length);
+    *at++ = ' ';
+    at = stpcpy(stpcpy(at, metric_type_names[series->metric->type]), "\n");
+    text->length = (size_t)(at - text->data);
+}
+
+static char *put_short(char *at, const char *string)
+{
+    while (*string)
+        *at++ = *string++;
+    return at;
 }
 
 static void add_line(struct text *text, const struct series *series, const struct sample *sample)
@@ -83,10 +94,10 @@ static void add_line(struct text *text, const struct series *series, const struc
     /* Room for the name, the keys, the number, and values in which every byte needs an escape. */
     char *at = text_room(text, 512 + 2 * (size_t)sample->labels_length);
 
-    at = stpcpy(mempcpy(at, series->family, series->family_length), series->suffix);
+    at = put_short(mempcpy(at, series->family, series->family_length), series->suffix);
     for (size_t i = 0; i < series->labels; i++) {
         *at++ = i ? ',' : '{';
-        at = stpcpy(stpcpy(at, series->key[i]), "=\"");
+        at = mempcpy(put_short(at, series->key[i]), "=\"", 2);
         for (const char *from = series->value[i]; *from; *at++ = *from++)
             if (*from == '"' || *from == '\\')
                 *at++ = '\\';
@@ -95,7 +106,8 @@ static void add_line(struct text *text, const struct series *series, const struc
     if (series->labels)
         *at++ = '}';
     *at++ = ' ';
-    text->length = (size_t)(stpcpy(stpcpy(at, show_sample(sample).text), "\n") - text->data);
+    at = sample->is_real ? put_real(at, sample->real) : put_count(at, sample->count);
+    text->length = (size_t)(stpcpy(at, "\n") - text->data);
 }
 
 void metrics_text(struct text *text, const struct snapshot *snapshot)
@@ -107,10 +119,8 @@ void metrics_text(struct text *text, const struct snapshot *snapshot)
             continue;
         FOR_SAMPLES (sample, snapshot, id) {
             describe(&series, snapshot, sample);
-            if (series.starts_family) {
-                add_heading(text, &series, "# HELP ", metrics[id].help);
-                add_heading(text, &series, "# TYPE ", metric_type_names[metrics[id].type]);
-            }
+            if (series.starts_family)
+                add_heading(text, &series);
             add_line(text, &series, sample);
         }
     }

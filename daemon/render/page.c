@@ -22,6 +22,7 @@ static const char page_style[] =
     "font-size:.85rem}"
     ".tiles{display:grid;gap:0 1.5rem;grid-template-columns:repeat(auto-fill,"
     "minmax(min(22rem,100%),1fr))}.tiles>svg{width:100%;height:auto;margin-top:.6rem}"
+    ".columns{columns:22rem;gap:1.5rem}section{break-inside:avoid;display:flow-root}"
     "dl{display:grid;grid-template-columns:5.6rem 1fr;gap:.1rem .5rem;margin:0}dd{margin:0}"
     "table{border-collapse:collapse;width:100%;max-width:52rem;font-size:.9rem;"
     "font-variant-numeric:tabular-nums}th,td{text-align:right;padding:.15rem;font-weight:400;"
@@ -108,7 +109,7 @@ static void put_finding(struct text *text, const struct finding *finding)
 
 static void put_status(struct text *text, const struct report *report)
 {
-    text_put(text, "<div class='tiles'>");
+    text_put(text, "<div class='columns'>");
     for (size_t i = 0; i < report->line_count; i++) {
         const struct status_line *line = &report->line[i];
 

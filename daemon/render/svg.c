@@ -187,7 +187,7 @@ static double draw_legend(struct text *body, const struct chart *chart)
     double x = 4, y = 2 * LINE + 1;
 
     for (size_t i = 0; i < chart->curves; i++) {
-        double width = 24 + LETTER * (double)strlen(chart->curve[i].name);
+        double width = 28 + LETTER * (double)strlen(chart->curve[i].name);
 
         if (x + width > SVG_WIDTH) {
             x = 4;

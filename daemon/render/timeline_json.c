@@ -72,6 +72,7 @@ static void add_events(cJSON *object, const struct minute *minute, const struct 
         json_time(round, "time", minute->round_time);
         json_real(round, "seconds", rounded(minute->round_seconds));
         json_real(round, "compaction_stalls", minute->flow[FLOW_OWN_COMPACTIONS]);
+        json_real(round, "skips", minute->flow[FLOW_OWN_SKIPS]);
     }
 }
 

@@ -62,6 +62,8 @@ static void take_notes(struct text *notes, const struct minutes *minutes, ptrdif
     if (minute->round_seconds > 0) {
         text_printf(notes, "thpmon's own round ran at %.8s for %s", CLOCK(minute->round_time),
                     show_seconds(minute->round_seconds).text);
+        if (minute->flow[FLOW_OWN_SKIPS] > 0)
+            text_put(notes, ", until a guard stopped it");
         if (minute->flow[FLOW_OWN_COMPACTIONS] > 0)
             text_printf(notes, ", and had %.0f of the compaction stalls",
                         minute->flow[FLOW_OWN_COMPACTIONS]);

@@ -37,8 +37,18 @@ static struct minute *open_minute(struct timeline *timeline, double time)
     return latest(timeline);
 }
 
+static double sum_of(const struct snapshot *snapshot, enum metric_id metric)
+{
+    double sum = 0;
+
+    FOR_SAMPLES (sample, snapshot, metric)
+        sum += sample_value(sample);
+    return sum;
+}
+
 /* A counter that fell was replaced, as when a replay's files change, and tells nothing. */
-static void add_flows(struct timeline *timeline, const struct span *totals, double own_compactions)
+static void add_flows(struct timeline *timeline, const struct span *totals,
+                      const struct snapshot *snapshot)
 {
     const double now[FLOW_COUNT] = {
         [FLOW_COMPACTIONS] = totals->increase[COMPACT_STALLS],
@@ -47,7 +57,8 @@ static void add_flows(struct timeline *timeline, const struct span *totals, doub
         [FLOW_FALLBACKS] = totals->increase[THP_FALLBACKS],
         [FLOW_COLLAPSES] = totals->increase[COLLAPSES],
         [FLOW_PRESSURE] = totals->increase[SOME_WAITING],
-        [FLOW_OWN_COMPACTIONS] = own_compactions,
+        [FLOW_OWN_COMPACTIONS] = sum_of(snapshot, M_BENCH_COMPACT_STALLS),
+        [FLOW_OWN_SKIPS] = sum_of(snapshot, M_BENCH_SKIPS),
     };
 
     for (size_t i = 0; i < FLOW_COUNT; i++) {
@@ -137,7 +148,7 @@ void timeline_add(struct timeline *timeline, const struct reading *reading)
         minute->level[LEVEL_AVAILABLE] = memory_available(snapshot);
         minute->level[LEVEL_UNUSABLE] = totals.unusable;
     }
-    add_flows(timeline, &totals, or_zero(gauge(snapshot, M_BENCH_COMPACT_STALLS)));
+    add_flows(timeline, &totals, snapshot);
     add_tasks(timeline, &totals.tasks);
     add_findings(timeline, reading->report);
     policy_compare(&timeline->policy, snapshot, add_change, minute);

@@ -19,6 +19,7 @@ enum flow {
     FLOW_COLLAPSES,
     FLOW_PRESSURE,
     FLOW_OWN_COMPACTIONS,
+    FLOW_OWN_SKIPS, /* rounds that a guard refused or cut short */
     FLOW_COUNT
 };
 

@@ -115,8 +115,10 @@ int collect_kthreads(struct counters *counters, struct snapshot *snapshot)
         struct kthread *thread = &known->thread[i], now;
 
         thread->gone = !read_watched(root, thread->pid, &now) || !same(now.name, thread->name);
-        if (!thread->gone)
+        if (!thread->gone) {
             thread->ticks = MAX(thread->ticks, now.ticks);
+            root_keep(root);
+        }
         snapshot_real(snapshot, M_KTHREAD_CPU, LABELS(thread->name),
                       (double)(thread->carried + thread->ticks) / TICKS_PER_SECOND);
     }

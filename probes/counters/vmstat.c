@@ -1,6 +1,13 @@
 /* /proc/vmstat: "thp_fault_alloc 129". */
 #include "probes/counters/collector.h"
 
+static bool is_plain(const char *key)
+{
+    while ((*key >= 'a' && *key <= 'z') || (*key >= '0' && *key <= '9') || *key == '_')
+        key++;
+    return !*key;
+}
+
 /* Families rather than names, so that a new kernel's counters appear by themselves. */
 static bool is_wanted(const char *key)
 {
@@ -14,8 +21,8 @@ static bool is_wanted(const char *key)
     if (key[0] == 'n' && key[1] == 'r')
         return false;
     for (size_t i = 0; i < LENGTH(families); i++)
-        if (key[0] == families[i][0] && after(key, families[i]))
-            return !key[strspn(key, "abcdefghijklmnopqrstuvwxyz0123456789_")];
+        if (key[0] == families[i][0] && key[1] == families[i][1] && after(key, families[i]))
+            return is_plain(key);
     return false;
 }
 

@@ -103,6 +103,15 @@ def test_a_bad_file_names_its_line_and_what_is_allowed(tmp_path, content, words)
     assert str(config) in message and words in message
 
 
+def test_a_check_shows_the_settings_as_understood(tmp_path):
+    config = tmp_path / "thpmon.conf"
+    config.write_text("Trace = OFF\n[bench]\ninterval = 1h30m\n[collector]\nnuma = no\n"
+                      "[findings]\nmemory-short = 15 %\nunused-size = 2gb\nhold = 15s\n")
+    assert sorted(run("serve", "--config", config, "--config.check").stdout.splitlines()[1:]) == [
+        "bench.interval = 90 min", "collector.numa = false", "findings.memory-short = 0.15",
+        "findings.unused-size = 2 GiB", "trace = false"]
+
+
 def test_output_that_cannot_be_written_is_a_failure(tmp_path):
     done = run("metrics", "--root", make_host(tmp_path), status=1,
                preexec_fn=lambda: os.dup2(os.open("/dev/full", os.O_WRONLY), 1))
