@@ -75,7 +75,7 @@ static void on_message(void *data, const cJSON *message)
     if (same(item->string, "result") && !result_from_json(item, &result)) {
         latest_put(&rounds->latest, &result);
     } else if (same(item->string, "finished")) {
-        rounds->turn += !experiment_find(item->valuestring)->faults_first;
+        rounds->turn++;
     } else if (same(item->string, "stall")) {
         rounds->compact_stalls += (uint64_t)json_get_real(item, "compactions");
         rounds->stall_seconds += json_get_real(item, "seconds");
@@ -117,23 +117,30 @@ static void on_end(void *data, enum child_end end, const char *how)
     schedule(rounds, next_delay(rounds));
 }
 
-/* Those that need untouched memory come first. The others go on where the last round stopped. */
-static void list_in_turn(const struct rounds *rounds, struct text *names)
+/* The cheapest order: `fault` leaves its buffers to those that can share them, and the others
+ * need their own. */
+static int stage_of(const struct experiment *experiment)
+{
+    return experiment->scheduled ? !experiment->faults_first : 2;
+}
+
+/* Goes on where the last round stopped, unless that one did them all. */
+static void list_in_turn(struct rounds *rounds, struct text *names)
 {
     struct bench_request chosen = { 0 };
-    const char *others[MAX_EXPERIMENTS];
+    const char *order[MAX_EXPERIMENTS];
     char error[REASON_SIZE];
     size_t count = 0;
 
     choose_experiments(&chosen, rounds->service->settings->round_experiments, error);
-    for (size_t i = 0; i < chosen.count; i++) {
-        if (chosen.experiment[i]->faults_first)
-            text_printf(names, "%s,", chosen.experiment[i]->name);
-        else
-            others[count++] = chosen.experiment[i]->name;
-    }
+    for (int stage = 0; stage <= 2; stage++)
+        for (size_t i = 0; i < chosen.count; i++)
+            if (stage_of(chosen.experiment[i]) == stage)
+                order[count++] = chosen.experiment[i]->name;
+    if (rounds->turn - rounds->first_turn == count)
+        rounds->turn = 0;
     for (size_t i = 0; i < count; i++)
-        text_printf(names, "%s,", others[(rounds->turn + i) % count]);
+        text_printf(names, "%s,", order[(rounds->turn + i) % count]);
 }
 
 static void start_round(void *data)

@@ -217,7 +217,7 @@ int bench_run(const struct bench_request *request, struct root *root, char error
     pin_to_cpu(session->placement.cpu[0]);
     pmu_open(&session->pmu, hardware_events);
     for (size_t i = 0; i < request->count && session_continues(session); i++) {
-        if (guard && i > 1 && guard_spent(guard) > BUDGET_TO_START)
+        if (guard && i > 0 && guard_spent(guard) > BUDGET_TO_START)
             break;
         session->experiment = request->experiment[i];
         if (!is_wanted(session))

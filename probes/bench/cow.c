@@ -45,6 +45,8 @@ static void end_sleeper(struct trial *trial, struct arm *arm, size_t pair)
         TEMP_FAILURE_RETRY(waitpid(cow->child, NULL, 0));
     }
     madvise(arm->buffer.data, arm->buffer.size, MADV_DONTFORK);
+    if (trial->session->guard)
+        guard_excuse_sharing(trial->session->guard);
 }
 
 static void conclude_fork(struct trial *trial, struct arm *arm, struct result *result)

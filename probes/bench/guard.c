@@ -100,6 +100,11 @@ static void check_sharing(struct guard *guard, double now)
     seen->switches = usage.ru_nivcsw;
 }
 
+void guard_excuse_sharing(struct guard *guard)
+{
+    guard->sharing.started = 0;
+}
+
 static void fit_memory(struct guard *guard, size_t backings, size_t *buffer_size)
 {
     struct room room = room_read(guard->root);
@@ -168,6 +173,7 @@ bool guard_after_faults(struct guard *guard)
 
     if (now.compactions > before->compactions || now.reclaims > before->reclaims) {
         guard->stalled += seconds;
+        guard->strain.reclaims += now.reclaims - before->reclaims; /* a stall, not pressure */
         guard->on_stall(now.compactions - MIN(now.compactions, before->compactions), seconds);
     }
     return guard->stalled < guard->stall_budget;

@@ -55,6 +55,9 @@ bool guard_admit(struct guard *guard, struct root *root, struct placement *place
 /* Cheap enough to call between slices. Returns false once the round must stop. */
 bool guard_allows(struct guard *guard);
 
+/* Forgets who has shared the CPU so far: for a round whose own child has just run on it. */
+void guard_excuse_sharing(struct guard *guard);
+
 /* The share of the CPU budget that is spent. */
 double guard_spent(const struct guard *guard);
 

@@ -75,18 +75,19 @@ static void run_cold(struct session *session)
 static void run(struct session *session)
 {
     /* glibc turns to non-temporal stores above a threshold that is at most the cache size as
-     * sysconf gives it. Shorter calls would measure another routine than a whole copy does. */
+     * sysconf gives it, and some CPUs do the same within rep movsb. Shorter calls would measure
+     * another routine than a whole copy does. */
     long libc_cache = sysconf(_SC_LEVEL3_CACHE_SIZE);
-    size_t libc_slice = MAX(session->cache, libc_cache > 0 ? (size_t)libc_cache : 0);
+    size_t long_call = MAX(session->cache, libc_cache > 0 ? (size_t)libc_cache : 0);
     struct bandwidth cases[] = {
-        { .name = "libc", .copy = memcpy, .least_slice = libc_slice },
+        { .name = "libc", .copy = memcpy, .least_slice = long_call },
 #ifdef __x86_64__
-        { .name = "movsb", .copy = copy_movsb },
+        { .name = "movsb", .copy = copy_movsb, .least_slice = long_call },
 #endif
         { .name = "nontemporal", .nontemporal = true },
         { .name = "untouched-source",
           .copy = memcpy,
-          .least_slice = libc_slice,
+          .least_slice = long_call,
           .zero_source = true },
     };
     size_t written = 0;

@@ -77,7 +77,7 @@ def test_rounds_export_the_headlines_and_the_cases_asked_for():
     expected = {"throughput", "worst", "huge-share", "p99", "nontemporal", "triad", "copy",
                 "span-4096-padded", "random"}
     with Daemon(*OFTEN, "--bench.cases=p99,copy") as daemon:
-        wait_for(lambda: latest(daemon).values("case") >= expected, timeout=600)
+        wait_for(lambda: latest(daemon).values("case") >= expected, timeout=300)
         freeze_round(daemon)
         daemon.get("/-/healthy")  # by now the daemon has read all that the child sent
         results, metrics = latest(daemon), daemon.metrics()
@@ -101,12 +101,20 @@ def test_the_experiments_of_a_round_share_one_buffer():
         messages = run_round("--bench.experiments=fault,memcpy,stream,stride,chase")
         return len(messages["finished"]) >= 3 and messages["result"]
 
-    results = wait_for(whole_round, timeout=600)
+    results = wait_for(whole_round, timeout=300)
     buffer, = results.where(benchmark="fault").values("size_bytes")
     assert 32 * MIB <= buffer <= 512 * MIB
     sizes = {"fault": buffer, "memcpy": buffer / 2, "stream": buffer, "chase": buffer,
              "stride": min(16 * MIB, buffer // (16 * MIB) * 2 * MIB)}
     assert all(result["size_bytes"] == sizes[result["benchmark"]] for result in results), results
+
+
+@pytest.mark.slow
+def test_what_does_not_fit_in_one_round_takes_turns():
+    names = {"fault", "memcpy", "stream", "stride", "chase", "cow", "first-touch", "migrate"}
+    with Daemon(*OFTEN, "--bench.budget=1s", "--bench.experiments=" + ",".join(names)) as daemon:
+        wait_for(lambda: latest(daemon).values("benchmark") == names, timeout=300)
+        assert not latest(daemon).where(status="failed")
 
 
 @pytest.mark.parametrize("flag, message", [
