@@ -1,0 +1,64 @@
+"""Rounds on a host whose memory is fragmented, and under pressure."""
+import time
+from pathlib import Path
+
+import pytest
+
+from guest.inside import Workload, vmstat
+from guest.rig import Guest
+from harness import Daemon, wait_for
+from results import bench, latest, run_round, wait_for_skip
+
+pytestmark = pytest.mark.guests(Guest("6.12", memory=2048),
+                                Guest("6.1", memory=2048, arguments="psi=0"))
+ROUND = "--bench.experiments=chase", "--bench.budget=60s"
+
+
+@pytest.fixture(scope="module", autouse=True)
+def fragmented():
+    """`dense` takes the few huge pages that are left."""
+    with Workload("fragment"), Workload("dense", 160):
+        yield
+
+
+def test_a_person_is_told_of_fragmentation():
+    results = bench("fault", "--size=64M")
+    results.where(case="throughput", backing="base").all_ok()
+    results.where(case="throughput", backing="thp").all_skipped("fragmentation")
+    assert results.one(case="huge-share", backing="thp")["value"] < 0.9
+
+
+def test_a_round_stops_asking_at_its_stall_budget():
+    def stalled_round():
+        before = vmstat()["compact_stall"]
+        messages = run_round(*ROUND, "--bench.stall-budget=5ms")
+        print(messages["skip"])
+        results, stalls = messages["result"], messages["stall"]
+        return results and (results, stalls, vmstat()["compact_stall"] - before)
+
+    results, stalls, counted = wait_for(stalled_round)
+    seconds = [stall["seconds"] for stall in stalls]
+    assert sum(seconds[:-1]) < 0.005 <= sum(seconds)
+    assert 0 < sum(stall["compactions"] for stall in stalls) <= counted
+    results.where(backing="base").all_ok()
+    results.where(backing="thp").all_skipped("stopped asking for huge pages")
+
+
+def test_the_daemon_backs_off_after_stalls():
+    with Daemon("--no-trace", *ROUND, "--bench.stall-budget=1ms", "--bench.interval=1h") as daemon:
+        wait_for_skip(daemon, "stalls")
+        metrics = daemon.metrics()
+    assert metrics.get("thpmon_bench_next_round_timestamp_seconds") > time.time() + 1.5 * 3600
+    assert metrics.get("thpmon_bench_compact_stalls_total") > 0
+    assert not metrics.find("thpmon_bench_speedup_ratio")
+
+
+def test_pressure_skips_the_round(guest, workload):
+    workload("stall", 64, cpu=0).keep_going()
+    pressure = Path("/proc/pressure/memory")
+    if not guest.arguments:
+        wait_for(lambda: float(pressure.read_text().split()[1].partition("=")[2]) > 8)
+    with Daemon("--no-trace", *ROUND, "--bench.interval=1s") as daemon:
+        reason = wait_for_skip(daemon, "pressure")
+        assert ("direct reclaim" if guest.arguments else "above 5%") in reason
+        assert not latest(daemon)
