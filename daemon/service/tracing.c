@@ -1,5 +1,7 @@
 #include "daemon/service/tracing.h"
 
+#include <malloc.h>
+
 #include "daemon/http/routes.h"
 #include "daemon/log.h"
 #include "daemon/render/stalls.h"
@@ -114,6 +116,7 @@ void get_stalls(struct exchange *exchange)
     if (tracing && tracing->tracer) {
         tracer_read(tracing->tracer);
         reply_json(exchange, stalls_json(tracing->tracer));
+        malloc_trim(0); /* a full document's tree takes megabytes */
     } else {
         reply_error(exchange, 503, "not tracing stalls: %s",
                     tracing ? tracing->note : "it is off under --no-trace and --root");
