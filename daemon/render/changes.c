@@ -119,7 +119,7 @@ static void write_heading(struct text *text, const struct saved *saved)
     }
 }
 
-static void write_change(struct text *text, const struct change *change)
+static void write_change(struct text *text, const struct change *change, const struct saved *saved)
 {
     const struct result *what = change->what;
     struct word value[SIDES] = { { "-" }, { "-" } }, backing;
@@ -139,6 +139,10 @@ static void write_change(struct text *text, const struct change *change)
     text_put(text, "\n");
     if (*change->reason)
         text_wrap(text, "    ", change->reason, WIDTH);
+    for (int side = 0; side < SIDES; side++)
+        if (change->side[side].runs && change->side[side].runs < saved[side].runs)
+            text_printf(text, "    measured in only %zu of the %u runs %s\n",
+                        change->side[side].runs, saved[side].runs, side_names[side]);
 }
 
 static void write_summary(struct text *text, const struct changes *changes)
@@ -198,7 +202,7 @@ void changes_text(struct text *text, const struct changes *changes)
             describe_case(&title, change->what);
             text_wrap(&draft, "", title.data, WIDTH);
         }
-        write_change(&draft, change);
+        write_change(&draft, change, changes->saved);
     }
     write_summary(&draft, changes);
     fit_for_mail(text, text_string(&draft));

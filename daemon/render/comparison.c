@@ -102,6 +102,8 @@ static void costs(struct text *text, const struct results *results, bool colour)
 
         if (!same(baseline->name, result->name) || baseline->run != result->run)
             baseline = result;
+        if (!result->pairs && result != baseline)
+            continue;
         growth = memory / figures_get(&baseline->details, "peak_memory_bytes");
         name_row(&table, results, i);
         cell_if_known(&table, user, show_seconds(user));

@@ -24,6 +24,7 @@ struct side {
     struct run warm_up;
     struct result result;
     bool timed;
+    size_t misses;           /* timed runs that seem not to have got the warm-up's huge pages */
     double *column[COLUMNS]; /* a value for each pair */
 };
 
@@ -131,6 +132,7 @@ static void run_pair(struct contest *contest, uint64_t *random)
                                       run.faults, run.major_faults, run.max_rss, stalls };
         for (enum column column = 0; column < COLUMNS; column++)
             side->column[column][contest->pairs] = row[column];
+        side->misses += missed_huge_pages(&run, &side->warm_up, &contest->side[0].warm_up);
     }
     contest->pairs++;
 }
@@ -231,6 +233,11 @@ static void conclude(struct contest *contest, size_t index)
     }
     if (result->status != STATUS_OK)
         return;
+    if (side->misses) {
+        FORMAT(note, "by their page faults, %zu of its timed runs missed the warm-up's huge pages",
+               side->misses);
+        add_reason(result, note);
+    }
     if (!contest->pairs) {
         result_void(result, STATUS_SKIPPED, "%s before the first pair was done", contest->ended_by);
     } else if (contest->ended_by) {

@@ -49,6 +49,15 @@ double huge_share(const struct run *warm_up)
                held->total);
 }
 
+bool missed_huge_pages(const struct run *timed, const struct run *warm_up,
+                       const struct run *baseline_warm_up)
+{
+    double saved = baseline_warm_up->faults - warm_up->faults;
+
+    return timed->backing->kind != BACKING_BASE && saved > fmax(warm_up->faults, 1000) &&
+           timed->faults > warm_up->faults + saved / 2;
+}
+
 static bool already_passed(const struct run *run, const char *setting)
 {
     size_t name_length = strcspn(setting, "=") + 1;
@@ -70,14 +79,21 @@ static void blame_runtime(struct root *root, const struct run *run, struct text 
     thp_policy(root, backing->page_size, mode);
     if (setting && !already_passed(run, setting) && !(thp && same(mode, "always"))) {
         text_printf(text, "%s; pass --env %s:%s", runtimes[runtime].cause, backing->name, setting);
+        if (runtime == RUNTIME_PYTHON)
+            text_put(text, ", and the same for the baseline, since it changes the allocator");
     } else if (setting || (thp && same(mode, "always"))) {
         text_put(text, "its mappings are too small or short-lived for huge pages, or it opts out");
     } else {
-        if (runtime == RUNTIME_GLIBC && strverscmp(gnu_get_libc_version(), "2.35") < 0)
+        bool too_old = strverscmp(gnu_get_libc_version(), "2.35") < 0;
+
+        if (runtime == RUNTIME_GLIBC && too_old)
             text_printf(text, "glibc %s cannot ask for huge pages (2.35 can)",
                         gnu_get_libc_version());
         else
             text_put(text, runtimes[runtime].cause);
+        /* 2.36 reads the policy into a buffer that it does not terminate, so the stack decides. */
+        if (runtime == RUNTIME_GLIBC && thp && !too_old)
+            text_put(text, ", or glibc ignored the tunable, as some releases can");
         text_printf(text,
                     "; if it has a setting of its own, pass that with --env %s:NAME=VALUE or from "
                     "a script that reads THPMON_BACKING%s",

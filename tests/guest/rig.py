@@ -77,7 +77,7 @@ class Machine:
     def __init__(self, guest, command, environment=None):
         self.directory = tempfile.TemporaryDirectory(prefix="thpmon-guest-")
         self.work = Path(self.directory.name)
-        shares = ["/usr", "/etc/alternatives", SOURCE]
+        shares = ["/usr", "/etc/alternatives", *Path("/etc").glob("java-*"), SOURCE]
         if not BUILD.is_relative_to(SOURCE):
             shares.append(BUILD)
         self._pack(guest, shares, command, {"THPMON_BUILD": str(BUILD), **(environment or {})})

@@ -115,6 +115,14 @@ def test_one_odd_pair_puts_the_verdict_off(heap, tmp_path):
     assert (thp["pairs"], thp["speedup"]["verdict"]) == (13, "faster")
 
 
+@under_madvise
+def test_timed_runs_that_lose_their_huge_pages_are_counted(heap, tmp_path):
+    script = ("echo >>$THPMON_BACKING; case $(wc -l <$THPMON_BACKING) in 6|7) kind=own;; esac; "
+              f"exec {heap} ${{kind:-dense}} 32")
+    base, thp = compare("--runs", 6, "sh", "-c", script, cwd=tmp_path)
+    assert "2 of its timed runs missed" in thp["reason"] and "reason" not in base
+
+
 def test_the_budget_ends_it():
     _, twin = compare(*TWINS, "--budget", "1ms", "--", "sleep", "0.01")
     assert (twin["pairs"], twin["speedup"]["verdict"]) == (1, "inconclusive")

@@ -105,6 +105,13 @@ def test_a_row_without_a_ratio_says_why(files, later, reason):
     assert extra["reason"] == "not measured before"
 
 
+def test_runs_that_lack_a_row_are_counted(files):
+    later = document(1, 1, 1)
+    later["results"][1]["status"] = "skipped"
+    text = run("diff", *files(document(1, 1), later)).stdout
+    assert "only 2 of the 3 runs after" in text and "runs before" not in text
+
+
 def test_text_is_fit_for_mail(files):
     odd = "größe \x1b[2J " + "x" * 90
     text = run("diff", *files(document(1e-9, 1e9, case=odd, host={odd: odd * 5}),
