@@ -1,0 +1,87 @@
+# Alerts. They need thpmon.rules.yml. Only `critical` is meant to page, and `info` to be read at
+# leisure. Runbook links are relative to thpmon's source tree: put your copy's address before them.
+groups:
+  - name: thpmon-host-alerts
+    rules:
+      - alert: ThpmonCriticalFinding
+        expr: thpmon_finding{severity="critical"}
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.id }} on {{ $labels.instance }}. Its status page has the remedy."
+          runbook_url: "docs/findings.md#{{ $labels.id }}"
+
+      # Critical ones count too, so that a finding that swings between the two is not missed.
+      - alert: ThpmonFinding
+        expr: max without (severity) (thpmon_finding{severity=~"warning|critical"})
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.id }} on {{ $labels.instance }}. Its status page has the remedy."
+          runbook_url: "docs/findings.md#{{ $labels.id }}"
+
+      # For bursts, each of which ends its finding before that can raise an alert.
+      - alert: ThpmonHostStalls
+        expr: instance:thpmon_compaction_stalls:rate5m > 1
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} stalls for compaction {{ $value | humanize }} times a second."
+          runbook_url: docs/findings.md#allocation_stalls
+
+      - alert: ThpmonServiceStalls
+        expr: cgroup_kind:thpmon_stall_seconds:rate5m{kind="compaction", cgroup!=""} > 0.05
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.cgroup }} on {{ $labels.instance }} waits {{ $value | humanizeDuration }} a second for compaction."
+          runbook_url: docs/findings.md#allocation_stalls
+
+  - name: thpmon-fleet-alerts
+    rules:
+      - alert: ThpmonPolicyDiffers
+        expr: instance:thpmon_policy_differs:info
+        for: 1h
+        labels: {severity: info}
+        annotations:
+          summary: "{{ $labels.instance }} has enabled={{ $labels.enabled }} defrag={{ $labels.defrag }} shmem={{ $labels.shmem }}, unlike its peers."
+          runbook_url: docs/findings.md#policy_override
+
+      - alert: ThpmonGainChangedWithKernel
+        expr: |
+          instance_kernel:thpmon_speedup_change:ratio < 0.8
+            or instance_kernel:thpmon_speedup_change:ratio > 1.25
+        for: 6h
+        labels: {severity: info}
+        annotations:
+          summary: "On {{ $labels.kernel }}, {{ $labels.instance }} has {{ $value | humanizePercentage }} of its earlier speedup in {{ $labels.benchmark }}."
+          runbook_url: docs/operations.md#after-a-kernel-upgrade
+
+  - name: thpmon-own-alerts
+    rules:
+      - alert: ThpmonDown
+        expr: up{job="thpmon"} == 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "thpmon on {{ $labels.instance }} cannot be scraped."
+          runbook_url: docs/operations.md#troubleshooting
+
+      # A source that the kernel never had is no fault.
+      - alert: ThpmonCollectorBroke
+        expr: thpmon_collector_success == 0 and max_over_time(thpmon_collector_success[6h]) == 1
+        for: 15m
+        labels: {severity: info}
+        annotations:
+          summary: "thpmon on {{ $labels.instance }} can no longer read {{ $labels.collector }}."
+          runbook_url: docs/operations.md#troubleshooting
+
+      # A host that is too small or too busy to benchmark skips its rounds, which is no fault.
+      - alert: ThpmonRoundsFail
+        expr: |
+          sum without (reason) (increase(thpmon_bench_skips_total{reason=~"deadline|failed|killed"}[2h])) > 3
+            unless ignoring (reason) increase(thpmon_bench_skips_total{reason="memory"}[2h]) > 0
+        labels: {severity: info}
+        annotations:
+          summary: "Benchmark rounds on {{ $labels.instance }} keep dying."
+          runbook_url: docs/operations.md#troubleshooting

@@ -1,0 +1,64 @@
+# Recording rules. The alerts and the dashboard build on them.
+groups:
+  - name: thpmon-hosts
+    rules:
+      # Which hosts stall? The kernel's counter includes thpmon's own benchmark rounds.
+      - record: instance:thpmon_compaction_stalls:rate5m
+        expr: |
+          clamp_min(
+            rate(thpmon_vmstat_compact_stall_total[5m]) - rate(thpmon_bench_compact_stalls_total[5m])
+              or rate(thpmon_vmstat_compact_stall_total[5m]),
+            0)
+
+      # Seconds a second that tasks wait for compaction. The rounds are origin="self".
+      - record: instance:thpmon_compaction_stall_seconds:rate5m
+        expr: sum without (origin) (rate(thpmon_compaction_duration_seconds_sum{origin="direct"}[5m]))
+
+      - record: cgroup_kind:thpmon_stall_seconds:rate5m
+        expr: sum without (comm) (rate(thpmon_task_stall_seconds_total[5m]))
+
+      - record: instance:thpmon_thp_fallback:ratio_rate5m
+        expr: |
+          rate(thpmon_vmstat_thp_fault_fallback_total[5m])
+            / (rate(thpmon_vmstat_thp_fault_fallback_total[5m])
+                 + rate(thpmon_vmstat_thp_fault_alloc_total[5m]) > 0)
+
+      - record: instance:thpmon_thp_anon:ratio
+        expr: thpmon_thp_anon_bytes / (thpmon_memory_anon_bytes > 0)
+
+      # Whose policy differs from its peers'? Only where more than half of a group agree.
+      - record: group_policy:thpmon_hosts:ratio
+        expr: |
+          count by (job, group, enabled, defrag, shmem) (thpmon_thp_mode_info)
+            / on (job, group) group_left count by (job, group) (thpmon_thp_mode_info)
+
+      - record: instance:thpmon_policy_differs:info
+        expr: |
+          thpmon_thp_mode_info
+            and on (job, group) (group_policy:thpmon_hosts:ratio > 0.5)
+            unless on (job, group, enabled, defrag, shmem) (group_policy:thpmon_hosts:ratio > 0.5)
+
+  - name: thpmon-gains
+    # Results change once a round. The interval must stay under Prometheus's five-minute lookback.
+    interval: 4m
+    rules:
+      - record: instance_kernel:thpmon_speedup:ratio
+        expr: |
+          thpmon_bench_speedup_ratio{backing="thp"}
+            * on (job, instance) group_left (cpu_model, kernel) thpmon_host_info
+
+      # Where does THP gain most?
+      - record: cpu_model_kernel:thpmon_speedup:median
+        expr: |
+          quantile by (job, cpu_model, kernel, benchmark, case) (0.5, instance_kernel:thpmon_speedup:ratio)
+
+      # Whose gain changed after a kernel upgrade? The running kernel's mean speedup over that of
+      # the other kernels that the host ran in the last three days.
+      - record: instance_kernel:thpmon_speedup:avg3d
+        expr: avg_over_time(instance_kernel:thpmon_speedup:ratio[3d])
+
+      - record: instance_kernel:thpmon_speedup_change:ratio
+        expr: |
+          (instance_kernel:thpmon_speedup:avg3d and instance_kernel:thpmon_speedup:ratio)
+            / ignoring (kernel) group_left avg without (kernel) (
+                instance_kernel:thpmon_speedup:avg3d unless instance_kernel:thpmon_speedup:ratio)

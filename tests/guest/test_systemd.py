@@ -1,0 +1,190 @@
+"""The shipped units under a real systemd as PID 1. Each test goes on where the last one ended."""
+import json
+import os
+import re
+import shutil
+import signal
+import socket
+import ssl
+import subprocess
+import urllib.error
+import urllib.request
+from pathlib import Path
+
+import pytest
+
+from certificates import make_certificates
+from guest.inside import CGROUPS, VM
+from guest.rig import Guest
+from harness import BUILD, MIB, SOURCE, THPMON, Metrics, wait_for
+
+pytestmark = pytest.mark.guests(Guest("6.12", nodes=2, memory=3072, systemd=True))
+
+UNITS = Path("/etc/systemd/system")
+CONF = Path("/etc/thpmon/thpmon.conf")
+ADDRESS = "127.0.0.1:10513"
+NO_ROUNDS = "[bench]\ninterval = 0\n"
+# The emulator needs more time for a round than a real CPU does.
+ROUNDS = "[bench]\ninterval = 1s\nbudget = 5m\ndeadline = 10m\nstall-budget = 1m\n"
+CAP_BPF = 39
+
+
+def output(*command, check=True):
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert not check or done.returncode == 0, done.stderr + journal()
+    return done.stdout.strip()
+
+
+def systemctl(*arguments):
+    return output("systemctl", *arguments)
+
+
+def show(name):
+    return systemctl("show", "--value", "--property", name, "thpmon")
+
+
+def journal():
+    return output("journalctl", "--output=cat", "--unit=thpmon", check=False)
+
+
+def get(path, scheme="http", context=None, **headers):
+    request = urllib.request.Request(f"{scheme}://{ADDRESS}{path}", headers=headers)
+    with urllib.request.urlopen(request, timeout=120, context=context) as response:
+        return response.read().decode()
+
+
+def metrics():
+    return Metrics(get("/metrics"))
+
+
+def configure(text):
+    CONF.write_text(text)
+    systemctl("reload", "thpmon")
+
+
+def wait_for_restart(old_pid):
+    wait_for(lambda: show("MainPID") not in (old_pid, "0") and show("SubState") == "running")
+    assert metrics().get("thpmon_build_info") == 1
+
+
+@pytest.fixture(scope="module", autouse=True)
+def installed():
+    """As `make install` leaves them, but for the paths: the guest's /usr is read-only."""
+    unit = (BUILD / "etc/thpmon.service").read_text()
+    unit = re.sub(r"=/\S+/thpmon serve --config \S+", f"=/opt/thpmon serve --config {CONF}", unit)
+    for directory in (Path("/opt"), CONF.parent):
+        directory.mkdir(exist_ok=True)
+    shutil.copy(THPMON, "/opt")
+    shutil.copy(SOURCE / "etc/thpmon.socket", UNITS)
+    (UNITS / "thpmon.service").write_text(unit)
+    CONF.write_text(NO_ROUNDS)
+    systemctl("daemon-reload")
+    systemctl("start", "thpmon")
+
+
+def test_it_answers_once_started_as_a_dynamic_user_with_one_capability():
+    assert metrics().get("thpmon_collector_success", collector="kthreads") == 1
+    assert all(value for _, value in metrics().find("thpmon_collector_success"))
+    status = dict(re.findall(r"(\w+):\s+(\S+)", Path(f"/proc/{show('MainPID')}/status").read_text()))
+    assert 61184 <= int(status["Uid"]) <= 65519
+    assert (int(status["CapPrm"], 16), status["Seccomp"]) == (1 << CAP_BPF, "2")
+    assert show("CPUQuotaPerSecUSec") == "infinity"
+
+
+def test_exposure():
+    print(output("systemd-analyze", "security", "--threshold=20", "thpmon").splitlines()[-1])
+
+
+def test_tracing_and_cgroups_work_in_the_sandbox():
+    assert {value for _, value in metrics().find("thpmon_trace_attached")} == {1}
+    (VM / "compact_memory").write_text("1")
+    assert metrics().get("thpmon_compaction_duration_seconds_count", origin="manual") > 0
+    wait_for(lambda: metrics().get("thpmon_cgroup_info", unit="test.service"))
+
+
+def test_a_reload_starts_rounds_that_move_pages_between_nodes():
+    def measured():
+        return {result["benchmark"] for result in json.loads(get("/api/v1/benchmarks"))["results"]
+                if result["status"] == "ok" and result["backing"] == "thp"}
+
+    pid = show("MainPID")
+    configure(ROUNDS + "experiments = migrate,chase\n[web]\nlisten-address = 127.0.0.1:1\n")
+    wait_for(lambda: measured() == {"migrate", "chase"}, 600)
+    assert "a restart is needed to change: web.listen-address" in journal()
+    assert show("MainPID") == pid
+
+
+def test_a_round_that_runs_out_of_memory_dies_alone():
+    group, pid = CGROUPS / "system.slice/thpmon.service", show("MainPID")
+    configure(ROUNDS + "experiments = memcpy\n")
+
+    def squeeze():
+        """Lowers the limit under a round that has its buffers, then lifts it again."""
+        if int((group / "memory.current").read_text()) > 80 * MIB:
+            (group / "memory.max").write_text("40M")
+            (group / "memory.max").write_text(show("MemoryMax"))
+        return re.search(r"^oom_kill [1-9]", (group / "memory.events").read_text(), re.M)
+
+    wait_for(squeeze, 600)
+    wait_for(lambda: "signal 9" in journal() or metrics().get("thpmon_bench_skips_total",
+                                                              reason="killed"))
+    wait_for(lambda: "OOM killer" in journal())
+    configure(NO_ROUNDS)
+    assert (show("MainPID"), show("SubState")) == (pid, "running")
+
+
+def test_a_bad_file_fails_the_reload_and_not_the_service():
+    CONF.write_text("[bench]\ninterval = soon\n")
+    assert subprocess.run(["systemctl", "reload", "thpmon"]).returncode != 0
+    wait_for(lambda: "thpmon.conf:2" in journal())
+    assert metrics().get("thpmon_build_info") == 1
+    CONF.write_text(NO_ROUNDS)
+
+
+def test_it_comes_back_after_sigkill():
+    pid = show("MainPID")
+    os.kill(int(pid), signal.SIGKILL)
+    wait_for_restart(pid)
+
+
+def test_the_watchdog_is_fed_and_replaces_a_daemon_that_hangs():
+    fed, pid = show("WatchdogTimestampMonotonic"), show("MainPID")
+    wait_for(lambda: metrics() and show("WatchdogTimestampMonotonic") != fed)
+    assert "Watchdog timeout" not in journal()
+    os.kill(int(pid), signal.SIGSTOP)
+    wait_for_restart(pid)
+    assert "Watchdog timeout" in journal()
+
+
+def test_the_socket_starts_it():
+    systemctl("stop", "thpmon")
+    assert show("Result") == "success"
+    with pytest.raises(ConnectionRefusedError):
+        socket.create_connection(("127.0.0.1", 10513))
+    systemctl("start", "thpmon.socket")
+    assert show("SubState") == "dead"
+    assert metrics().get("thpmon_build_info") == 1
+    systemctl("stop", "thpmon.socket", "thpmon.service")
+
+
+def test_a_secret_that_is_missing_stops_it_for_good():
+    CONF.write_text(NO_ROUNDS + "[web]\nbearer-token-file = thpmon.token\n"
+                    "tls-cert-file = thpmon.crt\ntls-key-file = thpmon.key\n")
+    assert subprocess.run(["systemctl", "start", "thpmon"]).returncode != 0
+    assert (show("SubState"), show("ExecMainStatus")) == ("failed", "2")
+
+
+def test_secrets_stay_roots(tmp_path):
+    store = Path("/etc/credstore")
+    store.mkdir(mode=0o700, exist_ok=True)
+    make_certificates(tmp_path)
+    for kind in ("crt", "key"):
+        shutil.copy(tmp_path / f"server.{kind}", store / f"thpmon.{kind}")
+    (store / "thpmon.token").write_text("sesame\n")
+    systemctl("reset-failed", "thpmon")
+    systemctl("start", "thpmon")
+    systemctl("reload", "thpmon")
+    context = ssl.create_default_context(cafile=tmp_path / "ca.crt")
+    assert "thpmon_build_info" in get("/metrics", "https", context, Authorization="Bearer sesame")
+    with pytest.raises(urllib.error.HTTPError, match="401"):
+        get("/metrics", "https", context)
