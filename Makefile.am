@@ -26,6 +26,7 @@ include probes/compare/local.am
 include daemon/local.am
 include daemon/findings/local.am
 include etc/local.am
+include contrib/local.am
 include tests/local.am
 include tests/guest/local.am
 include tests/fuzz/local.am

@@ -1,5 +1,4 @@
 """Writes the kernel files of a made-up host of any size, for `--root`."""
-import made_host
 from made_host import NODES, THP
 
 POOLS = "sys/kernel/mm/hugepages"
@@ -7,7 +6,12 @@ NODE_KB = 16 << 20
 
 
 def write(root, files):
-    return made_host.write(root, {name: f"{content}\n" for name, content in files.items()})
+    """Replaces each file at once, so that a running daemon never sees half of one."""
+    for name, content in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / "draft").write_text(f"{content}\n")
+        (root / "draft").rename(root / name)
+    return root
 
 
 def vmstat(**counts):

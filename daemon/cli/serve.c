@@ -9,7 +9,8 @@ static int check_settings(const struct settings *settings)
     CLEANUP(text_free) struct text changed = { 0 };
     struct counters counters;
 
-    if (!open_host(settings, &root, &counters) || !access_load(&access, settings))
+    if (!open_host(settings, &root, &counters) ||
+        (settings->check_secrets && !access_load(&access, settings)))
         return EXIT_USAGE;
     settings_describe(&changed, settings);
     printf("The settings are valid.%s\n", changed.length ? " These differ from the defaults:" : "");

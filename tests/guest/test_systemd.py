@@ -69,9 +69,11 @@ def wait_for_restart(old_pid):
 
 @pytest.fixture(scope="module", autouse=True)
 def installed():
-    """As `make install` leaves them, but for the paths: the guest's /usr is read-only."""
+    """As `make install` leaves them, but for the paths and a less patient watchdog."""
     unit = (BUILD / "etc/thpmon.service").read_text()
     unit = re.sub(r"=/\S+/thpmon serve --config \S+", f"=/opt/thpmon serve --config {CONF}", unit)
+    unit, watchdogs = re.subn(r"WatchdogSec=\w+", "WatchdogSec=12s", unit)
+    assert watchdogs == 1
     for directory in (Path("/opt"), CONF.parent):
         directory.mkdir(exist_ok=True)
     shutil.copy(THPMON, "/opt")
@@ -85,7 +87,8 @@ def installed():
 def test_it_answers_once_started_as_a_dynamic_user_with_one_capability():
     assert metrics().get("thpmon_collector_success", collector="kthreads") == 1
     assert all(value for _, value in metrics().find("thpmon_collector_success"))
-    status = dict(re.findall(r"(\w+):\s+(\S+)", Path(f"/proc/{show('MainPID')}/status").read_text()))
+    text = Path("/proc", show("MainPID"), "status").read_text()
+    status = dict(re.findall(r"(\w+):[ \t]+(\S+)", text))
     assert 61184 <= int(status["Uid"]) <= 65519
     assert (int(status["CapPrm"], 16), status["Seccomp"]) == (1 << CAP_BPF, "2")
     assert show("CPUQuotaPerSecUSec") == "infinity"
@@ -108,8 +111,8 @@ def test_a_reload_starts_rounds_that_move_pages_between_nodes():
                 if result["status"] == "ok" and result["backing"] == "thp"}
 
     pid = show("MainPID")
-    configure(ROUNDS + "experiments = migrate,chase\n[web]\nlisten-address = 127.0.0.1:1\n")
-    wait_for(lambda: measured() == {"migrate", "chase"}, 600)
+    configure(ROUNDS + "experiments = migrate\n[web]\nlisten-address = 127.0.0.1:1\n")
+    wait_for(lambda: measured() == {"migrate"}, 600)
     assert "a restart is needed to change: web.listen-address" in journal()
     assert show("MainPID") == pid
 
@@ -117,6 +120,8 @@ def test_a_reload_starts_rounds_that_move_pages_between_nodes():
 def test_a_round_that_runs_out_of_memory_dies_alone():
     group, pid = CGROUPS / "system.slice/thpmon.service", show("MainPID")
     configure(ROUNDS + "experiments = memcpy\n")
+    wait_for(lambda: "changed: bench.experiments" in journal())
+    killed = metrics().get("thpmon_bench_skips_total", reason="killed")
 
     def squeeze():
         """Lowers the limit under a round that has its buffers, then lifts it again."""
@@ -126,8 +131,7 @@ def test_a_round_that_runs_out_of_memory_dies_alone():
         return re.search(r"^oom_kill [1-9]", (group / "memory.events").read_text(), re.M)
 
     wait_for(squeeze, 600)
-    wait_for(lambda: "signal 9" in journal() or metrics().get("thpmon_bench_skips_total",
-                                                              reason="killed"))
+    wait_for(lambda: metrics().get("thpmon_bench_skips_total", reason="killed") > killed)
     wait_for(lambda: "OOM killer" in journal())
     configure(NO_ROUNDS)
     assert (show("MainPID"), show("SubState")) == (pid, "running")

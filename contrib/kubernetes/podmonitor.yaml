@@ -1,0 +1,17 @@
+# For the Prometheus Operator.
+apiVersion: monitoring.coreos.com/v1
+kind: PodMonitor
+metadata:
+  name: thpmon
+spec:
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: thpmon
+  podMetricsEndpoints:
+    - port: metrics
+      interval: 30s
+      relabelings:
+        # The rules follow a host across reboots, so no label may change with the pod.
+        - {targetLabel: job, replacement: thpmon}
+        - {targetLabel: instance, sourceLabels: [__meta_kubernetes_pod_node_name]}
+        - {action: labeldrop, regex: pod}
