@@ -9,7 +9,7 @@ ExclusiveArch:  x86_64 aarch64
 BuildRequires:  bpftool clang gcc make systemd-rpm-macros
 BuildRequires:  pkgconfig(cmocka) pkgconfig(gnutls) pkgconfig(inih) pkgconfig(libbpf)
 BuildRequires:  pkgconfig(libcap) pkgconfig(libcjson) pkgconfig(libmicrohttpd)
-BuildRequires:  pkgconfig(libsystemd) pkgconfig(numa) pkgconfig(zlib)
+BuildRequires:  pkgconfig(libsystemd) pkgconfig(numa) pkgconfig(libdeflate)
 
 %description
 thpmon measures what huge pages gain on a host with short, paired benchmarks.

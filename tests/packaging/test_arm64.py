@@ -10,7 +10,7 @@ from guest.kernels import CACHE
 from packaging_steps import JOBS, step
 
 LIBRARIES = ("libbpf-dev libc6-dev libcap-dev libcjson-dev libcmocka-dev libgnutls28-dev "
-             "libinih-dev libmicrohttpd-dev libnuma-dev libsystemd-dev zlib1g-dev").split()
+             "libinih-dev libmicrohttpd-dev libnuma-dev libsystemd-dev libdeflate-dev").split()
 SYSROOT = CACHE / "arm64"
 EMULATOR = ["qemu-aarch64", "-L", str(SYSROOT)]
 
