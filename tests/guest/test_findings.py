@@ -163,3 +163,7 @@ def test_stalls_under_fragmentation(workload, cgroup, settings):
         wait_for(lambda: vmstat()["thp_fault_fallback"] > faults)  # the victim is still at it
         paste(report.step("allocation_stalls", "defrag")["undo"])
         assert "[madvise]" in (THP / "defrag").read_text()
+
+        past = " ".join(daemon.get("/?since=30m").partition("The last 30")[2].split())
+        assert "in all, victim in /shop" in past and "allocation_stalls started" in past, past
+        assert "defrag changed from madvise to defer" in past, past
