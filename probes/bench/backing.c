@@ -115,21 +115,19 @@ static void check_thp(struct root *root, const struct backing *backing, char *re
         snprintf(reason, REASON_SIZE, "THP is disabled for this process (PR_SET_THP_DISABLE)");
 }
 
-static void check_pool(struct root *root, uint64_t page_size, size_t bytes, char *reason)
+static void check_pool(struct root *root, const struct backing *backing, size_t bytes, char *reason)
 {
+    uint64_t page_size = backing->page_size, have, surplus, needed;
     struct word size = show_bytes((double)page_size);
-    uint64_t have, spoken_for, needed;
 
     if (!page_size || !root_has(root, size_directory(HUGETLB_DIRECTORY, page_size).path)) {
         snprintf(reason, REASON_SIZE, "this host has no hugetlb pool of that page size");
         return;
     }
-    have = pool_count(root, page_size, "free_hugepages") +
-           MAX(pool_count(root, page_size, "nr_overcommit_hugepages"),
-               pool_count(root, page_size, "surplus_hugepages"));
-    spoken_for = pool_count(root, page_size, "resv_hugepages") +
-                 pool_count(root, page_size, "surplus_hugepages");
-    have -= MIN(have, spoken_for);
+    have = pool_count(root, page_size, "free_hugepages");
+    have -= MIN(have, pool_count(root, page_size, "resv_hugepages"));
+    surplus = backing->fixed_pool ? 0 : pool_count(root, page_size, "nr_overcommit_hugepages");
+    have += surplus - MIN(surplus, pool_count(root, page_size, "surplus_hugepages"));
     needed = howmany(bytes, page_size);
     if (have < needed)
         snprintf(reason, REASON_SIZE, "the hugetlb pool of %s pages is %s: %s free, %s needed",
@@ -142,7 +140,7 @@ bool backing_ruled_out(struct root *root, const struct backing *backing, size_t 
 {
     *reason = '\0';
     if (backing->kind == BACKING_HUGETLB)
-        check_pool(root, backing->page_size, bytes, reason);
+        check_pool(root, backing, bytes, reason);
     else if (backing->kind != BACKING_BASE)
         check_thp(root, backing, reason);
     return *reason;

@@ -17,6 +17,7 @@ struct backing {
     enum backing_kind kind;
     char name[24];
     uint64_t page_size; /* 0 if the host does not have the kind at all */
+    bool fixed_pool;    /* takes no surplus pages, for which the kernel would grow the pool */
 };
 
 struct backings {

@@ -111,10 +111,8 @@ static void run_in_round(struct session *session)
     if (!experiment->faults_first && !session_fill_first(session, NULL, NULL))
         return;
     size = session->usual_size / experiment->copies;
-    if (experiment->size)
-        size = MIN(experiment->size,
-                   experiment->faults_first ? size : size / PLACEMENTS / (2 * MIB) * 2 * MIB);
-    run_at(session, size, MAX(DEFAULT_PIECE, session->host.page_size));
+    run_at(session, MIN(size, experiment->size ?: size),
+           MAX(DEFAULT_PIECE, session->host.page_size));
 }
 
 static int check_request(struct session *session, char *error)
@@ -162,10 +160,12 @@ static bool admit_round(struct session *session)
     return session->usual_size;
 }
 
-/* A pool that cannot be used must not make the other backings work in gigabytes. */
+/* A page size that cannot be used must not make the other backings work in gigabytes. */
 static void choose_unit(struct session *session)
 {
-    session->unit = MAX(2 * MIB, session->host.thp_size);
+    bool thp_fits = !session->guard || session->host.thp_size <= SMALLEST_ROUND_BUFFER;
+
+    session->unit = MAX(2 * MIB, thp_fits ? session->host.thp_size : 0);
     for (struct arm *arm = session->arms; arm < session->arms + session->arm_count; arm++) {
         if (arm->backing.page_size <= session->unit ||
             backing_ruled_out(session->root, &arm->backing, 1, arm->reason))
@@ -187,12 +187,14 @@ static int open_session(struct session *session, char *error)
     r = backings_parse(session->root, &session->host, session->request->backings, &backings, error);
     if (r < 0)
         return -EINVAL;
-    for (; session->arm_count < backings.count; session->arm_count++)
+    for (; session->arm_count < backings.count; session->arm_count++) {
+        backings.backing[session->arm_count].fixed_pool = true;
         session->arms[session->arm_count] = (struct arm){
             .number = session->arm_count,
             .backing = backings.backing[session->arm_count],
             .huge_ratio = NAN,
         };
+    }
     choose_unit(session);
     session->cache = host_caches(session->root, caches) ?: UNKNOWN_CACHE;
     session->usual_size = MIN(MAX(roundup(4 * session->cache, 4 * MIB), 128 * MIB), 512 * MIB);

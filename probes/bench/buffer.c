@@ -104,6 +104,23 @@ void buffer_touch(struct buffer *buffer, size_t offset, size_t length)
     buffer->touched = MAX(buffer->touched, end);
 }
 
+double buffer_share_on_node(const struct buffer *buffer, int node)
+{
+    void *pages[64];
+    int nodes[LENGTH(pages)];
+    double there = 0, known = 0;
+
+    for (size_t i = 0; i < LENGTH(pages); i++)
+        pages[i] = buffer->data + buffer->touched / LENGTH(pages) * i;
+    if (move_pages(0, LENGTH(pages), pages, NULL, nodes, 0) < 0)
+        return NAN;
+    for (size_t i = 0; i < LENGTH(pages); i++) {
+        known += nodes[i] >= 0;
+        there += nodes[i] == node;
+    }
+    return there / known;
+}
+
 /* Streamed, because the mappings of a small-THP buffer can make the file very long. */
 static double mapped_huge(const struct buffer *buffer)
 {

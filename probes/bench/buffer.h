@@ -26,5 +26,9 @@ void buffer_unmap(struct buffer *buffer);
 /* Writes to each base page of the range. */
 void buffer_touch(struct buffer *buffer, size_t offset, size_t length);
 
+/* The share of the touched part that is on this node, from a sample of its pages. NAN if the kernel
+ * does not tell. */
+double buffer_share_on_node(const struct buffer *buffer, int node);
+
 /* The share of the touched part that is huge. NAN if the kernel does not tell. */
 double buffer_huge_ratio(const struct buffer *buffer, struct root *root);

@@ -197,5 +197,6 @@ const struct experiment first_touch_experiment = {
     .size = 64 * MIB,
     .copies = 1,
     .sweep = SWEEP_PIECE,
+    .spans_nodes = true,
     .faults_first = true,
 };

@@ -297,5 +297,6 @@ const struct experiment migrate_experiment = {
     .headlines = (const char *const[]){ "parallel-copy", "batch", NULL },
     .run = run,
     .copies = 1,
+    .spans_nodes = true,
     .faults_first = true,
 };

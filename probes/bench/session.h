@@ -42,7 +42,7 @@ struct session {
     struct arm arms[MAX_BACKINGS];
     size_t arm_count;
     size_t cache;       /* the last level */
-    size_t unit;        /* holds whole pages of every usable backing, and at least a THP */
+    size_t unit;        /* holds whole pages of every usable backing, and a THP if one fits */
     size_t usual_size;  /* well beyond that, or what a round may take */
     size_t size, piece; /* for the experiment at hand */
     size_t mapped;      /* bytes asked for on each arm */

@@ -85,7 +85,7 @@ static void run(struct session *session)
                                .data = &stride,
                                .pairs = (size_t)3 * PLACEMENTS,
                                .places = stride.places.groups,
-                               .cached = session->size == session->experiment->size,
+                               .cached = true,
                                .prepare = warm_up,
                                .step = step,
                                .conclude = conclude };

@@ -6,6 +6,7 @@
 
 #define SECONDS_FOR_CASE 1.0
 #define SECONDS_FOR_CASE_IN_ROUND 0.06
+#define LOCALITY_TOLERANCE 0.1
 
 struct tally {
     double value[MAX_PAIRS], median;
@@ -80,6 +81,22 @@ static void pair_value(const struct tally *baseline, struct result *result)
         value->upper = value->estimate;
 }
 
+/* A full node sends some faults elsewhere, and not those of each backing alike. */
+static void check_locality(const struct session *session, const struct arm *arm,
+                           struct result *result)
+{
+    int node = nearest_memory_node(session->placement.cpu[0], -1);
+    double own = buffer_share_on_node(&arm->buffer, node);
+    double first = buffer_share_on_node(&session->arms[0].buffer, node);
+
+    if (!(fabs(own - first) > LOCALITY_TOLERANCE))
+        return;
+    result->speedup = NO_INTERVAL;
+    FORMAT(result->reason,
+           "no speedup: %.0f%% of this buffer is on node %d, and %.0f%% of the first backing's",
+           100 * own, node, 100 * first);
+}
+
 static void summarise(const struct trial *trial, struct tally *tally, const struct tally *baseline,
                       struct result *result)
 {
@@ -136,6 +153,8 @@ bool trial_run(struct session *session, struct trial *trial)
         result.threads = trial->threads ?: 1;
         if (result.status == STATUS_OK) {
             summarise(trial, &tallies[i], baseline, &result);
+            if (baseline && !session->experiment->spans_nodes)
+                check_locality(session, arm, &result);
             if (i > 0 && !baseline)
                 FORMAT(result.reason, "no speedup: the first backing has no result");
             trial->conclude(trial, arm, &result);

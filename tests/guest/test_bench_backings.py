@@ -59,6 +59,7 @@ def test_hugetlb_runs_and_leaves_the_pool_as_it_was(settings):
 @pytest.mark.parametrize("pages, reason", [(0, "is empty"), (1, "too small: 1 free")])
 def test_a_short_pool_is_named(settings, pages, reason):
     settings.write(VM / "nr_hugepages", pages)
+    settings.write(VM / "nr_overcommit_hugepages", 100)  # which thpmon must leave alone
     results = bench(*QUICK, "--backing=base,hugetlb")
     results.where(backing="base").all_ok()
     results.where(backing="hugetlb").all_skipped(reason)

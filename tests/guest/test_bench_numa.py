@@ -49,6 +49,15 @@ def test_migrate_moves_every_page_on_every_backing(settings):
     assert after["thp_migration_split"] == before["thp_migration_split"]
 
 
+def test_a_remote_buffer_is_not_compared_with_a_local_one(settings):
+    settings.write("/sys/devices/system/node/node1/hugepages/hugepages-2048kB/nr_hugepages", 4)
+    results = bench("chase", "--size=1M", "--backing=base,thp,hugetlb",
+                    preexec_fn=lambda: os.sched_setaffinity(0, {0})).all_ok()
+    remote = results.one(backing="hugetlb")
+    assert "speedup" not in remote and "0% of this buffer is on node 0" in remote["reason"]
+    assert "speedup" in results.one(backing="thp")
+
+
 def test_a_cpuset_of_one_node_is_respected(cgroup):
     group = cgroup("one-node", {"cpuset.cpus": 1, "cpuset.mems": 1})
     results = bench("first-touch", "migrate", "--size=4M", "--case=locality,touch,batch",
