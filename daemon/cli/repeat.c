@@ -54,9 +54,8 @@ int repeat_command(const struct settings *settings, struct results *results)
     char **given = settings->arguments;
     int status = 0;
 
-    /* The last flag wins, and flags end at "--" or where a compared command starts. */
-    while (*given && !same(*given, "--") &&
-           !(command_find(*settings->arguments)->runs_command && *given == *settings->operands))
+    /* The last flag wins, and flags end at "--". */
+    while (*given && !same(*given, "--"))
         list_add(&arguments, *given++);
     for (size_t i = 0; i < LENGTH(overrides); i++)
         list_add(&arguments, overrides[i]);

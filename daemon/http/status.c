@@ -1,10 +1,12 @@
-/* The routes that look back: the status page and the history. */
+/* The routes that look back: the status page, the report, the stalls and the history. */
 #include <malloc.h>
 #include <microhttpd.h>
 
 #include "daemon/http/routes.h"
 #include "daemon/render/page.h"
+#include "daemon/render/report_json.h"
 #include "daemon/render/report_text.h"
+#include "daemon/render/stalls.h"
 #include "daemon/render/timeline.h"
 #include "daemon/service/judge.h"
 #include "daemon/service/rounds.h"
@@ -22,6 +24,24 @@ static bool read_since(struct exchange *exchange, double *seconds)
                 "since takes a time of up to 24h with its unit, such as 30m or 2h, not \"%.40s\"",
                 since);
     return false;
+}
+
+void get_report(struct exchange *exchange)
+{
+    reply_json(exchange, report_json(judge_report(exchange->service)));
+}
+
+/* An empty list would say that nobody stalled. */
+void get_stalls(struct exchange *exchange)
+{
+    struct tracer *tracer = service_tracer(exchange->service);
+
+    if (!tracer)
+        return reply_error(exchange, MHD_HTTP_SERVICE_UNAVAILABLE, "not tracing stalls: %s",
+                           tracing_trouble(exchange->service));
+    tracer_read(tracer);
+    reply_json(exchange, stalls_json(tracer));
+    malloc_trim(0); /* a full document's tree takes megabytes */
 }
 
 void get_history(struct exchange *exchange)

@@ -14,6 +14,7 @@ struct cgroup_watch {
     struct child child;
     struct snapshot latest, arriving;
     struct text causes, said; /* of the failures in this scan, and in the one before */
+    bool outdated;            /* the running scan has the settings from before a reload */
 };
 
 static bool is_wanted(const struct settings *settings)
@@ -84,6 +85,12 @@ static void on_end(void *data, enum child_end end, const char *how)
     struct cgroup_watch *watch = data;
     const struct settings *settings = watch->service->settings;
 
+    if (watch->outdated) {
+        watch->outdated = false;
+        snapshot_free(&watch->arriving);
+        text_free(&watch->causes);
+        return scan(watch);
+    }
     if (end == CHILD_DONE) {
         snapshot_count(&watch->arriving, M_SCAN_TIME, NULL, (uint64_t)wall_clock());
     } else {
@@ -174,18 +181,18 @@ static void collect(struct service *service, struct snapshot *snapshot, const ch
         snapshot_append(snapshot, &service->cgroups->latest);
 }
 
-/* A scan that is under way has the old settings. */
 static void reload(struct service *service)
 {
     struct cgroup_watch *watch = service->cgroups;
 
     if (!watch)
         return;
-    child_stop(&watch->child);
     timer_cancel(&watch->timer);
-    snapshot_free(&watch->arriving);
-    text_free(&watch->causes);
-    scan(watch);
+    watch->outdated = watch->child.pid != 0;
+    if (watch->outdated)
+        child_kill(&watch->child);
+    else
+        scan(watch);
 }
 
 static void stop(struct service *service)

@@ -10,6 +10,9 @@
 #include "daemon/render/json.h"
 #include "daemon/service/privileges.h"
 
+/* Seconds for SIGKILL to work. A process in uninterruptible sleep outlives it. */
+#define TIME_TO_DIE 5
+
 pid_t spawn_self(const char *const *arguments, int *output)
 {
     CLEANUP(list_free) struct list all = { 0 };
@@ -78,10 +81,10 @@ static int on_output(sd_event_source *source, int fd, uint32_t events, void *dat
     return 0;
 }
 
+/* Leaves child->exit, which reaps it. */
 static void forget(struct child *child)
 {
     child->output = sd_event_source_disable_unref(child->output);
-    child->exit = sd_event_source_disable_unref(child->exit);
     timer_cancel(&child->deadline);
     text_free(&child->unread);
     close(child->fd);
@@ -94,7 +97,9 @@ static int on_exited(sd_event_source *source, const siginfo_t *info, void *data)
     bool exited = info->si_code == CLD_EXITED;
     char how[80];
 
-    (void)source;
+    child->exit = sd_event_source_disable_unref(source);
+    if (!child->pid)
+        return 0;
     while (read_messages(child))
         continue;
     forget(child);
@@ -112,17 +117,32 @@ static int on_exited(sd_event_source *source, const siginfo_t *info, void *data)
     return 0;
 }
 
+static void give_up(void *data)
+{
+    struct child *child = data;
+
+    forget(child);
+    child->on_end(child->data, CHILD_LATE, "it was killed, and has not ended");
+}
+
+void child_kill(struct child *child)
+{
+    kill(child->pid, SIGKILL);
+    timer_set(&child->deadline, sd_event_source_get_event(child->exit), TIME_TO_DIE, give_up,
+              child);
+}
+
 static void on_deadline(void *data)
 {
     struct child *child = data;
 
     child->late = true;
-    kill(child->pid, SIGKILL);
+    child_kill(child);
 }
 
 int child_start(struct child *child, sd_event *loop, const char *const *arguments, double deadline)
 {
-    pid_t pid = spawn_self(arguments, &child->fd);
+    pid_t pid = child->exit ? -EBUSY : spawn_self(arguments, &child->fd);
     int r;
 
     if (pid < 0)
@@ -143,6 +163,7 @@ int child_start(struct child *child, sd_event *loop, const char *const *argument
 
 void child_stop(struct child *child)
 {
+    child->exit = sd_event_source_disable_unref(child->exit);
     if (!child->pid)
         return;
     kill(child->pid, SIGKILL);

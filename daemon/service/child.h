@@ -28,10 +28,14 @@ struct child {
 };
 
 /* `arguments` starts with the subcommand and ends with NULL. Returns a negative errno, and then
- * calls nothing. A child that is still there after `deadline` seconds is killed. */
+ * calls nothing; -EBUSY while an earlier child outlives its SIGKILL. A child that is still there
+ * after `deadline` seconds is killed. */
 int child_start(struct child *child, sd_event *loop, const char *const *arguments, double deadline);
 
-/* Kills it if it runs, without calling on_end. */
+/* Kills a running child. on_end follows within seconds, whether it has died or not. */
+void child_kill(struct child *child);
+
+/* For shutdown: kills it if it runs and waits for it, without calling on_end. */
 void child_stop(struct child *child);
 
 /* Starts thpmon with its standard output on a pipe. Returns the pid or a negative errno. */

@@ -1,9 +1,7 @@
 #include "daemon/service/judge.h"
 
 #include "daemon/findings/engine.h"
-#include "daemon/http/routes.h"
 #include "daemon/log.h"
-#include "daemon/render/report_json.h"
 #include "daemon/service/rounds.h"
 #include "daemon/service/tracing.h"
 
@@ -159,9 +157,4 @@ void judge_watch(struct service *service,
                  void (*seen)(struct service *service, const struct tick *tick))
 {
     service->judge->seen = seen;
-}
-
-void get_report(struct exchange *exchange)
-{
-    reply_json(exchange, report_json(judge_report(exchange->service)));
 }

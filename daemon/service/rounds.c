@@ -17,6 +17,7 @@ struct rounds {
     struct service *service;
     struct round_hooks hooks;
     struct child child;
+    bool outdated; /* the running round has the plan from before a reload */
     struct latest latest;
     cJSON *host;
     struct text plan; /* the experiments, cases and backings that the results belong to */
@@ -72,7 +73,7 @@ static void on_message(void *data, const cJSON *message)
     const cJSON *item = message->child;
     struct result result;
 
-    if (same(item->string, "result") && !result_from_json(item, &result)) {
+    if (same(item->string, "result") && !rounds->outdated && !result_from_json(item, &result)) {
         latest_put(&rounds->latest, &result);
     } else if (same(item->string, "finished")) {
         rounds->turn++;
@@ -97,7 +98,7 @@ static void on_end(void *data, enum child_end end, const char *how)
 
     if (end != CHILD_DONE) {
         rounds->skip = skips[end];
-        FORMAT(rounds->detail, "%s", how);
+        FORMAT(rounds->detail, "%s", rounds->outdated ? "the settings changed" : how);
     }
     /* An experiment that no round can finish must not keep the others from their turns. */
     if (rounds->turn == rounds->first_turn && (rounds->skip == SKIP_BUDGET || end != CHILD_DONE))
@@ -114,7 +115,8 @@ static void on_end(void *data, enum child_end end, const char *how)
     rounds->last_skip = rounds->skip;
     if (rounds->hooks.after)
         rounds->hooks.after(rounds->service);
-    schedule(rounds, next_delay(rounds));
+    schedule(rounds, rounds->outdated ? FIRST_DELAY : next_delay(rounds));
+    rounds->outdated = false;
 }
 
 /* The cheapest order: `fault` leaves its buffers to those that can share them, and the others
@@ -190,8 +192,8 @@ static void apply_settings(struct service *service)
 
     /* Results that no round will renew would stay for ever. */
     if (is_new_plan && rounds->child.pid) {
-        child_stop(&rounds->child);
-        on_end(rounds, CHILD_KILLED, "the settings changed");
+        rounds->outdated = true;
+        child_kill(&rounds->child);
     }
     if (is_new_plan)
         latest_free(&rounds->latest);

@@ -1,10 +1,6 @@
 #include "daemon/service/tracing.h"
 
-#include <malloc.h>
-
-#include "daemon/http/routes.h"
 #include "daemon/log.h"
-#include "daemon/render/stalls.h"
 
 struct tracing {
     struct tracer *tracer; /* NULL if it could not start, and then `note` says why */
@@ -108,17 +104,7 @@ const struct part tracing_part = {
     .stop = stop,
 };
 
-/* An empty list would say that nobody stalled. */
-void get_stalls(struct exchange *exchange)
+const char *tracing_trouble(const struct service *service)
 {
-    const struct tracing *tracing = exchange->service->tracing;
-
-    if (tracing && tracing->tracer) {
-        tracer_read(tracing->tracer);
-        reply_json(exchange, stalls_json(tracing->tracer));
-        malloc_trim(0); /* a full document's tree takes megabytes */
-    } else {
-        reply_error(exchange, 503, "not tracing stalls: %s",
-                    tracing ? tracing->note : "it is off under --no-trace and --root");
-    }
+    return service->tracing ? service->tracing->note : "it is off under --no-trace and --root";
 }

@@ -9,3 +9,6 @@ struct tracer *open_tracer(const struct settings *settings, char note[REASON_SIZ
 
 /* The daemon's tracer, or NULL if it does not trace. service_collect reads it. */
 struct tracer *service_tracer(const struct service *service);
+
+/* Why it has none. */
+const char *tracing_trouble(const struct service *service);

@@ -1,5 +1,6 @@
 """The daemon's rounds, and its child. A round waits for an idle CPU; its child starts anyway."""
 import contextlib
+import ctypes
 import os
 import signal
 from pathlib import Path
@@ -57,6 +58,21 @@ def test_a_hung_child_is_killed_at_its_deadline():
         assert daemon.metrics().get("thpmon_bench_skips_total", reason="deadline") == 1
 
 
+@pytest.mark.slow
+def test_a_child_that_cannot_be_reaped_costs_rounds_and_nothing_else():
+    """A debugger keeps a killed process from its parent, as an endless sleep in the kernel would."""
+    ptrace_seize = 0x4206
+    with Daemon(*OFTEN, "--bench.deadline=3s", "--bench.budget=100ms") as daemon:
+        child = freeze_round(daemon)
+        if ctypes.CDLL(None).ptrace(ptrace_seize, child, None, None) != 0:
+            pytest.skip("ptrace is not allowed")
+        assert "has not ended" in wait_for_skip(daemon, "deadline")
+        assert "busy" in wait_for_skip(daemon, "failed")
+        while os.WIFSTOPPED(os.waitpid(child, 0)[1]):
+            pass
+        assert freeze_round(daemon) != child
+
+
 def test_the_child_has_no_privilege_and_sigterm_ends_it():
     with Daemon(*OFTEN) as daemon:
         child = freeze_round(daemon)
@@ -105,7 +121,7 @@ def test_the_experiments_of_a_round_share_one_buffer():
     buffer, = results.where(benchmark="fault").values("size_bytes")
     assert 32 * MIB <= buffer <= 512 * MIB
     sizes = {"fault": buffer, "memcpy": buffer / 2, "stream": buffer, "chase": buffer,
-             "stride": min(16 * MIB, buffer // (16 * MIB) * 2 * MIB)}
+             "stride": 16 * MIB}
     assert all(result["size_bytes"] == sizes[result["benchmark"]] for result in results), results
 
 
