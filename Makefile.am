@@ -14,7 +14,7 @@ libprobes_a_SOURCES =
 libdaemon_a_SOURCES =
 BUILT_SOURCES =
 CLEANFILES =
-EXTRA_DIST = .ci .clang-format .clang-tidy .flake8 LICENSE README.md bootstrap contrib docs tests
+EXTRA_DIST = .ci .clang-format .clang-tidy .flake8 LICENSE README.md bootstrap contrib docs
 check_PROGRAMS =
 unit_tests =
 
@@ -31,5 +31,10 @@ include tests/local.am
 include tests/guest/local.am
 include tests/fuzz/local.am
 
+# EXTRA_DIST would also take what was built under tests/.
 dist-hook:
-	find $(distdir) -name __pycache__ -prune -exec rm -rf {} +
+	cp -Rf $(srcdir)/tests $(distdir)
+	chmod -R u+w $(distdir)
+	find $(distdir) \( -name __pycache__ -o -name .pytest_cache -o -name .deps -o -name '*.o' \) \
+	    -prune -exec rm -rf {} +
+	cd $(distdir) && rm -f $(check_PROGRAMS) tests/*/*.log tests/*/*.trs tests/*/.dirstamp
