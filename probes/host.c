@@ -8,18 +8,29 @@ const char *thp_directory(struct root *root)
     return !root_has(root, usual) && root_has(root, rhel6) ? rhel6 : usual;
 }
 
-/* Without a manifest, free memory tells: meminfo gives it in bytes and vmstat in pages. */
+static bool fits_page_size(struct root *root, const char *in_bytes, const char *in_pages,
+                           uint64_t size)
+{
+    uint64_t bytes, pages;
+
+    return root_find_count(root, "proc/meminfo", in_bytes, &bytes) == 0 &&
+           root_find_count(root, "proc/vmstat", in_pages, &pages) == 0 && pages &&
+           fabs((double)bytes / (double)pages / (double)size - 1) < 0.25;
+}
+
+/* Without a manifest, what meminfo gives in bytes and vmstat in pages tells. Any one of these can
+ * differ between the two files, by the kernel's version or the time between the reads. */
 static uint64_t replayed_page_size(struct root *root)
 {
-    uint64_t size, bytes, pages;
+    uint64_t size;
 
     if (root_find_count(root, CAPTURE_MANIFEST, "page_size", &size) == 0)
         return size >= 4 * KIB && powerof2(size) ? size : 0;
-    if (root_find_count(root, "proc/meminfo", "MemFree", &bytes) < 0 ||
-        root_find_count(root, "proc/vmstat", "nr_free_pages", &pages) < 0 || !pages)
-        return 0;
     for (size = 4 * KIB; size <= 64 * KIB; size *= 4)
-        if (fabs((double)bytes / (double)pages / (double)size - 1) < 0.25)
+        if (fits_page_size(root, "MemFree", "nr_free_pages", size) +
+                fits_page_size(root, "AnonPages", "nr_anon_pages", size) +
+                fits_page_size(root, "Mapped", "nr_mapped", size) >=
+            2)
             return size;
     return 0;
 }

@@ -16,8 +16,9 @@ def node_files(node):
 
 
 FILES = {
-    "proc/vmstat": "nr_free_pages 1000000\npgfault 987654321\ncompact_stall 42\n"
-                   "allocstall_normal 13\nthp_fault_alloc 129\nthp_fault_fallback 11\n",
+    "proc/vmstat": "nr_free_pages 1000000\nnr_anon_pages 25000\npgfault 987654321\n"
+                   "compact_stall 42\nallocstall_normal 13\nthp_fault_alloc 129\n"
+                   "thp_fault_fallback 11\n",
     "proc/meminfo": "MemTotal:        8000000 kB\nMemFree:         4000000 kB\n"
                     "MemAvailable:    6000000 kB\nAnonPages:        100000 kB\n"
                     "AnonHugePages:     40960 kB\nHugePages_Total:      32\n"

@@ -20,9 +20,14 @@ groups:
           summary: "{{ $labels.id }} on {{ $labels.instance }}. Its status page has the remedy."
           runbook_url: "docs/findings.md#{{ $labels.id }}"
 
-      # For bursts, each of which ends its finding before that can raise an alert.
+      # For bursts, each of which ends its finding before that can raise an alert. Brief stalls
+      # that succeed are the usual price of THPs.
       - alert: ThpmonHostStalls
-        expr: instance:thpmon_compaction_stalls:rate5m > 1
+        expr: |
+          instance:thpmon_compaction_stalls:rate5m > 1 and (
+            instance:thpmon_compaction_stall_seconds:rate5m > 0.005
+              or rate(thpmon_vmstat_compact_fail_total[5m])
+                   > 0.1 * rate(thpmon_vmstat_compact_stall_total[5m]))
         for: 30m
         labels: {severity: warning}
         annotations:

@@ -14,8 +14,9 @@ groups:
       - record: instance:thpmon_compaction_stall_seconds:rate5m
         expr: sum without (origin) (rate(thpmon_compaction_duration_seconds_sum{origin="direct"}[5m]))
 
+      # Nobody waits for khugepaged.
       - record: cgroup_kind:thpmon_stall_seconds:rate5m
-        expr: sum without (comm) (rate(thpmon_task_stall_seconds_total[5m]))
+        expr: sum without (comm) (rate(thpmon_task_stall_seconds_total{comm!="khugepaged"}[5m]))
 
       - record: instance:thpmon_thp_fallback:ratio_rate5m
         expr: |

@@ -34,6 +34,22 @@ tests:
               summary: mixed stalls for compaction 3 times a second.
               runbook_url: docs/findings.md#allocation_stalls
 
+  - name: brief stalls that succeed raise nothing
+    interval: 1m
+    input_series:
+      - {series: 'thpmon_vmstat_compact_stall_total{instance="busy"}', values: 0+300x40}
+      - {series: 'thpmon_vmstat_compact_fail_total{instance="busy"}', values: 0+3x40}
+      - {series: 'thpmon_vmstat_compact_stall_total{instance="failing"}', values: 0+300x40}
+      - {series: 'thpmon_vmstat_compact_fail_total{instance="failing"}', values: 0+90x40}
+    alert_rule_test:
+      - alertname: ThpmonHostStalls
+        eval_time: 40m
+        exp_alerts:
+          - exp_labels: {instance: failing, severity: warning}
+            exp_annotations:
+              summary: failing stalls for compaction 5 times a second.
+              runbook_url: docs/findings.md#allocation_stalls
+
   - name: a service's processes stall together
     interval: 1m
     input_series:
@@ -41,6 +57,7 @@ tests:
       - {series: 'thpmon_task_stall_seconds_total{instance="a", kind="compaction", comm="wal", cgroup="/db"}', values: 0+3x20}
       - {series: 'thpmon_task_stall_seconds_total{instance="a", kind="memcg_reclaim", comm="cp", cgroup="/job"}', values: 0+30x20}
       - {series: 'thpmon_task_stall_seconds_total{instance="a", kind="compaction"}', values: 0+30x20}
+      - {series: 'thpmon_task_stall_seconds_total{instance="a", kind="compaction", comm="khugepaged", cgroup="/"}', values: 0+30x20}
     alert_rule_test:
       - alertname: ThpmonServiceStalls
         eval_time: 20m

@@ -129,6 +129,9 @@ void engine_report(const struct engine *engine, const struct view *view, double 
             judged |= !finding->reason;
         }
     }
+    /* Rules that merely do not apply must not vouch for a live host whose /proc was not read. */
+    judged &= *view->settings->root || count[SEVERITY_INFO] || view->now->first[M_MEMORY_TOTAL] ||
+              view->now->first[M_VMSTAT];
     report->verdict = count[SEVERITY_CRITICAL]  ? HEALTH_CRITICAL
                       : count[SEVERITY_WARNING] ? HEALTH_WARNING
                       : judged                  ? HEALTH_HEALTHY

@@ -44,18 +44,22 @@ static void read_totals(const struct snapshot *snapshot, double total[SERIES_COU
     total[ANON_GROWTH] = snapshot_get(snapshot, M_MEMORY_ANON, NULL);
 }
 
+static struct tally *tally_append(struct tallies *tallies, const char *name, const char *cgroup)
+{
+    tallies->tally = must(reallocarray(tallies->tally, tallies->count + 1, sizeof(struct tally)));
+    tallies->tally[tallies->count] = (struct tally){ must(strdup(name)), must(strdup(cgroup)) };
+    return &tallies->tally[tallies->count++];
+}
+
 static struct tally *tally_named(struct tallies *tallies, const char *name, const char *cgroup)
 {
-    size_t i = 0;
+    for (size_t tried = 0; tried < tallies->count; tried++) {
+        struct tally *tally = &tallies->tally[tallies->next++ % tallies->count];
 
-    while (i < tallies->count &&
-           !(same(tallies->tally[i].name, name) && same(tallies->tally[i].cgroup, cgroup)))
-        i++;
-    if (i == tallies->count) {
-        tallies->tally = must(reallocarray(tallies->tally, ++tallies->count, sizeof(struct tally)));
-        tallies->tally[i] = (struct tally){ must(strdup(name)), must(strdup(cgroup)) };
+        if (same(tally->name, name) && same(tally->cgroup, cgroup))
+            return tally;
     }
-    return &tallies->tally[i];
+    return tally_append(tallies, name, cgroup);
 }
 
 static void tally_add(struct tally *tally, enum amount amount, double value)
@@ -74,8 +78,11 @@ void tallies_add(struct tallies *tallies, const char *name, const char *cgroup, 
 
 static void tallies_merge(struct tallies *into, const struct tallies *from)
 {
+    bool was_empty = !into->count;
+
     for (size_t i = 0; i < from->count; i++) {
-        struct tally *sum = tally_named(into, from->tally[i].name, from->tally[i].cgroup);
+        struct tally *sum = (was_empty ? tally_append : tally_named)(into, from->tally[i].name,
+                                                                     from->tally[i].cgroup);
 
         for (enum amount amount = 0; amount < AMOUNT_COUNT; amount++)
             tally_add(sum, amount, from->tally[i].amount[amount]);
@@ -100,14 +107,17 @@ void span_free(struct span *span)
 
 static const struct named_metric {
     enum metric_id metric;
-    enum amount amount, if_reclaim;
+    enum amount amount;
     size_t labels; /* a node; a name and a cgroup; or a kind, a name and a cgroup */
+    const char *kind;
 } named_metrics[] = {
-    { M_TASK_STALLS, TASK_COMPACTIONS, TASK_RECLAIMS, 3 },
-    { M_TASK_STALL_SECONDS, TASK_COMPACTION_SECONDS, TASK_RECLAIM_SECONDS, 3 },
-    { M_TASK_COLLAPSES, TASK_COLLAPSES, TASK_COLLAPSES, 2 },
-    { M_NODE_HIT, NODE_HITS, NODE_HITS, 1 },
-    { M_NODE_FOREIGN, NODE_SPILLS, NODE_SPILLS, 1 },
+    { M_TASK_STALLS, TASK_COMPACTIONS, 3, "compaction" },
+    { M_TASK_STALL_SECONDS, TASK_COMPACTION_SECONDS, 3, "compaction" },
+    { M_TASK_STALL_SECONDS, TASK_RECLAIM_SECONDS, 3, "reclaim" },
+    { M_TASK_STALL_SECONDS, TASK_LIMIT_SECONDS, 3, "memcg_reclaim" },
+    { M_TASK_COLLAPSES, TASK_COLLAPSES, 2 },
+    { M_NODE_HIT, NODE_HITS, 1 },
+    { M_NODE_FOREIGN, NODE_SPILLS, 1 },
 };
 
 /* Tallies the increase since `before`, or with NULL since boot. Saves the totals in `totals`. */
@@ -121,17 +131,21 @@ static void tally_metric(struct span *span, const struct named_metric *row,
 
         for (size_t i = 0; i < row->labels; i++)
             labels[i] = sample_label(now, sample, i);
+        if (row->kind && !same(labels[0], row->kind))
+            continue;
         earlier = before ? snapshot_get(before, row->metric, labels) : 0;
         if (totals)
             snapshot_real(totals, row->metric, labels, value);
         if (!span)
             continue;
-        /* A task's series starts from 0 when it appears, or appears again. A node's does not. */
+        /* A task's series starts from 0 when it appears, or appears again. A node's does not.
+         * Every node gets a tally, so that all spans have them in the same order. */
         if (row->labels == 1)
-            tallies_add(&span->nodes, labels[0], "", row->amount, value - earlier);
+            tally_add((row->amount == NODE_HITS ? tally_append : tally_named)(&span->nodes,
+                                                                              labels[0], ""),
+                      row->amount, fmax(0, value - earlier));
         else
-            tallies_add(&span->tasks, labels[row->labels - 2], labels[row->labels - 1],
-                        same(labels[0], "compaction") ? row->amount : row->if_reclaim,
+            tallies_add(&span->tasks, labels[row->labels - 2], labels[row->labels - 1], row->amount,
                         value >= earlier ? value - earlier : value);
     }
 }

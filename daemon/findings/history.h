@@ -34,8 +34,8 @@ enum series {
 enum amount {
     TASK_COMPACTIONS,
     TASK_COMPACTION_SECONDS,
-    TASK_RECLAIMS,
     TASK_RECLAIM_SECONDS,
+    TASK_LIMIT_SECONDS, /* in reclaim at its cgroup's limit */
     TASK_COLLAPSES,
     NODE_HITS,
     NODE_SPILLS,
@@ -52,6 +52,7 @@ struct tally {
 struct tallies {
     struct tally *tally;
     size_t count;
+    size_t next; /* where a search starts, as names come in the same order each time */
 };
 
 /* A stretch of time. An increase is NAN if any reading in it lacked the counter. */

@@ -154,3 +154,32 @@ const char *main_holder(const struct snapshot *snapshot, enum metric_id metric, 
     }
     return holder;
 }
+
+const char *boot_option(const struct snapshot *now, const char *name)
+{
+    FOR_SAMPLES (sample, now, M_BOOT_OPTION)
+        if (same(sample_label(now, sample, 0), name))
+            return sample_label(now, sample, 1);
+    return NULL;
+}
+
+struct node_list nodes_to_interleave(const struct snapshot *snapshot)
+{
+    CLEANUP(text_free) struct text ids = { 0 };
+    struct node_list list = { "all" };
+    bool all = true;
+
+    FOR_SAMPLES (sample, snapshot, M_NODE_TOTAL) {
+        const char *id = sample_label(snapshot, sample, 0);
+
+        if (!sample->count)
+            continue;
+        if (gauge_of(snapshot, M_NODE_HAS_CPUS, id) == 0)
+            all = false;
+        else
+            text_printf(&ids, "%s%s", ids.length ? "," : "", id);
+    }
+    if (!all && ids.length && ids.length < sizeof list.text)
+        FORMAT(list.text, "%s", ids.data);
+    return list;
+}

@@ -51,3 +51,12 @@ struct pools read_pools(const struct snapshot *snapshot);
 
 /* The innermost cgroup that holds at least half of `whole`, going by that metric; or NULL. */
 const char *main_holder(const struct snapshot *snapshot, enum metric_id metric, double whole);
+
+/* The value of a memory option on the kernel command line, or NULL. */
+const char *boot_option(const struct snapshot *now, const char *name);
+
+/* For numactl: "all", or the nodes with CPUs where a slower tier or a GPU has memory too. */
+struct node_list {
+    char text[128];
+};
+struct node_list nodes_to_interleave(const struct snapshot *snapshot);

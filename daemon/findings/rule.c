@@ -44,9 +44,11 @@ bool memory_is_short(const struct view *view)
 {
     /* A host that gives most of its RAM to a pool by design is judged on the rest. */
     struct pools pools = read_pools(view->now);
-    double ordinary = gauge(view->now, M_MEMORY_TOTAL) - (pools.bytes - pools.idle_bytes);
+    double rest = gauge(view->now, M_MEMORY_TOTAL) - pools.bytes;
 
-    return is_below(view, memory_available(view->now), ordinary * view->settings->memory_short);
+    return is_below(view, memory_available(view->now),
+                    fmin((rest + pools.idle_bytes) * view->settings->memory_short,
+                         pools.idle_bytes > 0 ? rest / 2 : INFINITY));
 }
 
 struct span sustained_span(const struct view *view)
@@ -83,11 +85,12 @@ const struct tally *top_task(const struct span *span, enum amount amount)
     for (size_t i = 0; i < span->tasks.count; i++) {
         const struct tally *task = &span->tasks.tally[i];
 
-        if (*task->name && !same(task->name, "khugepaged") &&
+        if (!same(task->name, "khugepaged") &&
             task->amount[amount] > (top ? top->amount[amount] : 0))
             top = task;
     }
-    return top;
+    /* The tasks without a series may hide a heavier one. */
+    return top && *top->name ? top : NULL;
 }
 
 struct word during(const struct view *view, const struct span *span)

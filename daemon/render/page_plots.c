@@ -43,8 +43,8 @@ static void plot_stalls(struct text *text, const struct snapshot *snapshot)
             continue;
         total += below;
         chart.count = count;
-        chart.curve[chart.curves].y = counts[kind];
-        FORMAT(chart.curve[chart.curves++].name, "%s", kinds[kind].name);
+        FORMAT(chart.curve[chart.curves].name, "%s", kinds[kind].name);
+        chart.curve[chart.curves++].y = counts[kind];
     }
     chart.title = total > 0 ? "Stalls since thpmon started, lasting up to"
                             : "Stalls since thpmon started: none";
@@ -189,8 +189,8 @@ static void plot_series(struct text *text, const struct minutes *day, const stru
         if (isnan(highest) || (curve->which == FLOW_OWN_COMPACTIONS && highest == 0))
             continue;
         most = fmax(most, highest);
-        chart.curve[chart.curves].y = y;
-        FORMAT(chart.curve[chart.curves++].name, "%s", curve->name);
+        FORMAT(chart.curve[chart.curves].name, "%s", curve->name);
+        chart.curve[chart.curves++].y = y;
     }
     chart.title = plot->title;
     chart.show_y = plot->show;

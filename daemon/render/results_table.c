@@ -109,7 +109,8 @@ static void add_cases(struct text *text, const struct group *group)
         table_cell(&table, PLAIN, isnan(at->huge_ratio) ? "%.0s" : "%s%%",
                    show_real(floor(100 * at->huge_ratio)).text);
         table_cell(&table, PLAIN, "%s", show_if(faults > 0, show_real(faults)).text);
-        table_cell(&table, PLAIN, isnan(at->checksum) ? "" : "%.0f", at->checksum);
+        table_cell(&table, PLAIN, "%s",
+                   show_if(!isnan(at->checksum), show_real(at->checksum)).text);
         add_outcome(&table, at);
     }
     table_render(text, &table, 2, group->colour);
@@ -176,7 +177,7 @@ static void add_sweep(struct text *text, const struct group *group, const struct
 
     table_titles(&table, first->piece ? "piece" : "size");
     do {
-        memcpy(align + 1 + 3 * arms, "rll", 3);
+        strcat(align, "rll");
         table_cell(&table, BOLD, "%s", show_backing(first + arms).text);
         table_titles(&table, arms++ ? "speedup (95%)|verdict" : "|");
     } while (arms < MAX_BACKINGS && first + arms < group->end && !opens_case(group, first + arms));

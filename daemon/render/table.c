@@ -55,6 +55,8 @@ void table_render(struct text *text, struct table *table, size_t indent, bool co
     bool used[MAX_COLUMNS] = { false };
     const char *cell = table->cells.data;
 
+    if (!columns)
+        return;
     for (size_t i = 0; i < table->count; i++, cell += strlen(cell) + 1) {
         bool is_title = i < columns && *cell == '0' + BOLD && table->count > columns;
 

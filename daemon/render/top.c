@@ -164,7 +164,7 @@ static void render_head(struct text *text, const cJSON *document, const struct s
     text_put(text, screen->height ? " (q quits)\n" : "\n");
     if (*reason)
         text_wrap(text, "Stalls are not traced: ", reason, width);
-    FORMAT(line, "The THPs of %.0f process%s cannot be read; cgroups count them all the same.",
+    FORMAT(line, "The THPs of %.0f process%s went unread; cgroups count them all the same.",
            unreadable, unreadable == 1 ? "" : "es");
     if (unreadable > 0)
         text_wrap(text, "", line, width);

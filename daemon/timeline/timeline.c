@@ -81,7 +81,8 @@ static const struct tally *find_task(const struct tallies *tasks, const struct t
 /* A task's totals start from 0 again after its series expired. */
 static void add_tasks(struct timeline *timeline, const struct tallies *tasks)
 {
-    static const enum amount times[] = { TASK_COMPACTION_SECONDS, TASK_RECLAIM_SECONDS };
+    static const enum amount times[] = { TASK_COMPACTION_SECONDS, TASK_RECLAIM_SECONDS,
+                                         TASK_LIMIT_SECONDS };
     struct tallies *stalled = &timeline->stalled.tasks;
     struct minute *minute = latest(timeline);
 
@@ -89,7 +90,7 @@ static void add_tasks(struct timeline *timeline, const struct tallies *tasks)
         const struct tally *task = &tasks->tally[i];
         const struct tally *before = find_task(&timeline->last.tasks, task);
 
-        for (size_t kind = 0; *task->name && kind < LENGTH(times); kind++) {
+        for (size_t kind = 0; kind < LENGTH(times); kind++) {
             double now = task->amount[times[kind]], then = before ? before->amount[times[kind]] : 0;
 
             tallies_add(stalled, task->name, task->cgroup, times[0],
@@ -101,7 +102,8 @@ static void add_tasks(struct timeline *timeline, const struct tallies *tasks)
             continue;
         free(minute->top_comm);
         free(minute->top_cgroup);
-        minute->top_comm = must(strdup(stalled->tally[i].name));
+        /* If the tasks without a series lead, nobody is known to have stalled most. */
+        minute->top_comm = *stalled->tally[i].name ? must(strdup(stalled->tally[i].name)) : NULL;
         minute->top_cgroup = must(strdup(stalled->tally[i].cgroup));
         minute->top_seconds = stalled->tally[i].amount[times[0]];
     }

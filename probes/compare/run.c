@@ -124,7 +124,7 @@ static double sample(struct keeper *keeper)
         return monotonic() + fmax(SAMPLE_SECONDS, sampled - start);
     tree_list(&keeper->tree, false);
     keeper->next_listing = monotonic() + 4 * (clock_seconds(CLOCK_THREAD_CPUTIME_ID) - sampled);
-    return monotonic();
+    return monotonic() + sampled - start;
 }
 
 /* Returns the end to write to. */

@@ -72,8 +72,7 @@ static void adopt(struct root *root, struct kthreads *known, uint64_t pid)
         *thread = found;
 }
 
-/* The list is in order of birth. khugepaged ends when THP is switched off and is born anew when it
- * is switched on, so a later search needs only the end of the list. */
+/* The list is in order of birth. */
 static void search(struct root *root, struct kthreads *known, bool newest_only)
 {
     CLEANUP(free_pointer) char *list = NULL;
@@ -94,6 +93,16 @@ static void search(struct root *root, struct kthreads *known, bool newest_only)
             adopt(root, known, pid);
 }
 
+/* khugepaged ends when THP is switched off. While it is, only the setting of one size can bring it
+ * back, and a look at the newest threads is all that this is worth. */
+static bool thp_is_on(struct root *root)
+{
+    char mode[MODE_SIZE];
+
+    return root_read_mode(root, mode, "%s/enabled", thp_directory(root)) == 0 &&
+           !same(mode, "never");
+}
+
 static bool search_is_due(struct kthreads *known)
 {
     const struct kthread *khugepaged = named(known, "khugepaged");
@@ -108,7 +117,7 @@ int collect_kthreads(struct counters *counters, struct snapshot *snapshot)
     struct root *root = counters->root;
 
     if (search_is_due(known)) {
-        search(root, known, known->count > 0);
+        search(root, known, known->count > 0 && !thp_is_on(root));
         known->searched = monotonic();
     }
     for (size_t i = 0; i < known->count; i++) {

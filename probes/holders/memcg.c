@@ -26,6 +26,7 @@ static const struct {
     { M_CGROUP_INACTIVE_ANON, "inactive_anon", "total_inactive_anon" },
     { M_CGROUP_ACTIVE_FILE, "active_file", "total_active_file" },
     { M_CGROUP_INACTIVE_FILE, "inactive_file", "total_inactive_file" },
+    { M_CGROUP_RECLAIMABLE, "slab_reclaimable" },
 };
 
 int hierarchy_find(struct hierarchy *hierarchy, struct root *root)
@@ -167,7 +168,6 @@ static int add_stat(const struct hierarchy *hierarchy, const char *stat, const c
 
 int memcg_collect(const struct hierarchy *hierarchy, const char *path, struct snapshot *snapshot)
 {
-    struct cgroup_names names;
     struct pressure pressure;
     double hugetlb, usage;
     char *text;
@@ -180,14 +180,12 @@ int memcg_collect(const struct hierarchy *hierarchy, const char *path, struct sn
     hugetlb = accounted_hugetlb(text);
     hugetlb = fmax(hugetlb, memcg_hugetlb(hierarchy, path));
     memcg_usage(hierarchy, path, &usage);
-    cgroup_names(path, &names);
-    snapshot_count(snapshot, M_CGROUP_INFO,
-                   LABELS(path, names.unit, names.pod_uid, names.container_id, names.machine), 1);
+    cgroup_add_info(path, snapshot);
     snapshot_real(snapshot, M_CGROUP_HUGETLB, LABELS(path), hugetlb);
     snapshot_real(snapshot, M_CGROUP_USAGE, LABELS(path), usage);
     snapshot_real(snapshot, M_CGROUP_LIMIT, LABELS(path), memcg_limit(hierarchy, path));
     if (!hierarchy->is_v1 && read_file(hierarchy, path, "memory.pressure", &text) == 0 &&
         parse_pressure(text, "some", &pressure) == 0)
-        snapshot_real(snapshot, M_CGROUP_PRESSURE, LABELS(path), pressure.seconds);
+        snapshot_real(snapshot, M_CGROUP_PRESSURE, LABELS(path, "some"), pressure.seconds);
     return 0;
 }

@@ -111,3 +111,12 @@ void cgroup_names(const char *path, struct cgroup_names *names)
         find_machine(name, names);
     }
 }
+
+void cgroup_add_info(const char *path, struct snapshot *snapshot)
+{
+    struct cgroup_names names;
+
+    cgroup_names(path, &names);
+    snapshot_count(snapshot, M_CGROUP_INFO,
+                   LABELS(path, names.unit, names.pod_uid, names.container_id, names.machine), 1);
+}

@@ -2,6 +2,9 @@
 
 #include "probes/host.h"
 
+/* Hundreds of database backends that map one large buffer would take minutes. */
+#define MOST_SECONDS 2
+
 enum {
     ANON,
     SHMEM,
@@ -12,7 +15,8 @@ const char *const huge_kinds[HUGE_KINDS] = { "anon", "shmem", "file", "hugetlb" 
 
 struct holder {
     const char *pid;
-    double resident, huge[HUGE_KINDS], total;
+    double resident, huge[HUGE_KINDS];
+    double weight; /* to sort by */
 };
 
 static double find(const char *text, const char *key)
@@ -22,25 +26,29 @@ static double find(const char *text, const char *key)
     return find_count(text, key, &bytes) == 0 ? (double)bytes : NAN;
 }
 
-/* Returns false if the process's THPs are closed to us. Its status is open to all and takes no
- * lock, so it spares those that are too small to hold a THP. */
-static bool read_holder(struct root *root, double thp_size, struct holder *holder)
+/* A process's status is open to all and takes no lock. */
+static bool read_status(struct root *root, struct holder *holder)
 {
     char *text;
-    int r = 0;
 
     if (root_read(root, &text, "proc/%s/status", holder->pid) < 0)
-        return true;
+        return false;
     holder->resident = find(text, "VmRSS");
     holder->huge[HUGETLB] = find(text, "HugetlbPages");
-    if (holder->resident >= thp_size) {
-        r = root_read(root, &text, "proc/%s/smaps_rollup", holder->pid);
-        holder->huge[ANON] = r < 0 ? NAN : find(text, "AnonHugePages");
-        holder->huge[SHMEM] = r < 0 ? NAN : find(text, "ShmemPmdMapped");
-        holder->huge[FILE_CACHE] = r < 0 ? NAN : find(text, "FilePmdMapped");
+    return !isnan(holder->resident);
+}
+
+/* Returns false if the process's THPs are closed to us. */
+static bool read_thps(struct root *root, struct holder *holder)
+{
+    char *text;
+    int r = root_read(root, &text, "proc/%s/smaps_rollup", holder->pid);
+
+    if (r == 0) {
+        holder->huge[ANON] = find(text, "AnonHugePages");
+        holder->huge[SHMEM] = find(text, "ShmemPmdMapped");
+        holder->huge[FILE_CACHE] = find(text, "FilePmdMapped");
     }
-    for (size_t i = 0; i < HUGE_KINDS; i++)
-        holder->total += fmax(0, holder->huge[i]);
     /* Before 4.14 there is no rollup, although the process is still there. */
     return r != -EACCES && r != -EPERM &&
            (r != -ENOENT || root_read(root, &text, "proc/%s/status", holder->pid) < 0);
@@ -81,12 +89,12 @@ static void add_holder(struct root *root, const struct holder *holder, struct sn
                       holder->huge[i]);
 }
 
-static int largest_first(const void *a, const void *b)
+static int heaviest_first(const void *a, const void *b)
 {
     const struct holder *left = a, *right = b;
 
-    return left->total == right->total ? strverscmp(left->pid, right->pid)
-                                       : (left->total < right->total ? 1 : -1);
+    return left->weight == right->weight ? strverscmp(left->pid, right->pid)
+                                         : (left->weight < right->weight ? 1 : -1);
 }
 
 int processes_collect(struct root *root, size_t largest, struct snapshot *snapshot)
@@ -95,6 +103,7 @@ int processes_collect(struct root *root, size_t largest, struct snapshot *snapsh
     CLEANUP(free_pointer) struct holder *holders = NULL;
     uint64_t thp_size = 0, unreadable = 0, pid;
     size_t count = 0;
+    double deadline;
     int r = root_list(root, &entries, "proc/.");
 
     if (r < 0)
@@ -102,14 +111,25 @@ int processes_collect(struct root *root, size_t largest, struct snapshot *snapsh
     root_read_count(root, &thp_size, "%s/hpage_pmd_size", thp_directory(root));
     holders = must(calloc(entries.count + 1, sizeof *holders));
     for (size_t i = 0; i < entries.count; i++) {
-        if (parse_count(entries.name[i], &pid) < 0)
-            continue;
         holders[count] = (struct holder){ entries.name[i] };
-        unreadable += !read_holder(root, (double)thp_size, &holders[count]);
-        count += holders[count].total > 0;
+        if (parse_count(entries.name[i], &pid) == 0 && read_status(root, &holders[count])) {
+            holders[count].weight = holders[count].resident;
+            count++;
+        }
     }
-    qsort(holders, count, sizeof *holders, largest_first);
-    for (size_t i = 0; i < MIN(count, largest); i++)
+    qsort(holders, count, sizeof *holders, heaviest_first);
+    deadline = monotonic() + MOST_SECONDS;
+    for (struct holder *holder = holders; holder < holders + count; holder++) {
+        if (holder->resident >= (double)thp_size) {
+            holder->huge[ANON] = holder->huge[SHMEM] = holder->huge[FILE_CACHE] = NAN;
+            unreadable += monotonic() > deadline || !read_thps(root, holder);
+        }
+        holder->weight = 0;
+        for (size_t i = 0; i < HUGE_KINDS; i++)
+            holder->weight += fmax(0, holder->huge[i]);
+    }
+    qsort(holders, count, sizeof *holders, heaviest_first);
+    for (size_t i = 0; i < MIN(count, largest) && holders[i].weight > 0; i++)
         add_holder(root, &holders[i], snapshot);
     snapshot_count(snapshot, M_HOLDERS_UNREADABLE, NULL, unreadable);
     return 0;

@@ -1,6 +1,7 @@
 #include "probes/trace/ledger.h"
 
 #include "probes/hash.h"
+#include "probes/holders/cgroups.h"
 
 /* Prometheus looks back five minutes: one that was away much longer has no use for a zero. */
 #define SCRAPER_MEMORY 900
@@ -44,13 +45,21 @@ void ledger_free(struct ledger *ledger)
     free(ledger->accounts);
 }
 
-/* Closes the lightest account without a series. There is one, as series are fewer than rows. */
+/* An idle account goes before any other, or the heavy tasks of the past would keep all the rows. */
+static double claim_to_row(const struct ledger *ledger, const struct account *account)
+{
+    bool idle = is_empty(account->unsettled) && ledger->settled - account->active > ledger->expiry;
+
+    return account->born ? INFINITY : idle ? -1 / weight(account) : weight(account);
+}
+
+/* Closes an account without a series. There is one, as series are fewer than rows. */
 static struct account *make_room(struct ledger *ledger)
 {
     struct account *lightest = ledger->accounts;
 
     for (struct account *other = lightest; other < ledger->accounts + ledger->count; other++)
-        if (!other->born && (lightest->born || weight(other) < weight(lightest)))
+        if (claim_to_row(ledger, other) < claim_to_row(ledger, lightest))
             lightest = other;
     add_tally(&ledger->rest[lightest->kind], lightest->total);
     add_tally(&ledger->rest_series[lightest->kind], lightest->unsettled);
@@ -113,6 +122,7 @@ void ledger_settle(struct ledger *ledger, double now)
     unsigned used[2] = { 0, 0 };
     bool any_contender = false;
 
+    ledger->settled = now;
     for (size_t i = 0; i < ledger->count; i++) {
         struct account *account = &ledger->accounts[i];
 
@@ -168,6 +178,8 @@ static void add_series(struct snapshot *snapshot, enum kind kind, const char *co
 {
     const char *const *labels = LABELS(kind_names[kind], comm, cgroup);
 
+    if (*cgroup)
+        cgroup_add_info(cgroup, snapshot);
     if (kind == KIND_COLLAPSE) {
         snapshot_count(snapshot, M_TASK_COLLAPSES, labels + 1, tally.count);
         return;

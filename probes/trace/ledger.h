@@ -28,6 +28,7 @@ struct ledger {
     unsigned max_series; /* for stalls; collapses get half as many more */
     double expiry;
 
+    double settled; /* when ledger_settle last ran */
     struct account *accounts;
     size_t count;
     struct tally rest[KINDS], rest_series[KINDS];

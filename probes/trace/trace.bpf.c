@@ -145,7 +145,7 @@ static __always_inline int end_span(__u32 kind, __u32 outcome)
     nanoseconds = now - span->began;
     if (kind == KIND_COMPACTION)
         observe(&totals.compaction[slot_of(span->origin, ORIGINS)], nanoseconds);
-    else
+    else if (span->origin == ORIGIN_DIRECT)
         observe(&totals.reclaim[kind], nanoseconds);
     if (span->origin == ORIGIN_DIRECT) {
         add_outcome(kind, span->order, outcome, nanoseconds);

@@ -57,7 +57,7 @@ def test_one_node_full_while_another_is_free(database):
     database(1050)
     report = look()
     evidence = report.finding("node_imbalance")["evidence"]
-    assert (evidence["full_node"], evidence["cgroup"]) == (0, "/system.slice/database.service")
+    assert (evidence["numa_node"], evidence["cgroup"]) == (0, "/system.slice/database.service")
     step = report.step("node_imbalance", "NUMAPolicy")
     paste(step["command"])
     restart()

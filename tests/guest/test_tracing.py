@@ -126,7 +126,7 @@ def test_a_collapse_names_its_target(daemon, settings, workload, cgroup):
     wait_for(lambda: grown.read()("thpmon_task_collapses_total") == 4)
     grown.read()
     assert grown("thpmon_task_collapses_total", comm="target", cgroup=group.name) == 4
-    assert grown("thpmon_khugepaged_collapses_total", result="succeed") == 4
+    assert grown("thpmon_khugepaged_collapse_attempts_total", result="succeed") == 4
     wait_for(lambda: grown.read()("thpmon_khugepaged_scans_total", result="succeed") == 4)
     wait_for(lambda: grown.read()("thpmon_khugepaged_scans_total") > 4)  # now they are huge
     results = grown.after.find("thpmon_khugepaged_scans_total")
@@ -272,8 +272,8 @@ def test_the_victim_is_the_top_staller(guest, daemon, fragmented, workload, cgro
     assert 0 < grown(SECONDS, comm="victim") <= elapsed
     assert grown(SECONDS, kind="compaction") == pytest.approx(
         grown("thpmon_compaction_duration_seconds_sum", origin="direct"))
-    assert grown("thpmon_stall_outcomes_total", kind="compaction", thp_order="true") >= traced
-    assert grown("thpmon_stall_outcomes_total", kind="reclaim", thp_order="true") >= \
+    assert grown("thpmon_stall_outcomes_total", kind="compaction", thp_sized="true") >= traced
+    assert grown("thpmon_stall_outcomes_total", kind="reclaim", thp_sized="true") >= \
         grown(STALLS, kind="reclaim", comm="victim") > 0
     assert grown(LOST, reason="unpaired") == 0
 

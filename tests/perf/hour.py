@@ -16,7 +16,7 @@ ROUNDS_AN_HOUR = 4
 
 
 def children_seconds(metrics):
-    return metrics.get("process_children_cpu_seconds_total")
+    return metrics.get("thpmon_children_cpu_seconds_total")
 
 
 def main():

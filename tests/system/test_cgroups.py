@@ -25,7 +25,8 @@ def exported(metrics):
 
 def values(metrics, cgroup):
     return {name.removeprefix("thpmon_cgroup_"): value
-            for (name, labels), value in metrics.series.items() if labels == {("cgroup", cgroup)}}
+            for (name, labels), value in metrics.series.items()
+            if labels - {("kind", "some")} == {("cgroup", cgroup)}}
 
 
 def test_v2_gives_every_value(tmp_path):

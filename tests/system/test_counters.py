@@ -31,7 +31,7 @@ def replay(tmp_path):
 def readings(metrics):
     return {key: value for key, value in metrics.series.items()
             if not key[0].startswith(("thpmon_collector_", "thpmon_host_info", "process_",
-                                      "thpmon_cgroups_", "thpmon_finding"))}
+                                      "thpmon_children_", "thpmon_cgroups_", "thpmon_finding"))}
 
 
 def failed(metrics):
@@ -154,8 +154,20 @@ def test_zeros_that_the_kernel_does_not_count_are_left_out(replay):
     assert not metrics.find("thpmon_node_numa_hit_total")
 
 
+SIZED = "MemTotal: 9000 kB\nMemFree: 6400 kB\nAnonPages: 640 kB\nMapped: 64 kB\n"
+
+
+@pytest.mark.parametrize("vmstat, size", [
+    ("nr_free_pages 400\nnr_anon_pages 160\nnr_mapped 16\n", 4096),
+    ("nr_free_pages 400\nnr_anon_pages 160\n", ""),
+])
+def test_one_figure_alone_does_not_decide_the_page_size(replay, vmstat, size):
+    metrics = replay({"proc/meminfo": SIZED, "proc/vmstat": vmstat})
+    assert metrics.get("thpmon_host_info", page_size=size) == 1
+
+
 def test_the_thp_order_comes_from_the_replayed_host(replay):
-    metrics = replay({"proc/vmstat": "nr_free_pages 62500\n",
+    metrics = replay({"proc/meminfo": SIZED, "proc/vmstat": "nr_free_pages 100\nnr_mapped 1\n",
                       f"{THP}/hpage_pmd_size": f"{512 * MIB}\n",
                       "proc/buddyinfo": "Node 0, zone Normal" + " 0" * 12 + " 2 3\n"})
     assert metrics.get("thpmon_host_info", page_size=65536, huge_page_size=512 * MIB) == 1

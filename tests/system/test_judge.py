@@ -47,7 +47,7 @@ def test_a_finding_starts_and_ends(tmp_path, as_live):
                            or (seen := verdict_of(daemon)).alarms and seen)
         assert verdict["verdict"] == "warning" and not verdict["window"]["since_boot"]
         finding = verdict.finding("allocation_stalls")
-        assert 100 <= finding["evidence"]["compact_stalls"] < next(total) - 10**9
+        assert 100 <= finding["evidence"]["compaction_stalls"] < next(total) - 10**9
         assert finding["since"] <= verdict["window"]["end"]
         metrics = wait_for(lambda: set_stalls(tmp_path, next(total))
                            or (seen := daemon.metrics()).find("thpmon_finding") and seen)

@@ -112,6 +112,10 @@ def test_check_exits_with_the_verdict(tmp_path, changes, verdict, status):
     assert text.startswith(f"Verdict: {verdict}")
 
 
+def test_a_wrong_mount_of_proc_is_not_healthy(tmp_path):
+    run("report", "--check", "--window=0", "--no-trace", "--path.procfs", tmp_path, status=3)
+
+
 @pytest.mark.parametrize("argument, cause", [
     ("--root=/nonexistent", "No such file"),
     (f"--root={SOURCE}/docs", "expected proc/vmstat"),

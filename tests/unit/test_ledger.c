@@ -76,6 +76,31 @@ TEST(a_crowd_of_light_tasks_leaves_places_for_heavy_ones)
     assert_near(shown(&ledger, "", NULL, 2), 3000 - 4 + 1, 0);
 }
 
+TEST(idle_tasks_give_up_their_rows_to_new_ones)
+{
+    CLEANUP(ledger_free) struct ledger ledger = { 8, 60 };
+
+    for (uint64_t i = 0; i < TRACER_KEPT_TASKS; i++)
+        stall(&ledger, show_count(i).text, 9000, 0);
+    ledger_settle(&ledger, 100);
+    ledger_add(&ledger, KIND_COMPACTION, "first", "/", (struct tally){ 1, MILLISECOND });
+    stall(&ledger, "second", 1, 101);
+    assert_near(shown(&ledger, "first", NULL, 101), 1, 0);
+    assert_near(shown(&ledger, "second", NULL, 101), 1, 0);
+}
+
+TEST(a_stalled_cgroup_has_its_names)
+{
+    CLEANUP(ledger_free) struct ledger ledger = { 8, 60 };
+    CLEANUP(snapshot_free) struct snapshot snapshot = { 0 };
+
+    ledger_add(&ledger, KIND_RECLAIM, "db", "/db.service", (struct tally){ 1, MILLISECOND });
+    ledger_settle(&ledger, 0);
+    ledger_collect(&ledger, &snapshot, all_kinds, NULL, 0);
+    assert_string_equal(sample_label(&snapshot, snapshot_next(&snapshot, M_CGROUP_INFO, NULL), 1),
+                        "db.service");
+}
+
 TEST(names_that_are_one_once_cleaned_share_a_series)
 {
     CLEANUP(ledger_free) struct ledger ledger = { 8, 1800 };
@@ -144,6 +169,8 @@ int main(void)
         cmocka_unit_test(a_regular_scraper_is_remembered_among_strangers),
         cmocka_unit_test(an_idle_series_expires_and_starts_afresh),
         cmocka_unit_test(a_crowd_of_light_tasks_leaves_places_for_heavy_ones),
+        cmocka_unit_test(idle_tasks_give_up_their_rows_to_new_ones),
+        cmocka_unit_test(a_stalled_cgroup_has_its_names),
         cmocka_unit_test(names_that_are_one_once_cleaned_share_a_series),
         cmocka_unit_test(random_traffic_is_counted_once_and_no_series_falls),
     };

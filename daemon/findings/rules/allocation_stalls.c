@@ -39,8 +39,9 @@ static bool is_frequent(const struct view *view, double stalls)
            span->unusable >= view->settings->unusable_share;
 }
 
-/* A busy THP user on a host full of cache compacts often, briefly and with success. */
-static bool is_traced_as_brief(const struct view *view)
+/* A busy THP user on a host full of cache compacts often, briefly and with success. Where the
+ * stalls were not traced, memory pressure is a limit on their time. */
+static bool is_brief(const struct view *view)
 {
     const struct span *span = &view->recent;
     double passes = 0, seconds = 0, longest = 0;
@@ -49,11 +50,14 @@ static bool is_traced_as_brief(const struct view *view)
         const double *amount = span->tasks.tally[i].amount;
 
         passes += amount[TASK_COMPACTIONS];
+        if (same(span->tasks.tally[i].name, "khugepaged"))
+            continue;
         seconds += amount[TASK_COMPACTION_SECONDS] + amount[TASK_RECLAIM_SECONDS];
         longest = fmax(longest, amount[TASK_LONGEST]);
     }
-    return passes >= span->increase[COMPACT_STALLS] / 2 &&
-           span->increase[COMPACT_FAILURES] < FAILING_SHARE * span->increase[COMPACT_STALLS] &&
+    if (passes < span->increase[COMPACT_STALLS] / 2)
+        seconds = span->increase[SOME_WAITING];
+    return span->increase[COMPACT_FAILURES] < FAILING_SHARE * span->increase[COMPACT_STALLS] &&
            longest < view->settings->stall_time && seconds / span->seconds < BRIEF_SHARE;
 }
 
@@ -100,7 +104,7 @@ void judge_allocation_stalls(const struct view *view, struct finding *finding)
         victim = victim ? victim : top_task(span, TASK_COMPACTIONS);
         find(finding,
              reaches(view, waiting, CRITICAL_WAITING) ? SEVERITY_CRITICAL
-             : is_traced_as_brief(view)               ? SEVERITY_INFO
+             : is_brief(view)                         ? SEVERITY_INFO
                                                       : SEVERITY_WARNING,
              "Tasks stalled %s times to compact memory %s%s%s", show_number(stalls).text,
              during(view, span).text, victim ? ", most of all " : "", victim ? victim->name : "");
@@ -113,8 +117,8 @@ void judge_allocation_stalls(const struct view *view, struct finding *finding)
     } else {
         return;
     }
-    evidence(finding, "compact_stalls", span->increase[COMPACT_STALLS]);
-    evidence(finding, "compact_failures", span->increase[COMPACT_FAILURES]);
+    evidence(finding, "compaction_stalls", span->increase[COMPACT_STALLS]);
+    evidence(finding, "compaction_failures", span->increase[COMPACT_FAILURES]);
     evidence(finding, "task_stalls_per_second", stalls / span->seconds);
     evidence(finding, "reclaim_stalls", span->increase[RECLAIM_STALLS]);
     evidence(finding, "full_pressure_ratio", waiting);

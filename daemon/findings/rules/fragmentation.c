@@ -6,13 +6,13 @@
 #define FEWEST_FAILURES 20
 #define FAILING_SHARE 0.1
 
-static void remedy(const struct view *view, struct finding *finding,
-                   const struct fragmentation *worst)
+/* `node` is NULL for all of them. */
+static void remedy(const struct view *view, struct finding *finding, const char *node)
 {
     char command[128] = "echo 1 > /proc/sys/vm/compact_memory";
 
-    if (worst->node_count > 1)
-        FORMAT(command, "echo 1 > /sys/devices/system/node/node%s/compact", worst->node);
+    if (node)
+        FORMAT(command, "echo 1 > /sys/devices/system/node/node%s/compact", node);
     advise(finding,
            "Compact once. It takes CPU for some seconds, and leaves nothing to undo:", command,
            NULL);
@@ -32,6 +32,9 @@ void judge_fragmentation(const struct view *view, struct finding *finding)
     double faults = span->increase[THP_FAULTS] + fallbacks;
     double failures = span->increase[COMPACT_FAILURES];
     double free_share = gauge(view->now, M_MEMORY_FREE) / gauge(view->now, M_MEMORY_TOTAL);
+    /* The node that was worst in the window may have recovered since. */
+    bool located =
+        worst.node_count == 1 || reaches(view, worst.unusable, view->settings->unusable_share);
     bool compaction_fails =
         reaches(view, failures, view->history ? FEWEST_FAILURES : FEWEST_SINCE_BOOT) &&
         !is_negligible(view, failures) &&
@@ -52,16 +55,16 @@ void judge_fragmentation(const struct view *view, struct finding *finding)
     if (!compaction_fails && free_share < view->settings->memory_short)
         return;
     find(finding, compaction_fails ? SEVERITY_WARNING : SEVERITY_INFO,
-         "%s of node %s's free memory is too scattered for a THP%s, and %s of THP faults fell "
+         "%s of %s%s's free memory is too scattered for a THP%s, and %s of THP faults fell "
          "back %s",
-         show_percent(unusable).text, worst.node,
+         show_percent(unusable).text, located ? "node " : "a node", located ? worst.node : "",
          worst.order_guessed ? " (taking the two highest orders as huge)" : "",
          show_percent(fallbacks / faults).text, during(view, span).text);
-    evidence(finding, "numa_node", strtod(worst.node, NULL));
+    evidence(finding, "numa_node", located ? strtod(worst.node, NULL) : NAN);
     evidence(finding, "unusable_free_ratio", unusable);
     evidence(finding, "thp_faults", faults);
     evidence(finding, "thp_fallbacks", fallbacks);
-    evidence(finding, "compact_failures", failures);
+    evidence(finding, "compaction_failures", failures);
     evidence(finding, "free_bytes", gauge(view->now, M_MEMORY_FREE));
-    remedy(view, finding, &worst);
+    remedy(view, finding, located && worst.node_count > 1 ? worst.node : NULL);
 }

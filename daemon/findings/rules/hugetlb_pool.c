@@ -106,7 +106,7 @@ static void judge_idle(const struct view *view, struct finding *finding, const s
          show_bytes(pools->idle_bytes).text, show_percent(pools->idle_bytes / total).text,
          severity == SEVERITY_INFO ? "" : " while memory is short");
     evidence(finding, "idle_bytes", pools->idle_bytes);
-    evidence(finding, "available_bytes", available);
+    evidence(finding, "memory_available_bytes", available);
     advise(finding,
            "If a service was meant to use them, check its huge page setting and its container's "
            "hugetlb limit.",

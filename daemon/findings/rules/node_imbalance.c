@@ -9,13 +9,20 @@ struct node {
     double total, free, left;
 };
 
+/* Every node has the page sizes that the first has. */
 static double pooled_bytes(const struct snapshot *now, const char *id)
 {
+    const char *first = sample_label(now, snapshot_next(now, M_NODE_HUGETLB_PAGES, NULL), 0);
     double bytes = 0;
 
-    FOR_SAMPLES (sample, now, M_NODE_HUGETLB_PAGES)
-        if (same(sample_label(now, sample, 0), id))
-            bytes += sample_value(sample) * strtod(sample_label(now, sample, 1), NULL);
+    FOR_SAMPLES (sample, now, M_NODE_HUGETLB_PAGES) {
+        const char *size = sample_label(now, sample, 1);
+
+        if (!same(sample_label(now, sample, 0), first))
+            break;
+        bytes +=
+            or_zero(snapshot_get(now, M_NODE_HUGETLB_PAGES, LABELS(id, size))) * strtod(size, NULL);
+    }
     return bytes;
 }
 
@@ -58,6 +65,8 @@ static void judge_full(const struct view *view, struct finding *finding, const s
     /* Swapping at some time since boot says nothing about this node. */
     bool swapping = view->history && reaches(view, swapped, FEWEST_EVENTS);
     bool spilling = reaches(view, spilled, SPILLING_SHARE);
+    struct node_list nodes = nodes_to_interleave(view->now);
+    char setting[200], prefix[200];
 
     find(finding, swapping || spilling ? SEVERITY_WARNING : SEVERITY_INFO,
          "Node %s is full while node %s is %s free%s%s", full->id, roomy->id,
@@ -66,16 +75,18 @@ static void judge_full(const struct view *view, struct finding *finding, const s
          : spilling ? ", and its allocations went elsewhere "
                     : "",
          swapping || spilling ? during(view, &view->recent).text : "");
-    evidence(finding, "full_node", strtod(full->id, NULL));
-    evidence(finding, "full_node_left_bytes", fmax(0, full->left));
+    evidence(finding, "numa_node", strtod(full->id, NULL));
+    evidence(finding, "node_left_bytes", fmax(0, full->left));
     evidence(finding, "other_node_free_bytes", roomy->free);
     evidence(finding, "sent_elsewhere_ratio", spilled);
     evidence(finding, "swapped_out_pages", swapped);
     name_victim(finding, NULL,
                 main_holder(view->now, M_CGROUP_ANON, gauge(view->now, M_MEMORY_ANON)));
     advise_no_zone_reclaim(view, finding);
-    advise_launch(finding, "Unless it is bound on purpose, spread the large program over all nodes",
-                  "NUMAPolicy=interleave NUMAMask=all", "numactl --interleave=all");
+    FORMAT(setting, "NUMAPolicy=interleave NUMAMask=%s", nodes.text);
+    FORMAT(prefix, "numactl --interleave=%s", nodes.text);
+    advise_launch(finding, "Unless it is bound on purpose, spread the large program over the nodes",
+                  setting, prefix);
 }
 
 /* Reclaim within a node moves neither allocstall nor the spill counters. */

@@ -2,6 +2,7 @@
 #include "daemon/findings/remedy.h"
 
 #define FEWEST_SINCE_BOOT 1e6
+#define TIERING 2 /* the bit of kernel.numa_balancing that promotes pages from a slower tier */
 
 static bool is_churning(const struct view *view, const struct span *span)
 {
@@ -30,8 +31,9 @@ void judge_numa_balancing_churn(const struct view *view, struct finding *finding
     const struct span span = sustained_span(view);
     double mode = gauge(view->now, M_SYSCTL_NUMA_BALANCING), hints = span.increase[HINT_FAULTS];
     double bytes = span.increase[BALANCED_PAGES] * base_page_size(view->now);
+    char command[200];
 
-    if (mode == 0 || has_one_node(view->now))
+    if (mode == 0 || mode == TIERING || has_one_node(view->now))
         return;
     if (isnan(hints))
         return cannot_judge(finding, "no NUMA balancing counters in /proc/vmstat");
@@ -44,12 +46,13 @@ void judge_numa_balancing_churn(const struct view *view, struct finding *finding
     evidence(finding, "of_all_faults_ratio", hints / span.increase[PAGE_FAULTS]);
     evidence(finding, "already_local_ratio", span.increase[LOCAL_HINT_FAULTS] / hints);
     evidence(finding, "migrated_bytes", bytes);
+    FORMAT(command, "numactl --interleave=%s COMMAND", nodes_to_interleave(view->now).text);
     advise(finding,
            "Restart the large program with a memory policy of its own, which balancing leaves "
            "alone. To undo, start it as before:",
-           "numactl --interleave=all COMMAND", NULL);
-    if (!advise_number(finding, "Switch balancing off:", "/proc/sys/kernel/numa_balancing", 0,
-                       mode))
+           command, NULL);
+    if (!advise_number(finding, "Switch balancing off:", "/proc/sys/kernel/numa_balancing",
+                       mode > TIERING ? TIERING : 0, mode))
         advise(finding,
                "Set kernel.numa_balancing to 0. Its present value was not observed, so note that "
                "first:",

@@ -53,7 +53,7 @@ void judge_page_table_bloat(const struct view *view, struct finding *finding)
          is_short ? ", and memory is short" : "");
     evidence(finding, "page_tables_bytes", tables);
     evidence(finding, "shared_memory_bytes", shared);
-    evidence(finding, "available_bytes", memory_available(now));
+    evidence(finding, "memory_available_bytes", memory_available(now));
     name_victim(finding, NULL, main_holder(now, M_CGROUP_PAGE_TABLES, tables));
     advise(finding,
            "Run fewer of the processes that have the most, say behind a connection pooler:",

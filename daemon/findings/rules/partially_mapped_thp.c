@@ -92,7 +92,7 @@ void judge_partially_mapped_thp(const struct view *view, struct finding *finding
             cannot_judge(finding, "no THP counters in /proc/vmstat");
         return;
     }
-    evidence(finding, "partly_mapped_thp_bytes", counted);
+    evidence(finding, "partially_mapped_bytes", counted);
     evidence(finding, "unmapped_anon_bytes", unmapped > 0 ? unmapped : NAN);
     evidence(finding, "limit_bytes", whole);
     name_victim(finding, NULL, holder);

@@ -7,18 +7,10 @@ static int freedom(const char *mode)
     return same(mode, "always") ? 2 : same(mode, "madvise") ? 1 : same(mode, "never") ? 0 : -1;
 }
 
-static const char *boot_option(const struct snapshot *now, const char *name)
-{
-    FOR_SAMPLES (sample, now, M_BOOT_OPTION)
-        if (same(sample_label(now, sample, 0), name))
-            return sample_label(now, sample, 1);
-    return NULL;
-}
-
 static void remedy(const struct view *view, struct finding *finding, const char *file,
                    const char *wanted, const char *present)
 {
-    evidence(finding, "thp_bytes", gauge(view->now, M_THP_ANON));
+    evidence(finding, "thp_anon_bytes", gauge(view->now, M_THP_ANON));
     evidence(finding, "uptime_seconds", gauge(view->now, M_UPTIME));
     advise_word(finding,
                 "If that was not meant, put it back. Running programs keep their THPs:", file,
@@ -43,7 +35,7 @@ void judge_policy_override(const struct view *view, struct finding *finding)
         find(finding, SEVERITY_INFO,
              "The kernel ignored transparent_hugepage=%.40s at boot, and the mode is %s", boot,
              policy.enabled);
-        evidence(finding, "thp_bytes", gauge(view->now, M_THP_ANON));
+        evidence(finding, "thp_anon_bytes", gauge(view->now, M_THP_ANON));
         advise(finding, "On the kernel command line, spell it always, madvise or never.", NULL,
                NULL);
     } else if (boot && !same(boot, policy.enabled)) {

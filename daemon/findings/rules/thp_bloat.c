@@ -29,7 +29,8 @@ static struct holder tightest_cgroup(const struct view *view)
 
         holder.left = holder.limit - gauge_of(now, M_CGROUP_USAGE, cgroup) +
                       gauge_of(now, M_CGROUP_ACTIVE_FILE, cgroup) +
-                      gauge_of(now, M_CGROUP_INACTIVE_FILE, cgroup);
+                      gauge_of(now, M_CGROUP_INACTIVE_FILE, cgroup) +
+                      or_zero(gauge_of(now, M_CGROUP_RECLAIMABLE, cgroup));
         if (is_mostly_huge(view, &holder) && holder.huge >= worst.huge &&
             is_below(view, holder.left / holder.limit, view->settings->memory_short))
             worst = holder;
@@ -42,7 +43,7 @@ static void describe(const struct view *view, struct finding *finding, const str
 {
     double ptes_none = gauge(view->now, M_KHUGEPAGED_PTES_NONE);
 
-    evidence(finding, "thp_bytes", holder->huge);
+    evidence(finding, "thp_anon_bytes", holder->huge);
     evidence(finding, "anon_bytes", holder->anon);
     evidence(finding, "limit_bytes", holder->limit);
     evidence(finding, "left_bytes", fmax(0, holder->left));

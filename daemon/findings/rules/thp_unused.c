@@ -50,11 +50,17 @@ void judge_thp_unused(const struct view *view, struct finding *finding)
          isnan(speedup) ? "" : show_percent(speedup - 1).text,
          isnan(speedup) ? "" : " in micro-benchmarks here");
     evidence(finding, "anon_bytes", anon);
-    evidence(finding, "thp_bytes", huge);
+    evidence(finding, "thp_anon_bytes", huge);
     evidence(finding, "best_speedup", speedup);
     name_victim(finding, NULL, main_holder(now, M_CGROUP_ANON, anon));
     advise_word(finding, "Unless THP is off on purpose, allow it to programs that ask:",
                 policy.effective_file, "madvise", policy.effective);
+    if (same(policy.effective, "never") &&
+        same(boot_option(now, "transparent_hugepage") ?: "", "never"))
+        advise(finding,
+               "Change transparent_hugepage= on the kernel command line to match. Until the next "
+               "boot, policy_override will report the difference.",
+               NULL, NULL);
     advise(finding, "Measure what the program itself would gain:", "thpmon compare -- COMMAND",
            NULL);
     advise_launch(finding,
