@@ -172,7 +172,7 @@ int root_read(struct root *root, char **content, const char *format, ...)
 
 int root_read_count(struct root *root, uint64_t *count, const char *format, ...)
 {
-    char *content;
+    char *content = NULL;
     int r;
 
     SET_PATH(root, format);
@@ -184,7 +184,7 @@ int root_read_count(struct root *root, uint64_t *count, const char *format, ...)
 
 int root_read_mode(struct root *root, char *mode, const char *format, ...)
 {
-    char *content;
+    char *content = NULL;
     int r;
 
     SET_PATH(root, format);

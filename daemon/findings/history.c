@@ -131,7 +131,7 @@ static void tally_metric(struct span *span, const struct named_metric *row,
 
         for (size_t i = 0; i < row->labels; i++)
             labels[i] = sample_label(now, sample, i);
-        if (row->kind && !same(labels[0], row->kind))
+        if (row->kind && !same(sample_label(now, sample, 0), row->kind))
             continue;
         earlier = before ? snapshot_get(before, row->metric, labels) : 0;
         if (totals)

@@ -107,7 +107,10 @@ static void add_cgroup(struct table *table, const struct view *view, const cJSON
     bytes_cell(table, row, "usage_bytes");
     bytes_cell(table, row, "limit_bytes");
     bytes_cell(table, row, "anon_bytes");
-    table_cell(table, PLAIN, isfinite(share) ? "%.0f%%" : "", 100 * share);
+    if (isfinite(share))
+        table_cell(table, PLAIN, "%.0f%%", 100 * share);
+    else
+        table_cell(table, PLAIN, "%s", "");
     add_huge(table, row);
     path_cell(table, view, row);
 }

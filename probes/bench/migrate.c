@@ -211,7 +211,7 @@ static void run_with_team(struct migrate *migrate, struct trial trial, unsigned 
 /* Every page goes there and back. */
 static void run_move(struct migrate *migrate, const char *name, size_t per_call, unsigned threads)
 {
-    size_t pairs = MAX(8, 2 * howmany(migrate->units, threads));
+    size_t pairs = MAX(8, 2 * howmany(migrate->units, MAX(threads, 1)));
 
     migrate->per_call = per_call;
     memset(migrate->tally, 0, sizeof migrate->tally);

@@ -51,7 +51,7 @@ static void measure(struct trial *trial, struct arm *arm, struct tally *tally)
 static bool run_pairs(struct trial *trial, struct tally *tallies)
 {
     struct session *session = trial->session;
-    size_t least = MIN(trial->least_pairs ?: LEAST_PAIRS, MAX_PAIRS), order[MAX_BACKINGS];
+    size_t least = MIN(trial->least_pairs ?: LEAST_PAIRS, MAX_PAIRS), order[MAX_BACKINGS] = { 0 };
     size_t most = MIN(trial->pairs ?: USUAL_PAIRS, MAX_PAIRS);
     double end = monotonic() + (session->guard ? SECONDS_FOR_CASE_IN_ROUND : SECONDS_FOR_CASE);
 

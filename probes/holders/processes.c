@@ -63,9 +63,11 @@ static void add_cgroup(struct root *root, const char *pid, struct text *path)
         return;
     while ((line = next_line(&text))) {
         const char *start = strchr(line, '/');
-        bool is_v1 = start && memmem(line, (size_t)(start - line), "memory", strlen("memory"));
 
-        if (is_v1 || (after(line, "0::/") && !path->length)) {
+        if (!start)
+            continue;
+        if (memmem(line, (size_t)(start - line), "memory", strlen("memory")) ||
+            (after(line, "0::/") && !path->length)) {
             path->length = 0;
             text_put(path, start);
         }

@@ -34,7 +34,8 @@ def main():
             for nodes in SIZES}
         seconds = common.interleave({nodes: functools.partial(scrape_seconds, daemon)
                                      for nodes, daemon in daemons.items()}, 21)
-        added = {nodes: peak_kib(daemon) - peak_kib(daemons[1]) for nodes, daemon in daemons.items()}
+        added = {nodes: peak_kib(daemon) - peak_kib(daemons[1])
+                 for nodes, daemon in daemons.items()}
         rows = [(nodes, len(daemons[nodes].metrics().series),
                  f"{common.median([1e3 * value for value in seconds[nodes]]):.1f}",
                  common.ratio([value * SIZES[1] / nodes for value in seconds[nodes]],

@@ -73,9 +73,10 @@ def main():
                 for name, each in spans.items()}
         for name in "round", "control":
             change = ratio(tail[name], tail["rest"])
+            judged = (name, share) == ("round", 0.99)
             rows.append([f"p{share * 100:.0f}, {name}", f"{median(tail[name]).estimate:.1f}",
                          f"{median(tail['rest']).estimate:.1f}", change,
-                         at_most(change.estimate, 1.05) if (name, share) == ("round", 0.99) else ""])
+                         at_most(change.estimate, 1.05) if judged else ""])
     print_table(f"Redis at {options.rate} requests a second, {len(ran)} pairs",
                 ["latency", "us", "us between rounds", "ratio", "target"], rows)
 

@@ -27,7 +27,7 @@ static void chase(size_t size, size_t hops)
     /* A full-period generator, since the count is a power of two. */
     for (size_t i = 0; i < count; i++)
         lines[8 * i] = (i * 6364136223846793005U + 1442695040888963407U) & (count - 1);
-    while (hops--)
+    while (count && hops--)
         at = lines[8 * at];
     printf("ended at %zu\n", at);
     free(lines);

@@ -20,7 +20,8 @@ ROUNDS = ["--bench.interval=1s", "--bench.budget=100ms", "--no-trace"]
 def readings(daemon):
     """What the daemon says of its host."""
     return {key: value for key, value in daemon.metrics().series.items()
-            if not any(word in key[0] for word in ("process_", "children_", "duration", "timestamp"))}
+            if not any(word in key[0]
+                       for word in ("process_", "children_", "duration", "timestamp"))}
 
 
 @pytest.mark.parametrize("spoil", [

@@ -60,7 +60,7 @@ def test_a_hung_child_is_killed_at_its_deadline():
 
 @pytest.mark.slow
 def test_a_child_that_cannot_be_reaped_costs_rounds_and_nothing_else():
-    """A debugger keeps a killed process from its parent, as an endless sleep in the kernel would."""
+    """A debugger keeps a killed process from its parent, as endless sleep in the kernel would."""
     ptrace_seize = 0x4206
     with Daemon(*OFTEN, "--bench.deadline=3s", "--bench.budget=100ms") as daemon:
         child = freeze_round(daemon)
