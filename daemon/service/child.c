@@ -81,9 +81,9 @@ static int on_output(sd_event_source *source, int fd, uint32_t events, void *dat
     return 0;
 }
 
-/* Leaves child->exit, which reaps it. */
 static void forget(struct child *child)
 {
+    child->exit = sd_event_source_disable_unref(child->exit);
     child->output = sd_event_source_disable_unref(child->output);
     timer_cancel(&child->deadline);
     text_free(&child->unread);
@@ -97,9 +97,7 @@ static int on_exited(sd_event_source *source, const siginfo_t *info, void *data)
     bool exited = info->si_code == CLD_EXITED;
     char how[80];
 
-    child->exit = sd_event_source_disable_unref(source);
-    if (!child->pid)
-        return 0;
+    (void)source;
     while (read_messages(child))
         continue;
     forget(child);
@@ -121,6 +119,7 @@ static void give_up(void *data)
 {
     struct child *child = data;
 
+    child->unreaped = child->pid;
     forget(child);
     child->on_end(child->data, CHILD_LATE, "it was killed, and has not ended");
 }
@@ -142,9 +141,13 @@ static void on_deadline(void *data)
 
 int child_start(struct child *child, sd_event *loop, const char *const *arguments, double deadline)
 {
-    pid_t pid = child->exit ? -EBUSY : spawn_self(arguments, &child->fd);
+    pid_t pid;
     int r;
 
+    if (child->pid || (child->unreaped && waitpid(child->unreaped, NULL, WNOHANG) == 0))
+        return -EBUSY;
+    child->unreaped = 0;
+    pid = spawn_self(arguments, &child->fd);
     if (pid < 0)
         return pid;
     child->pid = pid;
@@ -163,7 +166,6 @@ int child_start(struct child *child, sd_event *loop, const char *const *argument
 
 void child_stop(struct child *child)
 {
-    child->exit = sd_event_source_disable_unref(child->exit);
     if (!child->pid)
         return;
     kill(child->pid, SIGKILL);

@@ -19,7 +19,8 @@ struct child {
     void (*on_message)(void *data, const cJSON *message);
     void (*on_end)(void *data, enum child_end end, const char *how);
 
-    pid_t pid; /* 0 unless it runs */
+    pid_t pid;      /* 0 unless it runs */
+    pid_t unreaped; /* an earlier one that outlived its SIGKILL */
     int fd;
     bool late;
     struct text unread;
