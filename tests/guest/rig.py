@@ -39,6 +39,9 @@ LAYOUTS = {
     4: [("0", True), ("1", True), ("2", False), (None, True)],
 }
 
+# With addresses that stay the same, the emulator translates a program once, not at each start.
+FOR_SPEED = "mitigations=off cryptomgr.notests no_timer_check norandmaps init_on_alloc=0"
+
 
 @dataclasses.dataclass(frozen=True)
 class Guest:
@@ -60,8 +63,8 @@ class Guest:
         with_memory = sum(has_memory for _, has_memory in layout)
         share = self.memory // with_memory // 2 * 2
         smp = {1: "2,threads=2" if self.siblings else "2", 2: "2,sockets=2", 4: "3,sockets=3"}
-        # Five-level paging only slows the emulator down, and its AMD model has no threads.
-        cpu = "max,la57=off" + (",vendor=GenuineIntel" if self.siblings else "")
+        # Five-level paging and bytewise `rep` slow the emulator down. Its AMD model has no threads.
+        cpu = "max,la57=off,erms=off,fsrm=off" + (",vendor=GenuineIntel" if self.siblings else "")
         options = ["-m", str(share * with_memory), "-smp", smp[self.nodes], "-cpu", cpu]
         for node, (cpus, has_memory) in enumerate(layout):
             if has_memory:
@@ -85,8 +88,7 @@ class Machine:
                 "-nodefaults", "-nic", "none", "-display", "none", "-no-reboot",
                 "-serial", f"file:{self.work}/console", "-serial", "stdio",
                 "-kernel", kernel(guest.kernel) / "vmlinuz", "-initrd", self.work / "initramfs",
-                "-append", "console=ttyS0 quiet panic=-1 mitigations=off cryptomgr.notests "
-                f"no_timer_check {guest.arguments}"]
+                "-append", f"console=ttyS0 quiet panic=-1 {FOR_SPEED} {guest.arguments}"]
         for tag, path in enumerate(shares):
             qemu += ["-virtfs", f"local,mount_tag=share{tag},path={path},security_model=none,"
                      "multidevs=remap,readonly=on"]

@@ -128,11 +128,16 @@ def test_it_runs_as_an_ordinary_user():
 
 
 @pytest.mark.slow
-def test_prometheus_scrapes_a_default_daemon():
-    with Daemon() as daemon, Prometheus(job("thpmon", daemon.port)) as prometheus:
-        (_, gain), = wait_for(lambda: prometheus.query(
-            'thpmon_bench_speedup_ratio{benchmark="chase"}'), 300)
-        assert gain == daemon.metrics().get("thpmon_bench_speedup_ratio", benchmark="chase")
+def test_prometheus_scrapes_a_daemon():
+    """Rounds repeat, since one whose faults are very slow shrinks until it has no speedup."""
+    def has_the_gain():
+        return [gain for _, gain in prometheus.query(
+            'thpmon_bench_speedup_ratio{benchmark="chase"}')] == [
+                daemon.metrics().get("thpmon_bench_speedup_ratio", benchmark="chase")]
+
+    with Daemon("--bench.interval=15s") as daemon, \
+            Prometheus(job("thpmon", daemon.port)) as prometheus:
+        wait_for(has_the_gain, 300)
         assert wait_for(lambda: prometheus.query("rate(thpmon_vmstat_pgfault_total[1m]) > 0"))
         assert prometheus.query("min_over_time(up[1h])")[0][1] == 1
         metrics = daemon.metrics()
