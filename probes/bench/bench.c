@@ -6,7 +6,7 @@
 #define UNKNOWN_CACHE (32 * MIB)
 
 /* A round starts no further experiment with less than the rest of its budget left. */
-#define BUDGET_TO_START 0.6
+#define BUDGET_TO_START 0.7
 
 extern const struct experiment memcpy_experiment, stream_experiment, stride_experiment,
     chase_experiment, fault_experiment, cow_experiment, first_touch_experiment, migrate_experiment;
