@@ -31,9 +31,9 @@ include tests/local.am
 include tests/guest/local.am
 include tests/fuzz/local.am
 
-# EXTRA_DIST would also take what was built under tests/.
+# EXTRA_DIST would also take what was built under tests/. A newer local.am would call for automake.
 dist-hook:
-	cp -Rf $(srcdir)/tests $(distdir)
+	cp -Rpf $(srcdir)/tests $(distdir)
 	chmod -R u+w $(distdir)
 	find $(distdir) \( -name __pycache__ -o -name .pytest_cache -o -name .deps -o -name '*.o' \) \
 	    -prune -exec rm -rf {} +

@@ -107,7 +107,7 @@ static bool search_is_due(struct kthreads *known)
 {
     const struct kthread *khugepaged = named(known, "khugepaged");
 
-    return !known->searched ||
+    return known->searched == 0 ||
            ((!khugepaged || khugepaged->gone) && monotonic() - known->searched >= SEARCH_PAUSE);
 }
 

@@ -3,7 +3,8 @@
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
-#define ON(tracepoint, name) SEC("raw_tp/" #tracepoint) int name(const __u64 *arguments)
+#define ON(tracepoint, name)                                                                       \
+    SEC("raw_tp/" #tracepoint) int name(const __u64 *arguments __attribute__((unused)))
 
 /* A pass or a reclaim that is under way. */
 struct span {
