@@ -152,7 +152,7 @@ void session_verify(struct session *session, struct arm *arm)
 /* In turns, so that no backing gets the better part of physical memory. */
 static void fill_unit(struct session *session, size_t at, touch_hook *touch, void *data)
 {
-    size_t order[MAX_BACKINGS];
+    size_t order[MAX_BACKINGS] = { 0 };
 
     random_order(&session->random, order, session->arm_count);
     for (size_t i = 0; i < session->arm_count; i++) {

@@ -16,12 +16,14 @@ running = {}  # at most one machine, by its boot
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "guests(*guests): the guests that a test runs in")
+    config.addinivalue_line("markers", "extra: its guest is one of the stage more_guests")
 
 
 def pytest_generate_tests(metafunc):
     mark = metafunc.definition.get_closest_marker("guests")
     assert mark, f"{metafunc.definition.nodeid} needs a `guests` mark"
-    metafunc.parametrize("guest", mark.args, ids=str)
+    metafunc.parametrize("guest", [pytest.param(guest, marks=[pytest.mark.extra] * guest.extra)
+                                   for guest in mark.args], ids=str)
 
 
 def boot_of(item):

@@ -51,6 +51,7 @@ class Guest:
     arguments: str = ""  # for the kernel
     systemd: bool = False  # as PID 1
     siblings: bool = False  # the two CPUs of a single node are threads of one core
+    extra: bool = False  # boots in the stage more_guests, which a plain check has no time for
 
     def __str__(self):
         changed = [f"{field.name}_{getattr(self, field.name)}".removesuffix("_True")

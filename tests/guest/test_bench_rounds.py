@@ -11,8 +11,8 @@ from harness import MIB, Daemon, wait_for
 from results import latest, wait_for_skip
 
 PLAIN = Guest("6.12", memory=2048)
-ISOLATED = Guest("6.1", arguments="isolcpus=1")
-SIBLINGS = Guest("6.12", arguments="nohz_full=1", siblings=True)
+ISOLATED = Guest("6.1", arguments="isolcpus=1", extra=True)
+SIBLINGS = Guest("6.12", arguments="nohz_full=1", siblings=True, extra=True)
 pytestmark = pytest.mark.guests(PLAIN)
 
 

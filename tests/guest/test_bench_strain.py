@@ -9,8 +9,8 @@ from guest.rig import Guest
 from harness import Daemon, wait_for
 from results import bench, latest, run_round, wait_for_skip
 
-pytestmark = pytest.mark.guests(Guest("6.12", memory=2048),
-                                Guest("6.1", memory=2048, arguments="psi=0"))
+pytestmark = pytest.mark.guests(Guest("6.12", memory=2048, extra=True),
+                                Guest("6.1", memory=2048, arguments="psi=0", extra=True))
 ROUND = "--bench.experiments=chase", "--bench.budget=60s"
 
 

@@ -6,7 +6,7 @@ from guest.rig import Guest
 from harness import MIB, run_json
 from programs import build_heap
 
-pytestmark = pytest.mark.guests(Guest("6.12"))
+pytestmark = pytest.mark.guests(Guest("6.12", extra=True))
 POOL = VM / "nr_hugepages"
 
 

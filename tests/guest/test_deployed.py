@@ -8,7 +8,7 @@ from guest.inside import VM
 from guest.rig import Guest
 from harness import SOURCE, Daemon, wait_for
 
-pytestmark = pytest.mark.guests(Guest("6.1"))
+pytestmark = pytest.mark.guests(Guest("6.1", extra=True))
 
 DAY = 86400
 

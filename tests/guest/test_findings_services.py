@@ -9,7 +9,7 @@ from guest.rig import Guest
 from harness import Metrics, run, wait_for
 from verdicts import report as judge
 
-pytestmark = pytest.mark.guests(Guest("6.1", nodes=2, memory=2048, systemd=True,
+pytestmark = pytest.mark.guests(Guest("6.1", nodes=2, memory=2048, systemd=True, extra=True,
                                       arguments="transparent_hugepage=madvise password=sesame"))
 OUTPUT = Path("/tmp/database.out")
 

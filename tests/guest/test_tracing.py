@@ -21,7 +21,8 @@ from top_terminal import Terminal
 from tracing import (CAP_BPF, ODD_NAMES, as_nobody, capabilities, crowd, public_copy, reload,
                      settled, without_tracepoint)
 
-GUESTS = [Guest(kernel, nodes=2, memory=640) for kernel in ("5.10", "6.1", "6.12")]
+GUESTS = [Guest(kernel, nodes=2, memory=640, extra=kernel != "6.12")
+          for kernel in ("5.10", "6.1", "6.12")]
 pytestmark = [pytest.mark.guests(*GUESTS),
               pytest.mark.skipif(not built_with_bpf(), reason="built --without-bpf")]
 newer = pytest.mark.guests(*GUESTS[1:])  # they have memory.reclaim

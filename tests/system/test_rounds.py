@@ -128,7 +128,7 @@ def test_the_experiments_of_a_round_share_one_buffer():
 @pytest.mark.slow
 def test_what_does_not_fit_in_one_round_takes_turns():
     names = {"fault", "memcpy", "stream", "stride", "chase", "cow", "first-touch", "migrate"}
-    with Daemon(*OFTEN, "--bench.budget=1s", "--bench.experiments=" + ",".join(names)) as daemon:
+    with Daemon(*OFTEN, "--bench.experiments=" + ",".join(names)) as daemon:
         wait_for(lambda: latest(daemon).values("benchmark") == names, timeout=300)
         assert not latest(daemon).where(status="failed")
 
