@@ -5,7 +5,7 @@
 #include "daemon/render/table.h"
 
 #define WIDTH 72
-#define ROW "  %-13s %10s %10s  %-21s %s"
+#define ROW "  %-13s %10s %10s  %-20s"
 
 static const char too_few_runs[] =
     "no verdict with only one run on a side: separate runs differ more than the pairs within "
@@ -123,6 +123,8 @@ static void write_change(struct text *text, const struct change *change, const s
 {
     const struct result *what = change->what;
     struct word value[SIDES] = { { "-" }, { "-" } }, backing;
+    const char *verdict = has_verdict(change) ? verdict_names[stats_verdict(change->speedup)] : "";
+    size_t start = text->length;
 
     for (int side = 0; side < SIDES; side++)
         if (change->side[side].runs)
@@ -132,11 +134,16 @@ static void write_change(struct text *text, const struct change *change, const s
     else
         CLEAN_COPY(backing.text, what->backing);
     text_printf(text, ROW, backing.text, value[BEFORE].text, value[AFTER].text,
-                show_speedup(change->speedup).text,
-                has_verdict(change) ? verdict_names[stats_verdict(change->speedup)] : "");
+                show_speedup(change->speedup).text);
+    if (text->length - start + strlen(verdict) < WIDTH) {
+        text_printf(text, " %s", verdict);
+        verdict = "";
+    }
     while (text->data[text->length - 1] == ' ')
         text->length--;
     text_put(text, "\n");
+    if (*verdict)
+        text_printf(text, "    %s\n", verdict);
     if (*change->reason)
         text_wrap(text, "    ", change->reason, WIDTH);
     for (int side = 0; side < SIDES; side++)
@@ -193,7 +200,7 @@ void changes_text(struct text *text, const struct changes *changes)
     CLEANUP(text_free) struct text draft = { 0 };
 
     write_heading(&draft, changes->saved);
-    text_printf(&draft, "\n" ROW "\n", "backing", "before", "after", "speedup", "verdict");
+    text_printf(&draft, "\n" ROW " verdict\n", "backing", "before", "after", "speedup");
     for (size_t i = 0; i < changes->count; i++) {
         CLEANUP(text_free) struct text title = { 0 };
         const struct change *change = &changes->change[i];

@@ -112,6 +112,13 @@ def test_runs_that_lack_a_row_are_counted(files):
     assert "only 2 of the 3 runs after" in text and "runs before" not in text
 
 
+@pytest.mark.parametrize("spread, lines", [(1.1, 1), (30, 2)])
+def test_the_longest_verdict_stays_whole(files, spread, lines):
+    noisy = document(1e9, 1e9 * spread, 1e9 / spread)
+    row = run("diff", *files(noisy, noisy)).stdout.partition("1.00x")[2].partition("\n\n")[0]
+    assert row.split()[-1] == "inconclusive" and len(row.splitlines()) == lines
+
+
 def test_text_is_fit_for_mail(files):
     odd = "größe \x1b[2J " + "x" * 90
     text = run("diff", *files(document(1e-9, 1e9, case=odd, host={odd: odd * 5}),
