@@ -20,7 +20,9 @@ static inline bool manual_reloads(const struct option_row *row)
     return row->reloads || same(row->name, COLLECTOR_PREFIX "NAME");
 }
 
-#define UNITS_RULE "Sizes take K, M and G, which are binary. Times take ms, s, m, h and d."
+#define UNITS_RULE                                                                                 \
+    "Sizes take K, M and G, which are binary. Times take ms, s, m, h and d. A share is 0.1 or "    \
+    "10%."
 #define CONFIG_RULE                                                                                \
     "The configuration file is INI: lines of key = value under a [section], with comments after "  \
     "# or ;. "                                                                                     \

@@ -15,7 +15,7 @@ static bool parse_watched(const char *stat, struct kthread *thread)
     const char *name = strchr(stat, '('), *at = strrchr(stat, ')');
     uint64_t value;
 
-    if (!name++ || !at || at < name || (size_t)(at - name) >= sizeof thread->name)
+    if (!name || !at || at < ++name || (size_t)(at - name) >= sizeof thread->name)
         return false;
     *(char *)mempcpy(thread->name, name, (size_t)(at - name)) = '\0';
     if (!same(thread->name, "khugepaged") && !after(thread->name, "kcompactd"))

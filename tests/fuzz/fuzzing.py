@@ -41,7 +41,7 @@ def kernel_files_seeds():
     yield pack(synthetic.host(nodes=2))
     few = synthetic.meminfo() | {"thpmon-capture": "format 1\npage_size 4096"}
     yield pack(few | {"proc/cmdline": 'hugepagesz=1G hugepages=0:2,1:2 "thp_anon=64K:always"'})
-    yield pack(few | {"proc/2/task/2/children": "43 ", "proc/43/stat":
+    yield pack(few | {"proc/2/task/2/children": "42 43 ", "proc/42/stat": "42", "proc/43/stat":
                       "43 (khugepaged) S 2 0 0 0 -1 2097216 0 0 0 0 12 345 0"})
     yield pack(few | {"proc/7/status": "Name:\tdb\nVmRSS:\t 9000 kB\nHugetlbPages:\t 2048 kB",
                       "proc/7/smaps_rollup": "Rss: 9000 kB\nAnonHugePages: 4096 kB",
