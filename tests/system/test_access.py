@@ -148,7 +148,12 @@ def test_pem_files_as_people_save_them(secrets, tmp_path):
     ("ca.crt", lambda text: "", "no PEM certificate"),
     ("ca.crt", "client.key", "no PEM certificate"),
 ])
-def test_a_bad_secret_stops_start_up(secrets, tmp_path, check, name, spoil, words):
+def test_a_bad_secret_stops_start_up(secrets, tmp_path, check, name, spoil, words,
+                                     monkeypatch, tmp_path_factory):
+    # GnuTLS 3.7 leaks a certificate that it fails to import.
+    known = tmp_path_factory.mktemp("leaks") / "known"
+    known.write_text("leak:gnutls_x509_crt_init\n")
+    monkeypatch.setenv("LSAN_OPTIONS", f"suppressions={known}:print_suppressions=0")
     shutil.copytree(secrets, tmp_path, dirs_exist_ok=True)
     (tmp_path / name).unlink()
     if callable(spoil):
