@@ -6,7 +6,7 @@
 #define FLAG_WIDTH 30
 
 static const struct option_row collector_row = {
-    .type = FLAG, .name = COLLECTOR_PREFIX "NAME", .fallback = "true", .help = "Leave out a source:"
+    .type = FLAG, .name = COLLECTOR_PREFIX "NAME", .fallback = "true", .help = "Read a source:"
 };
 
 const struct option_row *help_next_option(const struct command *command,
@@ -38,6 +38,8 @@ void help_meaning(struct text *text, const struct option_row *row)
         text_put(text, "; may be repeated");
     if (row->type != FLAG && *row->fallback)
         text_printf(text, " (default %s)", row->fallback);
+    else if (same(row->fallback, "true"))
+        text_printf(text, " (on by default; --no-%s turns it off)", row->name);
 }
 
 void help_overview(struct text *text)
