@@ -12,7 +12,8 @@
 struct reading {
     struct settings *settings;
     char *rest;
-    int line, failed_line;
+    int line, section_line, failed_line;
+    bool blames_section;
     int option_line[MAX_OPTIONS], collector_line[MAX_COLLECTORS]; /* where each was first set */
     char cause[REASON_SIZE];
 };
@@ -56,6 +57,8 @@ static char *read_line(char *line, int size, void *data)
         fail(reading, "a [section] must be alone on its line");
         return NULL;
     }
+    if (next)
+        reading->section_line = reading->line;
     return line;
 }
 
@@ -63,6 +66,7 @@ static int fail_unknown(struct reading *reading, const char *section, const char
 {
     CLEANUP(text_free) struct text keys = { 0 };
     size_t length = strlen(section);
+    char hint[100] = "";
 
     for (const struct option_row *row = option_rows; row < option_rows + option_count; row++) {
         const char *dot = strchr(row->name, '.'), *own = dot ? dot + 1 : row->name;
@@ -73,14 +77,19 @@ static int fail_unknown(struct reading *reading, const char *section, const char
         if (prefix == length && strncasecmp(row->name, section, length) == 0)
             text_printf(&keys, ", %s", own);
         else if (strcasecmp(own, key) == 0 && dot)
-            return fail(reading, "\"%s\" belongs under [%.*s]", key, (int)prefix, row->name);
+            FORMAT(hint, "\"%s\" belongs under [%.*s]", own, (int)prefix, row->name);
         else if (strcasecmp(own, key) == 0)
-            return fail(reading, "\"%s\" belongs before the first [section]", key);
+            FORMAT(hint, "\"%s\" belongs before the first [section]", own);
     }
     for (size_t i = 0; strcasecmp(section, "collector") == 0 && i < collector_count; i++)
         text_printf(&keys, ", %s", collectors[i].name);
-    if (!keys.length)
-        return fail(reading, "unknown section [%s]: see thpmon serve --help", section);
+    if (!keys.length) {
+        reading->blames_section = true;
+        return fail(reading, "unknown section [%s]: %s", section,
+                    *hint ? hint : "see thpmon serve --help");
+    }
+    if (*hint)
+        return fail(reading, "%s", hint);
     return fail(reading, "unknown key \"%.40s\"%s%s%s: use %s", key, length ? " under [" : "",
                 section, length ? "]" : "", keys.data + 2);
 }
@@ -133,9 +142,10 @@ bool config_read(struct settings *settings, const char *path, char error[REASON_
         return false;
     reading.rest = text.data;
     line = ini_parse_stream(read_line, &reading, take, &reading) ?: reading.failed_line;
-    if (line)
-        snprintf(error, REASON_SIZE, "%.120s:%d: %s", path, line,
-                 line == reading.failed_line ? reading.cause
-                                             : "expected key = value, or [section]");
+    if (line && line == reading.failed_line)
+        snprintf(error, REASON_SIZE, "%.120s:%d: %s", path,
+                 reading.blames_section ? reading.section_line : line, reading.cause);
+    else if (line)
+        snprintf(error, REASON_SIZE, "%.120s:%d: expected key = value, or [section]", path, line);
     return !line;
 }

@@ -118,6 +118,8 @@ static bool set_number(struct settings *settings, const struct option_row *row, 
     else if (number < row->least && !(row->or_zero && number == 0))
         snprintf(error, REASON_SIZE, "must be %sat least %s", row->or_zero ? "0 or " : "",
                  show_number(row->type, row->least).text);
+    else if (row->type == REAL && row->most == 1 && number > 1)
+        snprintf(error, REASON_SIZE, "must be at most 1 or 100%%; a percentage needs its %% sign");
     else if (row->most > 0 && number > row->most)
         snprintf(error, REASON_SIZE, "must be at most %s", show_number(row->type, row->most).text);
     else if (row->type == SIZE)

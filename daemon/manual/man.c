@@ -61,11 +61,8 @@ void man_program(struct text *text)
                    ".SH COMMANDS\n");
     FOR_COMMANDS (command)
         put_command(text, command);
-    text_put(text, ".SH EXIT STATUS\n"
-                   "0 when done, even with findings or skipped results; 1 on failure; 2 for wrong "
-                   "usage or configuration.\n"
-                   "With \\-\\-check: 0 healthy, 1 warning, 2 critical, 3 unknown or any error.\n"
-                   ".SH ENVIRONMENT\n"
+    put_line(text, ".SH EXIT STATUS\n", EXIT_RULE);
+    text_put(text, ".SH ENVIRONMENT\n"
                    ".TP\n.B NO_COLOR\nTurns colour off.\n"
                    ".TP\n.B CREDENTIALS_DIRECTORY\n"
                    "Where a token, certificate or key is read whose name has no slash.\n"

@@ -5,7 +5,7 @@
 #include "daemon/render/table.h"
 
 #define WIDTH 72
-#define ROW "  %-13s %10s %10s  %-20s"
+#define ROW "  %-13s %10s %10s  %-20s %s"
 
 static const char too_few_runs[] =
     "no verdict with only one run on a side: separate runs differ more than the pairs within "
@@ -124,7 +124,6 @@ static void write_change(struct text *text, const struct change *change, const s
     const struct result *what = change->what;
     struct word value[SIDES] = { { "-" }, { "-" } }, backing;
     const char *verdict = has_verdict(change) ? verdict_names[stats_verdict(change->speedup)] : "";
-    size_t start = text->length;
 
     for (int side = 0; side < SIDES; side++)
         if (change->side[side].runs)
@@ -134,16 +133,10 @@ static void write_change(struct text *text, const struct change *change, const s
     else
         CLEAN_COPY(backing.text, what->backing);
     text_printf(text, ROW, backing.text, value[BEFORE].text, value[AFTER].text,
-                show_speedup(change->speedup).text);
-    if (text->length - start + strlen(verdict) < WIDTH) {
-        text_printf(text, " %s", verdict);
-        verdict = "";
-    }
+                show_speedup(change->speedup).text, verdict);
     while (text->data[text->length - 1] == ' ')
         text->length--;
     text_put(text, "\n");
-    if (*verdict)
-        text_printf(text, "    %s\n", verdict);
     if (*change->reason)
         text_wrap(text, "    ", change->reason, WIDTH);
     for (int side = 0; side < SIDES; side++)
@@ -176,18 +169,19 @@ static void write_summary(struct text *text, const struct changes *changes)
         text_wrap(text, "Note: ", too_few_runs, WIDTH);
 }
 
-/* Wrapping leaves long words whole, and names may be in any script. */
+/* ASCII within WIDTH. A line breaks before a short word, and inside a long one. */
 static void fit_for_mail(struct text *to, const char *from)
 {
     size_t column = 0;
 
     for (; *from; from++) {
         struct word piece = { { *from } };
+        size_t next_word = strcspn(from + 1, " \n");
 
         if (*from & 0x80)
             FORMAT(piece.text, "\\x%02x", *from & 0xff);
         column = *from == '\n' ? 0 : column + strlen(piece.text);
-        if (column > WIDTH) {
+        if (column + (*from == ' ' && next_word < WIDTH / 2 ? next_word : 0) > WIDTH) {
             text_put(to, "\n  ");
             column = 2 + strlen(piece.text);
         }
@@ -200,7 +194,7 @@ void changes_text(struct text *text, const struct changes *changes)
     CLEANUP(text_free) struct text draft = { 0 };
 
     write_heading(&draft, changes->saved);
-    text_printf(&draft, "\n" ROW " verdict\n", "backing", "before", "after", "speedup");
+    text_printf(&draft, "\n" ROW "\n", "backing", "before", "after", "speedup", "verdict");
     for (size_t i = 0; i < changes->count; i++) {
         CLEANUP(text_free) struct text title = { 0 };
         const struct change *change = &changes->change[i];

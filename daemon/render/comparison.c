@@ -153,6 +153,19 @@ static void reasons(struct text *text, const struct results *results)
     }
 }
 
+/* As a shell would take it. */
+static void put_argument(struct text *text, const char *argument)
+{
+    CLEANUP(text_free) struct text clean = { 0 };
+    const char *quote = !*argument || strpbrk(argument, " \t\n'\"\\$`!&|;<>()[]{}*?#~") ? "'" : "";
+
+    text_clean(&clean, argument);
+    text_put(text, quote);
+    for (const char *at = text_string(&clean); *at; at++)
+        text_printf(text, *at == '\'' ? "'\\%c'" : "%c", *at);
+    text_put(text, quote);
+}
+
 void comparison_table(struct text *text, const struct subject *subject,
                       const struct results *results, bool colour)
 {
@@ -160,11 +173,8 @@ void comparison_table(struct text *text, const struct subject *subject,
     bool timed = false;
 
     for (char *const *argument = subject->command; *argument; argument++) {
-        const char *quote = !**argument || strpbrk(*argument, " \t\n") ? "'" : "";
-
-        text_printf(&title, "%s%s", title.length ? " " : "", quote);
-        text_clean(&title, *argument);
-        text_put(&title, quote);
+        text_put(&title, title.length ? " " : "");
+        put_argument(&title, *argument);
     }
     text_tinted(text, BOLD, colour, text_string(&title));
     if (*subject->metric) {

@@ -88,7 +88,7 @@ static void add_outcome(struct table *table, const struct result *result)
 
     table_cell(table, PLAIN, "%s", show_speedup(result->speedup).text);
     if (result->status != STATUS_OK)
-        table_cell(table, result->status == STATUS_FAILED ? BAD : WARN, "%s",
+        table_cell(table, result->status == STATUS_FAILED ? BAD : WARN, "%s*",
                    status_names[result->status]);
     else
         table_cell(table, tints[verdict], "%s%s",

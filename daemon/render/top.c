@@ -159,7 +159,7 @@ static void render_head(struct text *text, const cJSON *document, const struct s
     const char *reason = json_get_string(document, "not_traced");
     double unreadable = json_get_real(document, "unreadable_processes");
     size_t width = screen->width ? screen->width : 100;
-    char line[100];
+    char line[200];
 
     text_tinted(text, BOLD, screen->colour, "thpmon top");
     if (!*reason)
@@ -167,7 +167,9 @@ static void render_head(struct text *text, const cJSON *document, const struct s
     text_put(text, screen->height ? " (q quits)\n" : "\n");
     if (*reason)
         text_wrap(text, "Stalls are not traced: ", reason, width);
-    FORMAT(line, "The THPs of %.0f process%s went unread; cgroups count them all the same.",
+    FORMAT(line,
+           "The THPs of %.0f process%s went unread, for want of permission or time. Cgroups count "
+           "them all the same.",
            unreadable, unreadable == 1 ? "" : "es");
     if (unreadable > 0)
         text_wrap(text, "", line, width);

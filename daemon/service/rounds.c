@@ -296,7 +296,7 @@ const char *rounds_trouble(const struct service *service)
 
     if (!rounds)
         return "a capture cannot be benchmarked";
-    return rounds->interval > 0 || rounds->ended ? rounds->trouble : "rounds are off";
+    return rounds->interval > 0 || rounds->started > 0 ? rounds->trouble : "rounds are off";
 }
 
 void rounds_watch(struct service *service, struct round_hooks hooks)

@@ -127,6 +127,9 @@ bool guard_admit(struct guard *guard, struct root *root, struct placement *place
     guard->root = root;
     guard->strain = read_strain(root);
     placement_choose(placement, root, SURVEY_SECONDS, true, guard->cpus);
+    if (!placement->allowed)
+        guard_stop(guard, SKIP_BUSY, "bench.cpus = %.60s names no CPU that thpmon may run on",
+                   guard->cpus);
     check_pressure(guard);
     fit_memory(guard, backings, buffer_size);
     if (!placement->count)

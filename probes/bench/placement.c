@@ -104,13 +104,14 @@ void placement_choose(struct placement *placement, struct root *root, double sec
     read_ticks(root, survey->before);
     usleep((useconds_t)(seconds * 1e6));
     read_ticks(root, survey->now);
-    placement->count = 0;
+    placement->count = placement->allowed = 0;
     for (int cpu = 0; cpu < MAX_CPUS; cpu++) {
         bool unreserved;
 
         if (!CPU_ISSET_S((size_t)cpu, sizeof allowed, allowed) ||
             (*wanted && !survey->wanted.has[cpu]))
             continue;
+        placement->allowed++;
         unreserved = judge_core(survey, root, cpu);
         if (!idle_only || (unreserved && idle_share(survey, cpu) >= MOSTLY_IDLE))
             placement->cpu[placement->count++] = cpu;

@@ -6,6 +6,7 @@
 struct placement {
     int cpu[MAX_CPUS]; /* best first */
     size_t count;
+    size_t allowed; /* how many there were to choose from */
 };
 
 /* The CPUs of this process's affinity and cpuset, most idle first, after watching them for

@@ -3,6 +3,7 @@ import ctypes
 import json
 import os
 import re
+import subprocess
 import xml.etree.ElementTree as ElementTree
 
 import pytest
@@ -220,6 +221,13 @@ def test_a_failure_keeps_the_finished_pairs_and_the_other_rows(tmp_path):
     assert sorted(result["status"] for result in results[:2]) == ["failed", "ok"]
     assert 4 <= results[1]["pairs"] <= 8 and results[1]["speedup"]["estimate"] == 1
     assert (results[3]["status"], results[3]["pairs"]) == ("ok", 12)
+
+
+def test_the_title_can_be_pasted_into_a_shell():
+    command = ["true", "a;b", "it's $HOME", "", "*", "--size=1"]
+    title = run("compare", *TWINS, "--runs=1", "--", *command).stdout.splitlines()[0]
+    shown = subprocess.check_output(["sh", "-c", f"printf '%s\\n' {title}"], text=True)
+    assert shown.splitlines() == command
 
 
 def test_foreign_text_stays_text():

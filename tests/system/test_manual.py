@@ -37,6 +37,14 @@ def test_the_man_page_has_every_flag():
         assert flags_of(command) <= set(re.findall(r"--[\w.-]*[a-z]", done.stdout))
 
 
+def test_a_key_that_is_on_by_default_is_described_as_on():
+    page = " ".join(subprocess.run(["man", "--nh", "-Eascii", "-l", BUILD / "etc/thpmon.conf.5"],
+                                   capture_output=True, text=True, check=True).stdout.split())
+    meaning = re.search(r"trace = true\|false (.*?) The default is (\w+)", page)
+    assert meaning[1].startswith("Trace") and "--no-trace turns it off" in meaning[1]
+    assert meaning[2] == "true"
+
+
 def test_completion():
     assert set(commands()) <= complete("")
     for command in commands():

@@ -126,7 +126,24 @@ def test_the_experiments_of_a_round_share_one_buffer():
 
 
 @pytest.mark.slow
-def test_what_does_not_fit_in_one_round_takes_turns():
+def test_an_experiment_that_never_ends_gives_up_its_turn():
+    orders = []
+    with Daemon(*OFTEN, "--bench.experiments=stream,chase") as daemon:
+        for count in range(1, 4):
+            pid = freeze_round(daemon)
+            arguments = Path(f"/proc/{pid}/cmdline").read_text().split("\0")
+            orders.append(arguments[arguments.index("--bench.experiments") + 1].split(",")[0])
+            os.kill(pid, signal.SIGKILL)
+            wait_for(lambda: daemon.metrics().get("thpmon_bench_rounds_total") >= count)
+    assert set(orders) == {"stream", "chase"}
+
+
+def test_cpus_that_the_host_lacks_are_named():
+    with Daemon(*OFTEN, "--bench.cpus=1000-1001") as daemon:
+        wait_for(lambda: "bench.cpus = 1000-1001 names no CPU" in daemon.log)
+
+
+def test_every_experiment_gets_its_turn():
     names = {"fault", "memcpy", "stream", "stride", "chase", "cow", "first-touch", "migrate"}
     with Daemon(*OFTEN, "--bench.experiments=" + ",".join(names)) as daemon:
         wait_for(lambda: latest(daemon).values("benchmark") == names, timeout=300)

@@ -107,7 +107,8 @@ def test_post_is_refused_by_default(daemon):
 def test_post_starts_one_round_a_minute():
     with Daemon(*QUIET, "--web.enable-bench-post", "--bench.budget=100ms") as daemon:
         response = daemon.request("/api/v1/benchmarks", "POST")
-        assert (response.status, json.loads(response.body)["running"]) == (202, True)
+        answer = json.loads(response.body)
+        assert (response.status, answer["running"], answer.get("reason")) == (202, True, None)
         assert daemon.request("/api/v1/benchmarks", "POST").status in (409, 429)
         wait_for(lambda: daemon.metrics().get("thpmon_bench_rounds_total") == 1)
         response = daemon.request("/api/v1/benchmarks", "POST")

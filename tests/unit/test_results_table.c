@@ -35,7 +35,7 @@ TEST(checksums_details_and_counters_are_shown)
     assert_table(&results, "stream, 1 MiB\n"
                            "  case   backing      value  faults  checksum  verdict\n"
                            "  triad  base     8.00 GB/s     256  -2097152\n"
-                           "         thp                                   skipped\n"
+                           "         thp                                   skipped*\n"
                            "\n"
                            "  case   backing  system_seconds\n"
                            "  triad  base             250 ms\n"
