@@ -140,7 +140,8 @@ int host_page_sizes(struct root *root, const char *directory, struct page_sizes 
 struct directory size_directory(const char *parent, uint64_t bytes)
 {
     struct directory directory;
+    char *at = mempcpy(directory.path, parent, strnlen(parent, 80));
 
-    FORMAT(directory.path, "%.80s/hugepages-%.20skB", parent, show_count(bytes / KIB).text);
+    stpcpy(put_count(stpcpy(at, "/hugepages-"), bytes / KIB), "kB");
     return directory;
 }

@@ -47,8 +47,8 @@ static size_t find_option(char *argument)
     for (; *equals && *equals != '='; equals++)
         if (*equals == '-')
             *equals = '_';
-    while (row < LENGTH(memory_options) &&
-           !(*equals && after(argument, memory_options[row]) == equals))
+    while (row < LENGTH(memory_options) && !(*equals && *argument == *memory_options[row] &&
+                                             after(argument, memory_options[row]) == equals))
         row++;
     return row;
 }

@@ -35,6 +35,9 @@ struct meminfo_key {
 int collect_meminfo_text(struct root *root, struct snapshot *snapshot, char *text,
                          const struct meminfo_key *table, const char *node);
 
+/* Fills counters->nodes, unless an earlier collector of this reading has. */
+int list_nodes(struct counters *counters);
+
 /* With vm.numa_stat=0 the kernel shows zeros where it has stopped counting allocations. */
 bool numa_events_counted(struct root *root);
 

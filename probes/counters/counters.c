@@ -44,6 +44,11 @@ int collect_scalars(struct root *root, struct snapshot *snapshot, const char *di
     return found;
 }
 
+int list_nodes(struct counters *counters)
+{
+    return counters->nodes.count ? 0 : host_nodes(counters->root, &counters->nodes);
+}
+
 static void add_identity(struct counters *counters, struct snapshot *snapshot)
 {
     struct host *host = &counters->host;
@@ -82,4 +87,5 @@ void counters_collect(struct counters *counters, struct snapshot *snapshot)
         snapshot_real(snapshot, M_COLLECTOR_DURATION, LABELS(name),
                       round((monotonic() - start) * 1e9) / 1e9);
     }
+    names_free(&counters->nodes);
 }

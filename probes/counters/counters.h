@@ -35,6 +35,7 @@ struct counters {
     struct widened pages_collapsed, full_scans;
     struct kthreads kthreads;
     int status[MAX_COLLECTORS];
+    struct names nodes; /* within one reading only, once a collector has listed them */
 
     /* If set, is told when a collector starts to fail, with the cause, or recovers, with NULL. */
     void (*on_change)(const char *collector, const char *cause);

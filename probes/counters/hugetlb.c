@@ -32,16 +32,16 @@ int collect_hugetlb(struct counters *counters, struct snapshot *snapshot)
         { "surplus_hugepages", M_NODE_HUGETLB_SURPLUS, AS_IS },
         { 0 },
     };
-    CLEANUP(names_free) struct names nodes = { 0 };
+    const struct names *nodes = &counters->nodes;
     struct root *root = counters->root;
     uint32_t before = snapshot->count;
-    int r = optional(host_nodes(root, &nodes));
+    int r = optional(list_nodes(counters));
 
-    for (size_t i = 0; r == 0 && i < nodes.count; i++) {
+    for (size_t i = 0; r == 0 && i < nodes->count; i++) {
         char directory[80];
 
-        FORMAT(directory, NODE_DIRECTORY "/node%s/hugepages", nodes.name[i]);
-        r = collect_pools(root, snapshot, directory, node_files, nodes.name[i]);
+        FORMAT(directory, NODE_DIRECTORY "/node%s/hugepages", nodes->name[i]);
+        r = collect_pools(root, snapshot, directory, node_files, nodes->name[i]);
     }
     if (r == 0)
         r = collect_pools(root, snapshot, HUGETLB_DIRECTORY, host_files, NULL);

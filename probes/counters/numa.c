@@ -66,20 +66,20 @@ static void collect_cpus(struct root *root, struct snapshot *snapshot, const cha
 
 int collect_numa(struct counters *counters, struct snapshot *snapshot)
 {
-    CLEANUP(names_free) struct names nodes = { 0 };
+    const struct names *nodes = &counters->nodes;
     struct root *root = counters->root;
     bool counted = numa_events_counted(root);
     uint32_t before = snapshot->count;
-    int r = host_nodes(root, &nodes);
+    int r = list_nodes(counters);
 
-    if (r == 0 && !nodes.count)
+    if (r == 0 && !nodes->count)
         return root_garbled(root, "lists no node");
-    for (size_t i = 0; r == 0 && i < nodes.count; i++) {
-        r = collect_memory(root, snapshot, nodes.name[i]);
+    for (size_t i = 0; r == 0 && i < nodes->count; i++) {
+        r = collect_memory(root, snapshot, nodes->name[i]);
         if (r == 0 && counted)
-            r = collect_events(root, snapshot, nodes.name[i]);
-        if (r == 0 && nodes.count > 1 && snapshot->count > before)
-            collect_cpus(root, snapshot, nodes.name[i]);
+            r = collect_events(root, snapshot, nodes->name[i]);
+        if (r == 0 && nodes->count > 1 && snapshot->count > before)
+            collect_cpus(root, snapshot, nodes->name[i]);
     }
     return r < 0 ? r : at_least_one(snapshot->count > before);
 }
