@@ -111,7 +111,8 @@ static bool measure_throughput(struct fault *fault)
         fault->reused_from = filled - MIN(filled, MAX(REUSED_IN_ROUND, session->unit));
     }
     fault->reused_units = (filled - fault->reused_from) / session->unit;
-    trial.least_pairs = roundup((size_t)LEAST_PAIRS, fault->reused_units);
+    trial.least_pairs =
+        roundup((size_t)(session->guard ? STEADY_PAIRS : LEAST_PAIRS), fault->reused_units);
     trial.pairs = session->guard ? trial.least_pairs : 0;
     return trial_run(session, &trial);
 }

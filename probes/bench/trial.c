@@ -6,6 +6,7 @@
 
 #define SECONDS_FOR_CASE 1.0
 #define SECONDS_FOR_CASE_IN_ROUND 0.06
+#define BUDGET_FOR_SLOW_CASES 0.65
 #define LOCALITY_TOLERANCE 0.1
 
 struct tally {
@@ -47,15 +48,25 @@ static void measure(struct trial *trial, struct arm *arm, struct tally *tally)
         trial->finish(trial, arm, trial->done);
 }
 
+/* A case with long steps has few pairs when its time is up, so it gets what a round can spare. */
+static bool has_time(const struct trial *trial, double started)
+{
+    const struct guard *guard = trial->session->guard;
+
+    if (monotonic() - started < (guard ? SECONDS_FOR_CASE_IN_ROUND : SECONDS_FOR_CASE))
+        return true;
+    return guard && trial->done < STEADY_PAIRS && guard_spent(guard) < BUDGET_FOR_SLOW_CASES;
+}
+
 /* Returns false if it was stopped short. */
 static bool run_pairs(struct trial *trial, struct tally *tallies)
 {
     struct session *session = trial->session;
     size_t least = MIN(trial->least_pairs ?: LEAST_PAIRS, MAX_PAIRS), order[MAX_BACKINGS] = { 0 };
     size_t most = MIN(trial->pairs ?: USUAL_PAIRS, MAX_PAIRS);
-    double end = monotonic() + (session->guard ? SECONDS_FOR_CASE_IN_ROUND : SECONDS_FOR_CASE);
+    double started = monotonic();
 
-    for (; trial->done < least || (trial->done < most && monotonic() < end); trial->done++) {
+    for (; trial->done < least || (trial->done < most && has_time(trial, started)); trial->done++) {
         random_order(&session->random, order, session->arm_count);
         for (size_t i = 0; i < session->arm_count; i++) {
             if (!session_continues(session))

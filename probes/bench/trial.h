@@ -5,6 +5,7 @@
 
 #define MAX_PAIRS 4096
 #define USUAL_PAIRS 200
+#define STEADY_PAIRS 32 /* with fewer, a median on a shared host is often 3% off */
 #define LEAST_PAIRS 8
 
 struct trial;
