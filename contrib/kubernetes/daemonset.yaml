@@ -1,4 +1,4 @@
-# Needs a namespace that allows hostPath volumes and added capabilities.
+# Needs Kubernetes 1.31, and a namespace that allows hostPath volumes and added capabilities.
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
@@ -42,9 +42,10 @@ spec:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             seccompProfile: {type: RuntimeDefault}
+          # readOnly alone would leave the mounts below these writable, the host's cgroups among them.
           volumeMounts:
-            - {name: proc, mountPath: /host/proc, readOnly: true}
-            - {name: sys, mountPath: /host/sys, readOnly: true}
+            - {name: proc, mountPath: /host/proc, readOnly: true, recursiveReadOnly: IfPossible}
+            - {name: sys, mountPath: /host/sys, readOnly: true, recursiveReadOnly: IfPossible}
       volumes:
         - {name: proc, hostPath: {path: /proc}}
         - {name: sys, hostPath: {path: /sys}}

@@ -3,7 +3,11 @@ apiVersion: monitoring.coreos.com/v1
 kind: PodMonitor
 metadata:
   name: thpmon
+  # Add what your Prometheus selects by. kube-prometheus-stack wants its release's name:
+  # labels: {release: NAME}
 spec:
+  # To group hosts by a label of their nodes, uncomment this and the last line.
+  # attachMetadata: {node: true}
   selector:
     matchLabels:
       app.kubernetes.io/name: thpmon
@@ -15,3 +19,4 @@ spec:
         - {targetLabel: job, replacement: thpmon}
         - {targetLabel: instance, sourceLabels: [__meta_kubernetes_pod_node_name]}
         - {action: labeldrop, regex: pod}
+        # - {targetLabel: group, sourceLabels: [__meta_kubernetes_node_label_pool]}

@@ -48,6 +48,10 @@ def test_the_daemonsets_container_sees_the_host(cgroup, workload):
     volumes = {volume["name"]: volume["hostPath"]["path"] for volume in pod["volumes"]}
     script = [f"mount --mkdir --rbind -o ro {volumes[mount['name']]} {mount['mountPath']}"
               for mount in container["volumeMounts"]]
+    script += [f"findmnt -rRno TARGET {mount['mountPath']} | xargs -n1 mount -o remount,bind,ro"
+               for mount in container["volumeMounts"] if mount.get("recursiveReadOnly")]
+    script += ["test -e /host/sys/fs/cgroup/cgroup.procs",
+               "! (echo max >/host/sys/fs/cgroup/cgroup.max.depth) 2>/dev/null"]
     script += ["mount -t proc proc /proc", "mount -t tmpfs tmpfs /sys/fs/cgroup",
                "mount -t cgroup2 -o ro cgroup2 /sys/fs/cgroup"]
     kept = "".join(f",+{name.lower()}"
