@@ -50,7 +50,7 @@ groups:
         labels: {severity: info}
         annotations:
           summary: "{{ $labels.instance }} has enabled={{ $labels.enabled }} defrag={{ $labels.defrag }} shmem={{ $labels.shmem }}, unlike its peers."
-          runbook_url: docs/findings.md#policy_override
+          runbook_url: docs/operations.md#when-a-policy-differs
 
       - alert: ThpmonGainChangedWithKernel
         expr: |
@@ -79,6 +79,15 @@ groups:
         labels: {severity: info}
         annotations:
           summary: "thpmon on {{ $labels.instance }} can no longer read {{ $labels.collector }}."
+          runbook_url: docs/operations.md#troubleshooting
+
+      # With `trace = false` there is no such series.
+      - alert: ThpmonCannotTrace
+        expr: thpmon_collector_success{collector="trace"} == 0
+        for: 30m
+        labels: {severity: info}
+        annotations:
+          summary: "thpmon on {{ $labels.instance }} cannot trace, so it does not see who stalls."
           runbook_url: docs/operations.md#troubleshooting
 
       # A host that is too small or too busy to benchmark skips its rounds, which is no fault.

@@ -10,11 +10,16 @@ groups:
               or rate(thpmon_vmstat_compact_stall_total[5m]),
             0)
 
-      # Seconds a second that tasks wait for compaction. The rounds are origin="self".
+      # Seconds a second that tasks wait for compaction. The rounds are origin="self", and nobody
+      # waits for khugepaged.
       - record: instance:thpmon_compaction_stall_seconds:rate5m
-        expr: sum without (origin) (rate(thpmon_compaction_duration_seconds_sum{origin="direct"}[5m]))
+        expr: |
+          clamp_min(
+            sum without (origin, kind, comm, cgroup) (
+              rate(thpmon_compaction_duration_seconds_sum{origin="direct"}[5m])
+                or -rate(thpmon_task_stall_seconds_total{kind="compaction", comm="khugepaged"}[5m])),
+            0)
 
-      # Nobody waits for khugepaged.
       - record: cgroup_kind:thpmon_stall_seconds:rate5m
         expr: sum without (comm) (rate(thpmon_task_stall_seconds_total{comm!="khugepaged"}[5m]))
 

@@ -4,7 +4,7 @@ evaluation_interval: 1m
 group_eval_order: [thpmon-hosts, thpmon-gains, thpmon-host-alerts, thpmon-fleet-alerts, thpmon-own-alerts]
 
 tests:
-  - name: thpmon's own stalls are subtracted
+  - name: thpmon's own stalls are subtracted, and khugepaged's time
     interval: 1m
     input_series:
       - {series: 'thpmon_vmstat_compact_stall_total{instance="mixed"}', values: 0+300x40}
@@ -12,7 +12,8 @@ tests:
       - {series: 'thpmon_vmstat_compact_stall_total{instance="own"}', values: 0+300x40}
       - {series: 'thpmon_bench_compact_stalls_total{instance="own"}', values: 0+301x40}
       - {series: 'thpmon_vmstat_compact_stall_total{instance="replay"}', values: 0+30x40}
-      - {series: 'thpmon_compaction_duration_seconds_sum{instance="mixed", origin="direct"}', values: 0+15x40}
+      - {series: 'thpmon_compaction_duration_seconds_sum{instance="mixed", origin="direct"}', values: 0+21x40}
+      - {series: 'thpmon_task_stall_seconds_total{instance="mixed", kind="compaction", comm="khugepaged", cgroup="/"}', values: 0+6x40}
       - {series: 'thpmon_compaction_duration_seconds_sum{instance="mixed", origin="self"}', values: 0+9x40}
     promql_expr_test:
       - expr: round(instance:thpmon_compaction_stalls:rate5m, 0.5)
@@ -120,7 +121,7 @@ tests:
           - exp_labels: {instance: c, enabled: always, defrag: defer, shmem: never, severity: info}
             exp_annotations:
               summary: c has enabled=always defrag=defer shmem=never, unlike its peers.
-              runbook_url: docs/findings.md#policy_override
+              runbook_url: docs/operations.md#when-a-policy-differs
 
   - name: a gain changes with the kernel
     interval: 2m
@@ -168,6 +169,8 @@ tests:
       - {series: 'up{job="thpmon", instance="a"}', values: 1 0+0x60}
       - {series: 'up{job="node", instance="a"}', values: 1 0+0x60}
       - {series: 'thpmon_collector_success{instance="b", collector="numa"}', values: 1 0+0x60}
+      - {series: 'thpmon_collector_success{instance="b", collector="trace"}', values: 1+0x60}
+      - {series: 'thpmon_collector_success{instance="c", collector="trace"}', values: 0+0x60}
       - {series: 'thpmon_bench_skips_total{instance="b", reason="memory"}', values: 0+0x60}
       - {series: 'thpmon_bench_skips_total{instance="b", reason="deadline"}', values: 0+1x60}
     alert_rule_test:
@@ -184,6 +187,13 @@ tests:
           - exp_labels: {instance: b, collector: numa, severity: info}
             exp_annotations:
               summary: thpmon on b can no longer read numa.
+              runbook_url: docs/operations.md#troubleshooting
+      - alertname: ThpmonCannotTrace
+        eval_time: 40m
+        exp_alerts:
+          - exp_labels: {instance: c, collector: trace, severity: info}
+            exp_annotations:
+              summary: thpmon on c cannot trace, so it does not see who stalls.
               runbook_url: docs/operations.md#troubleshooting
       - alertname: ThpmonRoundsFail
         eval_time: 1h
