@@ -19,7 +19,7 @@ def step(*command, cwd=None, **environment):
 def check_installation(root, *sources):
     """Runs what the unit under `root` would, where neither our checkout nor `sources` exist."""
     for name in ("thpmon.1*", "thpmon.conf.5*", "completions/thpmon", "thpmon.socket",
-                 "operations.md", "thpmon.alerts.yml", "thpmon.json"):
+                 "docs/operations.md", "docs/status.png", "thpmon.alerts.yml", "thpmon.json"):
         assert list(root.rglob(name)), name
     unit = next(root.rglob("thpmon.service")).read_text()
     binary, conf = re.search(r"^ExecStart=/(\S+) serve --config /(\S+)$", unit, re.M).groups()

@@ -18,6 +18,8 @@ def test_deb(clone, tmp_path):
     starts = [line for line in (control / "postinst").read_text().splitlines()
               if "deb-systemd-invoke" in line]
     assert starts and all("thpmon.service" in line and "socket" not in line for line in starts)
+    assert all(unit in (control / "prerm").read_text()
+               for unit in ("thpmon.service", "thpmon.socket"))
     check_installation(tmp_path / "root", clone)
 
 
