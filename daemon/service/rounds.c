@@ -32,7 +32,7 @@ struct rounds {
     enum skip skip, last_skip;
     char detail[REASON_SIZE], trouble[REASON_SIZE + 64];
     uint64_t ended, skips[SKIP_COUNT], compact_stalls;
-    double stall_seconds, seconds;
+    double stall_seconds;
 };
 
 static void start_round(void *data);
@@ -96,16 +96,15 @@ static void on_end(void *data, enum child_end end, const char *how)
     };
     struct rounds *rounds = data;
 
-    if (end != CHILD_DONE) {
+    if (end != CHILD_DONE && !rounds->outdated) {
         rounds->skip = skips[end];
-        FORMAT(rounds->detail, "%s", rounds->outdated ? "the settings changed" : how);
+        FORMAT(rounds->detail, "%s", how);
     }
     /* An experiment that no round can finish must not keep the others from their turns. */
     if (rounds->turn == rounds->first_turn && (rounds->skip == SKIP_BUDGET || end != CHILD_DONE))
         rounds->turn++;
     rounds->ended++;
     rounds->skips[rounds->skip]++;
-    rounds->seconds += monotonic() - rounds->started;
     *rounds->trouble = '\0';
     if (rounds->skip)
         FORMAT(rounds->trouble, "the last round was skipped or cut short: %s", rounds->detail);
@@ -281,13 +280,6 @@ cJSON *rounds_json(struct service *service)
 bool rounds_running(const struct service *service)
 {
     return service->rounds && service->rounds->child.pid;
-}
-
-double rounds_seconds(const struct service *service)
-{
-    const struct rounds *rounds = service->rounds;
-
-    return rounds ? rounds->seconds + (rounds->child.pid ? monotonic() - rounds->started : 0) : 0;
 }
 
 const char *rounds_trouble(const struct service *service)

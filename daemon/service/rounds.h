@@ -12,9 +12,7 @@ const struct results *rounds_results(const struct service *service);
 /* The document of /api/v1/benchmarks. */
 cJSON *rounds_json(struct service *service);
 
-/* Whether a round is running, and for how many seconds all rounds together have run. */
 bool rounds_running(const struct service *service);
-double rounds_seconds(const struct service *service);
 
 /* Why there are no rounds, or why the last was skipped or cut short; else "". */
 const char *rounds_trouble(const struct service *service);

@@ -1,5 +1,8 @@
 """SIGHUP: what applies at once, what waits for a restart, and what a bad file does."""
+import contextlib
+import os
 import signal
+from pathlib import Path
 
 import pytest
 
@@ -46,6 +49,25 @@ def test_the_schedule_applies_at_once(conf):
         conf.write_text(ROUNDS_OFF)
         reload(daemon)
         assert daemon.metrics().get("thpmon_bench_next_round_timestamp_seconds") is None
+
+
+def test_a_round_that_a_new_plan_ends_has_not_died(conf):
+    def hold_a_round():
+        for pid in daemon.children():
+            with contextlib.suppress(OSError):
+                if b"round" in Path(f"/proc/{pid}/cmdline").read_bytes().split(b"\0"):
+                    os.kill(pid, signal.SIGSTOP)
+                    return True
+        return False
+
+    conf.write_text(ROUNDS_OFF.replace("= 0", "= 1s"))
+    with Daemon("--config", conf, "--no-trace") as daemon:
+        wait_for(hold_a_round)
+        conf.write_text(ROUNDS_OFF + "experiments = chase\n")
+        reload(daemon)
+        wait_for(lambda: daemon.metrics().get("thpmon_bench_running") == 0)
+        for reason in ("killed", "failed"):
+            assert daemon.metrics().get("thpmon_bench_skips_total", reason=reason) == 0
 
 
 def test_what_needs_a_restart_is_named_each_time(conf):
