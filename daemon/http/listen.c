@@ -96,6 +96,8 @@ bool listeners_open(struct listeners *listeners, const struct list *addresses, c
         fcntl(fd, F_SETFL, O_NONBLOCK);
         listeners->fd[listeners->count++] = fd;
     }
+    if (passed > 0)
+        say(LOG_INFO, "the socket unit's ListenStream replaces web.listen-address");
     for (size_t i = 0; passed <= 0 && i < addresses->count; i++) {
         const char *cause = open_address(listeners, addresses->item[i], addresses->count > 1);
 

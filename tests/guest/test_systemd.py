@@ -171,6 +171,17 @@ def test_the_socket_starts_it():
     systemctl("stop", "thpmon.socket", "thpmon.service")
 
 
+def test_the_manuals_steps_move_a_running_service_to_the_socket():
+    manual = (SOURCE / "docs/operations.md").read_text()
+    systemctl("start", "thpmon")
+    output("sh", "-ec", re.search(r"### Socket activation.*?```sh\n(.*?)```", manual, re.S)[1])
+    assert metrics().get("thpmon_build_info") == 1
+    wait_for(lambda: re.search(r"listening on http://(\[::]|0.0.0.0):10513", journal()))
+    systemctl("stop", "thpmon.socket", "thpmon.service")
+    (UNITS / "sockets.target.wants/thpmon.socket").unlink()
+    systemctl("daemon-reload")
+
+
 def test_a_secret_that_is_missing_stops_it_for_good():
     CONF.write_text(NO_ROUNDS + "[web]\nbearer-token-file = thpmon.token\n"
                     "tls-cert-file = thpmon.crt\ntls-key-file = thpmon.key\n")

@@ -96,6 +96,7 @@ def test_a_passed_socket_replaces_the_addresses():
             with Daemon(*QUIET, prefix=pass_on, stdin=listener) as daemon:
                 assert daemon.ports == [listener.getsockname()[1]]
                 assert early.recv(12) == b"HTTP/1.1 200"
+                assert "replaces web.listen-address" in daemon.log
 
 
 def test_post_is_refused_by_default(daemon):
