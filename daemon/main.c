@@ -1,6 +1,7 @@
 #include "config.h"
 
 #include "daemon/cli/help.h"
+#include "daemon/cli/output.h"
 #include "daemon/log.h"
 
 #define EXIT_CHECK_UNKNOWN 3

@@ -1,5 +1,6 @@
 #include "daemon/cli/checks.h"
 #include "daemon/cli/command.h"
+#include "daemon/cli/output.h"
 #include "daemon/cli/repeat.h"
 #include "daemon/log.h"
 #include "daemon/render/json.h"

@@ -2,6 +2,7 @@
 #include <sys/stat.h>
 
 #include "daemon/cli/command.h"
+#include "daemon/cli/output.h"
 #include "daemon/cli/variants.h"
 #include "daemon/log.h"
 #include "daemon/render/comparison.h"

@@ -1,5 +1,7 @@
 /* The build's helper: prints one generated document. */
 #include "daemon/manual/manual.h"
+
+#include "daemon/cli/output.h"
 #include "daemon/log.h"
 
 static const struct {

@@ -1,5 +1,6 @@
 #include "daemon/render/metrics.h"
 #include "daemon/cli/command.h"
+#include "daemon/cli/output.h"
 #include "daemon/log.h"
 #include "daemon/render/json.h"
 #include "daemon/service/cgroups.h"

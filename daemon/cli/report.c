@@ -1,4 +1,5 @@
 #include "daemon/cli/command.h"
+#include "daemon/cli/output.h"
 #include "daemon/findings/engine.h"
 #include "daemon/log.h"
 #include "daemon/render/json.h"

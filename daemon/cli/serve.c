@@ -1,4 +1,5 @@
 #include "daemon/cli/command.h"
+#include "daemon/cli/output.h"
 #include "daemon/http/access.h"
 #include "daemon/service/service.h"
 

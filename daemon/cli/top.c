@@ -2,6 +2,7 @@
 #include <termios.h>
 
 #include "daemon/cli/command.h"
+#include "daemon/cli/output.h"
 #include "daemon/render/stalls.h"
 #include "daemon/render/top.h"
 #include "daemon/service/tracing.h"

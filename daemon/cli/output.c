@@ -1,0 +1,53 @@
+#include "daemon/cli/output.h"
+
+#include <fcntl.h>
+#include <libgen.h>
+#include <sys/ioctl.h>
+
+#include "daemon/log.h"
+
+static bool write_text(const struct text *text, FILE *file)
+{
+    return fwrite(text_string(text), 1, text->length, file) == text->length && fflush(file) == 0;
+}
+
+int print_text(const struct text *text)
+{
+    return write_text(text, stdout) ? 0
+                                    : complain(1, "cannot write the output: %s", strerror(errno));
+}
+
+int save_text(const struct text *text, const char *path)
+{
+    CLEANUP(close_file) FILE *file = fopen(path, "we");
+
+    return file && write_text(text, file) ? 0 : complain(1, "%s: %s", path, strerror(errno));
+}
+
+bool can_save(const char *path)
+{
+    CLEANUP(free_pointer) char *copy = must(strdup(path));
+    CLEANUP(close_fd) int fd = open(path, O_WRONLY | O_CLOEXEC | O_NONBLOCK);
+
+    if (fd >= 0 || (errno == ENOENT && access(dirname(copy), W_OK) == 0))
+        return true;
+    say(LOG_ERR, "%s: %s", path, strerror(errno));
+    return false;
+}
+
+void show_progress(const char *doing)
+{
+    struct winsize window;
+    char line[400];
+
+    if (ioctl(STDERR_FILENO, TIOCGWINSZ, &window) < 0)
+        return;
+    clean_copy(line, MIN(sizeof line, window.ws_col ?: 80U), doing ?: "");
+    fprintf(stderr, "\r\033[K%s", line);
+}
+
+bool wants_colour(void)
+{
+    return isatty(STDOUT_FILENO) && !*(getenv("NO_COLOR") ?: "") &&
+           !same(getenv("TERM") ?: "", "dumb");
+}
