@@ -72,6 +72,15 @@ groups:
           summary: "thpmon on {{ $labels.instance }} cannot be scraped."
           runbook_url: docs/operations.md#troubleshooting
 
+      # A token or certificate that was only reloaded protects nothing yet.
+      - alert: ThpmonNeedsRestart
+        expr: thpmon_config_restart_needed == 1
+        for: 30m
+        labels: {severity: info}
+        annotations:
+          summary: "thpmon on {{ $labels.instance }} has settings that wait for a restart."
+          runbook_url: docs/operations.md#troubleshooting
+
       # A source that the kernel never had is no fault.
       - alert: ThpmonCollectorBroke
         expr: thpmon_collector_success == 0 and max_over_time(thpmon_collector_success[6h]) == 1

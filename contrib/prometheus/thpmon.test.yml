@@ -171,6 +171,8 @@ tests:
       - {series: 'thpmon_collector_success{instance="b", collector="numa"}', values: 1 0+0x60}
       - {series: 'thpmon_collector_success{instance="b", collector="trace"}', values: 1+0x60}
       - {series: 'thpmon_collector_success{instance="c", collector="trace"}', values: 0+0x60}
+      - {series: 'thpmon_config_restart_needed{instance="b"}', values: 0 1+0x60}
+      - {series: 'thpmon_config_restart_needed{instance="c"}', values: 1+0x20 0+0x40}
       - {series: 'thpmon_bench_skips_total{instance="b", reason="memory"}', values: 0+0x60}
       - {series: 'thpmon_bench_skips_total{instance="b", reason="deadline"}', values: 0+1x60}
     alert_rule_test:
@@ -180,6 +182,13 @@ tests:
           - exp_labels: {job: thpmon, instance: a, severity: warning}
             exp_annotations:
               summary: thpmon on a cannot be scraped.
+              runbook_url: docs/operations.md#troubleshooting
+      - alertname: ThpmonNeedsRestart
+        eval_time: 40m
+        exp_alerts:
+          - exp_labels: {instance: b, severity: info}
+            exp_annotations:
+              summary: thpmon on b has settings that wait for a restart.
               runbook_url: docs/operations.md#troubleshooting
       - alertname: ThpmonCollectorBroke
         eval_time: 20m

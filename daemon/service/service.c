@@ -30,8 +30,10 @@ const struct snapshot *service_collect(struct service *service, const char *scra
 
     snapshot_truncate(snapshot, 0);
     counters_collect(&service->counters, snapshot);
-    if (scraper)
+    if (scraper) {
         collect_process(&service->self, service->started, snapshot);
+        snapshot_count(snapshot, M_RESTART_NEEDED, NULL, service->restart_needed);
+    }
     for (size_t i = 0; i < LENGTH(parts); i++)
         if (parts[i]->collect)
             parts[i]->collect(service, snapshot, scraper);
@@ -55,8 +57,10 @@ static void reload(struct daemon *daemon)
         if (row->reloads)
             option_copy(row, current, &fresh);
     }
-    if (fresh.disabled_collectors != current->disabled_collectors)
-        text_put(&applied, " collector");
+    for (size_t i = 0; i < collector_count; i++)
+        if ((fresh.disabled_collectors ^ current->disabled_collectors) & 1U << i)
+            text_printf(&applied, " " COLLECTOR_PREFIX "%s", collectors[i].name);
+    daemon->service.restart_needed = waiting.length;
     daemon->service.counters.disabled = current->disabled_collectors = fresh.disabled_collectors;
     outdated = daemon->reloaded;
     daemon->reloaded = fresh;

@@ -10,6 +10,7 @@ struct service {
     const struct settings *settings; /* a reload changes the values that allow it */
     sd_event *loop;
     double started; /* seconds since 1970 */
+    bool restart_needed;
     struct root root, self;
     struct counters counters;
     struct snapshot snapshot;
