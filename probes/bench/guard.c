@@ -128,7 +128,7 @@ bool guard_admit(struct guard *guard, struct root *root, struct placement *place
     guard->strain = read_strain(root);
     placement_choose(placement, root, SURVEY_SECONDS, true, guard->cpus);
     if (!placement->allowed)
-        guard_stop(guard, SKIP_BUSY, "bench.cpus = %.60s names no CPU that thpmon may run on",
+        guard_stop(guard, SKIP_FAILED, "bench.cpus = %.60s names no CPU that thpmon may run on",
                    guard->cpus);
     check_pressure(guard);
     fit_memory(guard, backings, buffer_size);

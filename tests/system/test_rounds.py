@@ -141,6 +141,8 @@ def test_an_experiment_that_never_ends_gives_up_its_turn():
 def test_cpus_that_the_host_lacks_are_named():
     with Daemon(*OFTEN, "--bench.cpus=1000-1001") as daemon:
         wait_for(lambda: "bench.cpus = 1000-1001 names no CPU" in daemon.log)
+        assert daemon.metrics().get("thpmon_bench_skips_total", reason="failed") >= 1
+        assert daemon.metrics().get("thpmon_bench_skips_total", reason="busy") == 0
 
 
 def test_every_experiment_gets_its_turn():
