@@ -1,4 +1,5 @@
-AM_CPPFLAGS = -D_GNU_SOURCE -DSYSCONFDIR='"$(sysconfdir)"' $(DEPS_CFLAGS) $(BPF_CFLAGS)
+AM_CPPFLAGS = -D_GNU_SOURCE -DSYSCONFDIR='"$(sysconfdir)"' -DDOCDIR='"$(docdir)"' \
+	$(DEPS_CFLAGS) $(BPF_CFLAGS)
 AM_CFLAGS = -std=gnu11 -pthread $(WARNINGS)
 AM_LDFLAGS = -Wl,--as-needed
 ARFLAGS = cr

@@ -113,3 +113,18 @@ bool check_file_name(const char *value, char error[REASON_SIZE])
     snprintf(error, REASON_SIZE, "expected the name of a file");
     return *value;
 }
+
+bool check_together(const struct settings *settings, char error[REASON_SIZE])
+{
+    const char *given = *settings->tls_certificate ? "cert"
+                        : *settings->tls_key       ? "key"
+                        : *settings->tls_client_ca ? "client-ca"
+                                                   : NULL;
+
+    if (!given || (*settings->tls_certificate && *settings->tls_key))
+        return true;
+    snprintf(error, REASON_SIZE,
+             "web.tls-%s-file is set, but TLS needs both web.tls-cert-file and web.tls-key-file",
+             given);
+    return false;
+}

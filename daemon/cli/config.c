@@ -8,6 +8,7 @@
 #include "probes/counters/counters.h"
 
 #define CONFIG_LIMIT (64 * KIB)
+#define LONGEST_KEY_LIST 200 /* with the path and the key, it must fit in a message */
 
 struct reading {
     struct settings *settings;
@@ -66,19 +67,27 @@ static int fail_unknown(struct reading *reading, const char *section, const char
 {
     CLEANUP(text_free) struct text keys = { 0 };
     size_t length = strlen(section);
-    char hint[100] = "";
+    char hint[100] = "", dashed[64];
 
+    FORMAT(dashed, "%s", key);
+    for (char *at = dashed; (at = strpbrk(at, "_ "));)
+        *at = '-';
     for (const struct option_row *row = option_rows; row < option_rows + option_count; row++) {
         const char *dot = strchr(row->name, '.'), *own = dot ? dot + 1 : row->name;
         size_t prefix = dot ? (size_t)(dot - row->name) : 0;
+        bool here = prefix == length && strncasecmp(row->name, section, length) == 0;
 
         if (!(row->commands & SERVE) || row->flag_only)
             continue;
-        if (prefix == length && strncasecmp(row->name, section, length) == 0)
+        if (here)
             text_printf(&keys, ", %s", own);
-        else if (strcasecmp(own, key) == 0 && dot)
+        if (strcasecmp(own, dashed) != 0)
+            continue;
+        if (here)
+            FORMAT(hint, "\"%.40s\" is spelt %s", key, own);
+        else if (dot)
             FORMAT(hint, "\"%s\" belongs under [%.*s]", own, (int)prefix, row->name);
-        else if (strcasecmp(own, key) == 0)
+        else
             FORMAT(hint, "\"%s\" belongs before the first [section]", own);
     }
     for (size_t i = 0; strcasecmp(section, "collector") == 0 && i < collector_count; i++)
@@ -90,8 +99,10 @@ static int fail_unknown(struct reading *reading, const char *section, const char
     }
     if (*hint)
         return fail(reading, "%s", hint);
-    return fail(reading, "unknown key \"%.40s\"%s%s%s: use %s", key, length ? " under [" : "",
-                section, length ? "]" : "", keys.data + 2);
+    return fail(reading, "unknown key \"%.40s\"%s%s%s: %s%s", key, length ? " under [" : "",
+                section, length ? "]" : "",
+                keys.length > LONGEST_KEY_LIST ? "see thpmon serve --help" : "use",
+                keys.length > LONGEST_KEY_LIST ? "" : keys.data + 1);
 }
 
 static int *first_line(struct reading *reading, const struct option_row *row)

@@ -1,6 +1,7 @@
 /* From a command line to settings. */
 #include <getopt.h>
 
+#include "daemon/cli/checks.h"
 #include "daemon/cli/command.h"
 
 /* What the command line says: a name and a value for each flag, and the operands. */
@@ -144,5 +145,6 @@ int settings_load(struct settings *settings, const struct command *command, char
     settings_default(settings);
     if (config && !config_read(settings, config, error))
         return -EINVAL;
-    return set_flags(settings, command, &given.pairs, error);
+    r = set_flags(settings, command, &given.pairs, error);
+    return r == 0 && command->bit == SERVE && !check_together(settings, error) ? -EINVAL : r;
 }

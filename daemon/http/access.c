@@ -12,14 +12,18 @@
 #define TOKEN_LIMIT (4 * KIB)
 
 /* A bare name is a credential that systemd loaded, if it loaded any. */
-static bool read_secret(const char *name, size_t limit, struct text *text)
+static bool read_secret(const char *key, const char *name, size_t limit, struct text *text)
 {
     const char *directory = strchr(name, '/') ? NULL : getenv("CREDENTIALS_DIRECTORY");
     CLEANUP(text_free) struct text path = { 0 };
     char error[REASON_SIZE];
 
     text_printf(&path, "%s%s%s", directory ?: "", directory ? "/" : "", name);
-    return read_text_file(path.data, limit, text, error) || complain(false, "%s", error);
+    return read_text_file(path.data, limit, text, error) ||
+           complain(false, "web.%s-file: %s%s", key, error,
+                    directory || strchr(name, '/')
+                        ? ""
+                        : " (in the working directory, as systemd loaded no credentials)");
 }
 
 static bool load_token(struct access *access, const char *name)
@@ -27,7 +31,7 @@ static bool load_token(struct access *access, const char *name)
     CLEANUP(text_free) struct text text = { 0 };
     char *rest, *token;
 
-    if (!read_secret(name, TOKEN_LIMIT, &text))
+    if (!read_secret("bearer-token", name, TOKEN_LIMIT, &text))
         return false;
     rest = text.data;
     token = next_line(&rest);
@@ -48,6 +52,21 @@ static gnutls_datum_t datum(const struct text *text)
     return (gnutls_datum_t){ (unsigned char *)text->data, (unsigned)text->length };
 }
 
+/* Only a warning: the clock may be wrong, and a scraper may not verify. */
+static void warn_if_expired(gnutls_certificate_credentials_t credentials, const char *name)
+{
+    gnutls_x509_crt_t *chain;
+    unsigned count;
+
+    if (gnutls_certificate_get_x509_crt(credentials, 0, &chain, &count) < 0)
+        return;
+    if (gnutls_x509_crt_get_expiration_time(chain[0]) < time(NULL))
+        say(LOG_WARNING, "%s has expired, so clients that verify it will refuse it", name);
+    while (count)
+        gnutls_x509_crt_deinit(chain[--count]);
+    gnutls_free(chain);
+}
+
 /* libmicrohttpd would only say that it failed, and takes a list without any authority. */
 static bool check_pem(const struct access *access, const struct settings *settings)
 {
@@ -59,6 +78,8 @@ static bool check_pem(const struct access *access, const struct settings *settin
     if (gnutls_certificate_allocate_credentials(&trial) < 0)
         return complain(false, "cannot set up TLS");
     paired = gnutls_certificate_set_x509_key_mem(trial, &certificate, &key, GNUTLS_X509_FMT_PEM);
+    if (paired >= 0)
+        warn_if_expired(trial, settings->tls_certificate);
     if (*settings->tls_client_ca)
         trusted = gnutls_certificate_set_x509_trust_mem(trial, &authorities, GNUTLS_X509_FMT_PEM);
     gnutls_certificate_free_credentials(trial);
@@ -72,14 +93,12 @@ bool access_load(struct access *access, const struct settings *settings)
 {
     if (*settings->token_file && !load_token(access, settings->token_file))
         return false;
-    if (!*settings->tls_certificate && !*settings->tls_key && !*settings->tls_client_ca)
+    if (!*settings->tls_certificate)
         return true;
-    if (!*settings->tls_certificate || !*settings->tls_key)
-        return complain(false, "TLS needs both web.tls-cert-file and web.tls-key-file");
-    return read_secret(settings->tls_certificate, PEM_LIMIT, &access->certificate) &&
-           read_secret(settings->tls_key, PEM_LIMIT, &access->key) &&
-           (!*settings->tls_client_ca ||
-            read_secret(settings->tls_client_ca, PEM_LIMIT, &access->authorities)) &&
+    return read_secret("tls-cert", settings->tls_certificate, PEM_LIMIT, &access->certificate) &&
+           read_secret("tls-key", settings->tls_key, PEM_LIMIT, &access->key) &&
+           (!*settings->tls_client_ca || read_secret("tls-client-ca", settings->tls_client_ca,
+                                                     PEM_LIMIT, &access->authorities)) &&
            check_pem(access, settings);
 }
 

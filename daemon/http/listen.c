@@ -69,6 +69,18 @@ static const char *open_address(struct listeners *listeners, const char *text, b
     return absent && listeners->count > before ? NULL : strerror(-r);
 }
 
+/* Port 0 is a new port each time. */
+static bool is_repeat(const struct list *addresses, size_t at)
+{
+    struct address address = { 0 };
+    size_t first = 0;
+
+    while (!same(addresses->item[first], addresses->item[at]))
+        first++;
+    address_parse(addresses->item[at], &address);
+    return first < at && !same(address.port, "0");
+}
+
 static void announce(int fd, const char *scheme)
 {
     struct sockaddr_storage bound = { 0 };
@@ -99,7 +111,9 @@ bool listeners_open(struct listeners *listeners, const struct list *addresses, c
     if (passed > 0)
         say(LOG_INFO, "the socket unit's ListenStream replaces web.listen-address");
     for (size_t i = 0; passed <= 0 && i < addresses->count; i++) {
-        const char *cause = open_address(listeners, addresses->item[i], addresses->count > 1);
+        const char *cause = is_repeat(addresses, i)
+                                ? NULL
+                                : open_address(listeners, addresses->item[i], addresses->count > 1);
 
         if (cause)
             return complain(false, "cannot listen on %s: %s", addresses->item[i], cause);

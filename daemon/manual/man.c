@@ -68,7 +68,9 @@ void man_program(struct text *text)
                    "Where a token, certificate or key is read whose name has no slash.\n"
                    ".SH FILES\n");
     put_line(text, ".TP\n.I ", CONFIG_PATH);
-    text_put(text, "The settings of thpmon.service.\n"
+    text_put(text, "The settings of thpmon.service.\n");
+    put_line(text, ".TP\n.I ", DOCDIR);
+    text_put(text, "The manual: operations, the runbook, metrics and routes.\n"
                    ".SH SEE ALSO\n.BR thpmon.conf (5),\n.BR madvise (2),\n.BR proc (5)\n");
 }
 

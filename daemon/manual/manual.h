@@ -34,4 +34,5 @@ static inline bool manual_reloads(const struct option_row *row)
     "Flags win over it. An unknown key or a bad value is an error that names the line. "           \
     "SIGHUP reads the file again, applies the keys that allow it, and logs those that need a "     \
     "restart. "                                                                                    \
-    "If the file is bad, the old settings stay."
+    "If the file is bad, the old settings stay. "                                                  \
+    "Under systemd, a token, certificate or key whose name has no slash is a loaded credential."

@@ -133,7 +133,7 @@ def test_pem_files_as_people_save_them(secrets, tmp_path):
 
 @pytest.mark.parametrize("check", [[], ["--config.check"]])
 @pytest.mark.parametrize("name, spoil, words", [
-    ("token", None, "No such file"),
+    ("token", None, "web.bearer-token-file: token: No such file"),
     ("token", lambda text: "", "no token"),
     ("token", lambda text: " \r\n", "no token"),
     ("token", lambda text: text * 2, "more than one line"),
@@ -144,7 +144,7 @@ def test_pem_files_as_people_save_them(secrets, tmp_path):
     ("server.crt", lambda text: text[:200], "not a PEM certificate"),
     ("server.key", lambda text: text[:100], "unencrypted key"),
     ("server.key", "client.key", "do not match"),
-    ("ca.crt", None, "No such file"),
+    ("ca.crt", None, "web.tls-client-ca-file: ca.crt: No such file"),
     ("ca.crt", lambda text: "", "no PEM certificate"),
     ("ca.crt", "client.key", "no PEM certificate"),
 ])
@@ -165,9 +165,16 @@ def test_a_bad_secret_stops_start_up(secrets, tmp_path, check, name, spoil, word
     assert name in line and words in line
 
 
+@pytest.mark.parametrize("name, warns", [("server", False), ("expired", True)])
+def test_an_expired_certificate_is_served_with_a_warning(secrets, name, warns):
+    with serve(secrets, *(flag.replace("server", name) for flag in TLS)) as daemon:
+        assert (f"{name}.crt has expired" in daemon.log) == warns
+
+
+@pytest.mark.parametrize("check", [[], ["--config.check", "--no-config.check-secrets"]])
 @pytest.mark.parametrize("flag, words", [
-    (TLS[0], "needs both"), (TLS[1], "needs both"), (CLIENT_CA, "needs both"),
+    (TLS[0], "needs both"), (TLS[1], "needs both"), (CLIENT_CA, "tls-client-ca-file is set"),
     ("--web.bearer-token-file=", "bearer-token-file"), ("--web.tls-cert-file=", "tls-cert-file")])
-def test_half_a_setting_never_serves_openly(secrets, flag, words):
-    assert words in run("serve", "--web.listen-address=127.0.0.1:0", flag, cwd=secrets, status=2,
-                        timeout=30).stderr
+def test_half_a_setting_never_serves_openly(secrets, check, flag, words):
+    assert words in run("serve", "--web.listen-address=127.0.0.1:0", flag, *check, cwd=secrets,
+                        status=2, timeout=30).stderr

@@ -84,6 +84,8 @@ def test_flags_win_wherever_they_stand(tmp_path):
 
 @pytest.mark.parametrize("content, words", [
     (b"[bench]\n\nintervall = 5m\n", ':3: unknown key "intervall" under [bench]: use interval,'),
+    (b"[findings]\nstall_rate = 5\n", ':2: "stall_rate" is spelt stall-rate'),
+    (b"[findings]\nx = 5\n", ':2: unknown key "x" under [findings]: see thpmon serve --help'),
     (b"[bench]\ninterval = soon\n", ":2: interval = soon: expected a time"),
     (b"[bench]\ninterval =\n", ":2: interval = : expected a time"),
     (b"[bench]\ninterval = 5m\ninterval = 1h\n", ':3: "interval" is already set on line 2'),

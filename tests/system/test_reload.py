@@ -78,6 +78,10 @@ def test_what_needs_a_restart_is_named_each_time(conf):
             assert "a restart is needed to change: web.bearer-token-file\n" in said
             assert f"changed: {changed}\n" in said
         assert daemon.request("/api/v1/benchmarks", "POST").status == 202
+        assert daemon.metrics().get("thpmon_config_restart_needed") == 1
+        conf.write_text(ROUNDS_OFF)
+        reload(daemon)
+        assert daemon.metrics().get("thpmon_config_restart_needed") == 0
 
 
 def test_flags_still_win(conf):
@@ -89,6 +93,7 @@ def test_flags_still_win(conf):
 
 @pytest.mark.parametrize("content, words", [
     ("[collector]\nvmstat = true\n[bench]\ninterval = soon\n", "thpmon.conf:4"),
+    ("[web]\ntls-cert-file = thpmon.crt\n", "TLS needs both"),
     (None, "No such file")])
 def test_a_bad_file_changes_nothing(conf, content, words):
     conf.write_text(ROUNDS_OFF + "[collector]\nvmstat = false\n")
@@ -100,5 +105,5 @@ def test_a_bad_file_changes_nothing(conf, content, words):
         assert "old settings stay" in said and words in said
         assert daemon.metrics().get("thpmon_vmstat_pgfault_total") is None
         conf.write_text(ROUNDS_OFF)
-        reload(daemon)
+        assert "changed: collector.vmstat\n" in reload(daemon)
         assert daemon.metrics().get("thpmon_vmstat_pgfault_total") > 0

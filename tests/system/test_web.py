@@ -77,6 +77,15 @@ def test_several_addresses():
                                  status=1).stderr
 
 
+def test_an_address_given_twice_is_one():
+    with socket.socket() as reserved:
+        reserved.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        reserved.bind(("127.0.0.1", 0))
+        port = reserved.getsockname()[1]
+        with Daemon(*QUIET, listen=[f"127.0.0.1:{port}"] * 2) as daemon:
+            assert daemon.ports == [port]
+
+
 def test_ipv6():
     try:
         socket.create_server(("::1", 0), family=socket.AF_INET6).close()
