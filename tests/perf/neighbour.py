@@ -2,7 +2,8 @@
 """What a round does to the tail latency of a Redis under a paced load.
 
 Redis and its client share one CPU, and the round may choose any. Each run has a window with a
-round, one without, and a second without as the control, in random order.
+round, one without, and a second without as the control, in random order. Two more windows show what
+any work on another CPU costs: a loop that stays in its cache, and a plain stream through memory.
 """
 import argparse
 import array
@@ -18,6 +19,8 @@ from harness import SOURCE, wait_for
 from round_cost import run_round
 
 KEYS = 500000
+STAND_INS = {"loop": ["sh", "-c", "while :; do :; done"],
+             "stream": ["dd", "if=/dev/zero", "of=/dev/null", "bs=256M"]}
 
 
 def window(work):
@@ -26,6 +29,15 @@ def window(work):
     span = work() and (began, time.monotonic())
     time.sleep(0.1)
     return span
+
+
+def stand_in(command, seconds):
+    elsewhere = ["taskset", "-c", str(max(os.sched_getaffinity(0))), "chrt", "--idle", "0"]
+    with subprocess.Popen([*elsewhere, *command]) as process:
+        time.sleep(seconds)
+        assert process.poll() is None, f"{command[0]} ended early"
+        process.kill()
+    return True
 
 
 def measure(directory, options):
@@ -47,8 +59,10 @@ def measure(directory, options):
             def rest():
                 return window(lambda: not time.sleep(ended - began))
 
-            spans = interleave({"round": lambda: window(run_round), "rest": rest, "control": rest},
-                               options.pairs)
+            windows = {"round": lambda: window(run_round), "rest": rest, "control": rest}
+            for name, command in STAND_INS.items():
+                windows[name] = lambda c=command: window(lambda: stand_in(c, ended - began))
+            spans = interleave(windows, options.pairs)
             assert load.poll() is None, "the client ended early"
         finally:
             redis.terminate()
@@ -71,7 +85,7 @@ def main():
         tail = {name: [1e6 * quantile(latencies[slice(*(bisect.bisect(times, edge)
                                                         for edge in each[i]))], share) for i in ran]
                 for name, each in spans.items()}
-        for name in "round", "control":
+        for name in "round", "control", *STAND_INS:
             change = ratio(tail[name], tail["rest"])
             judged = (name, share) == ("round", 0.99)
             rows.append([f"p{share * 100:.0f}, {name}", f"{median(tail[name]).estimate:.1f}",
