@@ -3,29 +3,40 @@ AM_CPPFLAGS = -D_GNU_SOURCE -DSYSCONFDIR='"$(sysconfdir)"' -DDOCDIR='"$(docdir)"
 AM_CFLAGS = -std=gnu11 -pthread $(WARNINGS)
 AM_LDFLAGS = -Wl,--as-needed
 ARFLAGS = cr
-DEPS = libdaemon.a libprobes.a $(DEPS_LIBS) $(BPF_LIBS) -lm
+DEPS = libthpmon.a $(DEPS_LIBS) $(BPF_LIBS) -lm
 LDADD = $(DEPS) $(CMOCKA_LIBS)
 
 bin_PROGRAMS = thpmon
-thpmon_SOURCES = daemon/main.c
+thpmon_SOURCES = daemon/cli/main.c
 thpmon_LDADD = $(DEPS)
 
-noinst_LIBRARIES = libprobes.a libdaemon.a
-libprobes_a_SOURCES =
-libdaemon_a_SOURCES =
+noinst_LIBRARIES = libthpmon.a
+libthpmon_a_SOURCES =
 BUILT_SOURCES =
 CLEANFILES =
 EXTRA_DIST = .ci .clang-format .clang-tidy .flake8 LICENSE README.md bootstrap contrib docs
 check_PROGRAMS =
 unit_tests =
 
-include probes/local.am
+include lib/local.am
+include probes/host/local.am
+include probes/metrics/local.am
+include probes/cgroup/local.am
+include probes/process/local.am
 include probes/counters/local.am
-include probes/bench/local.am
 include probes/trace/local.am
+include probes/results/local.am
+include probes/bench/local.am
 include probes/compare/local.am
-include daemon/local.am
+include probes/sources/local.am
+include daemon/settings/local.am
+include daemon/window/local.am
 include daemon/findings/local.am
+include daemon/history/local.am
+include daemon/render/local.am
+include daemon/http/local.am
+include daemon/serve/local.am
+include daemon/cli/local.am
 include etc/local.am
 include contrib/local.am
 include tests/local.am

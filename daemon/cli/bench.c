@@ -1,11 +1,11 @@
-#include "daemon/cli/checks.h"
 #include "daemon/cli/command.h"
 #include "daemon/cli/output.h"
 #include "daemon/cli/repeat.h"
-#include "daemon/log.h"
-#include "daemon/render/json.h"
 #include "daemon/render/results.h"
 #include "daemon/render/table.h"
+#include "daemon/settings/checks.h"
+#include "lib/json.h"
+#include "lib/log.h"
 
 static int list_experiments(const struct settings *settings)
 {

@@ -1,7 +1,7 @@
-#include "probes/capture.h"
+#include "probes/sources/capture.h"
 #include "daemon/cli/command.h"
-#include "daemon/log.h"
-#include "daemon/service/cgroups.h"
+#include "daemon/serve/cgroups.h"
+#include "lib/log.h"
 
 static int save_capture(const struct settings *settings)
 {

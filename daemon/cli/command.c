@@ -1,6 +1,6 @@
 #include "daemon/cli/command.h"
 
-#include "daemon/log.h"
+#include "lib/log.h"
 
 extern const struct command serve_command, metrics_command, bench_command, round_command,
     report_command, top_command, capture_command, compare_command, diff_command, scan_command,

@@ -3,7 +3,7 @@
 
 #include <signal.h>
 
-#include "daemon/cli/options.h"
+#include "daemon/settings/options.h"
 #include "probes/counters/counters.h"
 
 #define EXIT_USAGE 2

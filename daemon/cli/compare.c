@@ -4,10 +4,10 @@
 #include "daemon/cli/command.h"
 #include "daemon/cli/output.h"
 #include "daemon/cli/variants.h"
-#include "daemon/log.h"
 #include "daemon/render/comparison.h"
-#include "daemon/render/json.h"
 #include "daemon/render/results.h"
+#include "lib/json.h"
+#include "lib/log.h"
 
 static int choose_backings(struct root *root, const char *list, struct backings *backings)
 {

@@ -1,8 +1,8 @@
 #include "daemon/cli/command.h"
 #include "daemon/cli/output.h"
-#include "daemon/log.h"
 #include "daemon/render/changes.h"
-#include "daemon/render/json.h"
+#include "lib/json.h"
+#include "lib/log.h"
 
 static int diff(const struct settings *settings, struct saved saved[SIDES])
 {

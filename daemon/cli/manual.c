@@ -1,8 +1,8 @@
 /* The build's helper: prints one generated document. */
-#include "daemon/manual/manual.h"
+#include "daemon/cli/manual/manual.h"
 
 #include "daemon/cli/output.h"
-#include "daemon/log.h"
+#include "lib/log.h"
 
 static const struct {
     const char *file;

@@ -1,9 +1,9 @@
 #include "daemon/render/metrics.h"
 #include "daemon/cli/command.h"
 #include "daemon/cli/output.h"
-#include "daemon/log.h"
-#include "daemon/render/json.h"
-#include "daemon/service/cgroups.h"
+#include "daemon/serve/cgroups.h"
+#include "lib/json.h"
+#include "lib/log.h"
 
 static int print_metrics(const struct settings *settings)
 {

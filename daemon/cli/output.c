@@ -4,7 +4,7 @@
 #include <libgen.h>
 #include <sys/ioctl.h>
 
-#include "daemon/log.h"
+#include "lib/log.h"
 
 static bool write_text(const struct text *text, FILE *file)
 {

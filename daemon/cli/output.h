@@ -1,7 +1,7 @@
 /* What subcommands write to the terminal, and to files. */
 #pragma once
 
-#include "probes/text.h"
+#include "lib/text.h"
 
 /* Writes to standard output, or replaces a file. Both return the exit status, and say why. */
 int print_text(const struct text *text);

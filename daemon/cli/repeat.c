@@ -3,10 +3,10 @@
 #include <sys/wait.h>
 
 #include "daemon/cli/command.h"
-#include "daemon/log.h"
-#include "daemon/render/json.h"
 #include "daemon/render/results.h"
-#include "daemon/service/child.h"
+#include "lib/child.h"
+#include "lib/json.h"
+#include "lib/log.h"
 
 static void add_results(struct results *results, const char *output, unsigned run)
 {

@@ -1,12 +1,12 @@
 #include "daemon/cli/command.h"
 #include "daemon/cli/output.h"
 #include "daemon/findings/engine.h"
-#include "daemon/log.h"
-#include "daemon/render/json.h"
 #include "daemon/render/report_json.h"
 #include "daemon/render/report_text.h"
-#include "daemon/service/cgroups.h"
-#include "daemon/service/tracing.h"
+#include "daemon/serve/cgroups.h"
+#include "daemon/serve/tracing.h"
+#include "lib/json.h"
+#include "lib/log.h"
 
 #define READINGS 20 /* enough to tell a burst from steady work */
 

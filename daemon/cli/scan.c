@@ -2,10 +2,10 @@
  * far. It sends {"failure"} for each collector that fails, then {"metric", "labels", "count" or
  * "real"} for each sample. Both ends are the same binary, so a metric goes by its number. */
 #include "daemon/cli/command.h"
-#include "daemon/render/json.h"
-#include "daemon/service/cgroups.h"
-#include "daemon/service/child.h"
-#include "daemon/service/privileges.h"
+#include "daemon/serve/cgroups.h"
+#include "lib/child.h"
+#include "lib/json.h"
+#include "lib/privileges.h"
 
 static void send_failure(const char *collector, const char *cause)
 {

@@ -1,7 +1,7 @@
 #include "daemon/cli/command.h"
 #include "daemon/cli/output.h"
 #include "daemon/http/access.h"
-#include "daemon/service/service.h"
+#include "daemon/serve/daemon.h"
 
 static int check_settings(const struct settings *settings)
 {

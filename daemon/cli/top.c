@@ -5,9 +5,9 @@
 #include "daemon/cli/output.h"
 #include "daemon/render/stalls.h"
 #include "daemon/render/top.h"
-#include "daemon/service/tracing.h"
-#include "probes/holders/cgroups.h"
-#include "probes/holders/processes.h"
+#include "daemon/serve/tracing.h"
+#include "probes/cgroup/cgroups.h"
+#include "probes/process/processes.h"
 
 #define MOST_PROCESSES 1000
 #define MOST_CGROUPS 200

@@ -1,7 +1,7 @@
 /* The command lines that compare's --parameter-list and --env stand for. */
 #pragma once
 
-#include "daemon/cli/options.h"
+#include "daemon/settings/options.h"
 #include "probes/compare/compare.h"
 
 #define MAX_VARIANTS 1000

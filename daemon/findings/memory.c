@@ -1,6 +1,6 @@
 #include "daemon/findings/memory.h"
 
-#include "probes/host.h"
+#include "probes/host/host.h"
 
 double gauge(const struct snapshot *snapshot, enum metric_id metric)
 {

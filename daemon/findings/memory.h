@@ -2,7 +2,7 @@
  * What it does not tell is NAN or empty. */
 #pragma once
 
-#include "probes/snapshot.h"
+#include "probes/metrics/snapshot.h"
 
 static inline double or_zero(double value)
 {

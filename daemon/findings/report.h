@@ -1,8 +1,8 @@
 /* The verdict on a host, with all that its outputs show. Every string is cleaned for a terminal. */
 #pragma once
 
-#include "probes/result.h"
-#include "probes/text.h"
+#include "lib/text.h"
+#include "probes/results/result.h"
 
 enum severity {
     SEVERITY_NONE,

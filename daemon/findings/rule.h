@@ -2,10 +2,10 @@
  * Unknown values are NAN, so a comparison with one is false and raises no alarm. */
 #pragma once
 
-#include "daemon/cli/options.h"
-#include "daemon/findings/history.h"
 #include "daemon/findings/memory.h"
 #include "daemon/findings/report.h"
+#include "daemon/settings/options.h"
+#include "daemon/window/window.h"
 
 /* For how many rounds running a case has lost on THPs. */
 struct streak {

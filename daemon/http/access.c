@@ -4,9 +4,9 @@
 #include <gnutls/x509.h>
 #include <microhttpd.h>
 
-#include "daemon/file.h"
-#include "daemon/log.h"
-#include "probes/parse.h"
+#include "lib/file.h"
+#include "lib/log.h"
+#include "lib/parse.h"
 
 #define PEM_LIMIT MIB
 #define TOKEN_LIMIT (4 * KIB)

@@ -1,8 +1,8 @@
 /* Who may ask: TLS, client certificates and the bearer token. */
 #pragma once
 
-#include "daemon/cli/options.h"
-#include "probes/text.h"
+#include "daemon/settings/options.h"
+#include "lib/text.h"
 
 struct MHD_Connection;
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "probes/text.h"
+#include "lib/text.h"
 
 /* Zero-initialised is ready. It keeps its memory from one reply to the next. */
 struct gzip {

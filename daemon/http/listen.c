@@ -4,8 +4,8 @@
 #include <netdb.h>
 #include <systemd/sd-daemon.h>
 
-#include "daemon/log.h"
-#include "probes/parse.h"
+#include "lib/log.h"
+#include "lib/parse.h"
 
 int address_parse(const char *text, struct address *address)
 {

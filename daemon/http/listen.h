@@ -1,7 +1,7 @@
 /* Listening sockets: those that systemd passed, or else our own. */
 #pragma once
 
-#include "daemon/cli/options.h"
+#include "daemon/settings/options.h"
 
 #define MAX_LISTENERS 16
 

@@ -4,9 +4,9 @@
 #include <netdb.h>
 #include <stdarg.h>
 
-#include "daemon/render/json.h"
 #include "daemon/render/metrics.h"
-#include "daemon/service/rounds.h"
+#include "daemon/serve/rounds.h"
+#include "lib/json.h"
 
 static void get_healthy(struct exchange *exchange)
 {

@@ -3,7 +3,7 @@
 
 #include <cJSON.h>
 
-#include "daemon/service/service.h"
+#include "daemon/serve/daemon.h"
 
 struct MHD_Connection;
 

@@ -8,10 +8,10 @@
 #include "daemon/render/report_text.h"
 #include "daemon/render/stalls.h"
 #include "daemon/render/timeline.h"
-#include "daemon/service/judge.h"
-#include "daemon/service/rounds.h"
-#include "daemon/service/timeline.h"
-#include "daemon/service/tracing.h"
+#include "daemon/serve/judge.h"
+#include "daemon/serve/rounds.h"
+#include "daemon/serve/timeline.h"
+#include "daemon/serve/tracing.h"
 
 /* Leaves *seconds alone if the request does not say. */
 static bool read_since(struct exchange *exchange, double *seconds)

@@ -4,7 +4,7 @@
 #include "daemon/http/web.h"
 
 #include "daemon/cli/command.h"
-#include "daemon/log.h"
+#include "lib/log.h"
 
 #define PATIENCE 10.0    /* seconds for a whole request, and again for taking the reply */
 #define ANSWER_GRACE 2.0 /* so long a client that is being answered counts as younger */

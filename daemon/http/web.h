@@ -7,7 +7,7 @@
 #include "daemon/http/access.h"
 #include "daemon/http/gzip.h"
 #include "daemon/http/listen.h"
-#include "daemon/service/service.h"
+#include "daemon/serve/daemon.h"
 
 #define MAX_CONNECTIONS 64
 #define HEAD_LIMIT (8 * KIB)

@@ -1,8 +1,8 @@
 #include "daemon/render/changes.h"
 
-#include "daemon/render/json.h"
 #include "daemon/render/results.h"
 #include "daemon/render/table.h"
+#include "lib/json.h"
 
 #define WIDTH 72
 #define ROW "  %-13s %10s %10s  %-20s %s"

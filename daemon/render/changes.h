@@ -1,8 +1,8 @@
 /* The output of diff. */
 #pragma once
 
-#include "daemon/diff/changes.h"
-#include "probes/text.h"
+#include "lib/text.h"
+#include "probes/results/changes.h"
 
 /* ASCII of at most 72 columns, whatever the files hold. */
 void changes_text(struct text *text, const struct changes *changes);

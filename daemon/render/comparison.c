@@ -1,8 +1,8 @@
 #include "daemon/render/comparison.h"
 
-#include "daemon/render/json.h"
 #include "daemon/render/results.h"
 #include "daemon/render/table.h"
+#include "lib/json.h"
 
 #define WIDTH 80
 

@@ -3,8 +3,8 @@
 
 #include <cJSON.h>
 
-#include "probes/result.h"
-#include "probes/text.h"
+#include "lib/text.h"
+#include "probes/results/result.h"
 
 struct subject {
     char *const *command;           /* ends with NULL */

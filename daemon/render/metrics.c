@@ -1,6 +1,6 @@
 #include "daemon/render/metrics.h"
 
-#include "daemon/render/json.h"
+#include "lib/json.h"
 
 #define NAME_SLOT "<name>"
 

@@ -3,7 +3,7 @@
 
 #include <cJSON.h>
 
-#include "probes/snapshot.h"
+#include "probes/metrics/snapshot.h"
 
 #define PROMETHEUS_TYPE "text/plain; version=0.0.4; charset=utf-8"
 

@@ -1,7 +1,7 @@
 /* The status page for a browser: one document, with no script and nothing to fetch. */
 #pragma once
 
-#include "daemon/timeline/timeline.h"
+#include "daemon/history/timeline.h"
 
 struct page {
     const struct report *report;

@@ -1,6 +1,6 @@
 #include "daemon/render/report_json.h"
 
-#include "daemon/render/json.h"
+#include "lib/json.h"
 
 static void add_known(cJSON *object, const char *key, const char *string)
 {

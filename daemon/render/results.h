@@ -3,8 +3,8 @@
 
 #include <cJSON.h>
 
-#include "probes/result.h"
-#include "probes/root.h"
+#include "probes/host/root.h"
+#include "probes/results/result.h"
 
 /* What shaped a result: kernel, CPU, caches, nodes, THP settings, governor, hypervisor. */
 cJSON *host_json(struct root *root);

@@ -1,6 +1,6 @@
 #include "daemon/render/stalls.h"
 
-#include "probes/holders/processes.h"
+#include "probes/process/processes.h"
 
 /* Names stay even when empty: together, that is how the row for all the rest is known. */
 static cJSON *new_row(const char *comm, const char *cgroup, const char *kind)

@@ -1,7 +1,7 @@
 /* Who stalled and who holds huge pages, as JSON. */
 #pragma once
 
-#include "daemon/render/json.h"
+#include "lib/json.h"
 #include "probes/trace/tracer.h"
 
 cJSON *stall_json(const struct stall *stall);

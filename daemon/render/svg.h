@@ -1,8 +1,8 @@
 /* Charts, for a file or a page. They take their colours from svg_style, in light and dark. */
 #pragma once
 
-#include "probes/result.h"
-#include "probes/text.h"
+#include "lib/text.h"
+#include "probes/results/result.h"
 
 #define SVG_WIDTH 420
 #define MAX_CURVES 8

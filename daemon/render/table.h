@@ -1,7 +1,7 @@
 /* Aligned columns and wrapped paragraphs for a terminal. */
 #pragma once
 
-#include "probes/text.h"
+#include "lib/text.h"
 
 enum tint {
     PLAIN,

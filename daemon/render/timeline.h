@@ -3,7 +3,7 @@
 
 #include <cJSON.h>
 
-#include "daemon/timeline/timeline.h"
+#include "daemon/history/timeline.h"
 
 cJSON *timeline_json(const struct minutes *minutes);
 

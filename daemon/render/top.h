@@ -1,7 +1,7 @@
 /* The screen of `thpmon top`, drawn from the document that --json prints. */
 #pragma once
 
-#include "daemon/render/json.h"
+#include "lib/json.h"
 
 struct screen {
     size_t rows;          /* in each table, at most */

@@ -1,8 +1,8 @@
 /* The kinds of page that memory can be backed with, and whether this host offers them. */
 #pragma once
 
-#include "probes/host.h"
-#include "probes/result.h"
+#include "probes/host/host.h"
+#include "probes/results/result.h"
 
 #define MAX_BACKINGS 8
 

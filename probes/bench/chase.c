@@ -1,7 +1,7 @@
 /* Dependent loads along one random cycle through every cache line: the TLB's reach. */
+#include "lib/hash.h"
 #include "probes/bench/trial.h"
 #include "probes/bench/vector.h"
-#include "probes/hash.h"
 
 #define HOPS 2000
 #define MOST_CACHED_HOPS 100000

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "probes/bench/placement.h"
-#include "probes/result.h"
+#include "probes/results/result.h"
 
 /* Why a round was skipped or cut short. The last three are seen by its parent. */
 enum skip {

@@ -1,7 +1,7 @@
 /* The CPUs and nodes that a run may use. */
 #pragma once
 
-#include "probes/host.h"
+#include "probes/host/host.h"
 
 struct placement {
     int cpu[MAX_CPUS]; /* best first */

@@ -1,7 +1,7 @@
 /* How much memory this process could take. */
 #pragma once
 
-#include "probes/host.h"
+#include "probes/host/host.h"
 
 /* In bytes. `host` is NAN where it cannot be read; `cgroup` is INFINITY where there is no limit. */
 struct room {

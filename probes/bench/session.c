@@ -1,7 +1,7 @@
 #include "probes/bench/session.h"
 
+#include "lib/hash.h"
 #include "probes/bench/room.h"
-#include "probes/hash.h"
 
 /* A round on a slow host makes do with smaller buffers rather than spend it all on faults. It goes
  * on for longer while they are too close to the cache's size to say much about memory. */

@@ -5,7 +5,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#include "probes/base.h"
+#include "lib/base.h"
 
 #define MAX_THREADS 1024
 

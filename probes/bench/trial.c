@@ -2,7 +2,7 @@
 
 #include <sys/resource.h>
 
-#include "probes/hash.h"
+#include "lib/hash.h"
 
 #define SECONDS_FOR_CASE 1.0
 #define SECONDS_FOR_CASE_IN_ROUND 0.06

@@ -1,6 +1,6 @@
 #include "probes/bench/tuning.h"
 
-#include "probes/stats.h"
+#include "lib/stats.h"
 
 #define SETS 2
 #define FIRST_TURNS 4

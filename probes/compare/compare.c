@@ -2,9 +2,9 @@
 
 #include <sys/prctl.h>
 
+#include "lib/hash.h"
 #include "probes/compare/explain.h"
 #include "probes/compare/stopping.h"
-#include "probes/hash.h"
 
 #define MOST_WARM_UPS 5
 

@@ -1,6 +1,6 @@
 #include "probes/compare/output.h"
 
-#include "probes/text.h"
+#include "lib/text.h"
 
 /* POSIX has no \d, and would quietly take it for the letter. */
 static void spell_out_digits(struct text *to, const char *pattern)

@@ -3,7 +3,7 @@
 
 #include <regex.h>
 
-#include "probes/result.h"
+#include "probes/results/result.h"
 
 /* Of a longer line, only the start is looked at. */
 #define LONGEST_LINE (64 * KIB)

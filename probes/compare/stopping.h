@@ -5,7 +5,7 @@
  * among those looks and the last one: all their intervals hold at once with 95% confidence. */
 #pragma once
 
-#include "probes/stats.h"
+#include "lib/stats.h"
 
 #define FIRST_LOOK 9
 #define MOST_PAIRS 1000

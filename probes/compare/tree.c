@@ -3,7 +3,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 
-#include "probes/parse.h"
+#include "lib/parse.h"
 
 void processes_add(struct processes *processes, pid_t pid)
 {

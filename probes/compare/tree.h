@@ -1,7 +1,7 @@
 /* The processes that descend from this one, and the memory that they hold. */
 #pragma once
 
-#include "probes/text.h"
+#include "lib/text.h"
 
 struct processes {
     pid_t *pid;

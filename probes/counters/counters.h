@@ -1,8 +1,8 @@
 /* The collectors: one for each kernel source, run together to fill a snapshot. */
 #pragma once
 
-#include "probes/host.h"
-#include "probes/snapshot.h"
+#include "probes/host/host.h"
+#include "probes/metrics/snapshot.h"
 
 #define MAX_COLLECTORS 32
 

@@ -3,7 +3,7 @@
 
 #include <linux/types.h>
 
-#include "probes/base.h"
+#include "lib/base.h"
 #include "probes/trace/shared.h"
 
 struct btf;

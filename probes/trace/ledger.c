@@ -1,7 +1,7 @@
 #include "probes/trace/ledger.h"
 
-#include "probes/hash.h"
-#include "probes/holders/cgroups.h"
+#include "lib/hash.h"
+#include "probes/cgroup/cgroups.h"
 
 /* Prometheus looks back five minutes: one that was away much longer has no use for a zero. */
 #define SCRAPER_MEMORY 900

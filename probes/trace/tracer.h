@@ -1,8 +1,8 @@
 /* Stalls and background work, traced with eBPF and summed in the kernel. */
 #pragma once
 
-#include "probes/result.h"
-#include "probes/snapshot.h"
+#include "probes/metrics/snapshot.h"
+#include "probes/results/result.h"
 
 #define TRACER_KEPT_STALLS 1000
 #define TRACER_KEPT_TASKS 1000

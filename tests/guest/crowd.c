@@ -12,7 +12,7 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
-#include "probes/base.h"
+#include "lib/base.h"
 
 #define COLLAPSE 25 /* MADV_COLLAPSE, which older C libraries lack */
 

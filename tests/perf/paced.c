@@ -4,7 +4,7 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
-#include "probes/base.h"
+#include "lib/base.h"
 
 static bool get(int link, long key)
 {

@@ -10,7 +10,7 @@
  * All but chase then hold their memory until thpmon has had time to look at it. */
 #include <sys/mman.h>
 
-#include "probes/base.h"
+#include "lib/base.h"
 
 static void *volatile escaped;
 

@@ -1,5 +1,5 @@
-#include "probes/hash.h"
-#include "probes/holders/cgroups.h"
+#include "lib/hash.h"
+#include "probes/cgroup/cgroups.h"
 #include "tests/unit/unit.h"
 
 #define HASH "0123456789abcdef0123456789abcdef"

@@ -1,4 +1,4 @@
-#include "probes/hash.h"
+#include "lib/hash.h"
 #include "probes/trace/ledger.h"
 #include "tests/unit/unit.h"
 

@@ -1,6 +1,6 @@
 #include <inttypes.h>
 
-#include "probes/parse.h"
+#include "lib/parse.h"
 #include "tests/unit/unit.h"
 
 #define UNTOUCHED 7

@@ -1,4 +1,4 @@
-#include "probes/snapshot.h"
+#include "probes/metrics/snapshot.h"
 #include "tests/unit/unit.h"
 
 TEST(samples_keep_their_order_through_growth_and_truncation)

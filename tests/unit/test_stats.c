@@ -1,7 +1,7 @@
 #include "tests/unit/unit.h"
 
-#include "probes/hash.h"
-#include "probes/result.h"
+#include "lib/hash.h"
+#include "probes/results/result.h"
 
 #define TRIES 2000
 

@@ -1,7 +1,7 @@
 #include <locale.h>
 #include <wchar.h>
 
-#include "probes/text.h"
+#include "lib/text.h"
 #include "tests/unit/unit.h"
 
 TEST(foreign_text_is_made_inert)

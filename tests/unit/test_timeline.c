@@ -1,6 +1,6 @@
-#include "daemon/render/json.h"
 #include "daemon/render/page.h"
 #include "daemon/render/timeline.h"
+#include "lib/json.h"
 #include "tests/unit/unit.h"
 
 #define MIDNIGHT 1798761600.0

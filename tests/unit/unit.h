@@ -4,7 +4,7 @@
 #include <setjmp.h>
 #include <stdarg.h>
 
-#include "probes/base.h"
+#include "lib/base.h"
 
 #include <cmocka.h>
 

@@ -1,6 +1,6 @@
 /* A hugetlb pool is too small for its users, or idle. One that is merely full is used as meant. */
 #include "daemon/findings/remedy.h"
-#include "probes/host.h"
+#include "probes/host/host.h"
 
 #define CRITICAL_POOL 0.8
 #define CRITICAL_AVAILABLE 0.03

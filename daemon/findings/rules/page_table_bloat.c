@@ -1,6 +1,6 @@
 /* Page tables take real memory: each process pays for its own view of a shared segment. */
 #include "daemon/findings/remedy.h"
-#include "probes/host.h"
+#include "probes/host/host.h"
 
 #define SERIOUS_SHARE 0.1
 

@@ -1,0 +1,54 @@
+#include "config.h"
+
+#include "daemon/cli/help.h"
+#include "daemon/cli/output.h"
+#include "lib/log.h"
+
+#define EXIT_CHECK_UNKNOWN 3
+
+/* A monitoring system takes status 2 for "critical", which a typing error must not claim. */
+static int usage_status(const struct command *command, char **arguments)
+{
+    for (; command->bit == REPORT && *arguments; arguments++)
+        if (after(*arguments, "--check"))
+            return EXIT_CHECK_UNKNOWN;
+    return EXIT_USAGE;
+}
+
+static int run(const struct command *command, char **arguments)
+{
+    CLEANUP(settings_free) struct settings settings;
+    CLEANUP(text_free) struct text help = { 0 };
+    char error[REASON_SIZE];
+    int r = settings_load(&settings, command, arguments, error);
+
+    if (r < 0)
+        return complain(usage_status(command, arguments), "%s", error);
+    if (r == 0)
+        return command->run(&settings);
+    help_for_command(&help, command);
+    return print_text(&help);
+}
+
+int main(int count, char **arguments)
+{
+    CLEANUP(text_free) struct text text = { 0 };
+    const char *name = count > 1 ? arguments[1] : "";
+    bool wants_help = same(name, "--help") || same(name, "-h") || same(name, "help");
+    const struct command *command = command_find(wants_help && count > 2 ? arguments[2] : name);
+
+    if (command && !wants_help)
+        return run(command, arguments + 1);
+    if (command)
+        help_for_command(&text, command);
+    else if (wants_help || count < 2)
+        help_overview(&text);
+    else if (same(name, "--version"))
+        text_put(&text, PACKAGE_STRING "\n");
+    else
+        return complain(EXIT_USAGE, "unknown command \"%.40s\": see thpmon --help", name);
+    if (count > 1)
+        return print_text(&text);
+    fputs(text.data, stderr);
+    return EXIT_USAGE;
+}

@@ -1,0 +1,31 @@
+/* Scheduled benchmark rounds. */
+#pragma once
+
+#include <cJSON.h>
+
+#include "daemon/serve/daemon.h"
+#include "probes/results/result.h"
+
+/* The latest result of each case; empty before the first round, and if rounds are off. */
+const struct results *rounds_results(const struct service *service);
+
+/* The document of /api/v1/benchmarks. */
+cJSON *rounds_json(struct service *service);
+
+bool rounds_running(const struct service *service);
+
+/* Why there are no rounds, or why the last was skipped or cut short; else "". */
+const char *rounds_trouble(const struct service *service);
+
+/* If set, these are called just before a round starts and after its child is gone. */
+struct round_hooks {
+    void (*before)(struct service *service);
+    void (*after)(struct service *service);
+};
+void rounds_watch(struct service *service, struct round_hooks hooks);
+
+#define SECONDS_BETWEEN_REQUESTS 60
+
+/* Starts a round now. Returns -EBUSY if one runs, -EAGAIN if the last was too recent, and
+ * -EOPNOTSUPP if this daemon runs none. */
+int rounds_request(struct service *service);

@@ -1,0 +1,14 @@
+/* The tracer as the options describe it, for the daemon and for commands. */
+#pragma once
+
+#include "daemon/serve/daemon.h"
+#include "probes/trace/tracer.h"
+
+/* As tracer_open. Under --no-trace or --root it returns NULL with an empty note. */
+struct tracer *open_tracer(const struct settings *settings, char note[REASON_SIZE]);
+
+/* The daemon's tracer, or NULL if it does not trace. service_collect reads it. */
+struct tracer *service_tracer(const struct service *service);
+
+/* Why it has none. */
+const char *tracing_trouble(const struct service *service);

@@ -1,0 +1,130 @@
+#include "daemon/settings/checks.h"
+
+#include "daemon/http/listen.h"
+
+bool check_listen_address(const char *value, char error[REASON_SIZE])
+{
+    struct address address;
+
+    snprintf(error, REASON_SIZE,
+             "expected HOST:PORT, [::1]:PORT or :PORT, with a port up to 65535");
+    return address_parse(value, &address) == 0;
+}
+
+static void list_experiments(const char *unknown, char *error)
+{
+    CLEANUP(text_free) struct text names = { 0 };
+
+    for (size_t i = 0; i < experiment_count; i++)
+        text_printf(&names, "%s%s", i ? ", " : "", experiments[i]->name);
+    snprintf(error, REASON_SIZE, "unknown experiment \"%.40s\": use %s", unknown, names.data);
+}
+
+bool choose_experiments(struct bench_request *request, const char *names, char error[REASON_SIZE])
+{
+    CLEANUP(free_pointer) char *copy = must(strdup(names));
+    char *rest = copy, *name = strtok_r(rest, ", ", &rest);
+
+    do {
+        const struct experiment *experiment = name ? experiment_find(name) : NULL;
+        size_t at = 0;
+
+        if (!experiment) {
+            list_experiments(name ?: "", error);
+            return false;
+        }
+        while (at < request->count && request->experiment[at] != experiment)
+            at++;
+        request->experiment[at] = experiment;
+        request->count = MAX(request->count, at + 1);
+    } while ((name = strtok_r(rest, ", ", &rest)));
+    return true;
+}
+
+bool check_experiments(const char *value, char error[REASON_SIZE])
+{
+    return choose_experiments(&(struct bench_request){ 0 }, value, error);
+}
+
+bool choose_cases(struct bench_request *request, char error[REASON_SIZE])
+{
+    CLEANUP(free_pointer) char *copy = must(strdup(request->cases));
+    bool wanted[MAX_EXPERIMENTS] = { false };
+    char *rest = copy, *name = strtok_r(rest, ", ", &rest);
+    size_t kept = 0;
+
+    if (!*request->cases)
+        return true;
+    do {
+        bool known = false;
+
+        for (size_t i = 0; name && i < request->count; i++)
+            if (experiment_lists(request->experiment[i]->cases, name))
+                known = wanted[i] = true;
+        snprintf(error, REASON_SIZE, "unknown case \"%.40s\" here: see thpmon bench --list",
+                 name ?: "");
+        if (!known)
+            return false;
+    } while ((name = strtok_r(rest, ", ", &rest)));
+    for (size_t i = 0; i < request->count; i++)
+        if (wanted[i])
+            request->experiment[kept++] = request->experiment[i];
+    request->count = kept;
+    return true;
+}
+
+bool check_cases(const char *value, char error[REASON_SIZE])
+{
+    struct bench_request request = { .cases = value };
+
+    for (; request.count < experiment_count; request.count++)
+        request.experiment[request.count] = experiments[request.count];
+    return choose_cases(&request, error);
+}
+
+/* Exported speedups are against base pages, and each backing is one series. */
+bool check_round_backings(const char *value, char error[REASON_SIZE])
+{
+    CLEANUP(root_close) struct root root;
+    struct backings backings;
+
+    root_open_live(&root, "/proc", "/sys");
+    if (backings_parse(&root, &(struct host){ .page_size = (uint64_t)getpagesize() }, value,
+                       &backings, error) < 0)
+        return false;
+    snprintf(error, REASON_SIZE, "expected base, and then huge backings only");
+    for (size_t i = 0; i < backings.count; i++)
+        if ((backings.backing[i].kind == BACKING_BASE) != (i == 0))
+            return false;
+    return true;
+}
+
+bool check_cpus(const char *value, char error[REASON_SIZE])
+{
+    struct cpus cpus;
+
+    snprintf(error, REASON_SIZE, "expected CPU numbers below %d, as in 0-3,8", MAX_CPUS);
+    return parse_cpus(value, &cpus) == 0;
+}
+
+/* An unset variable in a script must not switch protection off. */
+bool check_file_name(const char *value, char error[REASON_SIZE])
+{
+    snprintf(error, REASON_SIZE, "expected the name of a file");
+    return *value;
+}
+
+bool check_together(const struct settings *settings, char error[REASON_SIZE])
+{
+    const char *given = *settings->tls_certificate ? "cert"
+                        : *settings->tls_key       ? "key"
+                        : *settings->tls_client_ca ? "client-ca"
+                                                   : NULL;
+
+    if (!given || (*settings->tls_certificate && *settings->tls_key))
+        return true;
+    snprintf(error, REASON_SIZE,
+             "web.tls-%s-file is set, but TLS needs both web.tls-cert-file and web.tls-key-file",
+             given);
+    return false;
+}

@@ -1,0 +1,214 @@
+/* The table, and how each type of value is read. */
+#include "daemon/settings/options.h"
+
+#include "daemon/settings/checks.h"
+#include "probes/bench/team.h"
+#include "probes/counters/counters.h"
+
+const struct option_row option_rows[] = {
+#define OPTION(field, type, ...)                                                                   \
+    { offsetof(struct settings, field), sizeof(type##_FIELD), type, __VA_ARGS__ },
+#include "daemon/settings/options.def"
+};
+const size_t option_count = LENGTH(option_rows);
+_Static_assert(LENGTH(option_rows) <= MAX_OPTIONS, "the file reader keeps a line for each");
+
+#define FIELD(type, settings, row) (*(type *)((char *)(settings) + (row)->offset))
+
+void list_add(struct list *list, const char *item)
+{
+    list->item = must(reallocarray(list->item, list->count + 2, sizeof item));
+    list->item[list->count++] = item;
+    list->item[list->count] = NULL;
+}
+
+void list_free(struct list *list)
+{
+    free(list->item);
+    *list = (struct list){ 0 };
+}
+
+void settings_free(struct settings *settings)
+{
+    for (const struct option_row *row = option_rows; row < option_rows + option_count; row++)
+        if (row->type == LIST)
+            list_free(&FIELD(struct list, settings, row));
+    for (size_t i = 0; i < settings->owned.count; i++)
+        free((char *)settings->owned.item[i]);
+    list_free(&settings->owned);
+    free(settings->operands);
+}
+
+bool option_find(unsigned commands, const char *name, struct option_row *row)
+{
+    size_t prefix = strlen(COLLECTOR_PREFIX);
+
+    for (size_t i = 0; i < option_count; i++) {
+        *row = option_rows[i];
+        if (row->commands & commands && strcasecmp(row->name, name) == 0)
+            return true;
+    }
+    if (!(commands & (SERVE | METRICS)) || strncasecmp(name, COLLECTOR_PREFIX, prefix) != 0)
+        return false;
+    for (size_t i = 0; i < collector_count; i++) {
+        *row = (struct option_row){ .type = FLAG, .name = name, .collector_bit = 1U << i };
+        if (strcasecmp(collectors[i].name, name + prefix) == 0)
+            return true;
+    }
+    return false;
+}
+
+static bool set_flag(struct settings *settings, const struct option_row *row, const char *value)
+{
+    static const char *const words[] = { "false", "true", "no", "yes", "off", "on", "0", "1" };
+
+    for (size_t i = 0; i < LENGTH(words); i++) {
+        if (strcasecmp(words[i], value) != 0)
+            continue;
+        if (!row->collector_bit)
+            FIELD(bool, settings, row) = i % 2;
+        else if (i % 2)
+            settings->disabled_collectors &= ~row->collector_bit;
+        else
+            settings->disabled_collectors |= row->collector_bit;
+        return true;
+    }
+    return false;
+}
+
+/* NAN if the text is no number of that type. */
+static double read_number(enum option_type type, const char *text)
+{
+    uint64_t count;
+    double real;
+    char *end;
+
+    if (type == SIZE)
+        return parse_size(text, &count) == 0 ? (double)count : NAN;
+    if (type == COUNT)
+        return parse_count(text, &count) == 0 && count <= UINT_MAX ? (double)count : NAN;
+    if (type == DURATION)
+        return parse_duration(text, &real) == 0 ? real : NAN;
+    real = strtod(text, &end);
+    if (end == text || !isfinite(real) || strpbrk(text, "xX"))
+        return NAN;
+    return !*end ? real : same(end + (*end == ' '), "%") ? real / 100 : NAN;
+}
+
+static struct word show_number(enum option_type type, double value)
+{
+    return type == SIZE       ? show_bytes(value)
+           : type == DURATION ? show_seconds(value)
+                              : show_real(value);
+}
+
+static bool set_number(struct settings *settings, const struct option_row *row, const char *value,
+                       char *error)
+{
+    static const char *const expected[] = {
+        [SIZE] = "a size such as 64K, 256M or 1G",
+        [DURATION] = "a time with its unit, such as 250ms, 30s, 15m or 1h",
+        [COUNT] = "a whole number",
+        [REAL] = "a number such as 0.25 or 25%",
+    };
+    double number = read_number(row->type, value);
+
+    if (isnan(number))
+        snprintf(error, REASON_SIZE, "expected %s", expected[row->type]);
+    else if (number < row->least && !(row->or_zero && number == 0))
+        snprintf(error, REASON_SIZE, "must be %sat least %s", row->or_zero ? "0 or " : "",
+                 show_number(row->type, row->least).text);
+    else if (row->type == REAL && row->most == 1 && number > 1)
+        snprintf(error, REASON_SIZE, "must be at most 1 or 100%%; a percentage needs its %% sign");
+    else if (row->most > 0 && number > row->most)
+        snprintf(error, REASON_SIZE, "must be at most %s", show_number(row->type, row->most).text);
+    else if (row->type == SIZE)
+        FIELD(uint64_t, settings, row) = (uint64_t)number;
+    else if (row->type == COUNT)
+        FIELD(unsigned, settings, row) = (unsigned)number;
+    else
+        FIELD(double, settings, row) = number;
+    return !*error;
+}
+
+bool option_set(struct settings *settings, const struct option_row *row, const char *value,
+                bool first, char error[REASON_SIZE])
+{
+    if (row->check && !row->check(value, error))
+        return false;
+    snprintf(error, REASON_SIZE, "%s", row->type == FLAG ? "expected true or false" : "");
+    if (row->type == FLAG)
+        return set_flag(settings, row, value);
+    if (row->type != TEXT && row->type != LIST)
+        return set_number(settings, row, value, error);
+    value = must(strdup(value));
+    list_add(&settings->owned, value);
+    if (row->type == TEXT) {
+        FIELD(const char *, settings, row) = value;
+        return true;
+    }
+    if (first)
+        list_free(&FIELD(struct list, settings, row));
+    list_add(&FIELD(struct list, settings, row), value);
+    return true;
+}
+
+bool option_differs(const struct option_row *row, const struct settings *a,
+                    const struct settings *b)
+{
+    const struct list *one, *other;
+
+    if (row->type == TEXT)
+        return !same(FIELD(const char *, a, row), FIELD(const char *, b, row));
+    if (row->type != LIST)
+        return memcmp(&FIELD(char, a, row), &FIELD(char, b, row), row->size) != 0;
+    one = &FIELD(struct list, a, row);
+    other = &FIELD(struct list, b, row);
+    for (size_t i = 0; i < MIN(one->count, other->count); i++)
+        if (!same(one->item[i], other->item[i]))
+            return true;
+    return one->count != other->count;
+}
+
+void option_copy(const struct option_row *row, struct settings *to, const struct settings *from)
+{
+    memcpy(&FIELD(char, to, row), &FIELD(char, from, row), row->size);
+}
+
+static void describe(struct text *text, const char *name, const char *value)
+{
+    text_printf(text, "%s = ", name);
+    text_clean(text, value);
+    text_put(text, "\n");
+}
+
+static void describe_option(struct text *text, const struct option_row *row,
+                            const struct settings *settings)
+{
+    if (row->type == FLAG)
+        describe(text, row->name, FIELD(bool, settings, row) ? "true" : "false");
+    else if (row->type == TEXT)
+        describe(text, row->name, FIELD(const char *, settings, row));
+    else if (row->type == LIST)
+        for (size_t i = 0; i < FIELD(struct list, settings, row).count; i++)
+            describe(text, row->name, FIELD(struct list, settings, row).item[i]);
+    else
+        describe(text, row->name,
+                 show_number(row->type, row->type == SIZE ? (double)FIELD(uint64_t, settings, row)
+                                        : row->type == COUNT ? FIELD(unsigned, settings, row)
+                                                             : FIELD(double, settings, row))
+                     .text);
+}
+
+void settings_describe(struct text *text, const struct settings *settings)
+{
+    CLEANUP(settings_free) struct settings defaults = { 0 };
+
+    settings_default(&defaults);
+    for (const struct option_row *row = option_rows; row < option_rows + option_count; row++)
+        if (row->commands & SERVE && !row->flag_only && option_differs(row, settings, &defaults))
+            describe_option(text, row, settings);
+    for (size_t i = 0; i < collector_count; i++)
+        if (settings->disabled_collectors & 1U << i)
+            text_printf(text, COLLECTOR_PREFIX "%s = false\n", collectors[i].name);
+}

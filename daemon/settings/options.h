@@ -1,0 +1,116 @@
+/* The options table: flags, --help, INI keys and the manual all come from its rows.
+ *
+ * A row is OPTION(field, TYPE, "name", COMMANDS, "ARGUMENT", "default", "help", extras...).
+ * The flag --bench.interval is the key interval under [bench]; only serve's options are keys. */
+#pragma once
+
+#include "lib/text.h"
+#include "probes/results/result.h"
+
+enum {
+    SERVE = 1 << 0,
+    METRICS = 1 << 1,
+    BENCH = 1 << 2,
+    REPORT = 1 << 3,
+    TOP = 1 << 4,
+    CAPTURE = 1 << 5,
+    COMPARE = 1 << 6,
+    DIFF = 1 << 7,
+    ROUND = 1 << 8, /* the daemon's children, and then the build's helper */
+    SCAN = 1 << 9,
+    MANUAL = 1 << 10,
+};
+
+struct list {
+    const char **item; /* ends with NULL, unless it is NULL itself */
+    size_t count;
+};
+
+enum option_type {
+    FLAG,
+    TEXT,
+    LIST,
+    SIZE,
+    DURATION,
+    COUNT,
+    REAL
+};
+#define FLAG_FIELD bool         /* --name and --no-name */
+#define TEXT_FIELD const char * /* "" if there is none */
+#define LIST_FIELD struct list  /* an item each time it is given */
+#define SIZE_FIELD uint64_t     /* bytes */
+#define DURATION_FIELD double   /* seconds */
+#define COUNT_FIELD unsigned
+#define REAL_FIELD double /* "5%" is 0.05 */
+
+/* A number without a default is 0. */
+struct settings {
+#define OPTION(field, type, ...) type##_FIELD field;
+#include "daemon/settings/options.def"
+#undef OPTION
+    uint32_t disabled_collectors; /* one bit for each row of collectors[] */
+    char **operands;              /* what is not an option; ends with NULL */
+    size_t operand_count;
+    char **arguments; /* the command's name and all that follows, to parse again */
+    struct list owned;
+};
+
+/* Returns false, saying in `error` what is allowed, for a value that will not do. */
+typedef bool option_check(const char *value, char error[REASON_SIZE]);
+
+struct option_row {
+    size_t offset, size;
+    enum option_type type;
+    const char *name;
+    unsigned commands;
+    const char *argument, *fallback, *help;
+
+    /* The extras. */
+    double least, most; /* of a number; no upper limit if `most` is 0 */
+    bool or_zero;       /* 0 is allowed, although below `least` */
+    option_check *check;
+    bool reloads;   /* SIGHUP applies it */
+    bool flag_only; /* not a key of the configuration file */
+    uint32_t collector_bit;
+    bool two_words; /* a LIST that takes two arguments, and gets both as items */
+};
+
+#define MAX_OPTIONS 256
+extern const struct option_row option_rows[];
+extern const size_t option_count;
+
+/* Appends without copying. */
+void list_add(struct list *list, const char *item);
+void list_free(struct list *list);
+
+/* --collector.NAME is an option too, with a row that is made on demand. */
+#define COLLECTOR_PREFIX "collector."
+
+/* Finds the option of any of these commands, in any letter case. */
+bool option_find(unsigned commands, const char *name, struct option_row *row);
+
+/* Parses a value into its field. `first` starts a list afresh. On failure `error` says what is
+ * allowed. */
+bool option_set(struct settings *settings, const struct option_row *row, const char *value,
+                bool first, char error[REASON_SIZE]);
+
+/* Whether two settings differ in this option, and copying it without its strings. */
+bool option_differs(const struct option_row *row, const struct settings *a,
+                    const struct settings *b);
+void option_copy(const struct option_row *row, struct settings *to, const struct settings *from);
+
+void settings_default(struct settings *settings);
+
+/* Appends a "name = value" line for each setting of `serve` that is not at its default. */
+void settings_describe(struct text *text, const struct settings *settings);
+
+/* Applies the INI file. On failure `error` names the file and line. */
+bool config_read(struct settings *settings, const char *path, char error[REASON_SIZE]);
+
+struct command;
+
+/* Applies the defaults, then the configuration file, then the flags. Returns -EINVAL with the cause
+ * in `error`, or 1 if --help was asked for. Free the settings either way. */
+int settings_load(struct settings *settings, const struct command *command, char **arguments,
+                  char error[REASON_SIZE]);
+void settings_free(struct settings *settings);

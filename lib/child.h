@@ -1,0 +1,49 @@
+/* A fresh exec of thpmon that does what could block, and streams JSON lines back. It drops its
+ * capabilities, is the OOM killer's first choice, and dies with the daemon. */
+#pragma once
+
+#include <cJSON.h>
+
+#include "daemon/serve/daemon.h"
+
+enum child_end {
+    CHILD_DONE,
+    CHILD_FAILED,
+    CHILD_KILLED,
+    CHILD_LATE
+};
+
+struct child {
+    /* Set by the owner. */
+    void *data;
+    void (*on_message)(void *data, const cJSON *message);
+    void (*on_end)(void *data, enum child_end end, const char *how);
+
+    pid_t pid;      /* 0 unless it runs */
+    pid_t unreaped; /* an earlier one that outlived its SIGKILL */
+    int fd;
+    bool late;
+    struct text unread;
+    sd_event_source *output, *exit;
+    struct timer deadline;
+};
+
+/* `arguments` starts with the subcommand and ends with NULL. Returns a negative errno, and then
+ * calls nothing; -EBUSY while an earlier child outlives its SIGKILL. A child that is still there
+ * after `deadline` seconds is killed. */
+int child_start(struct child *child, sd_event *loop, const char *const *arguments, double deadline);
+
+/* Kills a running child. on_end follows within seconds, whether it has died or not. */
+void child_kill(struct child *child);
+
+/* For shutdown: kills it if it runs and waits for it, without calling on_end. */
+void child_stop(struct child *child);
+
+/* Starts thpmon with its standard output on a pipe. Returns the pid or a negative errno. */
+pid_t spawn_self(const char *const *arguments, int *output);
+
+/* In the child, before all else. `name` is what ps shows; `keep` is for privileges_drop. */
+void child_enter(const char *name, unsigned keep);
+
+/* In the child: sends the message and frees it. */
+void child_send(cJSON *message);

@@ -1,0 +1,65 @@
+#include "lib/json.h"
+
+cJSON *json_document(void)
+{
+    cJSON *document = must(cJSON_CreateObject());
+
+    json_count(document, "schema", JSON_SCHEMA);
+    return document;
+}
+
+void json_string(cJSON *object, const char *key, const char *foreign)
+{
+    CLEANUP(text_free) struct text clean = { 0 };
+
+    text_clean(&clean, foreign);
+    if (clean.length)
+        must(cJSON_AddStringToObject(object, key, clean.data));
+}
+
+/* Raw, because cJSON's own numbers lose digits from 10^15 on. */
+void json_real(cJSON *object, const char *key, double value)
+{
+    if (isfinite(value))
+        must(cJSON_AddRawToObject(object, key, show_real(value).text));
+}
+
+void json_count(cJSON *object, const char *key, uint64_t count)
+{
+    must(cJSON_AddRawToObject(object, key, show_count(count).text));
+}
+
+void json_time(cJSON *object, const char *key, double unix_seconds)
+{
+    if (isfinite(unix_seconds))
+        json_string(object, key, show_time(unix_seconds).text);
+}
+
+cJSON *json_append(cJSON *array)
+{
+    cJSON *object = must(cJSON_CreateObject());
+
+    cJSON_AddItemToArray(array, object);
+    return object;
+}
+
+const char *json_get_string(const cJSON *object, const char *key)
+{
+    return cJSON_GetStringValue(cJSON_GetObjectItemCaseSensitive(object, key)) ?: "";
+}
+
+double json_get_real(const cJSON *object, const char *key)
+{
+    const cJSON *item = cJSON_GetObjectItemCaseSensitive(object, key);
+
+    return cJSON_IsRaw(item) ? strtod(item->valuestring, NULL) : cJSON_GetNumberValue(item);
+}
+
+void json_render(struct text *text, cJSON *document, bool indented)
+{
+    CLEANUP(free_pointer) char *printed = must(cJSON_PrintBuffered(document, 4096, indented));
+
+    text_put(text, printed);
+    text_put(text, "\n");
+    cJSON_Delete(document);
+}

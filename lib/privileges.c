@@ -1,0 +1,40 @@
+#include "lib/privileges.h"
+
+#include <sys/capability.h>
+#include <sys/prctl.h>
+
+static void free_capabilities(cap_t *capabilities)
+{
+    cap_free(*capabilities);
+}
+
+static bool carry_over(cap_t kept, cap_value_t capability)
+{
+    CLEANUP(free_capabilities) cap_t own = must(cap_get_proc());
+    cap_flag_value_t held = CAP_CLEAR;
+
+    cap_get_flag(own, capability, CAP_PERMITTED, &held);
+    cap_set_flag(kept, CAP_PERMITTED, 1, &capability, held);
+    cap_set_flag(kept, CAP_EFFECTIVE, 1, &capability, held);
+    return held == CAP_SET;
+}
+
+int privileges_drop(unsigned keep)
+{
+    CLEANUP(free_capabilities) cap_t kept = must(cap_init());
+    bool passes_ptrace = keep & KEEP_PTRACE && carry_over(kept, CAP_SYS_PTRACE);
+
+    /* Kernels that had tracing backported, but not CAP_BPF, ask for CAP_SYS_ADMIN in its place. */
+    if (keep & KEEP_BPF)
+        carry_over(kept, CAP_IS_SUPPORTED(CAP_BPF) ? CAP_BPF : CAP_SYS_ADMIN);
+    if (passes_ptrace)
+        cap_set_flag(kept, CAP_INHERITABLE, 1, &(cap_value_t){ CAP_SYS_PTRACE }, CAP_SET);
+
+    /* The ambient set shrinks with the inheritable one. Without no_new_privs, root would get
+     * everything back at its next exec. */
+    if (cap_set_proc(kept) < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
+        return -errno;
+    if (passes_ptrace)
+        cap_set_ambient(CAP_SYS_PTRACE, CAP_SET);
+    return 0;
+}

@@ -1,0 +1,104 @@
+#include "lib/stats.h"
+
+const char *const verdict_names[] = { "faster", "slower", "same", "inconclusive" };
+
+static int compare_doubles(const void *a, const void *b)
+{
+    double x = *(const double *)a, y = *(const double *)b;
+
+    return (x > y) - (x < y);
+}
+
+double stats_quantile(double *values, size_t count, double quantile)
+{
+    double position;
+    size_t below;
+
+    if (!count)
+        return NAN;
+    qsort(values, count, sizeof *values, compare_doubles);
+    position = quantile * (double)(count - 1);
+    below = (size_t)position;
+    if (below + 1 >= count)
+        return values[count - 1];
+    return values[below] + (values[below + 1] - values[below]) * (position - (double)below);
+}
+
+struct interval stats_median(double *values, size_t count, double risk)
+{
+    struct interval interval = { stats_quantile(values, count, 0.5), NAN, NAN };
+    double n = (double)count, tail = 0;
+
+    /* The number of values below the true median is binomial. Move in while its tails allow. */
+    for (size_t rank = 0; rank < count / 2; rank++) {
+        double k = (double)rank;
+
+        tail += exp(lgamma(n + 1) - lgamma(k + 1) - lgamma(n - k + 1) - n * M_LN2);
+        if (2 * tail > risk)
+            break;
+        interval.lower = values[rank];
+        interval.upper = values[count - 1 - rank];
+    }
+    return interval;
+}
+
+struct interval stats_grouped_median(const double *values, size_t count, size_t groups, double risk)
+{
+    CLEANUP(free_pointer) double *medians = must(calloc(2 * count + 1, sizeof *medians));
+    double *members = medians + count;
+
+    groups = MIN(groups, count);
+    for (size_t group = 0; group < groups; group++) {
+        size_t size = 0;
+
+        for (size_t i = group; i < count; i += groups)
+            members[size++] = values[i];
+        medians[group] = stats_quantile(members, size, 0.5);
+    }
+    return stats_median(medians, groups, risk);
+}
+
+/* The mean of the logarithms, and the square of its standard error. */
+static double log_mean(const double *values, size_t count, double *squared_error)
+{
+    double n = (double)count, mean = 0, squares = 0;
+
+    for (size_t i = 0; i < count; i++)
+        mean += log(values[i]) / n;
+    for (size_t i = 0; i < count; i++)
+        squares += pow(log(values[i]) - mean, 2);
+    *squared_error = count > 1 ? squares / (n - 1) / n : NAN;
+    return mean;
+}
+
+/* The 97.5th percentile of Student's t, for the whole degrees of freedom at or below `freedom`. */
+static double student_t(double freedom)
+{
+    static const double few[] = { 12.706, 4.303, 3.182, 2.776, 2.571 };
+    double whole = floor(fmax(freedom + 1e-9, 1));
+
+    return whole <= 5 ? few[(int)whole - 1] : 1.96 + 2.373 / whole + 3.3 / (whole * whole);
+}
+
+struct interval stats_ratio(const double *a, size_t a_count, const double *b, size_t b_count)
+{
+    double a_error, b_error, reach;
+    double shift = log_mean(b, b_count, &b_error) - log_mean(a, a_count, &a_error);
+
+    reach = sqrt(a_error + b_error);
+    if (reach > 0)
+        reach *= student_t(pow(a_error + b_error, 2) / (a_error * a_error / (double)(a_count - 1) +
+                                                        b_error * b_error / (double)(b_count - 1)));
+    return (struct interval){ exp(shift), exp(shift - reach), exp(shift + reach) };
+}
+
+enum verdict stats_verdict(struct interval speedup)
+{
+    if (speedup.lower > 1 + VERDICT_MARGIN)
+        return FASTER;
+    if (speedup.upper < 1 - VERDICT_MARGIN)
+        return SLOWER;
+    if (speedup.lower >= 1 - VERDICT_MARGIN && speedup.upper <= 1 + VERDICT_MARGIN)
+        return SAME;
+    return INCONCLUSIVE;
+}

@@ -1,0 +1,171 @@
+#include "lib/text.h"
+
+#include <stdarg.h>
+
+void text_free(struct text *text)
+{
+    free(text->data);
+    *text = (struct text){ 0 };
+}
+
+void text_grow(struct text *text, size_t extra)
+{
+    text->capacity = MAX(text->length + extra + 64, 2 * text->capacity);
+    text->data = must(realloc(text->data, text->capacity));
+}
+
+void text_printf(struct text *text, const char *format, ...)
+{
+    CLEANUP(free_pointer) char *formatted = NULL;
+    va_list arguments;
+
+    va_start(arguments, format);
+    if (vasprintf(&formatted, format, arguments) < 0)
+        formatted = NULL;
+    va_end(arguments);
+    text_put(text, must(formatted));
+}
+
+/* The length of the harmless multi-byte character at `at`, or 0. */
+static size_t harmless_sequence(const unsigned char *at)
+{
+    static const uint32_t smallest[] = { 0, 0, 0xa0, 0x800, 0x10000 };
+    size_t length = *at >= 0xf0 ? 4 : *at >= 0xe0 ? 3 : 2;
+    uint32_t code = *at & (0x7fU >> length);
+
+    if (*at < 0xc0 || *at > 0xf4)
+        return 0;
+    for (size_t i = 1; i < length; i++) {
+        if ((at[i] & 0xc0) != 0x80)
+            return 0;
+        code = code << 6 | (at[i] & 0x3fU);
+    }
+    if (code < smallest[length] || code > 0x10ffff || (code >= 0xd800 && code <= 0xdfff))
+        return 0;
+    if ((code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069))
+        return 0; /* line separators and direction overrides */
+    return length;
+}
+
+void text_clean(struct text *text, const char *foreign)
+{
+    const unsigned char *at = (const unsigned char *)foreign;
+
+    do {
+        size_t length = 0;
+
+        while (at[length] >= ' ' && at[length] < 0x7f)
+            length++;
+        if (!length)
+            length = harmless_sequence(at);
+        text_add(text, (const char *)at, length);
+        at += length;
+        if (!length && *at)
+            text_printf(text, "\\x%02x", *at++);
+    } while (*at);
+}
+
+void clean_copy(char *to, size_t size, const char *foreign)
+{
+    CLEANUP(text_free) struct text clean = { 0 };
+    size_t length;
+
+    text_clean(&clean, foreign);
+    length = MIN(clean.length, size - 1);
+    while (length && (clean.data[length] & 0xc0) == 0x80)
+        length--;
+    *(char *)mempcpy(to, clean.data, length) = '\0';
+}
+
+char *put_count(char *at, uint64_t count)
+{
+    char *end = at + 1;
+
+    for (uint64_t rest = count; rest >= 10; rest /= 10)
+        end++;
+    *end = '\0';
+    for (char *digit = end; digit > at; count /= 10)
+        *--digit = (char)('0' + count % 10);
+    return end;
+}
+
+/* Most values are whole, or whole nanoseconds, and printf is slow to find that out. */
+char *put_real(char *at, double value)
+{
+    uint64_t billionths = value >= 0 && value < 1e6 ? (uint64_t)(value * 1e9 + 0.5) : 0;
+    char *point;
+
+    if (value >= 0 && value < 1e15 && value == floor(value))
+        return put_count(at, (uint64_t)value);
+    if ((double)billionths / 1e9 != value)
+        return at + snprintf(at, sizeof(struct word), "%.15g", value);
+    point = put_count(at, billionths / 1000000000);
+    at = put_count(point, 1000000000 + billionths % 1000000000);
+    *point = '.';
+    while (at[-1] == '0')
+        *--at = '\0';
+    return at;
+}
+
+struct word show_count(uint64_t count)
+{
+    struct word word;
+
+    put_count(word.text, count);
+    return word;
+}
+
+struct word show_real(double value)
+{
+    struct word word;
+
+    put_real(word.text, value);
+    return word;
+}
+
+/* Three significant digits, without an exponent. */
+static struct word show_scaled(double value, const char *unit)
+{
+    struct word word;
+
+    FORMAT(word.text, fabs(value) >= 100 ? "%.0f %s" : "%.3g %s", value, unit);
+    return word;
+}
+
+struct word show_bytes(double bytes)
+{
+    static const char *const units[] = { "B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB" };
+    size_t unit = 0;
+
+    for (; fabs(bytes) >= 1024 && unit + 1 < LENGTH(units); unit++)
+        bytes /= 1024;
+    return show_scaled(bytes, units[unit]);
+}
+
+struct word show_seconds(double seconds)
+{
+    static const struct {
+        double from, size;
+        const char *name;
+    } units[] = {
+        { 172800, 86400, "d" }, { 7200, 3600, "h" },  { 120, 60, "min" },    { 1, 1, "s" },
+        { 1e-3, 1e-3, "ms" },   { 1e-6, 1e-6, "us" }, { 1e-12, 1e-9, "ns" },
+    };
+
+    for (size_t i = 0; i < LENGTH(units); i++)
+        if (seconds >= units[i].from)
+            return show_scaled(seconds / units[i].size, units[i].name);
+    return show_scaled(seconds, "s");
+}
+
+struct word show_time(double unix_seconds)
+{
+    time_t whole = (time_t)unix_seconds;
+    struct word word;
+    struct tm parts;
+    size_t length = strftime(word.text, sizeof word.text, "%FT%T", gmtime_r(&whole, &parts));
+
+    snprintf(word.text + length, sizeof word.text - length, ".%03dZ",
+             (int)((unix_seconds - (double)whole) * 1000));
+    return word;
+}

@@ -1,0 +1,153 @@
+#include "probes/results/changes.h"
+
+const char *const side_names[] = { "before", "after" };
+
+void describe_case(struct text *text, const struct result *result)
+{
+    text_printf(text, "%s %s", result->benchmark, result->name);
+    if (result->size)
+        text_printf(text, ", %s", show_bytes((double)result->size).text);
+    if (result->piece)
+        text_printf(text, ", pieces of %s", show_bytes((double)result->piece).text);
+    if (result->threads > 1)
+        text_printf(text, ", %u threads", result->threads);
+}
+
+/* Base pages of two kernels may differ in size. Only hugetlb is one name for several pools. */
+static bool same_row(const struct result *a, const struct result *b)
+{
+    return result_same_case(a, b) && same(a->backing, b->backing) && a->unit == b->unit &&
+           (a->page_size == b->page_size || !same(a->backing, "hugetlb"));
+}
+
+/* Finds or makes the row, which goes next to the others of its case. NULL if there are too many. */
+static struct change *row_for(struct changes *changes, const struct result *result)
+{
+    size_t position = changes->count;
+    struct change *change;
+
+    for (size_t i = 0; i < changes->count; i++) {
+        if (!result_same_case(changes->change[i].what, result))
+            continue;
+        if (same_row(changes->change[i].what, result))
+            return &changes->change[i];
+        position = i + 1;
+    }
+    if (changes->count == MAX_CHANGES)
+        return NULL;
+    change = &changes->change[position];
+    memmove(change + 1, change, (changes->count++ - position) * sizeof *change);
+    *change = (struct change){ .what = result, .speedup = NO_INTERVAL };
+    return change;
+}
+
+static void add_run(struct change *change, int which, const struct result *result)
+{
+    __auto_type side = &change->side[which];
+
+    /* The twins of base,base shared a process, so they are not two runs. */
+    if (side->last && side->last->run == result->run)
+        return;
+    side->last = result;
+    if (result->status != STATUS_OK || !isfinite(result->value.estimate))
+        return;
+    if (powerof2(side->runs))
+        side->values = must(reallocarray(side->values, MAX(1, 2 * side->runs), sizeof(double)));
+    side->values[side->runs++] = result->value.estimate;
+}
+
+static void average(struct change *change, int which)
+{
+    __auto_type side = &change->side[which];
+    double sum = 0, logarithms = 0, runs = (double)side->runs;
+
+    for (size_t i = 0; i < side->runs; i++) {
+        sum += side->values[i];
+        logarithms += log(side->values[i]);
+    }
+    side->value = isfinite(logarithms) && side->runs ? exp(logarithms / runs) : sum / runs;
+    if (!side->last)
+        FORMAT(change->reason, "not measured %s", side_names[which]);
+    else if (!side->runs)
+        FORMAT(change->reason, "%s %s: %.350s", status_names[side->last->status], side_names[which],
+               *side->last->reason ? side->last->reason : "it has no value");
+    else if (!isfinite(logarithms))
+        FORMAT(change->reason, "a value %s is not above zero, so there is no ratio",
+               side_names[which]);
+}
+
+static void judge(struct change *change, const struct saved *saved)
+{
+    enum unit unit = change->what->unit;
+    bool higher = unit == METRIC ? saved->higher_is_better : unit != SECONDS;
+    __auto_type below = &change->side[higher ? BEFORE : AFTER];
+    __auto_type above = &change->side[higher ? AFTER : BEFORE];
+
+    average(change, BEFORE);
+    average(change, AFTER);
+    if (!*change->reason)
+        change->speedup = stats_ratio(below->values, below->runs, above->values, above->runs);
+}
+
+/* Shows the nearest miss, since the usual cause is a default size that follows the host's cache. */
+static void explain_mismatch(const struct saved *saved, char *error)
+{
+    CLEANUP(text_free) struct text before = { 0 }, later = { 0 };
+    const struct result *a = saved[BEFORE].results.result, *b = saved[AFTER].results.result;
+
+    for (size_t i = 0; i < saved[AFTER].results.count; i++) {
+        const struct result *other = &saved[AFTER].results.result[i];
+
+        if (same(a->benchmark, other->benchmark) && same(a->name, other->name)) {
+            b = other;
+            break;
+        }
+    }
+    describe_case(&before, a);
+    describe_case(&later, b);
+    snprintf(error, REASON_SIZE,
+             "the files do not match, having no result in common: one has \"%.100s\" on %s, the "
+             "other \"%.100s\" on %s; measure both with the same %s",
+             before.data, a->backing, later.data, b->backing,
+             same(a->name, b->name) && a->size != b->size ? "--size" : "arguments");
+}
+
+int changes_find(struct changes *changes, const struct saved saved[SIDES], char error[REASON_SIZE])
+{
+    bool common = false;
+
+    *changes = (struct changes){ saved, must(calloc(MAX_CHANGES, sizeof *changes->change)) };
+    if (!same(saved[BEFORE].metric, saved[AFTER].metric) ||
+        saved[BEFORE].higher_is_better != saved[AFTER].higher_is_better) {
+        snprintf(error, REASON_SIZE,
+                 "the files do not match: they differ in --metric or --higher-is-better");
+        return -EINVAL;
+    }
+    for (int side = 0; side < SIDES; side++) {
+        for (size_t i = 0; i < saved[side].results.count; i++) {
+            struct change *change = row_for(changes, &saved[side].results.result[i]);
+
+            if (!change) {
+                snprintf(error, REASON_SIZE, "more than %d different results", MAX_CHANGES);
+                return -EINVAL;
+            }
+            add_run(change, side, &saved[side].results.result[i]);
+            common = common || (side == AFTER && change->side[BEFORE].last);
+        }
+    }
+    if (!common) {
+        explain_mismatch(saved, error);
+        return -EINVAL;
+    }
+    for (size_t i = 0; i < changes->count; i++)
+        judge(&changes->change[i], saved);
+    return 0;
+}
+
+void changes_free(struct changes *changes)
+{
+    for (size_t i = 0; i < changes->count; i++)
+        for (int side = 0; side < SIDES; side++)
+            free(changes->change[i].side[side].values);
+    free(changes->change);
+}

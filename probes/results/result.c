@@ -1,0 +1,108 @@
+#include "probes/results/result.h"
+
+#include <stdarg.h>
+
+const char *const status_names[] = { "ok", "skipped", "failed" };
+const char *const unit_names[] = { "bytes/s", "seconds", "ratio", "metric" };
+
+struct result result_new(const char *benchmark, const char *name, const char *backing)
+{
+    struct result result = { .threads = 1,
+                             .value = NO_INTERVAL,
+                             .speedup = NO_INTERVAL,
+                             .huge_ratio = NAN,
+                             .checksum = NAN,
+                             .time = wall_clock() };
+
+    FORMAT(result.benchmark, "%s", benchmark);
+    FORMAT(result.name, "%s", name);
+    FORMAT(result.backing, "%s", backing);
+    return result;
+}
+
+void result_void(struct result *result, enum status status, const char *format, ...)
+{
+    va_list arguments;
+
+    result->status = status;
+    result->value = result->speedup = NO_INTERVAL;
+    va_start(arguments, format);
+    vsnprintf(result->reason, sizeof result->reason, format, arguments);
+    va_end(arguments);
+}
+
+void result_summarise(struct result *result, const struct pairs *pairs)
+{
+    CLEANUP(free_pointer) double *ratios = must(calloc(pairs->count + 1, sizeof *ratios));
+    size_t groups = pairs->groups ? pairs->groups : pairs->count;
+
+    result->pairs = (unsigned)pairs->count;
+    result->value = stats_grouped_median(pairs->values, pairs->count, groups, 0.05);
+    if (!pairs->baseline)
+        return;
+    for (size_t i = 0; i < pairs->count; i++)
+        ratios[i] = pairs->higher_is_better ? pairs->values[i] / pairs->baseline[i]
+                                            : pairs->baseline[i] / pairs->values[i];
+    result->speedup =
+        stats_grouped_median(ratios, pairs->count, groups, pairs->risk > 0 ? pairs->risk : 0.05);
+}
+
+bool result_same_case(const struct result *a, const struct result *b)
+{
+    return same(a->benchmark, b->benchmark) && same(a->name, b->name) && a->size == b->size &&
+           a->piece == b->piece && a->threads == b->threads;
+}
+
+bool result_same_sweep(const struct result *a, const struct result *b)
+{
+    return same(a->benchmark, b->benchmark) && same(a->name, b->name) && a->threads == b->threads &&
+           a->run == b->run;
+}
+
+bool result_opens_sweep(const struct result *first, const struct result *result)
+{
+    while (!result_same_sweep(first, result))
+        first++;
+    return first == result;
+}
+
+static size_t figure_position(const struct figures *figures, const char *name)
+{
+    size_t i = 0;
+
+    while (i < figures->count && !same(figures->figure[i].name, name))
+        i++;
+    return i;
+}
+
+void figures_set(struct figures *figures, const char *name, double value)
+{
+    size_t i = figure_position(figures, name);
+
+    if (!isfinite(value) || i == MAX_FIGURES)
+        return;
+    FORMAT(figures->figure[i].name, "%s", name);
+    figures->figure[i].value = value;
+    figures->count = MAX(figures->count, i + 1);
+}
+
+double figures_get(const struct figures *figures, const char *name)
+{
+    size_t i = figure_position(figures, name);
+
+    return i < figures->count ? figures->figure[i].value : NAN;
+}
+
+void results_add(struct results *results, const struct result *result)
+{
+    if (powerof2(results->count))
+        results->result =
+            must(reallocarray(results->result, MAX(1, 2 * results->count), sizeof *result));
+    results->result[results->count++] = *result;
+}
+
+void results_free(struct results *results)
+{
+    free(results->result);
+    *results = (struct results){ 0 };
+}

@@ -1,0 +1,26 @@
+/* A file of results that bench --json or compare --json wrote.
+ *
+ * It may hold several documents, one after the other, as `>>` leaves them. */
+#pragma once
+
+#include <cJSON.h>
+
+#include "probes/results/result.h"
+
+#define SAVED_LIMIT (64 * MIB)
+
+/* Zero it first. */
+struct saved {
+    const char *path;
+    struct results results; /* each with its run, numbered across the documents */
+    unsigned runs;
+    cJSON *settings; /* an object of strings: the host and the program, under dotted keys */
+    bool mixed;      /* a later document has other settings than the first */
+    char *metric;    /* compare's; empty if there is none */
+    bool higher_is_better;
+};
+
+/* Returns -EINVAL with the cause. Free it either way. */
+int saved_load(struct saved *saved, const char *path, char error[REASON_SIZE]);
+int saved_parse(struct saved *saved, const char *content, size_t length, char error[REASON_SIZE]);
+void saved_free(struct saved *saved);

@@ -1,0 +1,156 @@
+#include "config.h"
+
+#include "probes/sources/capture.h"
+
+#include <ctype.h>
+#include <dirent.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/stat.h>
+
+#include "probes/counters/counters.h"
+
+static int fail(struct capture *capture, const char *path)
+{
+    capture->status = -errno;
+    FORMAT(capture->error, "%.200s%s%.200s: %s", capture->directory, *path ? "/" : "", path,
+           errno == ENOTEMPTY ? "is not empty, and a capture never overwrites" : strerror(errno));
+    return capture->status;
+}
+
+static void make_parents(struct capture *capture, const char *path)
+{
+    char parent[ROOT_PATH_SIZE];
+
+    for (const char *slash = path; (slash = strchr(slash + 1, '/'));) {
+        FORMAT(parent, "%.*s", (int)(slash - path), path);
+        if (mkdirat(capture->fd, parent, 0777) == 0)
+            text_add(&capture->made, parent, strlen(parent) + 1);
+    }
+}
+
+/* A file that is read twice keeps its first content, unless it is one to append to. */
+static void save(struct capture *capture, const char *path, const char *content, bool append)
+{
+    CLEANUP(close_file) FILE *file = NULL;
+    int fd;
+
+    if (capture->status < 0)
+        return;
+    make_parents(capture, path);
+    fd = openat(capture->fd, path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (fd >= 0) {
+        text_add(&capture->made, path, strlen(path) + 1);
+        capture->files++;
+    } else if (errno == EEXIST && append) {
+        fd = openat(capture->fd, path, O_WRONLY | O_APPEND | O_CLOEXEC);
+    } else if (errno == EEXIST) {
+        return;
+    }
+    if (fd < 0 || !(file = fdopen(fd, "a")) || fputs(content, file) < 0 || fflush(file) != 0)
+        fail(capture, path);
+}
+
+static void keep_memory_options(struct text *kept, char *rest)
+{
+    for (const char *option; (option = next_memory_option(&rest));)
+        text_printf(kept, "%s%s", kept->length ? " " : "", option);
+    text_put(kept, "\n");
+}
+
+/* Some boards show a serial number here. */
+static void keep_cpu_model(struct text *kept, char *rest)
+{
+    for (const char *line; (line = next_line(&rest));) {
+        bool last = after(line, "model name") || after(line, "cpu\t") || after(line, "CPU part");
+
+        if (last || after(line, "CPU implementer"))
+            text_printf(kept, "%s\n", line);
+        if (last)
+            return;
+    }
+}
+
+static void observe(void *data, const char *path, const char *content)
+{
+    CLEANUP(free_pointer) char *copy = must(strdup(content));
+    CLEANUP(text_free) struct text kept = { 0 };
+    const char *in_proc = after(path, "proc/");
+    struct capture *capture = data;
+
+    if (same(path, "proc/cmdline")) {
+        keep_memory_options(&kept, copy);
+    } else if (same(path, "proc/cpuinfo")) {
+        keep_cpu_model(&kept, copy);
+    } else if (same(path, "proc/version")) {
+        text_printf(&kept, "%.*s\n", (int)strcspn(content, "(\n"), content); /* then its builder */
+    } else if (in_proc && isdigit((unsigned char)*in_proc)) {
+        char pid[24];
+
+        if (!is_watched_kthread(content) || faccessat(capture->fd, path, F_OK, 0) == 0)
+            return;
+        FORMAT(pid, "%.*s ", (int)strcspn(in_proc, "/"), in_proc);
+        save(capture, KTHREAD_LIST, pid, true);
+        text_put(&kept, content);
+    } else {
+        text_put(&kept, content);
+    }
+    save(capture, path, text_string(&kept), false);
+}
+
+static int is_entry(const struct dirent *entry)
+{
+    return !same(entry->d_name, ".") && !same(entry->d_name, "..");
+}
+
+int capture_begin(struct capture *capture, struct root *root, const char *directory)
+{
+    CLEANUP(free_pointer) struct dirent **entries = NULL;
+    int count;
+
+    *capture = (struct capture){ directory, .made_directory = mkdir(directory, 0777) == 0 };
+    if (!capture->made_directory && errno != EEXIST)
+        return fail(capture, "");
+    count = scandir(directory, &entries, is_entry, NULL);
+    for (int i = 0; i < count; i++)
+        free(entries[i]);
+    if (count > 0)
+        errno = ENOTEMPTY;
+    if (count || (capture->fd = open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC)) < 0)
+        return fail(capture, "");
+    root->observer = observe;
+    root->observer_data = capture;
+    return 0;
+}
+
+static void remove_all(const struct capture *capture)
+{
+    const char *paths = capture->made.data;
+
+    for (size_t end = capture->made.length; end;) {
+        const char *before = memrchr(paths, '\0', end - 1), *path = before ? before + 1 : paths;
+
+        if (unlinkat(capture->fd, path, 0) < 0)
+            unlinkat(capture->fd, path, AT_REMOVEDIR);
+        end = (size_t)(path - paths);
+    }
+    if (capture->made_directory)
+        rmdir(capture->directory);
+}
+
+int capture_end(struct capture *capture, struct root *root, const struct host *host)
+{
+    char manifest[256];
+
+    root->observer = NULL;
+    FORMAT(manifest,
+           "format %d\npage_size %" PRIu64 "\nthp_size %" PRIu64 "\ntime %s\n"
+           "version " PACKAGE_VERSION "\n",
+           CAPTURE_FORMAT, host->page_size, host->thp_size, show_time(wall_clock()).text);
+    save(capture, CAPTURE_MANIFEST, manifest, false);
+    if (capture->status < 0)
+        remove_all(capture);
+    text_free(&capture->made);
+    close(capture->fd);
+    return capture->status;
+}
