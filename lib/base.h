@@ -42,7 +42,7 @@ static inline void close_file(FILE **file)
 }
 
 /* Wraps a small allocation. Ends the program if it failed. */
-static inline void *must(void *allocated)
+static inline void *check_alloc(void *allocated)
 {
     if (!allocated) {
         fputs("thpmon: out of memory\n", stderr);
@@ -51,13 +51,13 @@ static inline void *must(void *allocated)
     return allocated;
 }
 
-static inline bool same(const char *a, const char *b)
+static inline bool streq(const char *a, const char *b)
 {
     return strcmp(a, b) == 0;
 }
 
 /* Returns what follows the prefix, or NULL if the text starts otherwise. */
-static inline const char *after(const char *text, const char *prefix)
+static inline const char *skip_prefix(const char *text, const char *prefix)
 {
     size_t length = strlen(prefix);
 

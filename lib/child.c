@@ -180,7 +180,7 @@ void child_enter(const char *name, unsigned keep)
     int r = privileges_drop(keep);
 
     if (r < 0)
-        _exit(complain(1, "cannot drop capabilities: %s", strerror(-r)));
+        _exit(log_error(1, "cannot drop capabilities: %s", strerror(-r)));
     if (score) {
         fputs("1000", score);
         fflush(score);

@@ -23,8 +23,8 @@ bool read_text_file(const char *path, size_t limit, struct text *text, char erro
         return refuse(error, path, "larger than the limit of ", show_bytes((double)limit).text);
     if (strlen(text->data) != length)
         return refuse(error, path, "is binary or UTF-16: save it as UTF-8 text", "");
-    for (from = (char *)after(text->data, "\xef\xbb\xbf") ?: text->data; *from; from++)
-        if (!after(from, "\r\n"))
+    for (from = (char *)skip_prefix(text->data, "\xef\xbb\xbf") ?: text->data; *from; from++)
+        if (!skip_prefix(from, "\r\n"))
             text->data[text->length++] = *from == '\r' ? '\n' : *from;
     text->data[text->length] = '\0';
     return true;

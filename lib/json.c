@@ -2,7 +2,7 @@
 
 cJSON *json_document(void)
 {
-    cJSON *document = must(cJSON_CreateObject());
+    cJSON *document = check_alloc(cJSON_CreateObject());
 
     json_count(document, "schema", JSON_SCHEMA);
     return document;
@@ -14,19 +14,19 @@ void json_string(cJSON *object, const char *key, const char *foreign)
 
     text_clean(&clean, foreign);
     if (clean.length)
-        must(cJSON_AddStringToObject(object, key, clean.data));
+        check_alloc(cJSON_AddStringToObject(object, key, clean.data));
 }
 
 /* Raw, because cJSON's own numbers lose digits from 10^15 on. */
 void json_real(cJSON *object, const char *key, double value)
 {
     if (isfinite(value))
-        must(cJSON_AddRawToObject(object, key, show_real(value).text));
+        check_alloc(cJSON_AddRawToObject(object, key, show_real(value).text));
 }
 
 void json_count(cJSON *object, const char *key, uint64_t count)
 {
-    must(cJSON_AddRawToObject(object, key, show_count(count).text));
+    check_alloc(cJSON_AddRawToObject(object, key, show_count(count).text));
 }
 
 void json_time(cJSON *object, const char *key, double unix_seconds)
@@ -37,7 +37,7 @@ void json_time(cJSON *object, const char *key, double unix_seconds)
 
 cJSON *json_append(cJSON *array)
 {
-    cJSON *object = must(cJSON_CreateObject());
+    cJSON *object = check_alloc(cJSON_CreateObject());
 
     cJSON_AddItemToArray(array, object);
     return object;
@@ -57,7 +57,8 @@ double json_get_real(const cJSON *object, const char *key)
 
 void json_render(struct text *text, cJSON *document, bool indented)
 {
-    CLEANUP(free_pointer) char *printed = must(cJSON_PrintBuffered(document, 4096, indented));
+    CLEANUP(free_pointer)
+    char *printed = check_alloc(cJSON_PrintBuffered(document, 4096, indented));
 
     text_put(text, printed);
     text_put(text, "\n");

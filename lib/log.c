@@ -19,7 +19,7 @@ static PRINTF(2, 0) void write_line(int priority, const char *format, va_list ar
         fprintf(stderr, "thpmon: %s\n", line.data);
 }
 
-void say(int priority, const char *format, ...)
+void log_message(int priority, const char *format, ...)
 {
     va_list arguments;
 
@@ -28,7 +28,7 @@ void say(int priority, const char *format, ...)
     va_end(arguments);
 }
 
-int complain(int status, const char *format, ...)
+int log_error(int status, const char *format, ...)
 {
     va_list arguments;
 
@@ -38,10 +38,10 @@ int complain(int status, const char *format, ...)
     return status;
 }
 
-void say_collector_change(const char *collector, const char *cause)
+void log_collector_change(const char *collector, const char *cause)
 {
     if (cause)
-        say(LOG_NOTICE, "collector %s is left out: %s", collector, cause);
+        log_message(LOG_NOTICE, "collector %s is left out: %s", collector, cause);
     else
-        say(LOG_NOTICE, "collector %s works again", collector);
+        log_message(LOG_NOTICE, "collector %s works again", collector);
 }

@@ -5,10 +5,10 @@
 
 #include "lib/base.h"
 
-void say(int priority, const char *format, ...) PRINTF(2, 3);
+void log_message(int priority, const char *format, ...) PRINTF(2, 3);
 
 /* Says an error and returns `status`. */
-int complain(int status, const char *format, ...) PRINTF(2, 3);
+int log_error(int status, const char *format, ...) PRINTF(2, 3);
 
 /* For counters.on_change. */
-void say_collector_change(const char *collector, const char *cause);
+void log_collector_change(const char *collector, const char *cause);

@@ -95,7 +95,7 @@ int find_count(const char *text, const char *key, uint64_t *count)
         r = scan_count(&rest, &value);
         if (r < 0)
             return r;
-        if (after(rest, " kB") && __builtin_mul_overflow(value, KIB, &value))
+        if (skip_prefix(rest, " kB") && __builtin_mul_overflow(value, KIB, &value))
             return -ERANGE;
         *count = value;
         return 0;
@@ -119,10 +119,10 @@ int parse_mode(const char *text, char mode[MODE_SIZE])
 
 int parse_size_directory(const char *name, uint64_t *bytes)
 {
-    const char *at = after(name, "hugepages-");
+    const char *at = skip_prefix(name, "hugepages-");
     uint64_t kib;
 
-    if (!at || scan_count(&at, &kib) < 0 || !same(at, "kB") || !kib || kib > UINT64_MAX / KIB)
+    if (!at || scan_count(&at, &kib) < 0 || !streq(at, "kB") || !kib || kib > UINT64_MAX / KIB)
         return -EBADMSG;
     *bytes = kib * KIB;
     return 0;
@@ -174,7 +174,7 @@ int parse_duration(const char *text, double *seconds)
                   { "m", 60 },    { "h", 3600 }, { "d", 86400 } };
     double sum = 0;
 
-    if (same(text, "0"))
+    if (streq(text, "0"))
         text = "0s";
     do {
         size_t unit = 0;
@@ -196,7 +196,7 @@ int parse_cpus(const char *text, struct cpus *cpus)
 {
     memset(cpus, 0, sizeof *cpus);
     text = skip_space(text);
-    if (!*text || after(text, "(null)"))
+    if (!*text || skip_prefix(text, "(null)"))
         return 0;
     for (;; text++) {
         uint64_t first, last;

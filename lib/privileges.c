@@ -10,7 +10,7 @@ static void free_capabilities(cap_t *capabilities)
 
 static bool carry_over(cap_t kept, cap_value_t capability)
 {
-    CLEANUP(free_capabilities) cap_t own = must(cap_get_proc());
+    CLEANUP(free_capabilities) cap_t own = check_alloc(cap_get_proc());
     cap_flag_value_t held = CAP_CLEAR;
 
     cap_get_flag(own, capability, CAP_PERMITTED, &held);
@@ -21,7 +21,7 @@ static bool carry_over(cap_t kept, cap_value_t capability)
 
 int privileges_drop(unsigned keep)
 {
-    CLEANUP(free_capabilities) cap_t kept = must(cap_init());
+    CLEANUP(free_capabilities) cap_t kept = check_alloc(cap_init());
     bool passes_ptrace = keep & KEEP_PTRACE && carry_over(kept, CAP_SYS_PTRACE);
 
     /* Kernels that had tracing backported, but not CAP_BPF, ask for CAP_SYS_ADMIN in its place. */

@@ -44,7 +44,7 @@ struct interval stats_median(double *values, size_t count, double risk)
 
 struct interval stats_grouped_median(const double *values, size_t count, size_t groups, double risk)
 {
-    CLEANUP(free_pointer) double *medians = must(calloc(2 * count + 1, sizeof *medians));
+    CLEANUP(free_pointer) double *medians = check_alloc(calloc(2 * count + 1, sizeof *medians));
     double *members = medians + count;
 
     groups = MIN(groups, count);

@@ -11,7 +11,7 @@ void text_free(struct text *text)
 void text_grow(struct text *text, size_t extra)
 {
     text->capacity = MAX(text->length + extra + 64, 2 * text->capacity);
-    text->data = must(realloc(text->data, text->capacity));
+    text->data = check_alloc(realloc(text->data, text->capacity));
 }
 
 void text_printf(struct text *text, const char *format, ...)
@@ -23,7 +23,7 @@ void text_printf(struct text *text, const char *format, ...)
     if (vasprintf(&formatted, format, arguments) < 0)
         formatted = NULL;
     va_end(arguments);
-    text_put(text, must(formatted));
+    text_put(text, check_alloc(formatted));
 }
 
 /* The length of the harmless multi-byte character at `at`, or 0. */

@@ -23,7 +23,7 @@ void timer_set(struct timer *timer, sd_event *loop, double seconds, void (*fire)
     if (!timer->source)
         sd_event_add_time(loop, &timer->source, CLOCK_MONOTONIC, due, SLACK_MICROSECONDS, on_time,
                           timer);
-    sd_event_source_set_time(must(timer->source), due);
+    sd_event_source_set_time(check_alloc(timer->source), due);
     sd_event_source_set_enabled(timer->source, SD_EVENT_ONESHOT);
 }
 

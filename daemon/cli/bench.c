@@ -75,12 +75,13 @@ static int measure(const struct bench_request *request, struct root *root)
 
     show_progress(NULL);
     if (r < 0)
-        return complain(r == -EINVAL ? EXIT_USAGE : 1, "%s", error);
+        return log_error(r == -EINVAL ? EXIT_USAGE : 1, "%s", error);
     if (interrupted)
-        return complain(1, "interrupted after %zu results", results->count);
+        return log_error(1, "interrupted after %zu results", results->count);
     for (const struct result *at = results->result; at < results->result + results->count; at++)
         if (at->status == STATUS_FAILED)
-            return complain(1, "%s %s on %s: %s", at->benchmark, at->name, at->backing, at->reason);
+            return log_error(1, "%s %s on %s: %s", at->benchmark, at->name, at->backing,
+                             at->reason);
     return 0;
 }
 
@@ -120,11 +121,11 @@ static int run_bench(const struct settings *settings)
                                      .on_progress = pass_progress };
 
     if (root_open_live(&root, "/proc", "/sys") < 0)
-        return complain(1, "%s", root.error);
+        return log_error(1, "%s", root.error);
     if (settings->list)
         return list_experiments(settings);
     if (!choose(settings, &request, error))
-        return complain(EXIT_USAGE, "%s", error);
+        return log_error(EXIT_USAGE, "%s", error);
     if (*settings->plot && !can_save(settings->plot))
         return EXIT_USAGE;
     catch_interrupts();

@@ -14,21 +14,21 @@ static int save_capture(const struct settings *settings)
     if (!open_host(settings, &root, &counters))
         return EXIT_USAGE;
     if (settings->operand_count != 1)
-        return complain(EXIT_USAGE, "capture takes one directory: see thpmon capture --help");
+        return log_error(EXIT_USAGE, "capture takes one directory: see thpmon capture --help");
     if (!root_has(&root, "proc/vmstat") && !root_has(&root, "proc/meminfo"))
-        return complain(1, "%s holds neither vmstat nor meminfo: is it a procfs?",
-                        settings->procfs);
+        return log_error(1, "%s holds neither vmstat nor meminfo: is it a procfs?",
+                         settings->procfs);
     catch_interrupts(); /* half a capture would pass for a host that lacks the rest */
     if (capture_begin(&capture, &root, directory) < 0)
-        return complain(1, "%s", capture.error);
+        return log_error(1, "%s", capture.error);
     counters.every_thp_size = true;
-    counters.on_change = say_collector_change;
+    counters.on_change = log_collector_change;
     counters_collect(&counters, &snapshot);
     collect_cgroups(settings, &counters, &snapshot);
     if (capture_end(&capture, &root, &counters.host) < 0)
-        return complain(1, "%s; nothing was saved", capture.error);
-    say(LOG_INFO, "saved %zu files; to judge them: thpmon report --root %s", capture.files,
-        directory);
+        return log_error(1, "%s; nothing was saved", capture.error);
+    log_message(LOG_INFO, "saved %zu files; to judge them: thpmon report --root %s", capture.files,
+                directory);
     return 0;
 }
 

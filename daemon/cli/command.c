@@ -16,7 +16,7 @@ const size_t command_count = LENGTH(commands);
 const struct command *command_find(const char *name)
 {
     for (size_t i = 0; i < command_count; i++)
-        if (same(commands[i]->name, name))
+        if (streq(commands[i]->name, name))
             return commands[i];
     return NULL;
 }
@@ -30,7 +30,7 @@ bool open_host(const struct settings *settings, struct root *root, struct counte
                                    .disabled = settings->disabled_collectors,
                                    .every_thp_size = settings->every_thp_size };
     if (r < 0)
-        say(LOG_ERR, "%s", root->error);
+        log_message(LOG_ERR, "%s", root->error);
     return r == 0;
 }
 

@@ -16,13 +16,13 @@ static int choose_backings(struct root *root, const char *list, struct backings 
 
     host_read(root, &host);
     if (backings_parse(root, &host, list, backings, error) < 0)
-        return complain(EXIT_USAGE, "--backing: %s", error);
+        return log_error(EXIT_USAGE, "--backing: %s", error);
     for (size_t i = 0; i < backings->count; i++)
         if (backings->backing[i].kind == BACKING_MTHP)
-            return complain(EXIT_USAGE,
-                            "--backing: a program cannot be given %s alone; use base, thp or "
-                            "hugetlb",
-                            backings->backing[i].name);
+            return log_error(EXIT_USAGE,
+                             "--backing: a program cannot be given %s alone; use base, thp or "
+                             "hugetlb",
+                             backings->backing[i].name);
     return 0;
 }
 
@@ -34,7 +34,8 @@ static int check_input(const struct settings *settings, size_t count, struct com
 
     if (!*settings->input) {
         if (!isatty(STDIN_FILENO) && ioctl(STDIN_FILENO, FIONREAD, &waiting) == 0 && waiting > 0)
-            say(LOG_WARNING, "standard input is not passed to the program: use --input FILE");
+            log_message(LOG_WARNING,
+                        "standard input is not passed to the program: use --input FILE");
         return 0;
     }
     for (size_t i = 0; i < count; i++) {
@@ -42,11 +43,11 @@ static int check_input(const struct settings *settings, size_t count, struct com
 
         variant_apply(&variant, settings, i, &comparison);
         if (access(variant.input, R_OK) < 0 || stat(variant.input, &status) < 0)
-            return complain(EXIT_USAGE, "--input %s: %s", variant.input, strerror(errno));
+            return log_error(EXIT_USAGE, "--input %s: %s", variant.input, strerror(errno));
         if (!S_ISREG(status.st_mode))
-            return complain(EXIT_USAGE,
-                            "--input %s: every run reads it, so it must be a plain file",
-                            variant.input);
+            return log_error(EXIT_USAGE,
+                             "--input %s: every run reads it, so it must be a plain file",
+                             variant.input);
     }
     return 0;
 }
@@ -72,12 +73,12 @@ static bool measure(const struct settings *settings, struct root *root, size_t c
 
             result->run = settings->repeat > 1 ? (unsigned)(turn / count + 1) : 0;
             if (result->status == STATUS_FAILED)
-                say(LOG_ERR, "%s%son %s: %s", count > 1 ? result->name : "", count > 1 ? " " : "",
-                    result->backing, result->reason);
+                log_message(LOG_ERR, "%s%son %s: %s", count > 1 ? result->name : "",
+                            count > 1 ? " " : "", result->backing, result->reason);
         }
     }
     if (interrupted)
-        say(LOG_ERR, "interrupted: the results are from the pairs that were finished");
+        log_message(LOG_ERR, "interrupted: the results are from the pairs that were finished");
     return well && !interrupted;
 }
 
@@ -131,7 +132,7 @@ static int compare(const struct settings *settings, struct root *root, const reg
         return status;
     count = variants_count(settings, &backings, error);
     if (!count)
-        return complain(EXIT_USAGE, "%s", error);
+        return log_error(EXIT_USAGE, "%s", error);
     status = check_input(settings, count, comparison);
     if (status)
         return status;
@@ -150,15 +151,15 @@ static int run(const struct settings *settings)
     int status;
 
     if (root_open_live(&root, "/proc", "/sys") < 0)
-        return complain(EXIT_FAILURE, "%s", root.error);
+        return log_error(EXIT_FAILURE, "%s", root.error);
     if (!settings->operand_count)
-        return complain(EXIT_USAGE, "compare needs a command, as in: thpmon compare -- sort FILE");
+        return log_error(EXIT_USAGE, "compare needs a command, as in: thpmon compare -- sort FILE");
     if (!*settings->metric && settings->higher_is_better)
-        return complain(EXIT_USAGE, "--higher-is-better needs --metric: less wall time is better");
+        return log_error(EXIT_USAGE, "--higher-is-better needs --metric: less wall time is better");
     if (!*settings->metric)
         return compare(settings, &root, NULL);
     if (metric_compile(&metric, settings->metric, error) < 0)
-        return complain(EXIT_USAGE, "--metric: %s", error);
+        return log_error(EXIT_USAGE, "--metric: %s", error);
     status = compare(settings, &root, &metric);
     regfree(&metric);
     return status;

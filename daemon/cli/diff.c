@@ -14,13 +14,14 @@ static int diff(const struct settings *settings, struct saved saved[SIDES])
         const char *path = settings->operands[side];
 
         if (saved_load(&saved[side], path, error) < 0)
-            return complain(EXIT_FAILURE, "%s", error);
+            return log_error(EXIT_FAILURE, "%s", error);
         if (saved[side].mixed)
-            say(LOG_WARNING, "%s: its runs had different settings; those of the first are compared",
-                path);
+            log_message(LOG_WARNING,
+                        "%s: its runs had different settings; those of the first are compared",
+                        path);
     }
     if (changes_find(&changes, saved, error) < 0)
-        return complain(EXIT_FAILURE, "%s", error);
+        return log_error(EXIT_FAILURE, "%s", error);
     if (settings->json)
         json_render(&text, changes_json(&changes), true);
     else
@@ -34,7 +35,7 @@ static int run(const struct settings *settings)
     int status;
 
     if (settings->operand_count != SIDES)
-        return complain(EXIT_USAGE, "diff needs two files: thpmon diff BEFORE.json AFTER.json");
+        return log_error(EXIT_USAGE, "diff needs two files: thpmon diff BEFORE.json AFTER.json");
     status = diff(settings, saved);
     saved_free(&saved[BEFORE]);
     saved_free(&saved[AFTER]);

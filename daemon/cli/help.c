@@ -24,7 +24,7 @@ const struct option_row *help_next_option(const struct command *command,
 void help_flag(struct text *text, const struct option_row *row)
 {
     if (row->type == FLAG)
-        text_printf(text, "--%s%s", same(row->fallback, "true") ? "no-" : "", row->name);
+        text_printf(text, "--%s%s", streq(row->fallback, "true") ? "no-" : "", row->name);
     else
         text_printf(text, "--%s %s", row->name, row->argument);
 }
@@ -38,7 +38,7 @@ void help_meaning(struct text *text, const struct option_row *row)
         text_put(text, "; may be repeated");
     if (row->type != FLAG && *row->fallback)
         text_printf(text, " (default %s)", row->fallback);
-    else if (same(row->fallback, "true"))
+    else if (streq(row->fallback, "true"))
         text_printf(text, " (on by default; --no-%s turns it off)", row->name);
 }
 
@@ -60,7 +60,7 @@ void help_overview(struct text *text)
 
 void help_for_command(struct text *text, const struct command *command)
 {
-    CLEANUP(free_pointer) char *details = must(strdup(command->details ?: ""));
+    CLEANUP(free_pointer) char *details = check_alloc(strdup(command->details ?: ""));
     char *rest = details, *paragraph;
 
     text_printf(text, "Usage: thpmon %s [FLAGS]%s%s\n\n", command->name,

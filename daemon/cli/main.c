@@ -10,7 +10,7 @@
 static int usage_status(const struct command *command, char **arguments)
 {
     for (; command->bit == REPORT && *arguments; arguments++)
-        if (after(*arguments, "--check"))
+        if (skip_prefix(*arguments, "--check"))
             return EXIT_CHECK_UNKNOWN;
     return EXIT_USAGE;
 }
@@ -23,7 +23,7 @@ static int run(const struct command *command, char **arguments)
     int r = settings_load(&settings, command, arguments, error);
 
     if (r < 0)
-        return complain(usage_status(command, arguments), "%s", error);
+        return log_error(usage_status(command, arguments), "%s", error);
     if (r == 0)
         return command->run(&settings);
     help_for_command(&help, command);
@@ -34,7 +34,7 @@ int main(int count, char **arguments)
 {
     CLEANUP(text_free) struct text text = { 0 };
     const char *name = count > 1 ? arguments[1] : "";
-    bool wants_help = same(name, "--help") || same(name, "-h") || same(name, "help");
+    bool wants_help = streq(name, "--help") || streq(name, "-h") || streq(name, "help");
     const struct command *command = command_find(wants_help && count > 2 ? arguments[2] : name);
 
     if (command && !wants_help)
@@ -43,10 +43,10 @@ int main(int count, char **arguments)
         help_for_command(&text, command);
     else if (wants_help || count < 2)
         help_overview(&text);
-    else if (same(name, "--version"))
+    else if (streq(name, "--version"))
         text_put(&text, PACKAGE_STRING "\n");
     else
-        return complain(EXIT_USAGE, "unknown command \"%.40s\": see thpmon --help", name);
+        return log_error(EXIT_USAGE, "unknown command \"%.40s\": see thpmon --help", name);
     if (count > 1)
         return print_text(&text);
     fputs(text.data, stderr);

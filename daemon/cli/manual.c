@@ -30,14 +30,14 @@ static int print_document(const struct settings *settings)
     CLEANUP(text_free) struct text text = { 0 };
 
     for (size_t i = 0; i < LENGTH(documents); i++) {
-        if (settings->operand_count == 1 && same(documents[i].file, settings->operands[0])) {
+        if (settings->operand_count == 1 && streq(documents[i].file, settings->operands[0])) {
             documents[i].write(&text);
             return print_text(&text);
         }
     }
     for (size_t i = 0; i < LENGTH(documents); i++)
         text_printf(&text, " %s", documents[i].file);
-    return complain(EXIT_USAGE, "name one of these files:%s", text.data);
+    return log_error(EXIT_USAGE, "name one of these files:%s", text.data);
 }
 
 const struct command manual_command = {

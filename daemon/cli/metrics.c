@@ -14,7 +14,7 @@ static int print_metrics(const struct settings *settings)
 
     if (!open_host(settings, &root, &counters))
         return EXIT_USAGE;
-    counters.on_change = say_collector_change;
+    counters.on_change = log_collector_change;
     counters_collect(&counters, &snapshot);
     collect_cgroups(settings, &counters, &snapshot);
     if (settings->json)

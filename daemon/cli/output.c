@@ -14,24 +14,24 @@ static bool write_text(const struct text *text, FILE *file)
 int print_text(const struct text *text)
 {
     return write_text(text, stdout) ? 0
-                                    : complain(1, "cannot write the output: %s", strerror(errno));
+                                    : log_error(1, "cannot write the output: %s", strerror(errno));
 }
 
 int save_text(const struct text *text, const char *path)
 {
     CLEANUP(close_file) FILE *file = fopen(path, "we");
 
-    return file && write_text(text, file) ? 0 : complain(1, "%s: %s", path, strerror(errno));
+    return file && write_text(text, file) ? 0 : log_error(1, "%s: %s", path, strerror(errno));
 }
 
 bool can_save(const char *path)
 {
-    CLEANUP(free_pointer) char *copy = must(strdup(path));
+    CLEANUP(free_pointer) char *copy = check_alloc(strdup(path));
     CLEANUP(close_fd) int fd = open(path, O_WRONLY | O_CLOEXEC | O_NONBLOCK);
 
     if (fd >= 0 || (errno == ENOENT && access(dirname(copy), W_OK) == 0))
         return true;
-    say(LOG_ERR, "%s: %s", path, strerror(errno));
+    log_message(LOG_ERR, "%s: %s", path, strerror(errno));
     return false;
 }
 
@@ -49,5 +49,5 @@ void show_progress(const char *doing)
 bool wants_colour(void)
 {
     return isatty(STDOUT_FILENO) && !*(getenv("NO_COLOR") ?: "") &&
-           !same(getenv("TERM") ?: "", "dumb");
+           !streq(getenv("TERM") ?: "", "dumb");
 }

@@ -33,7 +33,7 @@ static int run_once(const char *const *arguments, struct results *results, unsig
     ssize_t got;
 
     if (pid < 0)
-        return complain(1, "cannot start a run: %s", strerror(-pid));
+        return log_error(1, "cannot start a run: %s", strerror(-pid));
     do {
         if (interrupted)
             kill(pid, SIGINT);
@@ -43,7 +43,7 @@ static int run_once(const char *const *arguments, struct results *results, unsig
     TEMP_FAILURE_RETRY(waitpid(pid, &status, 0));
     add_results(results, output.data, run);
     if (WIFSIGNALED(status))
-        return complain(1, "run %u ended with: %s", run, strsignal(WTERMSIG(status)));
+        return log_error(1, "run %u ended with: %s", run, strsignal(WTERMSIG(status)));
     return WEXITSTATUS(status);
 }
 
@@ -55,7 +55,7 @@ int repeat_command(const struct settings *settings, struct results *results)
     int status = 0;
 
     /* The last flag wins, and flags end at "--". */
-    while (*given && !same(*given, "--"))
+    while (*given && !streq(*given, "--"))
         list_add(&arguments, *given++);
     for (size_t i = 0; i < LENGTH(overrides); i++)
         list_add(&arguments, overrides[i]);
@@ -63,7 +63,7 @@ int repeat_command(const struct settings *settings, struct results *results)
         list_add(&arguments, *given++);
     for (unsigned run = 1; run <= settings->repeat && status == 0 && !interrupted; run++) {
         if (isatty(STDERR_FILENO))
-            say(LOG_INFO, "run %u of %u", run, settings->repeat);
+            log_message(LOG_INFO, "run %u of %u", run, settings->repeat);
         status = run_once(arguments.item, results, run);
     }
     return status;

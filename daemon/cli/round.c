@@ -8,7 +8,7 @@
 
 static void send_item(const char *key, cJSON *item)
 {
-    cJSON *message = must(cJSON_CreateObject());
+    cJSON *message = check_alloc(cJSON_CreateObject());
 
     cJSON_AddItemToObject(message, key, item);
     child_send(message);
@@ -28,7 +28,7 @@ static void send_finished(void *data, const struct experiment *experiment)
 
 static void send_stall(uint64_t compactions, double seconds)
 {
-    cJSON *stall = must(cJSON_CreateObject());
+    cJSON *stall = check_alloc(cJSON_CreateObject());
 
     json_count(stall, "compactions", compactions);
     json_real(stall, "seconds", seconds);
@@ -37,7 +37,7 @@ static void send_stall(uint64_t compactions, double seconds)
 
 static void send_skip(const struct guard *guard)
 {
-    cJSON *skip = must(cJSON_CreateObject());
+    cJSON *skip = check_alloc(cJSON_CreateObject());
 
     json_count(skip, "reason", guard->skip);
     json_string(skip, "detail", guard->detail);
@@ -62,11 +62,11 @@ static int run_round(const struct settings *settings)
 
     child_enter("thpmon-round", 0);
     if (root_open_live(&root, "/proc", "/sys") < 0)
-        return complain(1, "%s", root.error);
+        return log_error(1, "%s", root.error);
     send_item("host", host_json(&root));
     if (!choose_experiments(&request, settings->round_experiments, error) ||
         bench_run(&request, &root, error) < 0)
-        return complain(1, "%s", error);
+        return log_error(1, "%s", error);
 
     /* Stalls call for backing off, whatever else has stopped the round since. */
     if (guard.stalled >= guard.stall_budget) {

@@ -9,7 +9,7 @@
 
 static void send_failure(const char *collector, const char *cause)
 {
-    cJSON *message = must(cJSON_CreateObject());
+    cJSON *message = check_alloc(cJSON_CreateObject());
     char failure[REASON_SIZE];
 
     FORMAT(failure, "collector %s failed: %s", collector, cause);
@@ -19,7 +19,7 @@ static void send_failure(const char *collector, const char *cause)
 
 static void send_sample(const struct snapshot *snapshot, const struct sample *sample)
 {
-    cJSON *message = must(cJSON_CreateObject()),
+    cJSON *message = check_alloc(cJSON_CreateObject()),
           *labels = cJSON_AddArrayToObject(message, "labels");
 
     json_count(message, "metric", sample->metric);

@@ -20,7 +20,7 @@ static int check_settings(const struct settings *settings)
 
 static int serve(const struct settings *settings)
 {
-    return settings->config_check ? check_settings(settings) : service_run(settings);
+    return settings->config_check ? check_settings(settings) : daemon_run(settings);
 }
 
 const struct command serve_command = {

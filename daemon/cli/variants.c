@@ -38,9 +38,9 @@ static struct span chosen_value(const struct list *parameters, size_t position, 
 /* Returns what follows "{name}" if the text starts with it. */
 static const char *after_placeholder(const char *text, const char *name)
 {
-    const char *rest = *text == '{' ? after(text + 1, name) : NULL;
+    const char *rest = *text == '{' ? skip_prefix(text + 1, name) : NULL;
 
-    return rest ? after(rest, "}") : NULL;
+    return rest ? skip_prefix(rest, "}") : NULL;
 }
 
 /* Other braces stay, and a value is not searched again. */
@@ -84,7 +84,7 @@ static const char *parameter_problem(const struct settings *settings, size_t pos
     const char *const *item = settings->parameters.item;
 
     for (size_t earlier = 0; earlier < position; earlier += 2)
-        if (same(item[earlier], item[position]))
+        if (streq(item[earlier], item[position]))
             return "is given twice";
     if (!is_used(settings, item[position]))
         return "is not used: put its name in braces in the command, --prepare, --env or --input";
@@ -195,13 +195,14 @@ void variant_apply(struct variant *variant, const struct settings *settings, siz
     comparison->program.prepare = variant->prepare;
     variant->input = substitute(parameters, index, settings->input);
     comparison->program.input = variant->input;
-    variant->arguments = must(calloc(settings->operand_count + 1, sizeof(char *)));
+    variant->arguments = check_alloc(calloc(settings->operand_count + 1, sizeof(char *)));
     for (size_t i = 0; i < settings->operand_count; i++)
         variant->arguments[i] = substitute(parameters, index, settings->operands[i]);
     comparison->program.arguments = (const char *const *)variant->arguments;
 
     for (size_t side = 0; side < comparison->backings->count; side++) {
-        char **next = variant->environment[side] = must(calloc(entries->count + 1, sizeof *next));
+        char **next = variant->environment[side] =
+            check_alloc(calloc(entries->count + 1, sizeof *next));
 
         comparison->environment[side] = (const char *const *)next;
         for (size_t i = 0; i < entries->count; i++) {

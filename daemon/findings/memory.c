@@ -55,7 +55,7 @@ struct policy read_policy(const struct snapshot *snapshot)
         const char *mode = sample_label(snapshot, sample, 1);
 
         if (label_number(sample_label(snapshot, sample, 0)) != thp_size || !*mode ||
-            same(mode, "inherit"))
+            streq(mode, "inherit"))
             continue;
         policy.effective = mode;
         policy.overridden = true;
@@ -82,12 +82,12 @@ struct fragmentation worst_fragmentation(const struct snapshot *snapshot)
         const char *node = sample_label(snapshot, sample, 0);
         double order = label_number(sample_label(snapshot, sample, 2));
         double pages = ldexp(sample_value(sample), (int)order);
-        bool last = !same(sample_label(snapshot, next, 0), node);
+        bool last = !streq(sample_label(snapshot, next, 0), node);
 
         /* On arm64 and POWER, DMA is large or the only zone. On x86 it is 16 MiB. */
         all += pages;
         small += order < huge_order ? pages : 0;
-        if (order == top_order && !last && same(sample_label(snapshot, sample, 1), "DMA") &&
+        if (order == top_order && !last && streq(sample_label(snapshot, sample, 1), "DMA") &&
             all <= 4096)
             all = small = 0;
         if (!last)
@@ -158,7 +158,7 @@ const char *main_holder(const struct snapshot *snapshot, enum metric_id metric, 
 const char *boot_option(const struct snapshot *now, const char *name)
 {
     FOR_SAMPLES (sample, now, M_BOOT_OPTION)
-        if (same(sample_label(now, sample, 0), name))
+        if (streq(sample_label(now, sample, 0), name))
             return sample_label(now, sample, 1);
     return NULL;
 }

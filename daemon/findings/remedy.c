@@ -27,7 +27,7 @@ bool advise_word(struct finding *finding, const char *action, const char *file, 
     CLEANUP(free_pointer) char *command = clean_format("echo %s > %s", wanted, file);
     CLEANUP(free_pointer) char *undo = clean_format("echo %s > %s", present, file);
 
-    if (!consists_of(wanted, plain) || !consists_of(present, plain) || same(wanted, present))
+    if (!consists_of(wanted, plain) || !consists_of(present, plain) || streq(wanted, present))
         return false;
     advise(finding, action, command, undo);
     return true;
@@ -54,11 +54,11 @@ static const char *plain_service(const char *cgroup)
 {
     const char *unit, *suffix;
 
-    if (!cgroup || !after(cgroup, "/system.slice/"))
+    if (!cgroup || !skip_prefix(cgroup, "/system.slice/"))
         return NULL;
     unit = strrchr(cgroup, '/') + 1;
     suffix = strrchr(unit, '.');
-    return suffix && same(suffix, ".service") && strlen(unit) <= 40 &&
+    return suffix && streq(suffix, ".service") && strlen(unit) <= 40 &&
                    consists_of(unit, LETTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.@-")
                ? unit
                : NULL;
@@ -88,7 +88,7 @@ void advise_launch(struct finding *finding, const char *action, const char *line
 
 void advise_opt_out(const struct view *view, struct finding *finding)
 {
-    if (!same(read_policy(view->now).effective, "never"))
+    if (!streq(read_policy(view->now).effective, "never"))
         advise(finding,
                "Restart that program alone without THPs: by its own switch (GODEBUG=disablethp=1, "
                "MALLOC_CONF=thp:never), or like this. To undo, start it as before:",
@@ -103,7 +103,7 @@ bool advise_no_waiting(const struct view *view, struct finding *finding)
     char file[128];
 
     FORMAT(file, "%s/defrag", policy.directory);
-    return !same(policy.defrag, "never") &&
+    return !streq(policy.defrag, "never") &&
            advise_word(finding,
                        "Let faults take base pages when no huge page is free, not wait:", file,
                        policy.can_defer ? "defer" : "never", policy.defrag);
@@ -113,11 +113,11 @@ void advise_less_thp(const struct view *view, struct finding *finding)
 {
     struct policy policy = read_policy(view->now);
 
-    if (same(policy.effective, "always"))
+    if (streq(policy.effective, "always"))
         advise_word(finding,
                     "Give THPs only to programs that ask for them, then restart the service:",
                     policy.effective_file, "madvise", policy.effective);
-    else if (same(policy.effective, "madvise"))
+    else if (streq(policy.effective, "madvise"))
         advise_word(finding, "As a last resort switch THP off, then restart the service:",
                     policy.effective_file, "never", policy.effective);
 }

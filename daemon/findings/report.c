@@ -10,7 +10,7 @@ const char *const section_titles[] = {
 
 static char *copy(const char *string)
 {
-    return string ? must(strdup(string)) : NULL;
+    return string ? check_alloc(strdup(string)) : NULL;
 }
 
 struct finding finding_copy(const struct finding *finding)
@@ -73,7 +73,7 @@ struct phrase show_evidence(const struct finding *finding, size_t index)
     struct phrase phrase;
 
     while (strlen(units[unit].ending) > length ||
-           !same(name + length - strlen(units[unit].ending), units[unit].ending))
+           !streq(name + length - strlen(units[unit].ending), units[unit].ending))
         unit++;
     FORMAT(phrase.text, "%.*s %s%s", (int)(length - strlen(units[unit].ending)), name,
            units[unit].show(finding->evidence.figure[index].value).text, units[unit].unit);

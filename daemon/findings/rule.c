@@ -85,7 +85,7 @@ const struct tally *top_task(const struct span *span, enum amount amount)
     for (size_t i = 0; i < span->tasks.count; i++) {
         const struct tally *task = &span->tasks.tally[i];
 
-        if (!same(task->name, "khugepaged") &&
+        if (!streq(task->name, "khugepaged") &&
             task->amount[amount] > (top ? top->amount[amount] : 0))
             top = task;
     }
@@ -126,7 +126,7 @@ static char *PRINTF(1, 0) clean_list(const char *format, va_list arguments)
 
     if (vasprintf(&raw, format, arguments) < 0)
         raw = NULL;
-    text_clean(&clean, must(raw));
+    text_clean(&clean, check_alloc(raw));
     return clean.data;
 }
 
@@ -141,7 +141,7 @@ char *clean_format(const char *format, ...)
     return string;
 }
 
-void find(struct finding *finding, enum severity severity, const char *format, ...)
+void finding_set(struct finding *finding, enum severity severity, const char *format, ...)
 {
     va_list arguments;
 

@@ -87,7 +87,8 @@ struct word show_number(double value);
 /* A cleaned string to free. */
 char *clean_format(const char *format, ...) PRINTF(1, 2);
 
-void find(struct finding *finding, enum severity severity, const char *format, ...) PRINTF(3, 4);
+void finding_set(struct finding *finding, enum severity severity, const char *format, ...)
+    PRINTF(3, 4);
 void cannot_judge(struct finding *finding, const char *format, ...) PRINTF(2, 3);
 
 /* A name's ending is its unit: _bytes, _seconds, _ratio or _per_second. NAN is left out. */

@@ -33,7 +33,8 @@ static void end_line(struct sheet *sheet, enum section section, const char *labe
 
     if (!sheet->clauses.length)
         return;
-    report->line = must(reallocarray(report->line, report->line_count + 1, sizeof *report->line));
+    report->line =
+        check_alloc(reallocarray(report->line, report->line_count + 1, sizeof *report->line));
     report->line[report->line_count++] =
         (struct status_line){ section, clean_format("%s", label),
                               clean_format("%s", sheet->clauses.data) };
@@ -59,7 +60,7 @@ static void add_policy(struct sheet *sheet)
         double size = strtod(sample_label(now, sample, 0), NULL);
         const char *mode = sample_label(now, sample, 1);
 
-        if (*mode && !same(mode, size == gauge(now, M_THP_PAGE_SIZE) ? "inherit" : "never")) {
+        if (*mode && !streq(mode, size == gauge(now, M_THP_PAGE_SIZE) ? "inherit" : "never")) {
             figure(sheet, "%s ", show_bytes, size);
             text_put(&sheet->clauses, mode);
         }
@@ -184,7 +185,7 @@ static void add_unobserved(struct sheet *sheet)
     /* Rules that lack the same thing share a line. */
     for (size_t i = 0; i < RULE_COUNT; i++) {
         for (size_t other = 0; findings[i].reason && other < RULE_COUNT; other++) {
-            if (!findings[other].reason || !same(findings[other].reason, findings[i].reason))
+            if (!findings[other].reason || !streq(findings[other].reason, findings[i].reason))
                 continue;
             if (other < i)
                 break;

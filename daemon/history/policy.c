@@ -23,11 +23,11 @@ static void compare(const struct comparison *comparison, const char *page_size, 
     else
         FORMAT(now.setting, "%s", name);
     FORMAT(now.to, "%s", value);
-    while (i < watch->count && !same(watch->known[i].setting, now.setting))
+    while (i < watch->count && !streq(watch->known[i].setting, now.setting))
         i++;
     if (i == watch->count) {
-        watch->known = must(reallocarray(watch->known, ++watch->count, sizeof now));
-    } else if (!same(watch->known[i].to, now.to)) {
+        watch->known = check_alloc(reallocarray(watch->known, ++watch->count, sizeof now));
+    } else if (!streq(watch->known[i].to, now.to)) {
         FORMAT(now.from, "%s", watch->known[i].to);
         comparison->changed(comparison->data, &now);
     }
@@ -43,8 +43,8 @@ static void compare_number(const struct comparison *comparison, const char *page
 
 static bool is_tunable(const struct metric *metric)
 {
-    return metric->type == GAUGE &&
-           (after(metric->name, "thpmon_khugepaged_") || after(metric->name, "thpmon_sysctl_"));
+    return metric->type == GAUGE && (skip_prefix(metric->name, "thpmon_khugepaged_") ||
+                                     skip_prefix(metric->name, "thpmon_sysctl_"));
 }
 
 void policy_compare(struct policy_watch *watch, const struct snapshot *snapshot,
@@ -73,6 +73,6 @@ void policy_compare(struct policy_watch *watch, const struct snapshot *snapshot,
     }
     for (enum metric_id id = 0; id < METRIC_COUNT; id++)
         if (is_tunable(&metrics[id]))
-            compare_number(&comparison, "", after(metrics[id].name, "thpmon_"),
+            compare_number(&comparison, "", skip_prefix(metrics[id].name, "thpmon_"),
                            gauge(snapshot, id));
 }

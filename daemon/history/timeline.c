@@ -72,8 +72,8 @@ static void add_flows(struct timeline *timeline, const struct span *totals,
 static const struct tally *find_task(const struct tallies *tasks, const struct tally *wanted)
 {
     for (size_t i = 0; i < tasks->count; i++)
-        if (same(tasks->tally[i].name, wanted->name) &&
-            same(tasks->tally[i].cgroup, wanted->cgroup))
+        if (streq(tasks->tally[i].name, wanted->name) &&
+            streq(tasks->tally[i].cgroup, wanted->cgroup))
             return &tasks->tally[i];
     return NULL;
 }
@@ -103,8 +103,9 @@ static void add_tasks(struct timeline *timeline, const struct tallies *tasks)
         free(minute->top_comm);
         free(minute->top_cgroup);
         /* If the tasks without a series lead, nobody is known to have stalled most. */
-        minute->top_comm = *stalled->tally[i].name ? must(strdup(stalled->tally[i].name)) : NULL;
-        minute->top_cgroup = must(strdup(stalled->tally[i].cgroup));
+        minute->top_comm =
+            *stalled->tally[i].name ? check_alloc(strdup(stalled->tally[i].name)) : NULL;
+        minute->top_cgroup = check_alloc(strdup(stalled->tally[i].cgroup));
         minute->top_seconds = stalled->tally[i].amount[times[0]];
     }
 }
@@ -115,7 +116,7 @@ static void add_findings(struct timeline *timeline, const struct report *report)
         uint8_t *severity = latest(timeline)->severity;
         size_t rule = 0;
 
-        while (timeline->rule[rule] && !same(timeline->rule[rule], report->finding[i].id))
+        while (timeline->rule[rule] && !streq(timeline->rule[rule], report->finding[i].id))
             rule++;
         timeline->rule[rule] = report->finding[i].id;
         severity[rule] = MAX(severity[rule], (uint8_t)report->finding[i].severity);
@@ -128,7 +129,8 @@ static void add_change(void *data, const struct policy_change *change)
 
     if (++minute->change_count > KEPT_CHANGES)
         return;
-    minute->changes = must(reallocarray(minute->changes, minute->change_count, sizeof *change));
+    minute->changes =
+        check_alloc(reallocarray(minute->changes, minute->change_count, sizeof *change));
     minute->changes[minute->change_count - 1] = *change;
 }
 
@@ -165,10 +167,10 @@ void timeline_add_stall(struct timeline *timeline, const struct stall *stall, bo
     if (!timeline->count || (minute->worst && minute->worst->seconds >= stall->seconds))
         return;
     free_stall(minute->worst);
-    minute->worst = must(malloc(sizeof *stall));
+    minute->worst = check_alloc(malloc(sizeof *stall));
     *minute->worst = *stall;
-    minute->worst->comm = must(strdup(stall->comm));
-    minute->worst->cgroup = must(strdup(stall->cgroup));
+    minute->worst->comm = check_alloc(strdup(stall->comm));
+    minute->worst->cgroup = check_alloc(strdup(stall->cgroup));
     minute->worst_in_round = own_round;
 }
 

@@ -20,10 +20,10 @@ static bool read_secret(const char *key, const char *name, size_t limit, struct 
 
     text_printf(&path, "%s%s%s", directory ?: "", directory ? "/" : "", name);
     return read_text_file(path.data, limit, text, error) ||
-           complain(false, "web.%s-file: %s%s", key, error,
-                    directory || strchr(name, '/')
-                        ? ""
-                        : " (in the working directory, as systemd loaded no credentials)");
+           log_error(false, "web.%s-file: %s%s", key, error,
+                     directory || strchr(name, '/')
+                         ? ""
+                         : " (in the working directory, as systemd loaded no credentials)");
 }
 
 static bool load_token(struct access *access, const char *name)
@@ -36,15 +36,15 @@ static bool load_token(struct access *access, const char *name)
     rest = text.data;
     token = next_line(&rest);
     if (!token)
-        return complain(false, "%s: holds no token", name);
+        return log_error(false, "%s: holds no token", name);
     for (const char *at = token; *at; at++)
         if ((unsigned char)*at <= ' ' || (unsigned char)*at > '~')
-            return complain(false, "%s: a token is printable ASCII without blanks", name);
+            return log_error(false, "%s: a token is printable ASCII without blanks", name);
     if (next_line(&rest))
-        return complain(false, "%s: holds more than one line", name);
+        return log_error(false, "%s: holds more than one line", name);
     access->has_token = true;
     return gnutls_hash_fast(GNUTLS_DIG_SHA256, token, strlen(token), access->token_digest) == 0 ||
-           complain(false, "%s: cannot hash the token", name);
+           log_error(false, "%s: cannot hash the token", name);
 }
 
 static gnutls_datum_t datum(const struct text *text)
@@ -61,7 +61,7 @@ static void warn_if_expired(gnutls_certificate_credentials_t credentials, const 
     if (gnutls_certificate_get_x509_crt(credentials, 0, &chain, &count) < 0)
         return;
     if (gnutls_x509_crt_get_expiration_time(chain[0]) < time(NULL))
-        say(LOG_WARNING, "%s has expired, so clients that verify it will refuse it", name);
+        log_message(LOG_WARNING, "%s has expired, so clients that verify it will refuse it", name);
     while (count)
         gnutls_x509_crt_deinit(chain[--count]);
     gnutls_free(chain);
@@ -76,7 +76,7 @@ static bool check_pem(const struct access *access, const struct settings *settin
     int paired, trusted = 1;
 
     if (gnutls_certificate_allocate_credentials(&trial) < 0)
-        return complain(false, "cannot set up TLS");
+        return log_error(false, "cannot set up TLS");
     paired = gnutls_certificate_set_x509_key_mem(trial, &certificate, &key, GNUTLS_X509_FMT_PEM);
     if (paired >= 0)
         warn_if_expired(trial, settings->tls_certificate);
@@ -84,9 +84,9 @@ static bool check_pem(const struct access *access, const struct settings *settin
         trusted = gnutls_certificate_set_x509_trust_mem(trial, &authorities, GNUTLS_X509_FMT_PEM);
     gnutls_certificate_free_credentials(trial);
     if (paired < 0)
-        return complain(false, "%s and %s are not a PEM certificate and its unencrypted key: %s",
-                        settings->tls_certificate, settings->tls_key, gnutls_strerror(paired));
-    return trusted > 0 || complain(false, "%s: holds no PEM certificate", settings->tls_client_ca);
+        return log_error(false, "%s and %s are not a PEM certificate and its unencrypted key: %s",
+                         settings->tls_certificate, settings->tls_key, gnutls_strerror(paired));
+    return trusted > 0 || log_error(false, "%s: holds no PEM certificate", settings->tls_client_ca);
 }
 
 bool access_load(struct access *access, const struct settings *settings)

@@ -16,7 +16,7 @@ const struct text *gzip_compress(struct gzip *gzip, const struct text *input)
 {
     size_t bound;
 
-    gzip->compressor = gzip->compressor ?: must(libdeflate_alloc_compressor(FASTEST));
+    gzip->compressor = gzip->compressor ?: check_alloc(libdeflate_alloc_compressor(FASTEST));
     bound = libdeflate_gzip_compress_bound(gzip->compressor, input->length);
     gzip->output.length = 0;
     gzip->output.length = libdeflate_gzip_compress(gzip->compressor, input->data, input->length,

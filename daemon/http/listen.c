@@ -75,10 +75,10 @@ static bool is_repeat(const struct list *addresses, size_t at)
     struct address address = { 0 };
     size_t first = 0;
 
-    while (!same(addresses->item[first], addresses->item[at]))
+    while (!streq(addresses->item[first], addresses->item[at]))
         first++;
     address_parse(addresses->item[at], &address);
-    return first < at && !same(address.port, "0");
+    return first < at && !streq(address.port, "0");
 }
 
 static void announce(int fd, const char *scheme)
@@ -90,9 +90,10 @@ static void announce(int fd, const char *scheme)
     if (getsockname(fd, (struct sockaddr *)&bound, &length) == 0 && bound.ss_family != AF_UNIX &&
         getnameinfo((struct sockaddr *)&bound, length, address.host, sizeof address.host,
                     address.port, sizeof address.port, NI_NUMERICHOST | NI_NUMERICSERV) == 0)
-        say(LOG_INFO,
-            bound.ss_family == AF_INET6 ? "listening on %s://[%s]:%s" : "listening on %s://%s:%s",
-            scheme, address.host, address.port);
+        log_message(LOG_INFO,
+                    bound.ss_family == AF_INET6 ? "listening on %s://[%s]:%s"
+                                                : "listening on %s://%s:%s",
+                    scheme, address.host, address.port);
 }
 
 bool listeners_open(struct listeners *listeners, const struct list *addresses, const char *scheme)
@@ -101,22 +102,22 @@ bool listeners_open(struct listeners *listeners, const struct list *addresses, c
 
     for (int fd = SD_LISTEN_FDS_START; fd < SD_LISTEN_FDS_START + passed; fd++) {
         if (passed > MAX_LISTENERS || sd_is_socket(fd, AF_UNSPEC, SOCK_STREAM, 1) <= 0)
-            return complain(false,
-                            "systemd must pass at most %d sockets, each a ListenStream with "
-                            "Accept=no",
-                            MAX_LISTENERS);
+            return log_error(false,
+                             "systemd must pass at most %d sockets, each a ListenStream with "
+                             "Accept=no",
+                             MAX_LISTENERS);
         fcntl(fd, F_SETFL, O_NONBLOCK);
         listeners->fd[listeners->count++] = fd;
     }
     if (passed > 0)
-        say(LOG_INFO, "the socket unit's ListenStream replaces web.listen-address");
+        log_message(LOG_INFO, "the socket unit's ListenStream replaces web.listen-address");
     for (size_t i = 0; passed <= 0 && i < addresses->count; i++) {
         const char *cause = is_repeat(addresses, i)
                                 ? NULL
                                 : open_address(listeners, addresses->item[i], addresses->count > 1);
 
         if (cause)
-            return complain(false, "cannot listen on %s: %s", addresses->item[i], cause);
+            return log_error(false, "cannot listen on %s: %s", addresses->item[i], cause);
     }
     for (size_t i = 0; i < listeners->count; i++)
         announce(listeners->fd[i], scheme);

@@ -22,8 +22,8 @@ static enum MHD_Result send_reply(struct web *web, const struct exchange *exchan
         { compressed ? "Content-Encoding" : NULL, "gzip" },
         exchange->header,
     };
-    struct MHD_Response *response =
-        must(MHD_create_response_from_buffer(body->length, body->data, MHD_RESPMEM_MUST_COPY));
+    struct MHD_Response *response = check_alloc(
+        MHD_create_response_from_buffer(body->length, body->data, MHD_RESPMEM_MUST_COPY));
     struct client *client = client_of(exchange->connection);
     enum MHD_Result queued;
 
@@ -52,7 +52,7 @@ static bool refuse_oversized(struct exchange *exchange)
 
 static bool refuse_stranger(const struct access *access, struct exchange *exchange)
 {
-    if (same(exchange->path, OPEN_PATH))
+    if (streq(exchange->path, OPEN_PATH))
         return false;
     if (!access_trusts_certificate(access, exchange->connection)) {
         reply_error(exchange, MHD_HTTP_FORBIDDEN, "a trusted client certificate is needed");
@@ -71,7 +71,7 @@ enum MHD_Result web_answer(void *data, struct MHD_Connection *connection, const 
 {
     struct web *web = data;
     struct client *client = client_of(connection);
-    struct exchange exchange = { .service = web->service,
+    struct exchange exchange = { .daemon = web->daemon,
                                  .connection = connection,
                                  .path = path,
                                  .status = MHD_HTTP_OK,

@@ -30,11 +30,11 @@ static const struct {
 void route(struct exchange *exchange, const char *method)
 {
     for (size_t i = 0; i < LENGTH(routes); i++) {
-        if (!same(routes[i].path, exchange->path))
+        if (!streq(routes[i].path, exchange->path))
             continue;
-        if (same(method, "GET") || same(method, "HEAD")) {
+        if (streq(method, "GET") || streq(method, "HEAD")) {
             routes[i].get(exchange);
-        } else if (same(method, "POST") && routes[i].post) {
+        } else if (streq(method, "POST") && routes[i].post) {
             routes[i].post(exchange);
         } else {
             exchange->header =
@@ -74,8 +74,8 @@ void reply_error(struct exchange *exchange, unsigned status, const char *format,
     vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);
     exchange->status = status;
-    if (after(exchange->path, "/api/") || same(exchange->path, "/api")) {
-        cJSON *error = must(cJSON_CreateObject());
+    if (skip_prefix(exchange->path, "/api/") || streq(exchange->path, "/api")) {
+        cJSON *error = check_alloc(cJSON_CreateObject());
 
         json_string(error, "error", message);
         reply_json(exchange, error);
@@ -96,7 +96,7 @@ static const struct snapshot *scrape(const struct exchange *exchange)
     if (peer && peer->sa_family != AF_UNIX)
         getnameinfo(peer, sizeof(struct sockaddr_in6), host, sizeof host, NULL, 0, NI_NUMERICHOST);
     FORMAT(scraper, "%s %s", host, exchange_header(exchange, "User-Agent") ?: "");
-    return service_collect(exchange->service, scraper);
+    return daemon_collect(exchange->daemon, scraper);
 }
 
 void get_metrics(struct exchange *exchange)
@@ -112,12 +112,12 @@ void get_metrics_json(struct exchange *exchange)
 
 void get_benchmarks(struct exchange *exchange)
 {
-    reply_json(exchange, rounds_json(exchange->service));
+    reply_json(exchange, rounds_json(exchange->daemon));
 }
 
 void post_benchmarks(struct exchange *exchange)
 {
-    int r = exchange->service->settings->enable_post ? rounds_request(exchange->service) : -EPERM;
+    int r = exchange->daemon->settings->enable_post ? rounds_request(exchange->daemon) : -EPERM;
 
     if (r == -EPERM) {
         reply_error(exchange, MHD_HTTP_FORBIDDEN, "starting a round needs --web.enable-bench-post");
@@ -126,7 +126,7 @@ void post_benchmarks(struct exchange *exchange)
         reply_error(exchange, MHD_HTTP_TOO_MANY_REQUESTS, "a round may be asked for once a minute");
     } else if (r < 0) {
         reply_error(exchange, MHD_HTTP_CONFLICT, "%s",
-                    r == -EBUSY ? "a round is running" : rounds_trouble(exchange->service));
+                    r == -EBUSY ? "a round is running" : rounds_trouble(exchange->daemon));
     } else {
         exchange->status = MHD_HTTP_ACCEPTED;
         get_benchmarks(exchange);

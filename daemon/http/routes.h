@@ -15,7 +15,7 @@ struct header {
 };
 
 struct exchange {
-    struct service *service;
+    struct daemon *daemon;
     struct MHD_Connection *connection;
     const char *path;
 

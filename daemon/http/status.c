@@ -28,17 +28,17 @@ static bool read_since(struct exchange *exchange, double *seconds)
 
 void get_report(struct exchange *exchange)
 {
-    reply_json(exchange, report_json(judge_report(exchange->service)));
+    reply_json(exchange, report_json(judge_report(exchange->daemon)));
 }
 
 /* An empty list would say that nobody stalled. */
 void get_stalls(struct exchange *exchange)
 {
-    struct tracer *tracer = service_tracer(exchange->service);
+    struct tracer *tracer = daemon_tracer(exchange->daemon);
 
     if (!tracer)
         return reply_error(exchange, MHD_HTTP_SERVICE_UNAVAILABLE, "not tracing stalls: %s",
-                           tracing_trouble(exchange->service));
+                           tracing_trouble(exchange->daemon));
     tracer_read(tracer);
     reply_json(exchange, stalls_json(tracer));
     malloc_trim(0); /* a full document's tree takes megabytes */
@@ -51,25 +51,25 @@ void get_history(struct exchange *exchange)
 
     if (!read_since(exchange, &seconds))
         return;
-    minutes = service_minutes(exchange->service, seconds);
+    minutes = service_minutes(exchange->daemon, seconds);
     reply_json(exchange, timeline_json(&minutes));
     malloc_trim(0); /* a whole day's tree takes megabytes */
 }
 
 void get_status(struct exchange *exchange)
 {
-    struct service *service = exchange->service;
+    struct daemon *daemon = exchange->daemon;
     double seconds = 0;
     struct page page;
 
     if (!read_since(exchange, &seconds))
         return;
-    page = (struct page){ .report = judge_report(service),
-                          .snapshot = &service->snapshot,
-                          .results = rounds_results(service),
-                          .day = service_minutes(service, KEPT_SECONDS),
-                          .listed = service_minutes(service, seconds),
-                          .traced = service_tracer(service) };
+    page = (struct page){ .report = judge_report(daemon),
+                          .snapshot = &daemon->snapshot,
+                          .results = rounds_results(daemon),
+                          .day = service_minutes(daemon, KEPT_SECONDS),
+                          .listed = service_minutes(daemon, seconds),
+                          .traced = daemon_tracer(daemon) };
     if (strcasestr(exchange_header(exchange, "Accept") ?: "", "text/html")) {
         exchange->type = "text/html; charset=utf-8";
         exchange->header = (struct header){ "Content-Security-Policy", page_policy() };

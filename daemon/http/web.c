@@ -80,7 +80,7 @@ static void check_patience(void *data)
     }
     web->patience_set = isfinite(oldest);
     if (web->patience_set)
-        timer_set(&web->patience, web->service->loop, oldest + PATIENCE - now, check_patience, web);
+        timer_set(&web->patience, web->daemon->loop, oldest + PATIENCE - now, check_patience, web);
 }
 
 static struct client *free_slot(struct web *web)
@@ -123,11 +123,11 @@ static void on_connection(void *data, struct MHD_Connection *connection, void **
         .fd = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd,
         .since = monotonic(),
     };
-    if (sd_event_add_io(web->service->loop, &client->activity, client->fd, EPOLLIN, on_activity,
+    if (sd_event_add_io(web->daemon->loop, &client->activity, client->fd, EPOLLIN, on_activity,
                         web) < 0)
         dismiss(client);
     if (!web->patience_set)
-        timer_set(&web->patience, web->service->loop, PATIENCE, check_patience, web);
+        timer_set(&web->patience, web->daemon->loop, PATIENCE, check_patience, web);
     web->patience_set = true;
 }
 
@@ -160,7 +160,7 @@ static int on_knock(sd_event_source *source, int listener, uint32_t events, void
         /* Out of descriptors or memory. The listener stays readable, and would spin the loop. */
         dismiss_oldest(web);
         sd_event_source_set_enabled(source, SD_EVENT_OFF);
-        timer_set(&web->resume, web->service->loop, ACCEPT_PAUSE, resume_accepting, web);
+        timer_set(&web->resume, web->daemon->loop, ACCEPT_PAUSE, resume_accepting, web);
     }
     return 0;
 }
@@ -190,37 +190,37 @@ static struct MHD_Daemon *start_server(struct web *web)
     /* clang-format on */
 }
 
-static int start_web(struct service *service)
+static int start_web(struct daemon *daemon)
 {
-    struct web *web = service->web = must(calloc(1, sizeof *web));
+    struct web *web = daemon->web = check_alloc(calloc(1, sizeof *web));
     int r;
 
-    web->service = service;
-    if (!access_load(&web->access, service->settings))
+    web->daemon = daemon;
+    if (!access_load(&web->access, daemon->settings))
         return EXIT_USAGE;
     web->server = start_server(web);
     if (!web->server)
-        return complain(1, "cannot start libmicrohttpd");
-    if (!listeners_open(&web->listeners, &service->settings->listen_addresses,
+        return log_error(1, "cannot start libmicrohttpd");
+    if (!listeners_open(&web->listeners, &daemon->settings->listen_addresses,
                         web->access.certificate.length ? "https" : "http"))
         return 1;
-    r = sd_event_add_defer(service->loop, &web->backlog, on_backlog, web);
+    r = sd_event_add_defer(daemon->loop, &web->backlog, on_backlog, web);
 
     /* Armed again and again at the usual priority, it would keep every other source waiting. */
     if (r >= 0)
         r = sd_event_source_set_priority(web->backlog, SD_EVENT_PRIORITY_IDLE);
     for (size_t i = 0; r >= 0 && i < web->listeners.count; i++)
-        r = sd_event_add_io(service->loop, &web->accepting[i], web->listeners.fd[i], EPOLLIN,
+        r = sd_event_add_io(daemon->loop, &web->accepting[i], web->listeners.fd[i], EPOLLIN,
                             on_knock, web);
 
     /* The first timer takes a descriptor, which must not wait until there are none. */
-    timer_set(&web->resume, service->loop, 0, resume_accepting, web);
-    return r < 0 ? complain(1, "cannot watch the sockets: %s", strerror(-r)) : 0;
+    timer_set(&web->resume, daemon->loop, 0, resume_accepting, web);
+    return r < 0 ? log_error(1, "cannot watch the sockets: %s", strerror(-r)) : 0;
 }
 
-static void stop_web(struct service *service)
+static void stop_web(struct daemon *daemon)
 {
-    struct web *web = service->web;
+    struct web *web = daemon->web;
 
     if (!web)
         return;
@@ -236,7 +236,7 @@ static void stop_web(struct service *service)
     gzip_free(&web->gzip);
     text_free(&web->body);
     free(web);
-    service->web = NULL;
+    daemon->web = NULL;
 }
 
 const struct part web_part = { .privileged = true, .start = start_web, .stop = stop_web };

@@ -23,7 +23,7 @@ struct client {
 };
 
 struct web {
-    struct service *service;
+    struct daemon *daemon;
     struct access access;
     struct listeners listeners;
     struct MHD_Daemon *server;

@@ -19,7 +19,7 @@ static bool has_verdict(const struct change *change)
 /* An array of {"key", "before", "after"}. */
 static cJSON *differences(const struct saved *saved)
 {
-    cJSON *list = must(cJSON_CreateArray());
+    cJSON *list = check_alloc(cJSON_CreateArray());
     const cJSON *setting;
 
     for (int side = 0; side < SIDES; side++) {
@@ -28,7 +28,7 @@ static cJSON *differences(const struct saved *saved)
             const char *later = json_get_string(saved[AFTER].settings, setting->string);
             cJSON *difference;
 
-            if (same(before, later) || (side == AFTER && *before))
+            if (streq(before, later) || (side == AFTER && *before))
                 continue;
             difference = json_append(list);
             json_string(difference, "key", setting->string);
@@ -61,12 +61,12 @@ static void add_change(cJSON *object, const struct change *change)
     for (int side = 0; side < SIDES; side++) {
         if (!change->side[side].runs)
             continue;
-        part = must(cJSON_AddObjectToObject(object, side_names[side]));
+        part = check_alloc(cJSON_AddObjectToObject(object, side_names[side]));
         json_real(part, "value", change->side[side].value);
         json_count(part, "runs", change->side[side].runs);
     }
     if (!*change->reason) {
-        part = must(cJSON_AddObjectToObject(object, "speedup"));
+        part = check_alloc(cJSON_AddObjectToObject(object, "speedup"));
         json_real(part, "estimate", change->speedup.estimate);
         json_real(part, "lower", change->speedup.lower);
         json_real(part, "upper", change->speedup.upper);
@@ -82,13 +82,13 @@ cJSON *changes_json(const struct changes *changes)
     cJSON *document = json_document(), *list;
 
     for (int side = 0; side < SIDES; side++) {
-        cJSON *file = must(cJSON_AddObjectToObject(document, side_names[side]));
+        cJSON *file = check_alloc(cJSON_AddObjectToObject(document, side_names[side]));
 
         json_string(file, "file", changes->saved[side].path);
         json_count(file, "runs", changes->saved[side].runs);
     }
     cJSON_AddItemToObject(document, "differences", differences(changes->saved));
-    list = must(cJSON_AddArrayToObject(document, "results"));
+    list = check_alloc(cJSON_AddArrayToObject(document, "results"));
     for (size_t i = 0; i < changes->count; i++)
         add_change(json_append(list), &changes->change[i]);
     return document;
@@ -128,7 +128,7 @@ static void write_change(struct text *text, const struct change *change, const s
     for (int side = 0; side < SIDES; side++)
         if (change->side[side].runs)
             value[side] = show_value(what->unit, change->side[side].value);
-    if (same(what->backing, "hugetlb") && what->page_size)
+    if (streq(what->backing, "hugetlb") && what->page_size)
         FORMAT(backing.text, "hugetlb %.20s", show_bytes((double)what->page_size).text);
     else
         CLEAN_COPY(backing.text, what->backing);

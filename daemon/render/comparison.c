@@ -8,20 +8,20 @@
 
 static void add_strings(cJSON *object, const char *key, const char *const *strings)
 {
-    cJSON *array = strings ? must(cJSON_AddArrayToObject(object, key)) : NULL;
+    cJSON *array = strings ? check_alloc(cJSON_AddArrayToObject(object, key)) : NULL;
 
     for (; strings && *strings; strings++) {
         CLEANUP(text_free) struct text clean = { 0 };
 
         text_clean(&clean, *strings);
-        cJSON_AddItemToArray(array, must(cJSON_CreateString(text_string(&clean))));
+        cJSON_AddItemToArray(array, check_alloc(cJSON_CreateString(text_string(&clean))));
     }
 }
 
 cJSON *comparison_json(const struct subject *subject, const struct results *results, cJSON *host)
 {
     cJSON *document = results_json(results, host, NAN);
-    cJSON *program = must(cJSON_AddObjectToObject(document, "program"));
+    cJSON *program = check_alloc(cJSON_AddObjectToObject(document, "program"));
 
     add_strings(program, "command", (const char *const *)subject->command);
     add_strings(program, "env", subject->environment);
@@ -39,11 +39,11 @@ static void cell_if_known(struct table *table, double value, struct word word)
 static void name_row(struct table *table, const struct results *results, size_t index)
 {
     const struct result *result = &results->result[index], *last = index ? result - 1 : NULL;
-    bool starts = !last || !same(last->name, result->name) || last->run != result->run;
+    bool starts = !last || !streq(last->name, result->name) || last->run != result->run;
 
     table_cell(table, PLAIN, "%s", starts && strchr(result->name, '=') ? result->name : "");
     table_cell(table, PLAIN, "%s", starts && result->run ? show_count(result->run).text : "");
-    if (same(result->backing, "hugetlb") && result->page_size)
+    if (streq(result->backing, "hugetlb") && result->page_size)
         table_cell(table, PLAIN, "hugetlb %s", show_bytes((double)result->page_size).text);
     else
         table_cell(table, PLAIN, "%s", result->backing);
@@ -100,7 +100,7 @@ static void costs(struct text *text, const struct results *results, bool colour)
         double stalls = figures_get(&result->counters, "host_compact_stalls"), growth;
         struct word word;
 
-        if (!same(baseline->name, result->name) || baseline->run != result->run)
+        if (!streq(baseline->name, result->name) || baseline->run != result->run)
             baseline = result;
         if (!result->pairs && result != baseline)
             continue;
@@ -124,8 +124,8 @@ static void costs(struct text *text, const struct results *results, bool colour)
 static bool is_general(const struct results *results, const struct result *result)
 {
     for (size_t i = 0; i < results->count; i++)
-        if (same(results->result[i].backing, result->backing) &&
-            !same(results->result[i].reason, result->reason))
+        if (streq(results->result[i].backing, result->backing) &&
+            !streq(results->result[i].reason, result->reason))
             return false;
     return true;
 }

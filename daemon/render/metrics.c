@@ -54,8 +54,8 @@ static void describe(struct series *series, const struct snapshot *snapshot,
     }
     if (metric->type != HISTOGRAM)
         return;
-    if (same(label, PART_SUM) || same(label, PART_COUNT)) {
-        series->suffix = same(label, PART_SUM) ? "_sum" : "_count";
+    if (streq(label, PART_SUM) || streq(label, PART_COUNT)) {
+        series->suffix = streq(label, PART_SUM) ? "_sum" : "_count";
     } else {
         series->suffix = "_bucket";
         series->key[series->labels] = "le";
@@ -135,10 +135,10 @@ static cJSON *samples_of(cJSON *families, const struct series *series)
     family = series->starts_family ? NULL : cJSON_GetObjectItemCaseSensitive(families, name);
     if (family)
         return cJSON_GetObjectItemCaseSensitive(family, "samples");
-    family = must(cJSON_AddObjectToObject(families, name));
+    family = check_alloc(cJSON_AddObjectToObject(families, name));
     json_string(family, "type", metric_type_names[series->metric->type]);
     json_string(family, "help", series->metric->help);
-    return must(cJSON_AddArrayToObject(family, "samples"));
+    return check_alloc(cJSON_AddArrayToObject(family, "samples"));
 }
 
 cJSON *metrics_json(const struct snapshot *snapshot)

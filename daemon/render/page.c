@@ -43,7 +43,7 @@ const char *page_policy(void)
     FORMAT(policy,
            "default-src 'none'; style-src 'sha256-%.*s'; img-src data:; base-uri 'none'; "
            "form-action 'none'; frame-ancestors 'none'",
-           (int)encoded.size, (const char *)must(encoded.data));
+           (int)encoded.size, (const char *)check_alloc(encoded.data));
     gnutls_free(encoded.data);
     return policy;
 }

@@ -32,7 +32,7 @@ static void plot_stalls(struct text *text, const struct snapshot *snapshot)
         FOR_SAMPLES (sample, snapshot, kinds[kind].metric) {
             double bound = strtod(sample_label(snapshot, sample, 1), NULL);
 
-            if (!same(sample_label(snapshot, sample, 0), kinds[kind].label) || !(bound > 0) ||
+            if (!streq(sample_label(snapshot, sample, 0), kinds[kind].label) || !(bound > 0) ||
                 count == MAX_BUCKETS)
                 continue;
             bounds[count] = bound;
@@ -83,7 +83,7 @@ static void plot_node(struct text *text, const struct snapshot *snapshot, const 
         size_t order = strtoul(sample_label(snapshot, sample, 2), NULL, 10);
         double *bar;
 
-        if (!same(sample_label(snapshot, sample, 0), node) || order >= MAX_ORDERS)
+        if (!streq(sample_label(snapshot, sample, 0), node) || order >= MAX_ORDERS)
             continue;
         bar = &(chart.curves == 2 && sizes[order] >= huge ? large : small)[order];
         *bar += sample_value(sample) * sizes[order];
@@ -109,7 +109,7 @@ void plot_present(struct text *text, const struct page *page)
     FOR_SAMPLES (sample, page->snapshot, M_FREE_BLOCKS) {
         const char *node = sample_label(page->snapshot, sample, 0);
 
-        if (!same(node, last) && ++nodes <= PLOTTED_NODES)
+        if (!streq(node, last) && ++nodes <= PLOTTED_NODES)
             plot_node(text, page->snapshot, node);
         last = node;
     }
@@ -175,7 +175,7 @@ static void plot_series(struct text *text, const struct minutes *day, const stru
                         struct chart chart)
 {
     CLEANUP(free_pointer)
-    double *values = must(calloc(LENGTH(plot->curve) * day->count, sizeof *values));
+    double *values = check_alloc(calloc(LENGTH(plot->curve) * day->count, sizeof *values));
     double most = NAN;
 
     for (const struct day_curve *curve = plot->curve;
@@ -203,7 +203,7 @@ static void plot_series(struct text *text, const struct minutes *day, const stru
 void plot_day(struct text *text, const struct minutes *day)
 {
     static const double steps[] = { 1, 2, 5, 15, 30, 60, 120, 240 };
-    CLEANUP(free_pointer) double *times = must(calloc(day->count + 1, sizeof *times));
+    CLEANUP(free_pointer) double *times = check_alloc(calloc(day->count + 1, sizeof *times));
     struct chart chart = { .x = times, .count = day->count, .show_x = show_clock };
     const struct minute *last;
 

@@ -50,7 +50,7 @@ static void gather(struct sweep *sweep, const struct result *first, const struct
 static int draw_sweep(struct text *text, int top, const struct result *first,
                       const struct result *end)
 {
-    CLEANUP(free_pointer) struct sweep *sweep = must(malloc(sizeof *sweep));
+    CLEANUP(free_pointer) struct sweep *sweep = check_alloc(malloc(sizeof *sweep));
     char title[200];
     int height;
 

@@ -12,7 +12,7 @@ static void add_known(cJSON *object, const char *key, const char *string)
 static void add_remedy(cJSON *object, const struct finding *finding)
 {
     CLEANUP(text_free) struct text remedy = { 0 };
-    cJSON *steps = must(cJSON_CreateArray());
+    cJSON *steps = check_alloc(cJSON_CreateArray());
 
     for (size_t i = 0; i < finding->step_count; i++) {
         const struct step *step = &finding->step[i];
@@ -27,7 +27,7 @@ static void add_remedy(cJSON *object, const struct finding *finding)
         if (step->undo)
             text_printf(&remedy, "\n# undo: %s", step->undo);
     }
-    must(cJSON_AddStringToObject(object, "remedy", text_string(&remedy)));
+    check_alloc(cJSON_AddStringToObject(object, "remedy", text_string(&remedy)));
     cJSON_AddItemToObject(object, "steps", steps);
 }
 
@@ -39,7 +39,7 @@ static void add_finding(cJSON *object, const struct finding *finding)
     json_string(object, "severity", severity_names[finding->severity]);
     json_string(object, "summary", finding->summary);
     json_time(object, "since", finding->since);
-    evidence = must(cJSON_AddObjectToObject(object, "evidence"));
+    evidence = check_alloc(cJSON_AddObjectToObject(object, "evidence"));
     add_known(evidence, "comm", finding->process);
     add_known(evidence, "cgroup", finding->cgroup);
     for (size_t i = 0; i < finding->evidence.count; i++)
@@ -53,14 +53,14 @@ cJSON *report_json(const struct report *report)
 
     json_string(document, "verdict", health_names[report->verdict]);
     json_string(document, "summary", report->headline);
-    window = must(cJSON_AddObjectToObject(document, "window"));
-    must(cJSON_AddBoolToObject(window, "since_boot", report->since_boot));
+    window = check_alloc(cJSON_AddObjectToObject(document, "window"));
+    check_alloc(cJSON_AddBoolToObject(window, "since_boot", report->since_boot));
     json_real(window, "seconds", round(report->seconds * 1000) / 1000);
     if (!report->since_boot)
         json_real(window, "own_round_seconds", round(report->left_out * 1000) / 1000);
     json_time(window, "end", report->time);
-    findings = must(cJSON_AddArrayToObject(document, "findings"));
-    unknown = must(cJSON_AddArrayToObject(document, "unknown"));
+    findings = check_alloc(cJSON_AddArrayToObject(document, "findings"));
+    unknown = check_alloc(cJSON_AddArrayToObject(document, "unknown"));
     for (size_t i = 0; i < RULE_COUNT; i++) {
         const struct finding *finding = &report->finding[i];
 

@@ -52,7 +52,7 @@ static struct word show_if(bool wanted, struct word word)
 /* Plain hugetlb stands for each pool. */
 static struct word show_backing(const struct result *result)
 {
-    bool is_sized = same(result->backing, "hugetlb") && result->page_size;
+    bool is_sized = streq(result->backing, "hugetlb") && result->page_size;
     struct word word;
 
     FORMAT(word.text, "%.23s%s%.12s", result->backing, is_sized ? " " : "",
@@ -161,7 +161,7 @@ static void add_figures(struct text *text, const struct group *group, bool count
         const struct figures *figures = figures_of(at, counters);
 
         for (size_t i = 0; i < figures->count; i++)
-            if (!same(figures->figure[i].name, "page_faults"))
+            if (!streq(figures->figure[i].name, "page_faults"))
                 figures_set(&names, figures->figure[i].name, 0);
     }
     for (size_t from = 0; from < names.count; from += FIGURE_COLUMNS)
@@ -229,11 +229,11 @@ static void add_reasons(struct text *text, const struct group *group)
         if (!*result->reason)
             continue;
         FOR_RESULTS (other, group) {
-            if (!same(other->reason, result->reason))
+            if (!streq(other->reason, result->reason))
                 continue;
             is_first &= other >= result;
-            one_backing &= same(other->backing, result->backing);
-            one_case &= same(other->name, result->name);
+            one_backing &= streq(other->backing, result->backing);
+            one_case &= streq(other->name, result->name);
         }
         FORMAT(note, "%s%s%s",
                one_backing ? result->backing
@@ -253,7 +253,7 @@ void results_table(struct text *text, const struct results *results, bool colour
     for (; group.first < last; group.first = group.end) {
         bool swept = false;
 
-        for (; group.end < last && same(group.end->benchmark, group.first->benchmark); group.end++)
+        for (; group.end < last && streq(group.end->benchmark, group.first->benchmark); group.end++)
             swept |= result_same_sweep(group.end, group.first) &&
                      !result_same_case(group.end, group.first);
         text_put(text, group.first == results->result ? "" : "\n");

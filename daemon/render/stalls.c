@@ -5,7 +5,7 @@
 /* Names stay even when empty: together, that is how the row for all the rest is known. */
 static cJSON *new_row(const char *comm, const char *cgroup, const char *kind)
 {
-    cJSON *row = must(cJSON_CreateObject());
+    cJSON *row = check_alloc(cJSON_CreateObject());
 
     cJSON_AddStringToObject(row, "comm", comm);
     cJSON_AddStringToObject(row, "cgroup", cgroup);
@@ -73,7 +73,7 @@ static void add_processes(cJSON *rows, const struct snapshot *snapshot)
         const char *pid = sample_label(snapshot, sample, 0);
         const char *comm = sample_label(snapshot, sample, 1);
         const char *cgroup = sample_label(snapshot, sample, 2);
-        cJSON *row = must(cJSON_CreateObject());
+        cJSON *row = check_alloc(cJSON_CreateObject());
         double bytes[HUGE_KINDS];
 
         json_count(row, "pid", strtoull(pid, NULL, 10));
@@ -95,7 +95,7 @@ static void add_cgroups(cJSON *rows, const struct snapshot *snapshot)
     FOR_SAMPLES (info, snapshot, M_CGROUP_INFO) {
         const char *const *path = LABELS(sample_label(snapshot, info, 0));
         const char *const *keys = metrics[M_CGROUP_INFO].keys;
-        cJSON *row = must(cJSON_CreateObject());
+        cJSON *row = check_alloc(cJSON_CreateObject());
         double bytes[HUGE_KINDS];
 
         for (size_t i = 0; keys[i]; i++)

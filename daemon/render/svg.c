@@ -224,7 +224,7 @@ static void draw_speedup(struct text *body, const struct result *result, const s
     struct interval speedup = result->speedup;
     char label[200], cut[30];
 
-    if (same(result->benchmark, "compare"))
+    if (streq(result->benchmark, "compare"))
         FORMAT(label, "%s", result->name);
     else
         FORMAT(label, "%s %s", result->benchmark, result->name);
@@ -260,7 +260,7 @@ int svg_speedups(struct text *text, int top, const struct results *results)
         if (!(result->speedup.estimate > 0))
             continue;
         first = first ?: result;
-        names_backing |= !same(first->backing, result->backing);
+        names_backing |= !streq(first->backing, result->backing);
         axis.least = fmin(axis.least, fmin(result->speedup.estimate, result->speedup.lower));
         axis.most = fmax(axis.most, fmax(result->speedup.estimate, result->speedup.upper));
         bottom += LINE + 2;

@@ -31,7 +31,7 @@ static void path_cell(struct table *table, const struct view *view, const cJSON 
 
 static bool same_key(const cJSON *a, const cJSON *b, const char *key)
 {
-    return same(json_get_string(a, key), json_get_string(b, key));
+    return streq(json_get_string(a, key), json_get_string(b, key));
 }
 
 static double watched(const cJSON *document)

@@ -9,7 +9,7 @@
 #define SCAN_DEADLINE 120
 
 struct cgroup_watch {
-    struct service *service;
+    struct daemon *daemon;
     struct timer timer;
     struct child child;
     struct snapshot latest, arriving;
@@ -83,7 +83,7 @@ static void scan(void *data);
 static void on_end(void *data, enum child_end end, const char *how)
 {
     struct cgroup_watch *watch = data;
-    const struct settings *settings = watch->service->settings;
+    const struct settings *settings = watch->daemon->settings;
 
     if (watch->outdated) {
         watch->outdated = false;
@@ -102,15 +102,15 @@ static void on_end(void *data, enum child_end end, const char *how)
         watch->causes.length = 0;
         text_printf(&watch->causes, "the scan of cgroups failed: %s", how);
     }
-    if (watch->causes.length && !same(watch->causes.data, text_string(&watch->said)))
-        say(LOG_WARNING, "%s", watch->causes.data);
+    if (watch->causes.length && !streq(watch->causes.data, text_string(&watch->said)))
+        log_message(LOG_WARNING, "%s", watch->causes.data);
     text_free(&watch->said);
     watch->said = watch->causes;
     watch->causes = (struct text){ 0 };
     snapshot_free(&watch->latest);
     watch->latest = watch->arriving;
     watch->arriving = (struct snapshot){ 0 };
-    timer_set(&watch->timer, watch->service->loop, settings->cgroup_interval, scan, watch);
+    timer_set(&watch->timer, watch->daemon->loop, settings->cgroup_interval, scan, watch);
 }
 
 /* Appends one argument, with its NUL. */
@@ -122,7 +122,7 @@ static void add_argument(struct text *words, const char *flag, const char *value
 
 static void describe_scan(const struct cgroup_watch *watch, struct text *words)
 {
-    const struct settings *settings = watch->service->settings;
+    const struct settings *settings = watch->daemon->settings;
 
     add_argument(words, "scan", "");
     if (*settings->root) {
@@ -152,38 +152,38 @@ static void scan(void *data)
 
     describe_scan(watch, &words);
     for (size_t at = 0; at < words.length; at += strlen(words.data + at) + 1) {
-        arguments = must(reallocarray(arguments, count + 2, sizeof *arguments));
+        arguments = check_alloc(reallocarray(arguments, count + 2, sizeof *arguments));
         arguments[count++] = words.data + at;
         arguments[count] = NULL;
     }
-    r = child_start(&watch->child, watch->service->loop, arguments, SCAN_DEADLINE);
+    r = child_start(&watch->child, watch->daemon->loop, arguments, SCAN_DEADLINE);
     if (r < 0)
         on_end(watch, CHILD_FAILED, strerror(-r));
 }
 
-static int start(struct service *service)
+static int start(struct daemon *daemon)
 {
     struct cgroup_watch *watch;
 
-    if (!is_wanted(service->settings))
+    if (!is_wanted(daemon->settings))
         return 0;
-    watch = service->cgroups = must(calloc(1, sizeof *watch));
-    watch->service = service;
+    watch = daemon->cgroups = check_alloc(calloc(1, sizeof *watch));
+    watch->daemon = daemon;
     watch->child = (struct child){ .data = watch, .on_message = on_message, .on_end = on_end };
     scan(watch);
     return 0;
 }
 
-static void collect(struct service *service, struct snapshot *snapshot, const char *scraper)
+static void collect(struct daemon *daemon, struct snapshot *snapshot, const char *scraper)
 {
     (void)scraper;
-    if (service->cgroups)
-        snapshot_append(snapshot, &service->cgroups->latest);
+    if (daemon->cgroups)
+        snapshot_append(snapshot, &daemon->cgroups->latest);
 }
 
-static void reload(struct service *service)
+static void reload(struct daemon *daemon)
 {
-    struct cgroup_watch *watch = service->cgroups;
+    struct cgroup_watch *watch = daemon->cgroups;
 
     if (!watch)
         return;
@@ -195,9 +195,9 @@ static void reload(struct service *service)
         scan(watch);
 }
 
-static void stop(struct service *service)
+static void stop(struct daemon *daemon)
 {
-    struct cgroup_watch *watch = service->cgroups;
+    struct cgroup_watch *watch = daemon->cgroups;
 
     if (!watch)
         return;
@@ -208,7 +208,7 @@ static void stop(struct service *service)
     text_free(&watch->causes);
     text_free(&watch->said);
     free(watch);
-    service->cgroups = NULL;
+    daemon->cgroups = NULL;
 }
 
 const struct part cgroups_part = {

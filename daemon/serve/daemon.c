@@ -18,25 +18,19 @@ extern const struct part web_part, tracing_part, cgroups_part, rounds_part;
 static const struct part *const parts[] = { &web_part,    &tracing_part, &cgroups_part,
                                             &rounds_part, &judge_part,   &timeline_part };
 
-struct daemon {
-    struct service service;
-    struct settings current; /* borrows from the settings at start and from `reloaded` */
-    struct settings reloaded;
-};
-
-const struct snapshot *service_collect(struct service *service, const char *scraper)
+const struct snapshot *daemon_collect(struct daemon *daemon, const char *scraper)
 {
-    struct snapshot *snapshot = &service->snapshot;
+    struct snapshot *snapshot = &daemon->snapshot;
 
     snapshot_truncate(snapshot, 0);
-    counters_collect(&service->counters, snapshot);
+    counters_collect(&daemon->counters, snapshot);
     if (scraper) {
-        collect_process(&service->self, service->started, snapshot);
-        snapshot_count(snapshot, M_RESTART_NEEDED, NULL, service->restart_needed);
+        collect_process(&daemon->self, daemon->started, snapshot);
+        snapshot_count(snapshot, M_RESTART_NEEDED, NULL, daemon->restart_needed);
     }
     for (size_t i = 0; i < LENGTH(parts); i++)
         if (parts[i]->collect)
-            parts[i]->collect(service, snapshot, scraper);
+            parts[i]->collect(daemon, snapshot, scraper);
     return snapshot;
 }
 
@@ -48,7 +42,7 @@ static void reload(struct daemon *daemon)
     char error[REASON_SIZE];
 
     if (settings_load(&fresh, command_find("serve"), current->arguments, error) < 0) {
-        say(LOG_ERR, "reload failed, and the old settings stay: %s", error);
+        log_message(LOG_ERR, "reload failed, and the old settings stay: %s", error);
         return;
     }
     for (const struct option_row *row = option_rows; row < option_rows + option_count; row++) {
@@ -60,17 +54,17 @@ static void reload(struct daemon *daemon)
     for (size_t i = 0; i < collector_count; i++)
         if ((fresh.disabled_collectors ^ current->disabled_collectors) & 1U << i)
             text_printf(&applied, " " COLLECTOR_PREFIX "%s", collectors[i].name);
-    daemon->service.restart_needed = waiting.length;
-    daemon->service.counters.disabled = current->disabled_collectors = fresh.disabled_collectors;
+    daemon->restart_needed = waiting.length;
+    daemon->counters.disabled = current->disabled_collectors = fresh.disabled_collectors;
     outdated = daemon->reloaded;
     daemon->reloaded = fresh;
     fresh = outdated;
     for (size_t i = 0; i < LENGTH(parts); i++)
         if (parts[i]->reload)
-            parts[i]->reload(&daemon->service);
+            parts[i]->reload(daemon);
     if (waiting.length)
-        say(LOG_WARNING, "a restart is needed to change:%s", waiting.data);
-    say(LOG_INFO, "reloaded; changed:%s", applied.length ? applied.data : " nothing");
+        log_message(LOG_WARNING, "a restart is needed to change:%s", waiting.data);
+    log_message(LOG_INFO, "reloaded; changed:%s", applied.length ? applied.data : " nothing");
 }
 
 static int on_signal(sd_event_source *source, const struct signalfd_siginfo *info, void *daemon)
@@ -87,7 +81,7 @@ static int open_loop(struct daemon *daemon)
 {
     static const int handled[] = { SIGTERM, SIGINT, SIGHUP };
     sigset_t blocked;
-    int r = sd_event_new(&daemon->service.loop);
+    int r = sd_event_new(&daemon->loop);
 
     signal(SIGPIPE, SIG_IGN);
     signal(SIGCHLD, SIG_DFL);
@@ -96,69 +90,68 @@ static int open_loop(struct daemon *daemon)
     for (size_t i = 0; r >= 0 && i < LENGTH(handled); i++) {
         sigaddset(&blocked, handled[i]);
         sigprocmask(SIG_BLOCK, &blocked, NULL);
-        r = sd_event_add_signal(daemon->service.loop, NULL, handled[i], on_signal, daemon);
+        r = sd_event_add_signal(daemon->loop, NULL, handled[i], on_signal, daemon);
     }
     if (r >= 0)
-        r = sd_event_set_watchdog(daemon->service.loop, true);
-    return r < 0 ? complain(1, "cannot set up the event loop: %s", strerror(-r)) : 0;
+        r = sd_event_set_watchdog(daemon->loop, true);
+    return r < 0 ? log_error(1, "cannot set up the event loop: %s", strerror(-r)) : 0;
 }
 
-static int start_parts(struct service *service, bool privileged)
+static int start_parts(struct daemon *daemon, bool privileged)
 {
     int status = 0;
 
     for (size_t i = 0; status == 0 && i < LENGTH(parts); i++)
         if (parts[i]->privileged == privileged)
-            status = parts[i]->start(service);
+            status = parts[i]->start(daemon);
     return status;
 }
 
-static int drop_privileges(const struct service *service)
+static int drop_privileges(const struct daemon *daemon)
 {
-    int r = privileges_drop((service_tracer(service) ? KEEP_BPF : 0) |
-                            (service->settings->process_largest ? KEEP_PTRACE : 0));
+    int r = privileges_drop((daemon_tracer(daemon) ? KEEP_BPF : 0) |
+                            (daemon->settings->process_largest ? KEEP_PTRACE : 0));
 
-    return r < 0 ? complain(1, "cannot drop capabilities: %s", strerror(-r)) : 0;
+    return r < 0 ? log_error(1, "cannot drop capabilities: %s", strerror(-r)) : 0;
 }
 
-static int run_loop(struct service *service)
+static int run_loop(struct daemon *daemon)
 {
     int r;
 
-    service_collect(service, NULL);
+    daemon_collect(daemon, NULL);
     malloc_trim(0);
-    say(LOG_INFO, "version " PACKAGE_VERSION " is ready");
+    log_message(LOG_INFO, "version " PACKAGE_VERSION " is ready");
     sd_notify(0, "READY=1");
-    r = sd_event_loop(service->loop);
+    r = sd_event_loop(daemon->loop);
     sd_notify(0, "STOPPING=1");
-    return r < 0 ? complain(1, "the event loop failed: %s", strerror(-r)) : 0;
+    return r < 0 ? log_error(1, "the event loop failed: %s", strerror(-r)) : 0;
 }
 
-int service_run(const struct settings *settings)
+int daemon_run(const struct settings *settings)
 {
-    CLEANUP(free_pointer) struct daemon *daemon = must(calloc(1, sizeof *daemon));
-    struct service *service = &daemon->service;
+    CLEANUP(free_pointer) struct daemon *daemon = check_alloc(calloc(1, sizeof *daemon));
     int status;
 
     daemon->current = *settings;
-    service->settings = &daemon->current;
-    service->started = wall_clock();
-    root_open_live(&service->self, "/proc", "/sys");
-    status = open_host(settings, &service->root, &service->counters) ? 0 : EXIT_USAGE;
-    service->counters.on_change = say_collector_change;
+    daemon->settings = &daemon->current;
+    daemon->started = wall_clock();
+    root_open_live(&daemon->self, "/proc", "/sys");
+    status = open_host(settings, &daemon->root, &daemon->counters) ? 0 : EXIT_USAGE;
+    daemon->counters.on_change = log_collector_change;
     status = status ?: open_loop(daemon);
-    status = status ?: start_parts(service, true);
-    status = status ?: drop_privileges(service);
-    status = status ?: start_parts(service, false);
-    status = status ?: run_loop(service);
+    status = status ?: start_parts(daemon, true);
+    status = status ?: drop_privileges(daemon);
+    status = status ?: start_parts(daemon, false);
+    status = status ?: run_loop(daemon);
 
     for (size_t i = LENGTH(parts); i--;)
         if (parts[i]->stop)
-            parts[i]->stop(service);
-    sd_event_unref(service->loop);
-    snapshot_free(&service->snapshot);
-    root_close(&service->root);
-    root_close(&service->self);
+            parts[i]->stop(daemon);
+    sd_event_unref(daemon->loop);
+    snapshot_free(&daemon->snapshot);
+    root_close(&daemon->root);
+    root_close(&daemon->self);
     settings_free(&daemon->reloaded);
     return status;
 }

@@ -6,8 +6,10 @@
 #include "daemon/settings/options.h"
 #include "probes/counters/counters.h"
 
-struct service {
+struct daemon {
     const struct settings *settings; /* a reload changes the values that allow it */
+    struct settings current;         /* borrows from the settings at start and from `reloaded` */
+    struct settings reloaded;
     sd_event *loop;
     double started; /* seconds since 1970 */
     bool restart_needed;
@@ -29,21 +31,21 @@ struct part {
     bool privileged; /* starts before the capabilities are dropped */
 
     /* Returns 0, or says why and returns the daemon's exit status. */
-    int (*start)(struct service *service);
+    int (*start)(struct daemon *daemon);
 
     /* `scraper` tells one client from another, and is NULL when the daemon itself reads. */
-    void (*collect)(struct service *service, struct snapshot *snapshot, const char *scraper);
-    void (*reload)(struct service *service);
+    void (*collect)(struct daemon *daemon, struct snapshot *snapshot, const char *scraper);
+    void (*reload)(struct daemon *daemon);
 
     /* Called even if the part never started. */
-    void (*stop)(struct service *service);
+    void (*stop)(struct daemon *daemon);
 };
 
 /* Runs until SIGTERM or SIGINT, and returns the exit status. */
-int service_run(const struct settings *settings);
+int daemon_run(const struct settings *settings);
 
 /* A fresh reading of everything, which lasts until the next. */
-const struct snapshot *service_collect(struct service *service, const char *scraper);
+const struct snapshot *daemon_collect(struct daemon *daemon, const char *scraper);
 
 /* A timer that fires once for each time it is set. Zero-initialised is unset. */
 struct timer {

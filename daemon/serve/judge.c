@@ -12,7 +12,7 @@ struct judge {
     struct engine engine;
     struct report report;
     uint64_t stall_cursor;
-    void (*seen)(struct service *service, const struct tick *tick);
+    void (*seen)(struct daemon *daemon, const struct tick *tick);
 };
 
 static void say_change(const struct finding *before, const struct finding *after)
@@ -20,103 +20,102 @@ static void say_change(const struct finding *before, const struct finding *after
     static const int priorities[] = { LOG_NOTICE, LOG_NOTICE, LOG_WARNING, LOG_ERR };
 
     if (!after->severity)
-        say(LOG_NOTICE, "finding %s ended", after->id);
+        log_message(LOG_NOTICE, "finding %s ended", after->id);
     else
-        say(priorities[after->severity], "finding %s %s (%s): %s", after->id,
-            before->severity ? "changed" : "started", severity_names[after->severity],
-            after->summary);
+        log_message(priorities[after->severity], "finding %s %s (%s): %s", after->id,
+                    before->severity ? "changed" : "started", severity_names[after->severity],
+                    after->summary);
 }
 
 /* A capture stands still, and is judged since boot. A --root whose counters move is a host. */
-static struct view open_view(struct service *service, const struct snapshot *now)
+static struct view open_view(struct daemon *daemon, const struct snapshot *now)
 {
-    const struct judge *judge = service->judge;
-    bool is_capture = !root_is_live(&service->root) && !judge->history.moved;
-    struct view view = view_open(service->settings, now, is_capture ? NULL : &judge->history,
-                                 service->settings->judge_window);
+    const struct judge *judge = daemon->judge;
+    bool is_capture = !root_is_live(&daemon->root) && !judge->history.moved;
+    struct view view = view_open(daemon->settings, now, is_capture ? NULL : &judge->history,
+                                 daemon->settings->judge_window);
 
-    view.results = rounds_results(service);
+    view.results = rounds_results(daemon);
     view.streaks = &judge->streaks;
-    if (*rounds_trouble(service))
-        view.no_benchmarks = rounds_trouble(service);
+    if (*rounds_trouble(daemon))
+        view.no_benchmarks = rounds_trouble(daemon);
     else if (!view.results->count)
         view.no_benchmarks = "the first round has not ended";
-    if (!service_tracer(service))
-        view.no_tracing =
-            why_untraced(service->settings, "stalls are not traced; the log says why");
+    if (!daemon_tracer(daemon))
+        view.no_tracing = why_untraced(daemon->settings, "stalls are not traced; the log says why");
     return view;
 }
 
-static double report_time(const struct service *service)
+static double report_time(const struct daemon *daemon)
 {
-    return root_is_live(&service->root) ? wall_clock() : NAN;
+    return root_is_live(&daemon->root) ? wall_clock() : NAN;
 }
 
-static void take_reading(struct service *service, bool own)
+static void take_reading(struct daemon *daemon, bool own)
 {
-    const struct settings *settings = service->settings;
-    const struct snapshot *now = service_collect(service, NULL);
-    struct judge *judge = service->judge;
+    const struct settings *settings = daemon->settings;
+    const struct snapshot *now = daemon_collect(daemon, NULL);
+    struct judge *judge = daemon->judge;
     CLEANUP(view_close) struct view view;
 
     history_fit(&judge->history, settings->judge_interval, settings->judge_window,
                 2 * settings->sustained);
     history_add(&judge->history, now, monotonic(), own);
-    history_add_stalls(&judge->history, service_tracer(service), &judge->stall_cursor, own);
-    streaks_update(&judge->streaks, rounds_results(service), settings->slower_ratio);
-    view = open_view(service, now);
+    history_add_stalls(&judge->history, daemon_tracer(daemon), &judge->stall_cursor, own);
+    streaks_update(&judge->streaks, rounds_results(daemon), settings->slower_ratio);
+    view = open_view(daemon, now);
 
     /* A running round's buffers would pass for the host's own use of memory. */
-    if (!rounds_running(service))
-        engine_judge(&judge->engine, &view, judge->history.time, report_time(service));
+    if (!rounds_running(daemon))
+        engine_judge(&judge->engine, &view, judge->history.time, report_time(daemon));
     if (judge->seen) {
         CLEANUP(report_free) struct report report = { 0 };
 
-        engine_report(&judge->engine, &view, report_time(service), &report);
-        judge->seen(service, &(struct tick){ wall_clock(), now, &report, own });
+        engine_report(&judge->engine, &view, report_time(daemon), &report);
+        judge->seen(daemon, &(struct tick){ wall_clock(), now, &report, own });
     }
 }
 
 static void on_timer(void *data)
 {
-    struct service *service = data;
+    struct daemon *daemon = data;
 
-    timer_set(&service->judge->timer, service->loop, service->settings->judge_interval, on_timer,
-              service);
-    take_reading(service, rounds_running(service));
+    timer_set(&daemon->judge->timer, daemon->loop, daemon->settings->judge_interval, on_timer,
+              daemon);
+    take_reading(daemon, rounds_running(daemon));
 }
 
-static void before_round(struct service *service)
+static void before_round(struct daemon *daemon)
 {
-    take_reading(service, false);
+    take_reading(daemon, false);
 }
 
-static void after_round(struct service *service)
+static void after_round(struct daemon *daemon)
 {
-    take_reading(service, true);
+    take_reading(daemon, true);
 }
 
 /* Also after a reload, so that new thresholds and a new interval apply at once. */
-static void read_soon(struct service *service)
+static void read_soon(struct daemon *daemon)
 {
-    timer_set(&service->judge->timer, service->loop, 0, on_timer, service);
+    timer_set(&daemon->judge->timer, daemon->loop, 0, on_timer, daemon);
 }
 
-static int start(struct service *service)
+static int start(struct daemon *daemon)
 {
-    service->judge = must(calloc(1, sizeof *service->judge));
-    service->judge->engine.on_change = say_change;
-    rounds_watch(service, (struct round_hooks){ before_round, after_round });
-    take_reading(service, false);
-    read_soon(service);
+    daemon->judge = check_alloc(calloc(1, sizeof *daemon->judge));
+    daemon->judge->engine.on_change = say_change;
+    rounds_watch(daemon, (struct round_hooks){ before_round, after_round });
+    take_reading(daemon, false);
+    read_soon(daemon);
     return 0;
 }
 
-static void collect(struct service *service, struct snapshot *snapshot, const char *scraper)
+static void collect(struct daemon *daemon, struct snapshot *snapshot, const char *scraper)
 {
     (void)scraper;
-    for (size_t i = 0; service->judge && i < RULE_COUNT; i++) {
-        const struct finding *finding = &service->judge->engine.rule[i].finding;
+    for (size_t i = 0; daemon->judge && i < RULE_COUNT; i++) {
+        const struct finding *finding = &daemon->judge->engine.rule[i].finding;
 
         if (finding->severity)
             snapshot_count(snapshot, M_FINDING,
@@ -124,37 +123,37 @@ static void collect(struct service *service, struct snapshot *snapshot, const ch
     }
 }
 
-static void stop(struct service *service)
+static void stop(struct daemon *daemon)
 {
-    struct judge *judge = service->judge;
+    struct judge *judge = daemon->judge;
 
     if (!judge)
         return;
-    rounds_watch(service, (struct round_hooks){ 0 });
+    rounds_watch(daemon, (struct round_hooks){ 0 });
     timer_cancel(&judge->timer);
     history_free(&judge->history);
     engine_free(&judge->engine);
     report_free(&judge->report);
     free(judge);
-    service->judge = NULL;
+    daemon->judge = NULL;
 }
 
 const struct part judge_part = {
     .start = start, .collect = collect, .reload = read_soon, .stop = stop
 };
 
-const struct report *judge_report(struct service *service)
+const struct report *judge_report(struct daemon *daemon)
 {
-    struct judge *judge = service->judge;
-    CLEANUP(view_close) struct view view = open_view(service, service_collect(service, NULL));
+    struct judge *judge = daemon->judge;
+    CLEANUP(view_close) struct view view = open_view(daemon, daemon_collect(daemon, NULL));
 
-    engine_report(&judge->engine, &view, report_time(service), &judge->report);
+    engine_report(&judge->engine, &view, report_time(daemon), &judge->report);
     add_status(&judge->report, &view);
     return &judge->report;
 }
 
-void judge_watch(struct service *service,
-                 void (*seen)(struct service *service, const struct tick *tick))
+void judge_watch(struct daemon *daemon,
+                 void (*seen)(struct daemon *daemon, const struct tick *tick))
 {
-    service->judge->seen = seen;
+    daemon->judge->seen = seen;
 }

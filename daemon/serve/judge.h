@@ -7,7 +7,7 @@
 extern const struct part judge_part;
 
 /* The findings of the latest reading, with status lines made now. Lasts until the loop goes on. */
-const struct report *judge_report(struct service *service);
+const struct report *judge_report(struct daemon *daemon);
 
 struct tick {
     double time; /* seconds since 1970 */
@@ -18,5 +18,5 @@ struct tick {
 
 /* `seen` gets each reading after it was judged: one just after start-up, one every 15 s, and one at
  * each end of a round. Call it once the judge has started. */
-void judge_watch(struct service *service,
-                 void (*seen)(struct service *service, const struct tick *tick));
+void judge_watch(struct daemon *daemon,
+                 void (*seen)(struct daemon *daemon, const struct tick *tick));

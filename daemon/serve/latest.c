@@ -4,13 +4,13 @@ void latest_put(struct latest *latest, const struct result *result)
 {
     latest->series_current = false;
     for (size_t i = 0; i < experiment_count; i++)
-        if (result->status == STATUS_OK && same(experiments[i]->name, result->benchmark))
+        if (result->status == STATUS_OK && streq(experiments[i]->name, result->benchmark))
             latest->succeeded[i] = result->time;
     for (size_t i = 0; i < latest->results.count; i++) {
         struct result *old = &latest->results.result[i];
 
-        if (same(old->benchmark, result->benchmark) && same(old->name, result->name) &&
-            same(old->backing, result->backing) && old->page_size == result->page_size &&
+        if (streq(old->benchmark, result->benchmark) && streq(old->name, result->name) &&
+            streq(old->backing, result->backing) && old->page_size == result->page_size &&
             (old->threads == result->threads || old->status != STATUS_OK ||
              result->status != STATUS_OK)) {
             *old = *result;
@@ -54,7 +54,7 @@ static void add_experiment(struct latest *latest, size_t row)
     for (size_t i = 0; i < latest->results.count; i++) {
         const struct result *result = &latest->results.result[i];
 
-        if (!same(result->benchmark, experiment->name) || result->status != STATUS_OK)
+        if (!streq(result->benchmark, experiment->name) || result->status != STATUS_OK)
             continue;
         if (!newest || result->time > newest->time)
             newest = result;

@@ -14,7 +14,7 @@
 #define JITTER 0.1
 
 struct rounds {
-    struct service *service;
+    struct daemon *daemon;
     struct round_hooks hooks;
     struct child child;
     bool outdated; /* the running round has the plan from before a reload */
@@ -41,7 +41,7 @@ static void schedule(struct rounds *rounds, double delay)
 {
     rounds->due = rounds->interval > 0 ? monotonic() + delay : NAN;
     if (rounds->interval > 0)
-        timer_set(&rounds->timer, rounds->service->loop, delay, start_round, rounds);
+        timer_set(&rounds->timer, rounds->daemon->loop, delay, start_round, rounds);
     else
         timer_cancel(&rounds->timer);
 }
@@ -73,17 +73,17 @@ static void on_message(void *data, const cJSON *message)
     const cJSON *item = message->child;
     struct result result;
 
-    if (same(item->string, "result") && !rounds->outdated && !result_from_json(item, &result)) {
+    if (streq(item->string, "result") && !rounds->outdated && !result_from_json(item, &result)) {
         latest_put(&rounds->latest, &result);
-    } else if (same(item->string, "finished")) {
+    } else if (streq(item->string, "finished")) {
         rounds->turn++;
-    } else if (same(item->string, "stall")) {
+    } else if (streq(item->string, "stall")) {
         rounds->compact_stalls += (uint64_t)json_get_real(item, "compactions");
         rounds->stall_seconds += json_get_real(item, "seconds");
-    } else if (same(item->string, "skip")) {
+    } else if (streq(item->string, "skip")) {
         rounds->skip = (enum skip)json_get_real(item, "reason");
         FORMAT(rounds->detail, "%s", json_get_string(item, "detail"));
-    } else if (same(item->string, "host")) {
+    } else if (streq(item->string, "host")) {
         cJSON_Delete(rounds->host);
         rounds->host = cJSON_Duplicate(item, true);
     }
@@ -109,11 +109,11 @@ static void on_end(void *data, enum child_end end, const char *how)
     if (rounds->skip)
         FORMAT(rounds->trouble, "the last round was skipped or cut short: %s", rounds->detail);
     if (rounds->skip && rounds->skip != rounds->last_skip)
-        say(LOG_NOTICE, "round skipped or cut short (%s): %s", skip_names[rounds->skip],
-            rounds->detail);
+        log_message(LOG_NOTICE, "round skipped or cut short (%s): %s", skip_names[rounds->skip],
+                    rounds->detail);
     rounds->last_skip = rounds->skip;
     if (rounds->hooks.after)
-        rounds->hooks.after(rounds->service);
+        rounds->hooks.after(rounds->daemon);
     schedule(rounds, rounds->outdated ? FIRST_DELAY : next_delay(rounds));
     rounds->outdated = false;
 }
@@ -133,7 +133,7 @@ static void list_in_turn(struct rounds *rounds, struct text *names)
     char error[REASON_SIZE];
     size_t count = 0;
 
-    choose_experiments(&chosen, rounds->service->settings->round_experiments, error);
+    choose_experiments(&chosen, rounds->daemon->settings->round_experiments, error);
     for (int stage = 0; stage <= 2; stage++)
         for (size_t i = 0; i < chosen.count; i++)
             if (stage_of(chosen.experiment[i]) == stage)
@@ -147,7 +147,7 @@ static void list_in_turn(struct rounds *rounds, struct text *names)
 static void start_round(void *data)
 {
     struct rounds *rounds = data;
-    const struct settings *settings = rounds->service->settings;
+    const struct settings *settings = rounds->daemon->settings;
     CLEANUP(text_free) struct text names = { 0 };
     char budget[32], stall_budget[32], how[100];
     int r;
@@ -157,12 +157,12 @@ static void start_round(void *data)
     FORMAT(stall_budget, "%.3fs", settings->round_stall_budget);
     timer_cancel(&rounds->timer);
     if (rounds->hooks.before)
-        rounds->hooks.before(rounds->service);
+        rounds->hooks.before(rounds->daemon);
     rounds->skip = SKIP_NONE;
     rounds->first_turn = rounds->turn;
     rounds->started = monotonic();
     rounds->due = NAN;
-    r = child_start(&rounds->child, rounds->service->loop,
+    r = child_start(&rounds->child, rounds->daemon->loop,
                     (const char *[]){ "round", "--bench.experiments", names.data, "--bench.cases",
                                       settings->round_cases, "--backing", settings->round_backing,
                                       "--bench.cpus", settings->round_cpus, "--bench.budget",
@@ -174,10 +174,10 @@ static void start_round(void *data)
     }
 }
 
-static void apply_settings(struct service *service)
+static void apply_settings(struct daemon *daemon)
 {
-    const struct settings *settings = service->settings;
-    struct rounds *rounds = service->rounds;
+    const struct settings *settings = daemon->settings;
+    struct rounds *rounds = daemon->rounds;
     struct text plan = { 0 };
     bool is_new_plan;
 
@@ -185,7 +185,7 @@ static void apply_settings(struct service *service)
         return;
     text_printf(&plan, "%s %s %s", settings->round_experiments, settings->round_cases,
                 settings->round_backing);
-    is_new_plan = !same(plan.data, text_string(&rounds->plan));
+    is_new_plan = !streq(plan.data, text_string(&rounds->plan));
     text_free(&rounds->plan);
     rounds->plan = plan;
 
@@ -206,25 +206,25 @@ static void apply_settings(struct service *service)
     }
 }
 
-static int start_rounds(struct service *service)
+static int start_rounds(struct daemon *daemon)
 {
     struct rounds *rounds;
 
-    if (!root_is_live(&service->root))
+    if (!root_is_live(&daemon->root))
         return 0;
-    rounds = service->rounds = must(malloc(sizeof *rounds));
-    *rounds = (struct rounds){ .service = service,
+    rounds = daemon->rounds = check_alloc(malloc(sizeof *rounds));
+    *rounds = (struct rounds){ .daemon = daemon,
                                .child = { rounds, on_message, on_end },
                                .requested = -INFINITY,
                                .backoff = 1,
                                .random = (uint64_t)(wall_clock() * 1e6) };
-    apply_settings(service);
+    apply_settings(daemon);
     return 0;
 }
 
-static void collect_rounds(struct service *service, struct snapshot *snapshot, const char *scraper)
+static void collect_rounds(struct daemon *daemon, struct snapshot *snapshot, const char *scraper)
 {
-    struct rounds *rounds = service->rounds;
+    struct rounds *rounds = daemon->rounds;
 
     (void)scraper;
     if (!rounds)
@@ -239,9 +239,9 @@ static void collect_rounds(struct service *service, struct snapshot *snapshot, c
     snapshot_real(snapshot, M_BENCH_STALL_SECONDS, NULL, rounds->stall_seconds);
 }
 
-static void stop_rounds(struct service *service)
+static void stop_rounds(struct daemon *daemon)
 {
-    struct rounds *rounds = service->rounds;
+    struct rounds *rounds = daemon->rounds;
 
     if (!rounds)
         return;
@@ -251,55 +251,55 @@ static void stop_rounds(struct service *service)
     text_free(&rounds->plan);
     cJSON_Delete(rounds->host);
     free(rounds);
-    service->rounds = NULL;
+    daemon->rounds = NULL;
 }
 
 const struct part rounds_part = {
     .start = start_rounds, .collect = collect_rounds, .reload = apply_settings, .stop = stop_rounds
 };
 
-const struct results *rounds_results(const struct service *service)
+const struct results *rounds_results(const struct daemon *daemon)
 {
     static const struct results none;
 
-    return service->rounds ? &service->rounds->latest.results : &none;
+    return daemon->rounds ? &daemon->rounds->latest.results : &none;
 }
 
-cJSON *rounds_json(struct service *service)
+cJSON *rounds_json(struct daemon *daemon)
 {
-    const cJSON *host = service->rounds ? service->rounds->host : NULL;
+    const cJSON *host = daemon->rounds ? daemon->rounds->host : NULL;
     cJSON *document =
-        results_json(rounds_results(service),
-                     host ? cJSON_Duplicate(host, true) : host_json(&service->root), wall_clock());
+        results_json(rounds_results(daemon),
+                     host ? cJSON_Duplicate(host, true) : host_json(&daemon->root), wall_clock());
 
-    cJSON_AddBoolToObject(document, "running", rounds_running(service));
-    json_string(document, "reason", rounds_trouble(service));
+    cJSON_AddBoolToObject(document, "running", rounds_running(daemon));
+    json_string(document, "reason", rounds_trouble(daemon));
     return document;
 }
 
-bool rounds_running(const struct service *service)
+bool rounds_running(const struct daemon *daemon)
 {
-    return service->rounds && service->rounds->child.pid;
+    return daemon->rounds && daemon->rounds->child.pid;
 }
 
-const char *rounds_trouble(const struct service *service)
+const char *rounds_trouble(const struct daemon *daemon)
 {
-    const struct rounds *rounds = service->rounds;
+    const struct rounds *rounds = daemon->rounds;
 
     if (!rounds)
         return "a capture cannot be benchmarked";
     return rounds->interval > 0 || rounds->started > 0 ? rounds->trouble : "rounds are off";
 }
 
-void rounds_watch(struct service *service, struct round_hooks hooks)
+void rounds_watch(struct daemon *daemon, struct round_hooks hooks)
 {
-    if (service->rounds)
-        service->rounds->hooks = hooks;
+    if (daemon->rounds)
+        daemon->rounds->hooks = hooks;
 }
 
-int rounds_request(struct service *service)
+int rounds_request(struct daemon *daemon)
 {
-    struct rounds *rounds = service->rounds;
+    struct rounds *rounds = daemon->rounds;
 
     if (!rounds)
         return -EOPNOTSUPP;

@@ -7,25 +7,25 @@
 #include "probes/results/result.h"
 
 /* The latest result of each case; empty before the first round, and if rounds are off. */
-const struct results *rounds_results(const struct service *service);
+const struct results *rounds_results(const struct daemon *daemon);
 
 /* The document of /api/v1/benchmarks. */
-cJSON *rounds_json(struct service *service);
+cJSON *rounds_json(struct daemon *daemon);
 
-bool rounds_running(const struct service *service);
+bool rounds_running(const struct daemon *daemon);
 
 /* Why there are no rounds, or why the last was skipped or cut short; else "". */
-const char *rounds_trouble(const struct service *service);
+const char *rounds_trouble(const struct daemon *daemon);
 
 /* If set, these are called just before a round starts and after its child is gone. */
 struct round_hooks {
-    void (*before)(struct service *service);
-    void (*after)(struct service *service);
+    void (*before)(struct daemon *daemon);
+    void (*after)(struct daemon *daemon);
 };
-void rounds_watch(struct service *service, struct round_hooks hooks);
+void rounds_watch(struct daemon *daemon, struct round_hooks hooks);
 
 #define SECONDS_BETWEEN_REQUESTS 60
 
 /* Starts a round now. Returns -EBUSY if one runs, -EAGAIN if the last was too recent, and
  * -EOPNOTSUPP if this daemon runs none. */
-int rounds_request(struct service *service);
+int rounds_request(struct daemon *daemon);

@@ -5,46 +5,46 @@
 #include "daemon/serve/tracing.h"
 
 /* There is a reading at each end of a round, so one flag fits all stalls since the last. */
-static void take_stalls(struct service *service, bool own_round)
+static void take_stalls(struct daemon *daemon, bool own_round)
 {
-    struct tracer *tracer = service_tracer(service);
+    struct tracer *tracer = daemon_tracer(daemon);
     const struct stall *stall;
 
     if (!tracer)
         return;
     tracer_read(tracer);
-    while ((stall = tracer_next_stall(tracer, &service->timeline->stall_cursor)))
-        timeline_add_stall(service->timeline, stall, own_round);
+    while ((stall = tracer_next_stall(tracer, &daemon->timeline->stall_cursor)))
+        timeline_add_stall(daemon->timeline, stall, own_round);
 }
 
-static void on_tick(struct service *service, const struct tick *tick)
+static void on_tick(struct daemon *daemon, const struct tick *tick)
 {
-    timeline_add(service->timeline, &(struct reading){ tick->time, monotonic(), tick->snapshot,
-                                                       tick->report, tick->own_round });
-    take_stalls(service, tick->own_round);
+    timeline_add(daemon->timeline, &(struct reading){ tick->time, monotonic(), tick->snapshot,
+                                                      tick->report, tick->own_round });
+    take_stalls(daemon, tick->own_round);
 }
 
-static int start(struct service *service)
+static int start(struct daemon *daemon)
 {
-    service->timeline = must(calloc(1, sizeof *service->timeline));
-    judge_watch(service, on_tick);
+    daemon->timeline = check_alloc(calloc(1, sizeof *daemon->timeline));
+    judge_watch(daemon, on_tick);
     return 0;
 }
 
-static void stop(struct service *service)
+static void stop(struct daemon *daemon)
 {
-    if (!service->timeline)
+    if (!daemon->timeline)
         return;
-    judge_watch(service, NULL);
-    timeline_free(service->timeline);
-    free(service->timeline);
-    service->timeline = NULL;
+    judge_watch(daemon, NULL);
+    timeline_free(daemon->timeline);
+    free(daemon->timeline);
+    daemon->timeline = NULL;
 }
 
 const struct part timeline_part = { .start = start, .stop = stop };
 
-struct minutes service_minutes(struct service *service, double seconds)
+struct minutes service_minutes(struct daemon *daemon, double seconds)
 {
-    take_stalls(service, rounds_running(service));
-    return timeline_recent(service->timeline, seconds, monotonic());
+    take_stalls(daemon, rounds_running(daemon));
+    return timeline_recent(daemon->timeline, seconds, monotonic());
 }

@@ -7,4 +7,4 @@
 extern const struct part timeline_part;
 
 /* The last `seconds`, with the stalls up to now. Lasts until the loop goes on. */
-struct minutes service_minutes(struct service *service, double seconds);
+struct minutes service_minutes(struct daemon *daemon, double seconds);

@@ -32,9 +32,9 @@ struct tracer *open_tracer(const struct settings *settings, char note[REASON_SIZ
     return is_wanted(settings) ? tracer_open(&config, note) : NULL;
 }
 
-struct tracer *service_tracer(const struct service *service)
+struct tracer *daemon_tracer(const struct daemon *daemon)
 {
-    return service->tracing ? service->tracing->tracer : NULL;
+    return daemon->tracing ? daemon->tracing->tracer : NULL;
 }
 
 static int on_events(sd_event_source *source, int fd, uint32_t ready, void *tracer)
@@ -44,32 +44,32 @@ static int on_events(sd_event_source *source, int fd, uint32_t ready, void *trac
     return 0;
 }
 
-static int start(struct service *service)
+static int start(struct daemon *daemon)
 {
     struct tracing *tracing;
     int r;
 
-    if (!is_wanted(service->settings))
+    if (!is_wanted(daemon->settings))
         return 0;
-    tracing = service->tracing = must(calloc(1, sizeof *tracing));
-    tracing->tracer = open_tracer(service->settings, tracing->note);
+    tracing = daemon->tracing = check_alloc(calloc(1, sizeof *tracing));
+    tracing->tracer = open_tracer(daemon->settings, tracing->note);
     if (!tracing->tracer) {
-        say(LOG_WARNING, "not tracing stalls: %s", tracing->note);
+        log_message(LOG_WARNING, "not tracing stalls: %s", tracing->note);
         return 0;
     }
     if (*tracing->note)
-        say(LOG_INFO, "tracing without %s", tracing->note);
-    r = sd_event_add_io(service->loop, &tracing->events, tracer_fd(tracing->tracer), EPOLLIN,
+        log_message(LOG_INFO, "tracing without %s", tracing->note);
+    r = sd_event_add_io(daemon->loop, &tracing->events, tracer_fd(tracing->tracer), EPOLLIN,
                         on_events, tracing->tracer);
-    return r < 0 ? complain(EXIT_FAILURE, "cannot watch for stalls: %s", strerror(-r)) : 0;
+    return r < 0 ? log_error(EXIT_FAILURE, "cannot watch for stalls: %s", strerror(-r)) : 0;
 }
 
-static void collect(struct service *service, struct snapshot *snapshot, const char *scraper)
+static void collect(struct daemon *daemon, struct snapshot *snapshot, const char *scraper)
 {
-    struct tracer *tracer = service_tracer(service);
+    struct tracer *tracer = daemon_tracer(daemon);
     double began = monotonic();
 
-    if (!service->tracing)
+    if (!daemon->tracing)
         return;
     if (tracer)
         tracer_collect(tracer, snapshot, scraper);
@@ -78,22 +78,22 @@ static void collect(struct service *service, struct snapshot *snapshot, const ch
                   round((monotonic() - began) * 1e9) / 1e9);
 }
 
-static void reload(struct service *service)
+static void reload(struct daemon *daemon)
 {
-    const struct trace_config config = config_of(service->settings);
+    const struct trace_config config = config_of(daemon->settings);
 
-    if (service_tracer(service))
-        tracer_adjust(service_tracer(service), &config);
+    if (daemon_tracer(daemon))
+        tracer_adjust(daemon_tracer(daemon), &config);
 }
 
-static void stop(struct service *service)
+static void stop(struct daemon *daemon)
 {
-    if (!service->tracing)
+    if (!daemon->tracing)
         return;
-    sd_event_source_disable_unref(service->tracing->events);
-    tracer_close(&service->tracing->tracer);
-    free(service->tracing);
-    service->tracing = NULL;
+    sd_event_source_disable_unref(daemon->tracing->events);
+    tracer_close(&daemon->tracing->tracer);
+    free(daemon->tracing);
+    daemon->tracing = NULL;
 }
 
 const struct part tracing_part = {
@@ -104,7 +104,7 @@ const struct part tracing_part = {
     .stop = stop,
 };
 
-const char *tracing_trouble(const struct service *service)
+const char *tracing_trouble(const struct daemon *daemon)
 {
-    return service->tracing ? service->tracing->note : "it is off under --no-trace and --root";
+    return daemon->tracing ? daemon->tracing->note : "it is off under --no-trace and --root";
 }

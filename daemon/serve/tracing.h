@@ -8,7 +8,7 @@
 struct tracer *open_tracer(const struct settings *settings, char note[REASON_SIZE]);
 
 /* The daemon's tracer, or NULL if it does not trace. service_collect reads it. */
-struct tracer *service_tracer(const struct service *service);
+struct tracer *daemon_tracer(const struct daemon *daemon);
 
 /* Why it has none. */
-const char *tracing_trouble(const struct service *service);
+const char *tracing_trouble(const struct daemon *daemon);

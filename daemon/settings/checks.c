@@ -22,7 +22,7 @@ static void list_experiments(const char *unknown, char *error)
 
 bool choose_experiments(struct bench_request *request, const char *names, char error[REASON_SIZE])
 {
-    CLEANUP(free_pointer) char *copy = must(strdup(names));
+    CLEANUP(free_pointer) char *copy = check_alloc(strdup(names));
     char *rest = copy, *name = strtok_r(rest, ", ", &rest);
 
     do {
@@ -48,7 +48,7 @@ bool check_experiments(const char *value, char error[REASON_SIZE])
 
 bool choose_cases(struct bench_request *request, char error[REASON_SIZE])
 {
-    CLEANUP(free_pointer) char *copy = must(strdup(request->cases));
+    CLEANUP(free_pointer) char *copy = check_alloc(strdup(request->cases));
     bool wanted[MAX_EXPERIMENTS] = { false };
     char *rest = copy, *name = strtok_r(rest, ", ", &rest);
     size_t kept = 0;

@@ -30,7 +30,8 @@ static void know(struct given *given, const char *prefix, const char *name, int 
 
 static void know_options(struct given *given, const struct command *command)
 {
-    given->known = must(calloc(2 * (option_count + collector_count + 1), sizeof *given->known));
+    given->known =
+        check_alloc(calloc(2 * (option_count + collector_count + 1), sizeof *given->known));
     know(given, "", "help", no_argument);
     for (const struct option_row *row = option_rows; row < option_rows + option_count; row++) {
         if (row->commands & command->bit)
@@ -62,25 +63,25 @@ static int split(struct given *given, const struct command *command, char **argu
                                          given->known, &index)) != -1;
          at = optind) {
         const char *name = code == 0 ? given->known[index].name : "";
-        const char *negated = after(name, "no-");
+        const char *negated = skip_prefix(name, "no-");
         struct option_row row;
 
         if (code == 1) {
             list_add(&given->operands, optarg);
             continue;
         }
-        if (code == 'h' || same(name, "help"))
+        if (code == 'h' || streq(name, "help"))
             return 1;
         if (code == ':')
             return refuse(command, error, "no value for", arguments[at]);
 
         /* An abbreviation that works today would break when a later release adds a flag. */
-        if (code || !after(arguments[at] + 2, name))
+        if (code || !skip_prefix(arguments[at] + 2, name))
             return refuse(command, error, "unknown option", arguments[at]);
         list_add(&given->pairs, negated ?: name);
         list_add(&given->pairs, negated ? "false" : optarg ?: "true");
         if (option_find(command->bit, name, &row) && row.two_words) {
-            if (optind == count || after(arguments[optind], "--"))
+            if (optind == count || skip_prefix(arguments[optind], "--"))
                 return refuse(command, error, "two values are needed for", arguments[at]);
             list_add(&given->pairs, name);
             list_add(&given->pairs, arguments[optind++]);
@@ -115,7 +116,7 @@ static int set_flags(struct settings *settings, const struct command *command,
         struct option_row row;
         size_t first = 0;
 
-        while (!same(pairs->item[first], name))
+        while (!streq(pairs->item[first], name))
             first += 2;
         option_find(command->bit, name, &row);
         if (!option_set(settings, &row, value, first == i, cause)) {
@@ -136,11 +137,11 @@ int settings_load(struct settings *settings, const struct command *command, char
     *settings = (struct settings){ .arguments = arguments, .operand_count = given.operands.count };
     if (r != 0)
         return r;
-    settings->operands = must(calloc(given.operands.count + 1, sizeof *settings->operands));
+    settings->operands = check_alloc(calloc(given.operands.count + 1, sizeof *settings->operands));
     for (size_t i = 0; i < given.operands.count; i++)
         settings->operands[i] = (char *)given.operands.item[i];
     for (size_t i = 0; i < given.pairs.count; i += 2)
-        if (same(given.pairs.item[i], "config"))
+        if (streq(given.pairs.item[i], "config"))
             config = given.pairs.item[i + 1];
     settings_default(settings);
     if (config && !config_read(settings, config, error))

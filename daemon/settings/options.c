@@ -17,7 +17,7 @@ _Static_assert(LENGTH(option_rows) <= MAX_OPTIONS, "the file reader keeps a line
 
 void list_add(struct list *list, const char *item)
 {
-    list->item = must(reallocarray(list->item, list->count + 2, sizeof item));
+    list->item = check_alloc(reallocarray(list->item, list->count + 2, sizeof item));
     list->item[list->count++] = item;
     list->item[list->count] = NULL;
 }
@@ -92,7 +92,7 @@ static double read_number(enum option_type type, const char *text)
     real = strtod(text, &end);
     if (end == text || !isfinite(real) || strpbrk(text, "xX"))
         return NAN;
-    return !*end ? real : same(end + (*end == ' '), "%") ? real / 100 : NAN;
+    return !*end ? real : streq(end + (*end == ' '), "%") ? real / 100 : NAN;
 }
 
 static struct word show_number(enum option_type type, double value)
@@ -141,7 +141,7 @@ bool option_set(struct settings *settings, const struct option_row *row, const c
         return set_flag(settings, row, value);
     if (row->type != TEXT && row->type != LIST)
         return set_number(settings, row, value, error);
-    value = must(strdup(value));
+    value = check_alloc(strdup(value));
     list_add(&settings->owned, value);
     if (row->type == TEXT) {
         FIELD(const char *, settings, row) = value;
@@ -159,13 +159,13 @@ bool option_differs(const struct option_row *row, const struct settings *a,
     const struct list *one, *other;
 
     if (row->type == TEXT)
-        return !same(FIELD(const char *, a, row), FIELD(const char *, b, row));
+        return !streq(FIELD(const char *, a, row), FIELD(const char *, b, row));
     if (row->type != LIST)
         return memcmp(&FIELD(char, a, row), &FIELD(char, b, row), row->size) != 0;
     one = &FIELD(struct list, a, row);
     other = &FIELD(struct list, b, row);
     for (size_t i = 0; i < MIN(one->count, other->count); i++)
-        if (!same(one->item[i], other->item[i]))
+        if (!streq(one->item[i], other->item[i]))
             return true;
     return one->count != other->count;
 }

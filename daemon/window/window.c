@@ -8,7 +8,7 @@ static double sum_by_prefix(const struct snapshot *snapshot, enum metric_id metr
     double sum = NAN;
 
     FOR_SAMPLES (sample, snapshot, metric)
-        if (after(sample_label(snapshot, sample, label), prefix))
+        if (skip_prefix(sample_label(snapshot, sample, label), prefix))
             sum = or_zero(sum) + sample_value(sample);
     return sum;
 }
@@ -46,8 +46,10 @@ static void read_totals(const struct snapshot *snapshot, double total[SERIES_COU
 
 static struct tally *tally_append(struct tallies *tallies, const char *name, const char *cgroup)
 {
-    tallies->tally = must(reallocarray(tallies->tally, tallies->count + 1, sizeof(struct tally)));
-    tallies->tally[tallies->count] = (struct tally){ must(strdup(name)), must(strdup(cgroup)) };
+    tallies->tally =
+        check_alloc(reallocarray(tallies->tally, tallies->count + 1, sizeof(struct tally)));
+    tallies->tally[tallies->count] =
+        (struct tally){ check_alloc(strdup(name)), check_alloc(strdup(cgroup)) };
     return &tallies->tally[tallies->count++];
 }
 
@@ -56,7 +58,7 @@ static struct tally *tally_named(struct tallies *tallies, const char *name, cons
     for (size_t tried = 0; tried < tallies->count; tried++) {
         struct tally *tally = &tallies->tally[tallies->next++ % tallies->count];
 
-        if (same(tally->name, name) && same(tally->cgroup, cgroup))
+        if (streq(tally->name, name) && streq(tally->cgroup, cgroup))
             return tally;
     }
     return tally_append(tallies, name, cgroup);
@@ -131,7 +133,7 @@ static void tally_metric(struct span *span, const struct named_metric *row,
 
         for (size_t i = 0; i < row->labels; i++)
             labels[i] = sample_label(now, sample, i);
-        if (row->kind && !same(sample_label(now, sample, 0), row->kind))
+        if (row->kind && !streq(sample_label(now, sample, 0), row->kind))
             continue;
         earlier = before ? snapshot_get(before, row->metric, labels) : 0;
         if (totals)
@@ -199,7 +201,7 @@ static void note_mode(struct history *history, const struct snapshot *snapshot, 
 {
     const char *mode = sample_label(snapshot, snapshot_next(snapshot, M_THP_MODE, NULL), 0);
 
-    if (!*mode || same(mode, history->mode))
+    if (!*mode || streq(mode, history->mode))
         return;
     if (!*history->first_mode)
         FORMAT(history->first_mode, "%s", mode);
@@ -260,8 +262,8 @@ void history_add_stalls(struct history *history, const struct tracer *tracer, ui
     struct span *span = own ? NULL : (struct span *)back(&history->fine, 0);
 
     for (const struct stall *stall; tracer && (stall = tracer_next_stall(tracer, cursor));)
-        if (span && (same(stall->kind, "compaction") ||
-                     (same(stall->kind, "reclaim") && stall->order > costly_order)))
+        if (span && (streq(stall->kind, "compaction") ||
+                     (streq(stall->kind, "reclaim") && stall->order > costly_order)))
             tallies_add(&span->tasks, stall->comm, stall->cgroup, TASK_LONGEST, stall->seconds);
 }
 

@@ -43,19 +43,19 @@ static int add_pools(struct root *root, struct backings *backings)
 static int add_named(struct root *root, const struct host *host, struct backings *backings,
                      const char *name)
 {
-    const char *size_text = after(name, "thp-") ?: after(name, "hugetlb-");
+    const char *size_text = skip_prefix(name, "thp-") ?: skip_prefix(name, "hugetlb-");
     uint64_t size;
 
-    if (same(name, "base"))
+    if (streq(name, "base"))
         return add(backings, BACKING_BASE, name, host->page_size);
-    if (same(name, "thp"))
+    if (streq(name, "thp"))
         return add(backings, BACKING_THP, name, host->thp_size);
-    if (same(name, "hugetlb"))
+    if (streq(name, "hugetlb"))
         return add_pools(root, backings);
     if (!size_text || parse_size(size_text, &size) < 0 || !powerof2(size) ||
         size <= host->page_size)
         return -EINVAL;
-    if (after(name, "hugetlb"))
+    if (skip_prefix(name, "hugetlb"))
         return add(backings, BACKING_HUGETLB, name, size);
     return add(backings, size == host->thp_size ? BACKING_THP : BACKING_MTHP, name, size);
 }
@@ -63,7 +63,7 @@ static int add_named(struct root *root, const struct host *host, struct backings
 int backings_parse(struct root *root, const struct host *host, const char *list,
                    struct backings *backings, char error[REASON_SIZE])
 {
-    CLEANUP(free_pointer) char *copy = must(strdup(list));
+    CLEANUP(free_pointer) char *copy = check_alloc(strdup(list));
     char *rest = copy, *name = copy;
     int r = -EINVAL;
 
@@ -91,8 +91,8 @@ int thp_policy(struct root *root, uint64_t page_size, char mode[MODE_SIZE])
     const char *directory = thp_directory(root);
     int r = root_read_mode(root, mode, "%s/enabled", size_directory(directory, page_size).path);
 
-    return r == 0 && !same(mode, "inherit") ? 0
-                                            : root_read_mode(root, mode, "%s/enabled", directory);
+    return r == 0 && !streq(mode, "inherit") ? 0
+                                             : root_read_mode(root, mode, "%s/enabled", directory);
 }
 
 static void check_thp(struct root *root, const struct backing *backing, char *reason)
@@ -107,9 +107,9 @@ static void check_thp(struct root *root, const struct backing *backing, char *re
     else if (small &&
              root_read_mode(root, (char[MODE_SIZE]){ 0 }, "%s/enabled", directory.path) < 0)
         snprintf(reason, REASON_SIZE, "this kernel has no %s THP", size.text);
-    else if (same(mode, "never") && small)
+    else if (streq(mode, "never") && small)
         snprintf(reason, REASON_SIZE, "THP policy is never for %s pages", size.text);
-    else if (same(mode, "never"))
+    else if (streq(mode, "never"))
         snprintf(reason, REASON_SIZE, "THP policy is never");
     else if (prctl(PR_GET_THP_DISABLE, 0, 0, 0, 0) == 1)
         snprintf(reason, REASON_SIZE, "THP is disabled for this process (PR_SET_THP_DISABLE)");

@@ -92,30 +92,30 @@ static void run_step(struct run *run, struct arm *arm, size_t pair)
     team_run(&run->team, work, run);
 }
 
-static void step(struct trial *trial, struct arm *arm, size_t pair)
+static void step(struct paired_case *paired, struct arm *arm, size_t pair)
 {
-    struct run *run = trial->data;
+    struct run *run = paired->data;
 
     run_step(run, arm, run->first + pair);
 }
 
 /* Spoils the next slice, runs it and checks all of it. Checking between timed steps would warm
  * the caches and the TLB. */
-static void conclude(struct trial *trial, struct arm *arm, struct result *result)
+static void conclude(struct paired_case *paired, struct arm *arm, struct result *result)
 {
-    struct run *run = trial->data;
-    double *a = array_at(run, arm, trial->done, 1);
+    struct run *run = paired->data;
+    double *a = array_at(run, arm, paired->done, 1);
 
     for (unsigned member = 0; member < run->team.size; member++)
-        memset((char *)a + slice_offset(run, trial->done, member), 0xff, run->slice);
-    run_step(run, arm, trial->done);
+        memset((char *)a + slice_offset(run, paired->done, member), 0xff, run->slice);
+    run_step(run, arm, paired->done);
     for (unsigned member = 0; member < run->team.size; member++) {
-        size_t from = slice_offset(run, trial->done, member);
+        size_t from = slice_offset(run, paired->done, member);
         const char *bytes = (const char *)a + from;
 
         if (run->spec.zero_source ? *bytes || memcmp(bytes, bytes + 1, run->slice - 1) != 0
                                   : !is_answer(run->spec.operation, a, from, run->slice))
-            trial_fail(result, "the destination differs from a plain loop's");
+            paired_fail(result, "the destination differs from a plain loop's");
     }
     if (run->spec.zero_source && !*result->reason)
         FORMAT(result->reason, "an artefact: the source is the shared zero page, read from cache");
@@ -194,9 +194,9 @@ static void cut_slices(struct run *run, unsigned threads)
     run->repeats = run->cached && run->slice ? MAX(1, LEAST_STEP / run->slice) : 1;
 }
 
-static void run_trial(struct run *run)
+static void run_paired(struct run *run)
 {
-    struct trial trial = {
+    struct paired_case paired = {
         .name = run->spec.name,
         .unit = BYTES_PER_SECOND,
         .work = run->spec.counted * (double)(run->slice * run->repeats * run->team.size),
@@ -210,8 +210,8 @@ static void run_trial(struct run *run)
 
     if (!run->spec.copy)
         run->tuning = tuning_choose(
-            &(struct tuning_trial){ run->cached, run->spec.nontemporal, time_tuning, run });
-    trial_run(run->session, &trial);
+            &(struct tuning_request){ run->cached, run->spec.nontemporal, time_tuning, run });
+    paired_run(run->session, &paired);
 }
 
 bool bandwidth_run(struct session *session, const struct bandwidth *bandwidth, size_t *written)
@@ -233,7 +233,7 @@ bool bandwidth_run(struct session *session, const struct bandwidth *bandwidth, s
     if (bandwidth->zero_source)
         map_zeros(&run);
     if (session_team(session, &run.team, threads, session->placement.cpu, bandwidth->name))
-        run_trial(&run);
+        run_paired(&run);
     team_stop(&run.team);
     for (size_t i = 0; i < session->arm_count; i++) {
         buffer_unmap(&run.zeros[i]);

@@ -1,7 +1,7 @@
 /* A trial that streams through up to three arrays: shared by memcpy and stream. */
 #pragma once
 
-#include "probes/bench/trial.h"
+#include "probes/bench/paired.h"
 #include "probes/bench/vector.h"
 
 struct bandwidth {

@@ -28,7 +28,7 @@ const struct experiment *experiment_find(const char *name)
 
 bool experiment_lists(const char *const *cases, const char *name)
 {
-    while (*cases && !same(*cases, name))
+    while (*cases && !streq(*cases, name))
         cases++;
     return *cases;
 }
@@ -81,7 +81,7 @@ static void sweep_sizes(struct session *session)
     }
 }
 
-static void run_for_person(struct session *session)
+static void run_on_request(struct session *session)
 {
     const struct bench_request *request = session->request;
     const struct experiment *experiment = session->experiment;
@@ -203,7 +203,7 @@ static int open_session(struct session *session, char *error)
 
 int bench_run(const struct bench_request *request, struct root *root, char error[REASON_SIZE])
 {
-    CLEANUP(free_pointer) struct session *session = must(calloc(1, sizeof *session));
+    CLEANUP(free_pointer) struct session *session = check_alloc(calloc(1, sizeof *session));
     struct guard *guard = request->guard;
     int r;
 
@@ -227,7 +227,7 @@ int bench_run(const struct bench_request *request, struct root *root, char error
         if (guard)
             run_in_round(session);
         else
-            run_for_person(session);
+            run_on_request(session);
         if (request->on_finished && session_continues(session))
             request->on_finished(request->data, session->experiment);
     }

@@ -1,6 +1,6 @@
 /* Dependent loads along one random cycle through every cache line: the TLB's reach. */
 #include "lib/hash.h"
-#include "probes/bench/trial.h"
+#include "probes/bench/paired.h"
 #include "probes/bench/vector.h"
 
 #define HOPS 2000
@@ -74,18 +74,18 @@ static bool lay_cycles(struct session *session, struct chase *chase, size_t plac
     return true;
 }
 
-static void warm_up(struct trial *trial, struct arm *arm, size_t pair)
+static void warm_up(struct paired_case *paired, struct arm *arm, size_t pair)
 {
-    const struct chase *chase = trial->data;
+    const struct chase *chase = paired->data;
     const volatile struct line *lines = lines_of(chase, arm, pair % chase->places.count);
 
     for (size_t i = 0; i < chase->start.count; i++)
         (void)lines[i].next;
 }
 
-static void step(struct trial *trial, struct arm *arm, size_t pair)
+static void step(struct paired_case *paired, struct arm *arm, size_t pair)
 {
-    struct chase *chase = trial->data;
+    struct chase *chase = paired->data;
     const struct line *at = chase->walks[arm->number][pair % chase->places.count].at;
 
     for (size_t hop = 0; hop < chase->hops; hop++)
@@ -94,9 +94,9 @@ static void step(struct trial *trial, struct arm *arm, size_t pair)
     chase->walks[arm->number][pair % chase->places.count].hops += chase->hops;
 }
 
-static void conclude(struct trial *trial, struct arm *arm, struct result *result)
+static void conclude(struct paired_case *paired, struct arm *arm, struct result *result)
 {
-    const struct chase *chase = trial->data;
+    const struct chase *chase = paired->data;
 
     for (size_t place = 0; place < chase->places.count; place++) {
         struct tour tour = chase->start;
@@ -104,7 +104,7 @@ static void conclude(struct trial *trial, struct arm *arm, struct result *result
         for (size_t hop = chase->walks[arm->number][place].hops % tour.count; hop; hop--)
             tour_next(&tour);
         if (chase->walks[arm->number][place].at != &lines_of(chase, arm, place)[tour_next(&tour)])
-            trial_fail(result, "the walk ended on the wrong line");
+            paired_fail(result, "the walk ended on the wrong line");
     }
 }
 
@@ -118,20 +118,20 @@ static void run(struct session *session)
                    .bits = 64 - (unsigned)__builtin_clzll(count - 1) },
         .hops = cached ? MIN(MAX(count, (size_t)10 * HOPS), MOST_CACHED_HOPS) : HOPS,
     };
-    struct trial trial = { .name = "random",
-                           .unit = SECONDS,
-                           .work = (double)chase.hops,
-                           .data = &chase,
-                           .prepare = cached ? warm_up : NULL,
-                           .step = step,
-                           .conclude = conclude };
+    struct paired_case paired = { .name = "random",
+                                  .unit = SECONDS,
+                                  .work = (double)chase.hops,
+                                  .data = &chase,
+                                  .prepare = cached ? warm_up : NULL,
+                                  .step = step,
+                                  .conclude = conclude };
 
     chase.places = session_fill_places(session, session->size);
-    trial.places = chase.places.groups;
+    paired.places = chase.places.groups;
     for (size_t place = 0; place < chase.places.count; place++)
         if (!lay_cycles(session, &chase, place))
             return;
-    trial_run(session, &trial);
+    paired_run(session, &paired);
 }
 
 static const char *const cases[] = { "random", NULL };

@@ -3,7 +3,7 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
-#include "probes/bench/trial.h"
+#include "probes/bench/paired.h"
 
 struct cow {
     size_t unit, units;
@@ -12,15 +12,15 @@ struct cow {
 };
 
 /* Buffers are not inherited as a rule, so that a fork copies one arm's page tables alone. */
-static void share(struct trial *trial, struct arm *arm, size_t pair)
+static void share(struct paired_case *paired, struct arm *arm, size_t pair)
 {
     (void)pair;
-    madvise(arm->buffer.data, roundup(trial->session->size, arm->backing.page_size), MADV_DOFORK);
+    madvise(arm->buffer.data, roundup(paired->session->size, arm->backing.page_size), MADV_DOFORK);
 }
 
-static void fork_sleeper(struct trial *trial, struct arm *arm, size_t pair)
+static void fork_sleeper(struct paired_case *paired, struct arm *arm, size_t pair)
 {
-    struct cow *cow = trial->data;
+    struct cow *cow = paired->data;
     pid_t parent = getpid();
 
     (void)pair;
@@ -35,9 +35,9 @@ static void fork_sleeper(struct trial *trial, struct arm *arm, size_t pair)
     _exit(0);
 }
 
-static void end_sleeper(struct trial *trial, struct arm *arm, size_t pair)
+static void end_sleeper(struct paired_case *paired, struct arm *arm, size_t pair)
 {
-    const struct cow *cow = trial->data;
+    const struct cow *cow = paired->data;
 
     (void)pair;
     if (cow->child > 0) {
@@ -45,81 +45,81 @@ static void end_sleeper(struct trial *trial, struct arm *arm, size_t pair)
         TEMP_FAILURE_RETRY(waitpid(cow->child, NULL, 0));
     }
     madvise(arm->buffer.data, arm->buffer.size, MADV_DONTFORK);
-    if (trial->session->guard)
-        guard_excuse_sharing(trial->session->guard);
+    if (paired->session->guard)
+        guard_excuse_sharing(paired->session->guard);
 }
 
-static void conclude_fork(struct trial *trial, struct arm *arm, struct result *result)
+static void conclude_fork(struct paired_case *paired, struct arm *arm, struct result *result)
 {
-    const struct cow *cow = trial->data;
+    const struct cow *cow = paired->data;
 
     if (cow->error[arm->number])
         result_void(result, STATUS_SKIPPED, "cannot fork: %s", strerror(cow->error[arm->number]));
 }
 
 /* A write splits its THP for good, so each pair has a unit of its own, or the arm starts afresh. */
-static void prepare_write(struct trial *trial, struct arm *arm, size_t pair)
+static void prepare_write(struct paired_case *paired, struct arm *arm, size_t pair)
 {
-    const struct cow *cow = trial->data;
+    const struct cow *cow = paired->data;
 
     if (pair && pair % cow->units == 0) {
         arm->buffer.touched = 0; /* split on purpose: there is nothing to verify */
-        session_refresh(trial->session, arm, 0);
+        session_refresh(paired->session, arm, 0);
         if (!*arm->reason)
-            buffer_touch(&arm->buffer, 0, trial->session->size);
-        session_verify(trial->session, arm);
+            buffer_touch(&arm->buffer, 0, paired->session->size);
+        session_verify(paired->session, arm);
     }
     /* Without a spare page the kernel takes the child's, and copies nothing. */
     if (!*arm->reason && arm->backing.kind == BACKING_HUGETLB)
-        backing_ruled_out(trial->session->root, &arm->backing, 1, arm->reason);
+        backing_ruled_out(paired->session->root, &arm->backing, 1, arm->reason);
     if (*arm->reason)
         return;
-    share(trial, arm, pair);
-    fork_sleeper(trial, arm, pair);
+    share(paired, arm, pair);
+    fork_sleeper(paired, arm, pair);
     usleep(500); /* for the child to fall asleep, and not run in the middle of the write */
 }
 
-static void write_once(struct trial *trial, struct arm *arm, size_t pair)
+static void write_once(struct paired_case *paired, struct arm *arm, size_t pair)
 {
-    const struct cow *cow = trial->data;
+    const struct cow *cow = paired->data;
 
     ((volatile char *)arm->buffer.data)[pair % cow->units * cow->unit] = 2;
 }
 
-static void conclude_write(struct trial *trial, struct arm *arm, struct result *result)
+static void conclude_write(struct paired_case *paired, struct arm *arm, struct result *result)
 {
     if (arm->buffer.data[0] != 2 || arm->buffer.data[1] != 0)
-        trial_fail(result, "the copied page lost its content");
+        paired_fail(result, "the copied page lost its content");
     if (arm->backing.kind != BACKING_MTHP)
         figures_set(&result->details, "huge_ratio_after",
-                    buffer_huge_ratio(&arm->buffer, trial->session->root));
-    conclude_fork(trial, arm, result);
+                    buffer_huge_ratio(&arm->buffer, paired->session->root));
+    conclude_fork(paired, arm, result);
 }
 
 static void run(struct session *session)
 {
     struct cow cow = { .unit = session->unit };
-    struct trial trial = { .name = "fork",
-                           .unit = SECONDS,
-                           .work = 1,
-                           .data = &cow,
-                           .pairs = 64,
-                           .cached = true,
-                           .prepare = share,
-                           .step = fork_sleeper,
-                           .finish = end_sleeper,
-                           .conclude = conclude_fork };
+    struct paired_case paired = { .name = "fork",
+                                  .unit = SECONDS,
+                                  .work = 1,
+                                  .data = &cow,
+                                  .pairs = 64,
+                                  .cached = true,
+                                  .prepare = share,
+                                  .step = fork_sleeper,
+                                  .finish = end_sleeper,
+                                  .conclude = conclude_fork };
 
     cow.units = MAX(1, session->size / cow.unit);
     session_map(session, session->size);
-    if (session_fill(session, session->size) && trial_run(session, &trial)) {
-        trial.name = "first-write";
-        trial.pairs = cow.units;
-        trial.splits = true;
-        trial.prepare = prepare_write;
-        trial.step = write_once;
-        trial.conclude = conclude_write;
-        trial_run(session, &trial);
+    if (session_fill(session, session->size) && paired_run(session, &paired)) {
+        paired.name = "first-write";
+        paired.pairs = cow.units;
+        paired.splits = true;
+        paired.prepare = prepare_write;
+        paired.step = write_once;
+        paired.conclude = conclude_write;
+        paired_run(session, &paired);
     }
     session_release(session);
 }

@@ -2,7 +2,7 @@
  * times each fault. They are then freed and taken again for the throughput: a hypervisor may have
  * to back free memory first, and the kernel hands out such memory as huge pages far more often
  * than as base pages, so only pages that were just in use make a fair pair. */
-#include "probes/bench/trial.h"
+#include "probes/bench/paired.h"
 
 #define REUSED_IN_ROUND (32 * MIB)
 #define NOTABLY_SLOWER 3
@@ -26,7 +26,7 @@ static void time_each_fault(void *data, struct arm *arm, size_t offset)
     volatile char *bytes = arm->buffer.data;
 
     if (!first->seconds)
-        first->seconds = must(calloc(arm->buffer.size / page, sizeof *first->seconds));
+        first->seconds = check_alloc(calloc(arm->buffer.size / page, sizeof *first->seconds));
     for (size_t at = offset; at < offset + fault->session->unit; at += page) {
         double start = monotonic(), seconds;
 
@@ -36,23 +36,23 @@ static void time_each_fault(void *data, struct arm *arm, size_t offset)
     }
 }
 
-static void prepare(struct trial *trial, struct arm *arm, size_t pair)
+static void prepare(struct paired_case *paired, struct arm *arm, size_t pair)
 {
-    const struct fault *fault = trial->data;
+    const struct fault *fault = paired->data;
 
     if (pair % fault->reused_units == 0)
-        session_refresh(trial->session, arm, fault->reused_from);
+        session_refresh(paired->session, arm, fault->reused_from);
 }
 
-static void step(struct trial *trial, struct arm *arm, size_t pair)
+static void step(struct paired_case *paired, struct arm *arm, size_t pair)
 {
     (void)pair;
-    buffer_touch(&arm->buffer, arm->buffer.touched, trial->session->unit);
+    buffer_touch(&arm->buffer, arm->buffer.touched, paired->session->unit);
 }
 
-static void conclude(struct trial *trial, struct arm *arm, struct result *result)
+static void conclude(struct paired_case *paired, struct arm *arm, struct result *result)
 {
-    struct first_pass *first = &((struct fault *)trial->data)->first[arm->number];
+    struct first_pass *first = &((struct fault *)paired->data)->first[arm->number];
     double slower = stats_quantile(first->seconds, first->count, 0.5) * result->value.estimate /
                     (double)arm->backing.page_size;
 
@@ -61,9 +61,9 @@ static void conclude(struct trial *trial, struct arm *arm, struct result *result
                "throughput is that of reused pages; the first pass was %.0f times slower, as when "
                "a hypervisor has to back free memory, or the kernel to compact it",
                slower);
-    for (size_t at = 0; at < arm->buffer.touched; at += trial->session->host.page_size)
+    for (size_t at = 0; at < arm->buffer.touched; at += paired->session->host.page_size)
         if (arm->buffer.data[at] != 1 || arm->buffer.data[at + 1] != 0)
-            trial_fail(result, "a fresh page does not hold what was written");
+            paired_fail(result, "a fresh page does not hold what was written");
 }
 
 /* These stand even where too few huge pages came for a speedup: that is what they report. A huge
@@ -96,14 +96,14 @@ static bool measure_throughput(struct fault *fault)
 {
     struct session *session = fault->session;
     size_t filled = session->filled;
-    struct trial trial = { .name = "throughput",
-                           .unit = BYTES_PER_SECOND,
-                           .work = (double)session->unit,
-                           .data = fault,
-                           .faults = true,
-                           .prepare = prepare,
-                           .step = step,
-                           .conclude = conclude };
+    struct paired_case paired = { .name = "throughput",
+                                  .unit = BYTES_PER_SECOND,
+                                  .work = (double)session->unit,
+                                  .data = fault,
+                                  .faults = true,
+                                  .prepare = prepare,
+                                  .step = step,
+                                  .conclude = conclude };
 
     /* The round's other experiments take the pages over, so it ends with all of them touched. */
     if (session->guard) {
@@ -111,10 +111,10 @@ static bool measure_throughput(struct fault *fault)
         fault->reused_from = filled - MIN(filled, MAX(REUSED_IN_ROUND, session->unit));
     }
     fault->reused_units = (filled - fault->reused_from) / session->unit;
-    trial.least_pairs =
+    paired.least_pairs =
         roundup((size_t)(session->guard ? STEADY_PAIRS : LEAST_PAIRS), fault->reused_units);
-    trial.pairs = session->guard ? trial.least_pairs : 0;
-    return trial_run(session, &trial);
+    paired.pairs = session->guard ? paired.least_pairs : 0;
+    return paired_run(session, &paired);
 }
 
 static void run(struct session *session)

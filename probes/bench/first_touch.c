@@ -2,7 +2,7 @@
  * the node of whoever comes first. */
 #include <numaif.h>
 
-#include "probes/bench/trial.h"
+#include "probes/bench/paired.h"
 
 #define PASSES 8
 
@@ -52,26 +52,26 @@ static void read_pieces(void *data, unsigned member)
     }
 }
 
-static void refresh(struct trial *trial, struct arm *arm, size_t pair)
+static void refresh(struct paired_case *paired, struct arm *arm, size_t pair)
 {
     (void)pair;
-    session_refresh(trial->session, arm, 0);
+    session_refresh(paired->session, arm, 0);
 }
 
-static void step(struct trial *trial, struct arm *arm, size_t pair)
+static void step(struct paired_case *paired, struct arm *arm, size_t pair)
 {
-    struct first_touch *shared = trial->data;
+    struct first_touch *shared = paired->data;
 
     (void)pair;
     shared->arm = arm;
-    team_run(&shared->team, trial->faults ? touch_pieces : read_pieces, shared);
-    arm->buffer.touched = trial->session->size;
+    team_run(&shared->team, paired->faults ? touch_pieces : read_pieces, shared);
+    arm->buffer.touched = paired->session->size;
 }
 
-static void ask_locality(struct trial *trial, struct arm *arm, size_t pair)
+static void ask_locality(struct paired_case *paired, struct arm *arm, size_t pair)
 {
-    struct first_touch *shared = trial->data;
-    size_t page = trial->session->host.page_size, pages = howmany(trial->session->size, page);
+    struct first_touch *shared = paired->data;
+    size_t page = paired->session->host.page_size, pages = howmany(paired->session->size, page);
     double local = 0, counted = 0;
     void *addresses[1024];
     int nodes[LENGTH(addresses)];
@@ -95,17 +95,17 @@ static void ask_locality(struct trial *trial, struct arm *arm, size_t pair)
     shared->locality[arm->number][pair] = local / counted;
 }
 
-static void conclude(struct trial *trial, struct arm *arm, struct result *result)
+static void conclude(struct paired_case *paired, struct arm *arm, struct result *result)
 {
-    struct first_touch *shared = trial->data;
+    struct first_touch *shared = paired->data;
 
-    if (trial->faults) {
+    if (paired->faults) {
         shared->arm = arm;
         team_run(&shared->team, read_pieces, shared);
-        figures_set(&result->details, "touch_seconds", trial->work / result->value.estimate);
+        figures_set(&result->details, "touch_seconds", paired->work / result->value.estimate);
     }
     if (shared->wrong[arm->number])
-        trial_fail(result, "a piece does not hold what its thread wrote");
+        paired_fail(result, "a piece does not hold what its thread wrote");
 }
 
 static void report_locality(struct first_touch *shared)
@@ -146,24 +146,24 @@ static void run(struct session *session)
     struct first_touch shared = { .session = session };
     size_t nodes = placement_spread(&session->placement, shared.cpu);
     unsigned threads = session->request->threads ?: (unsigned)MIN(MAX(nodes, 2), MAX_THREADS);
-    struct trial trial = { .name = "touch",
-                           .unit = BYTES_PER_SECOND,
-                           .work = (double)session->size,
-                           .threads = threads,
-                           .data = &shared,
-                           .pairs = PASSES,
-                           .least_pairs = PASSES,
-                           .faults = true,
-                           .cpu_times = true,
-                           .feeds_other_cases = true,
-                           .prepare = refresh,
-                           .step = step,
-                           .finish = ask_locality,
-                           .conclude = conclude };
+    struct paired_case paired = { .name = "touch",
+                                  .unit = BYTES_PER_SECOND,
+                                  .work = (double)session->size,
+                                  .threads = threads,
+                                  .data = &shared,
+                                  .pairs = PASSES,
+                                  .least_pairs = PASSES,
+                                  .faults = true,
+                                  .cpu_times = true,
+                                  .feeds_other_cases = true,
+                                  .prepare = refresh,
+                                  .step = step,
+                                  .finish = ask_locality,
+                                  .conclude = conclude };
 
     if (session->piece > session->size / threads) {
         for (const char *const *name = session->experiment->cases; *name; name++)
-            session_skip(session, *name, same(*name, "locality") ? RATIO : BYTES_PER_SECOND,
+            session_skip(session, *name, streq(*name, "locality") ? RATIO : BYTES_PER_SECOND,
                          "the size does not hold a piece for each thread");
         return;
     }
@@ -171,15 +171,15 @@ static void run(struct session *session)
     /* A round takes the huge pages one at a time first: the threads cannot stop halfway. */
     session_map(session, session->size);
     if ((!session->guard || session_fill(session, session->size)) &&
-        session_team(session, &shared.team, threads, shared.cpu, trial.name)) {
+        session_team(session, &shared.team, threads, shared.cpu, paired.name)) {
         find_nodes(&shared);
-        if (trial_run(session, &trial)) {
+        if (paired_run(session, &paired)) {
             report_locality(&shared);
-            trial.name = "read";
-            trial.faults = trial.feeds_other_cases = false;
-            trial.pairs = (size_t)4 * PASSES;
-            trial.prepare = trial.finish = NULL;
-            trial_run(session, &trial);
+            paired.name = "read";
+            paired.faults = paired.feeds_other_cases = false;
+            paired.pairs = (size_t)4 * PASSES;
+            paired.prepare = paired.finish = NULL;
+            paired_run(session, &paired);
         }
     }
     team_stop(&shared.team);

@@ -45,11 +45,11 @@ static struct strain read_strain(struct root *root)
 
         if (parse_pair(line, &key, &count) < 0)
             continue;
-        if (same(key, "compact_stall"))
+        if (streq(key, "compact_stall"))
             strain.compactions = count;
-        else if (after(key, "allocstall"))
+        else if (skip_prefix(key, "allocstall"))
             strain.reclaims += count;
-        else if (after(key, "pswp"))
+        else if (skip_prefix(key, "pswp"))
             strain.swapped += count;
     }
     return strain;

@@ -14,30 +14,30 @@ struct cold {
     size_t span, slice, slices;
 };
 
-static void cold_prepare(struct trial *trial, struct arm *arm, size_t pair)
+static void cold_prepare(struct paired_case *paired, struct arm *arm, size_t pair)
 {
-    const struct cold *cold = trial->data;
+    const struct cold *cold = paired->data;
 
     if (pair % cold->slices == 0)
-        session_refresh(trial->session, arm, cold->span);
+        session_refresh(paired->session, arm, cold->span);
 }
 
-static void cold_step(struct trial *trial, struct arm *arm, size_t pair)
+static void cold_step(struct paired_case *paired, struct arm *arm, size_t pair)
 {
-    const struct cold *cold = trial->data;
+    const struct cold *cold = paired->data;
     size_t at = pair % cold->slices * cold->slice;
 
     memcpy(arm->buffer.data + cold->span + at, arm->buffer.data + at, cold->slice);
     arm->buffer.touched = cold->span + at + cold->slice;
 }
 
-static void cold_conclude(struct trial *trial, struct arm *arm, struct result *result)
+static void cold_conclude(struct paired_case *paired, struct arm *arm, struct result *result)
 {
-    const struct cold *cold = trial->data;
+    const struct cold *cold = paired->data;
 
     if (!bandwidth_is_copy((const void *)(arm->buffer.data + cold->span), 0,
                            cold->slice * cold->slices))
-        trial_fail(result, "the copy differs from its source");
+        paired_fail(result, "the copy differs from its source");
 }
 
 /* Whole passes over the destination, so that page_faults is that of copying the whole size. */
@@ -45,23 +45,23 @@ static void run_cold(struct session *session)
 {
     size_t unit = session->unit, size = session->size / CACHE_LINE * CACHE_LINE;
     struct cold cold = { .span = roundup(size, unit), .slice = MIN(unit, size) };
-    struct trial trial = { .name = "cold",
-                           .unit = BYTES_PER_SECOND,
-                           .work = (double)cold.slice,
-                           .data = &cold,
-                           .faults = true,
-                           .prepare = cold_prepare,
-                           .step = cold_step,
-                           .conclude = cold_conclude };
+    struct paired_case paired = { .name = "cold",
+                                  .unit = BYTES_PER_SECOND,
+                                  .work = (double)cold.slice,
+                                  .data = &cold,
+                                  .faults = true,
+                                  .prepare = cold_prepare,
+                                  .step = cold_step,
+                                  .conclude = cold_conclude };
 
-    if (!session_wants(session, trial.name))
+    if (!session_wants(session, paired.name))
         return;
     if (size / cold.slice > MAX_PAIRS) {
         cold.slice = roundup(howmany(size, MAX_PAIRS), unit);
-        trial.work = (double)cold.slice;
+        paired.work = (double)cold.slice;
     }
     cold.slices = size / cold.slice;
-    trial.pairs = trial.least_pairs = roundup((size_t)32, cold.slices);
+    paired.pairs = paired.least_pairs = roundup((size_t)32, cold.slices);
     session_map(session, 2 * cold.span);
 
     /* The destination too: its pages are freed and taken again, as in `fault`. */
@@ -69,7 +69,7 @@ static void run_cold(struct session *session)
         return;
     FOR_ARMS (arm, session)
         bandwidth_write_source((void *)arm->buffer.data, size);
-    trial_run(session, &trial);
+    paired_run(session, &paired);
 }
 
 static void run(struct session *session)

@@ -1,7 +1,7 @@
 /* Moves pages between two nodes, and copies them in user space to show what is possible. */
 #include <numaif.h>
 
-#include "probes/bench/trial.h"
+#include "probes/bench/paired.h"
 
 #define DEFAULT_THREADS 8
 #define RETRIES 10 /* a page can be locked or on a per-CPU list for a moment */
@@ -65,9 +65,9 @@ static void ask_nodes(struct migrate *migrate, size_t count)
 }
 
 /* One address for each page of the backing, each bound for the node that it is not on. */
-static void choose_targets(struct trial *trial, struct arm *arm, size_t pair)
+static void choose_targets(struct paired_case *paired, struct arm *arm, size_t pair)
 {
-    struct migrate *migrate = trial->data;
+    struct migrate *migrate = paired->data;
     size_t pages = pages_in_unit(migrate, arm), count = pages * migrate->team.size;
 
     migrate->arm = arm;
@@ -98,17 +98,17 @@ static void move_unit(void *data, unsigned member)
     migrate->member_cpu[member] += clock_seconds(CLOCK_THREAD_CPUTIME_ID) - start;
 }
 
-static void move(struct trial *trial, struct arm *arm, size_t pair)
+static void move(struct paired_case *paired, struct arm *arm, size_t pair)
 {
-    struct migrate *migrate = trial->data;
+    struct migrate *migrate = paired->data;
 
     (void)arm, (void)pair;
     team_run(&migrate->team, move_unit, migrate);
 }
 
-static void count_arrivals(struct trial *trial, struct arm *arm, size_t pair)
+static void count_arrivals(struct paired_case *paired, struct arm *arm, size_t pair)
 {
-    struct migrate *migrate = trial->data;
+    struct migrate *migrate = paired->data;
     size_t count = pages_in_unit(migrate, arm) * migrate->team.size;
 
     (void)pair;
@@ -122,28 +122,29 @@ static void count_arrivals(struct trial *trial, struct arm *arm, size_t pair)
     }
 }
 
-static void add_details(const struct trial *trial, double cpu, struct result *result)
+static void add_details(const struct paired_case *paired, double cpu, struct result *result)
 {
-    const struct migrate *migrate = trial->data;
+    const struct migrate *migrate = paired->data;
     double rate = result->value.estimate;
 
     figures_set(&result->details, "huge_page_seconds", (double)migrate->unit / rate);
-    figures_set(&result->details, "cpu_seconds_per_byte", cpu / trial->work / (double)trial->done);
+    figures_set(&result->details, "cpu_seconds_per_byte",
+                cpu / paired->work / (double)paired->done);
     figures_set(&result->details, "copy_bandwidth_ratio", rate / migrate->copy_bandwidth);
 }
 
-static void conclude_move(struct trial *trial, struct arm *arm, struct result *result)
+static void conclude_move(struct paired_case *paired, struct arm *arm, struct result *result)
 {
-    const struct migrate *migrate = trial->data;
+    const struct migrate *migrate = paired->data;
     double moved = migrate->tally[arm->number].moved / migrate->tally[arm->number].pages;
 
-    add_details(trial, migrate->tally[arm->number].cpu, result);
+    add_details(paired, migrate->tally[arm->number].cpu, result);
     if (migrate->tally[arm->number].error) {
         result_void(result, STATUS_SKIPPED, "move_pages: %s",
                     strerror(migrate->tally[arm->number].error));
         moved = NAN;
     } else if (!is_stamped(migrate, arm->buffer.data, migrate->units * migrate->unit)) {
-        trial_fail(result, "a page lost its content");
+        paired_fail(result, "a page lost its content");
     } else if (moved < 1) {
         result_void(
             result, STATUS_SKIPPED,
@@ -170,41 +171,41 @@ static void copy_part(void *data, unsigned member)
 }
 
 /* Threads spin while they wait for each other, so each costs its CPU for the whole step. */
-static void conclude_copy(struct trial *trial, struct arm *arm, struct result *result)
+static void conclude_copy(struct paired_case *paired, struct arm *arm, struct result *result)
 {
-    struct migrate *migrate = trial->data;
+    struct migrate *migrate = paired->data;
     size_t half = migrate->units / 2;
 
     if (isnan(migrate->copy_bandwidth))
         migrate->copy_bandwidth = result->value.estimate;
-    add_details(trial,
-                migrate->team.size * (double)trial->done * trial->work / result->value.estimate,
+    add_details(paired,
+                migrate->team.size * (double)paired->done * paired->work / result->value.estimate,
                 result);
     if (!is_stamped(migrate, arm->buffer.data + half * migrate->unit,
-                    MIN(half, trial->done) * migrate->unit))
-        trial_fail(result, "the copy differs from its source");
+                    MIN(half, paired->done) * migrate->unit))
+        paired_fail(result, "the copy differs from its source");
     stamp(migrate, arm);
 }
 
-static void copy(struct trial *trial, struct arm *arm, size_t pair)
+static void copy(struct paired_case *paired, struct arm *arm, size_t pair)
 {
-    struct migrate *migrate = trial->data;
+    struct migrate *migrate = paired->data;
 
     migrate->arm = arm;
     migrate->pair = pair;
     team_run(&migrate->team, copy_part, migrate);
 }
 
-static void run_with_team(struct migrate *migrate, struct trial trial, unsigned threads)
+static void run_with_team(struct migrate *migrate, struct paired_case paired, unsigned threads)
 {
     struct session *session = migrate->session;
 
-    trial.unit = BYTES_PER_SECOND;
-    trial.threads = threads;
-    trial.data = migrate;
-    trial.cached = true;
-    if (session_team(session, &migrate->team, threads, session->placement.cpu, trial.name))
-        trial_run(session, &trial);
+    paired.unit = BYTES_PER_SECOND;
+    paired.threads = threads;
+    paired.data = migrate;
+    paired.cached = true;
+    if (session_team(session, &migrate->team, threads, session->placement.cpu, paired.name))
+        paired_run(session, &paired);
     team_stop(&migrate->team);
 }
 
@@ -219,14 +220,14 @@ static void run_move(struct migrate *migrate, const char *name, size_t per_call,
         session_skip(migrate->session, name, BYTES_PER_SECOND, "needs two NUMA nodes with memory");
     else
         run_with_team(migrate,
-                      (struct trial){ .name = name,
-                                      .work = (double)(migrate->unit * threads),
-                                      .pairs = pairs,
-                                      .least_pairs = pairs,
-                                      .prepare = choose_targets,
-                                      .step = move,
-                                      .finish = count_arrivals,
-                                      .conclude = conclude_move },
+                      (struct paired_case){ .name = name,
+                                            .work = (double)(migrate->unit * threads),
+                                            .pairs = pairs,
+                                            .least_pairs = pairs,
+                                            .prepare = choose_targets,
+                                            .step = move,
+                                            .finish = count_arrivals,
+                                            .conclude = conclude_move },
                       threads);
 }
 
@@ -254,11 +255,11 @@ static void run_cases(struct migrate *migrate, unsigned most_threads)
     }
     for (unsigned threads = 1;; threads = MIN(2 * threads, most_threads)) {
         run_with_team(migrate,
-                      (struct trial){ .name = "parallel-copy",
-                                      .work = (double)migrate->unit,
-                                      .feeds_other_cases = threads == 1,
-                                      .step = copy,
-                                      .conclude = conclude_copy },
+                      (struct paired_case){ .name = "parallel-copy",
+                                            .work = (double)migrate->unit,
+                                            .feeds_other_cases = threads == 1,
+                                            .step = copy,
+                                            .conclude = conclude_copy },
                       threads);
         if (threads == most_threads)
             break;
@@ -278,9 +279,9 @@ static void run(struct session *session)
     migrate.units = MAX(2, session->size / migrate.unit);
     migrate.nodes[0] = nearest_memory_node(session->placement.cpu[0], -1);
     migrate.nodes[1] = nearest_memory_node(session->placement.cpu[0], migrate.nodes[0]);
-    migrate.addresses = must(calloc(pages, sizeof *migrate.addresses));
-    migrate.targets = must(calloc(pages, sizeof *migrate.targets));
-    migrate.status = must(calloc(pages, sizeof *migrate.status));
+    migrate.addresses = check_alloc(calloc(pages, sizeof *migrate.addresses));
+    migrate.targets = check_alloc(calloc(pages, sizeof *migrate.targets));
+    migrate.status = check_alloc(calloc(pages, sizeof *migrate.status));
     session_map(session, migrate.units * migrate.unit);
     if (session_fill(session, migrate.units * migrate.unit))
         run_cases(&migrate, threads);

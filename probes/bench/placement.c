@@ -23,7 +23,7 @@ static void read_ticks(struct root *root, struct ticks *ticks)
     if (root_read(root, &rest, "proc/stat") < 0)
         return;
     while ((line = next_line(&rest))) {
-        const char *at = after(line, "cpu");
+        const char *at = skip_prefix(line, "cpu");
         uint64_t cpu, count;
 
         if (!at || *at == ' ' || scan_count(&at, &cpu) < 0 || cpu >= MAX_CPUS)
@@ -94,7 +94,7 @@ static int compare_cpus(const void *a, const void *b, void *scores)
 void placement_choose(struct placement *placement, struct root *root, double seconds,
                       bool idle_only, const char *wanted)
 {
-    CLEANUP(free_pointer) struct survey *survey = must(calloc(1, sizeof *survey));
+    CLEANUP(free_pointer) struct survey *survey = check_alloc(calloc(1, sizeof *survey));
     cpu_set_t allowed[MAX_CPUS / CPU_SETSIZE] = { 0 };
 
     sched_getaffinity(0, sizeof allowed, allowed);

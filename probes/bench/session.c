@@ -31,7 +31,7 @@ bool session_wants(const struct session *session, const char *name)
         return true;
     if (!session->guard && !*list)
         return !session->request->sweep || !session->experiment->swept_case ||
-               same(session->experiment->swept_case, name);
+               streq(session->experiment->swept_case, name);
     for (const char *at = list; (at = strstr(at, name)); at++)
         if ((at == list || strchr(", ", at[-1])) && strchr(", ", at[strlen(name)]))
             return true;

@@ -1,5 +1,5 @@
 /* Sums an array of integers with growing spans between the elements, as an FFT reads its data. */
-#include "probes/bench/trial.h"
+#include "probes/bench/paired.h"
 #include "probes/bench/vector.h"
 
 /* A twin's span is one cache line longer: as many pages, but spread over all cache sets. */
@@ -37,9 +37,9 @@ static uint32_t sum(const volatile uint32_t *integers, size_t count, size_t span
 }
 
 /* One load from each line leaves the caches as a whole pass would, in a fraction of its time. */
-static void warm_up(struct trial *trial, struct arm *arm, size_t pair)
+static void warm_up(struct paired_case *paired, struct arm *arm, size_t pair)
 {
-    const struct stride *stride = trial->data;
+    const struct stride *stride = paired->data;
     const volatile uint32_t *integers = integers_of(stride, arm, pair);
 
     for (int pass = 0; pass < 2; pass++)
@@ -47,22 +47,22 @@ static void warm_up(struct trial *trial, struct arm *arm, size_t pair)
             (void)integers[i];
 }
 
-static void step(struct trial *trial, struct arm *arm, size_t pair)
+static void step(struct paired_case *paired, struct arm *arm, size_t pair)
 {
-    struct stride *stride = trial->data;
+    struct stride *stride = paired->data;
     uint32_t total = sum(integers_of(stride, arm, pair), stride->count, stride->span);
 
     stride->total[arm->number] = total;
     stride->wrong[arm->number] |= total != (uint32_t)(stride->count / 2 * (stride->count - 1));
 }
 
-static void conclude(struct trial *trial, struct arm *arm, struct result *result)
+static void conclude(struct paired_case *paired, struct arm *arm, struct result *result)
 {
-    const struct stride *stride = trial->data;
+    const struct stride *stride = paired->data;
 
     result->checksum = (int32_t)stride->total[arm->number];
     if (stride->wrong[arm->number])
-        trial_fail(result, "the total is not that of 0, 1, 2, ...");
+        paired_fail(result, "the total is not that of 0, 1, 2, ...");
 }
 
 static void run(struct session *session)
@@ -79,21 +79,21 @@ static void run(struct session *session)
         }
     }
     for (const char *const *name = cases; *name; name++) {
-        struct trial trial = { .name = *name,
-                               .unit = SECONDS,
-                               .work = 1,
-                               .data = &stride,
-                               .pairs = (size_t)3 * PLACEMENTS,
-                               .places = stride.places.groups,
-                               .cached = true,
-                               .prepare = warm_up,
-                               .step = step,
-                               .conclude = conclude };
+        struct paired_case paired = { .name = *name,
+                                      .unit = SECONDS,
+                                      .work = 1,
+                                      .data = &stride,
+                                      .pairs = (size_t)3 * PLACEMENTS,
+                                      .places = stride.places.groups,
+                                      .cached = true,
+                                      .prepare = warm_up,
+                                      .step = step,
+                                      .conclude = conclude };
 
         stride.span =
             strtoul(*name + strlen("span-"), NULL, 10) + (strstr(*name, "padded") ? PADDING : 0);
         memset(stride.wrong, 0, sizeof stride.wrong);
-        if (!trial_run(session, &trial))
+        if (!paired_run(session, &paired))
             return;
     }
 }

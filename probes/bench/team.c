@@ -41,7 +41,7 @@ static void idle(void *data, unsigned member)
 
 int team_start(struct team *team, unsigned size, const int *cpus, size_t cpu_count)
 {
-    *team = (struct team){ .size = 1, .members = must(calloc(size, sizeof *team->members)) };
+    *team = (struct team){ .size = 1, .members = check_alloc(calloc(size, sizeof *team->members)) };
     for (; team->size < size; team->size++) {
         struct member *member = &team->members[team->size];
         int r;

@@ -3,11 +3,11 @@
 
 #include "probes/bench/vector.h"
 
-struct tuning_trial {
+struct tuning_request {
     bool cached;                                                /* the arrays fit in the cache */
     bool nontemporal;                                           /* even so */
     double (*seconds)(void *data, const struct tuning *tuning); /* runs one step, and times it */
     void *data;
 };
 
-struct tuning tuning_choose(const struct tuning_trial *trial);
+struct tuning tuning_choose(const struct tuning_request *paired);

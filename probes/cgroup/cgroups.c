@@ -45,12 +45,12 @@ static void rank(struct ranking *ranking, const char *path, double score)
     if (!would_place(ranking, score))
         return;
     if (!ranking->places)
-        ranking->places = must(calloc(ranking->limit, sizeof *ranking->places));
+        ranking->places = check_alloc(calloc(ranking->limit, sizeof *ranking->places));
     if (ranking->count == ranking->limit)
         free(ranking->places[--ranking->count].path);
     for (at = ranking->count++; at && ranking->places[at - 1].score < score; at--)
         ranking->places[at] = ranking->places[at - 1];
-    ranking->places[at] = (struct place){ must(strdup(path)), score };
+    ranking->places[at] = (struct place){ check_alloc(strdup(path)), score };
 }
 
 /* A backslash is itself, as in systemd's escaped names. */
@@ -69,7 +69,7 @@ static bool is_included(const struct walk *walk, const char *path)
         return false;
     cgroup_names(leaf, &names);
     for (const char *const *pattern = walk->choice->include; *pattern; pattern++) {
-        const char *given = after(*pattern, "/sys/fs/cgroup/");
+        const char *given = skip_prefix(*pattern, "/sys/fs/cgroup/");
         char whole[ROOT_PATH_SIZE];
         size_t length;
 
@@ -88,7 +88,7 @@ static bool is_included(const struct walk *walk, const char *path)
 static double bonus(const struct walk *walk, const char *path)
 {
     for (const char *const *other = walk->choice->previous; other && *other; other++)
-        if (same(*other, path))
+        if (streq(*other, path))
             return INCUMBENT_BONUS;
     return 1;
 }
@@ -118,8 +118,8 @@ static void consider(struct walk *walk, const char *path, double usage, bool is_
 
 static int is_child(const struct dirent *entry)
 {
-    return (entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN) && !same(entry->d_name, ".") &&
-           !same(entry->d_name, "..");
+    return (entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN) && !streq(entry->d_name, ".") &&
+           !streq(entry->d_name, "..");
 }
 
 /* root_list cannot tell a cgroup from the sixty files beside it. */
@@ -130,7 +130,8 @@ static int list_children(const struct hierarchy *hierarchy, const char *path,
     bool live = root_is_live(root);
     char directory[ROOT_PATH_SIZE];
 
-    FORMAT(directory, "%s%s", live ? after(hierarchy->mount, "sys/") : hierarchy->mount, path);
+    FORMAT(directory, "%s%s", live ? skip_prefix(hierarchy->mount, "sys/") : hierarchy->mount,
+           path);
     return scandirat(live ? root->sys_fd : root->capture_fd, directory, children, is_child,
                      versionsort);
 }
@@ -139,7 +140,7 @@ static int list_children(const struct hierarchy *hierarchy, const char *path,
 static double visit(struct walk *walk, const char *path)
 {
     CLEANUP(free_pointer) struct dirent **children = NULL;
-    bool is_root = same(path, "/");
+    bool is_root = streq(path, "/");
     double usage, below = NAN;
     int r = memcg_usage(&walk->hierarchy, path, &usage), count;
 
@@ -185,7 +186,7 @@ static bool is_exported(const struct snapshot *snapshot, const char *path)
 
     text_clean(&label, path);
     FOR_SAMPLES (info, snapshot, M_CGROUP_INFO)
-        if (same(sample_label(snapshot, info, 0), label.data))
+        if (streq(sample_label(snapshot, info, 0), label.data))
             return true;
     return false;
 }

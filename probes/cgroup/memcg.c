@@ -51,7 +51,7 @@ int hierarchy_find(struct hierarchy *hierarchy, struct root *root)
 /* The root's files are not behind a second slash. */
 static const char *directory(const char *path)
 {
-    return same(path, "/") ? "" : path;
+    return streq(path, "/") ? "" : path;
 }
 
 static int read_file(const struct hierarchy *hierarchy, const char *path, const char *file,

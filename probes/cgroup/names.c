@@ -8,7 +8,7 @@ static bool ends_with(const char *name, const char *suffix)
 {
     size_t length = strlen(name), suffix_length = strlen(suffix);
 
-    return length > suffix_length && same(name + length - suffix_length, suffix);
+    return length > suffix_length && streq(name + length - suffix_length, suffix);
 }
 
 static bool is_unit(const char *name)
@@ -57,7 +57,7 @@ static void unescape(char *name)
     char *to = name;
 
     for (const char *at = name; *at; to++) {
-        if (after(at, "\\x") && strspn(at + 2, HEX) >= 2 && !after(at + 2, "00")) {
+        if (skip_prefix(at, "\\x") && strspn(at + 2, HEX) >= 2 && !skip_prefix(at + 2, "00")) {
             *to = (char)strtol((char[]){ at[2], at[3], '\0' }, NULL, 16);
             at += 4;
         } else {
@@ -71,7 +71,7 @@ static void unescape(char *name)
  * "lxc.payload.web". libvirt's number changes with each start. */
 static void find_machine(const char *name, struct cgroup_names *names)
 {
-    const char *start = after(name, "lxc.payload."), *id;
+    const char *start = skip_prefix(name, "lxc.payload."), *id;
     char machine[sizeof names->machine];
     size_t digits;
 
@@ -79,14 +79,15 @@ static void find_machine(const char *name, struct cgroup_names *names)
         FORMAT(names->machine, "%s", start);
         return;
     }
-    start = after(name, "machine-");
+    start = skip_prefix(name, "machine-");
     if (!start || !ends_with(start, ".scope"))
         start = ends_with(name, ".libvirt-qemu") || ends_with(name, ".libvirt-lxc") ? name : NULL;
     if (!start)
         return;
     FORMAT(machine, "%.*s", (int)(strrchr(start, '.') - start), start);
     unescape(machine);
-    id = after(machine, "qemu-") ? after(machine, "qemu-") : after(machine, "lxc-");
+    id = skip_prefix(machine, "qemu-") ? skip_prefix(machine, "qemu-")
+                                       : skip_prefix(machine, "lxc-");
     digits = id ? strspn(id, "0123456789") : 0;
     FORMAT(names->machine, "%s",
            !id                           ? machine

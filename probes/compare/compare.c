@@ -256,7 +256,8 @@ static void conclude(struct contest *contest, size_t index)
 bool comparison_run(struct root *root, const struct comparison *comparison, struct results *results)
 {
     size_t most = comparison->pairs ?: MOST_PAIRS, count = comparison->backings->count;
-    CLEANUP(free_pointer) double *values = must(calloc(count * COLUMNS * most, sizeof *values));
+    CLEANUP(free_pointer)
+    double *values = check_alloc(calloc(count * COLUMNS * most, sizeof *values));
     struct contest contest = {
         .root = root, .comparison = comparison, .count = count, .start = monotonic()
     };

@@ -77,11 +77,11 @@ static void blame_runtime(struct root *root, const struct run *run, struct text 
     char mode[MODE_SIZE] = "";
 
     thp_policy(root, backing->page_size, mode);
-    if (setting && !already_passed(run, setting) && !(thp && same(mode, "always"))) {
+    if (setting && !already_passed(run, setting) && !(thp && streq(mode, "always"))) {
         text_printf(text, "%s; pass --env %s:%s", runtimes[runtime].cause, backing->name, setting);
         if (runtime == RUNTIME_PYTHON)
             text_put(text, ", and the same for the baseline, since it changes the allocator");
-    } else if (setting || (thp && same(mode, "always"))) {
+    } else if (setting || (thp && streq(mode, "always"))) {
         text_put(text, "its mappings are too small or short-lived for huge pages, or it opts out");
     } else {
         bool too_old = strverscmp(gnu_get_libc_version(), "2.35") < 0;

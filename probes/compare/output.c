@@ -8,9 +8,9 @@ static void spell_out_digits(struct text *to, const char *pattern)
     const char *bracket = NULL; /* the first member of the bracket expression that is open */
 
     for (const char *at = pattern; *at; at++) {
-        const char *class_end = bracket && after(at, "[:") ? strstr(at, ":]") : NULL;
+        const char *class_end = bracket && skip_prefix(at, "[:") ? strstr(at, ":]") : NULL;
 
-        if (after(at, "\\d")) {
+        if (skip_prefix(at, "\\d")) {
             text_put(to, bracket ? "0-9" : "[0-9]");
             at++;
         } else if (class_end) {

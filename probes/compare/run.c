@@ -301,7 +301,7 @@ void run_program(const struct program *program, struct run *run)
     bool interrupted = false;
     int status = 0;
 
-    *(struct run *)must(shared == MAP_FAILED ? NULL : shared) = *run;
+    *(struct run *)check_alloc(shared == MAP_FAILED ? NULL : shared) = *run;
     sigemptyset(&signals);
     sigaddset(&signals, SIGCHLD);
     sigaddset(&signals, SIGINT);

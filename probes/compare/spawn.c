@@ -19,7 +19,7 @@ static void set_environment(const struct spawn *spawn)
     setenv("THPMON_BACKING", backing->name, true);
     for (const char *const *entry = spawn->environment; *entry; entry++) {
         putenv((char *)*entry);
-        if (after(*entry, TUNABLES "="))
+        if (skip_prefix(*entry, TUNABLES "="))
             chosen = strstr(*entry, HUGE_TUNABLE);
     }
     text_put(&tunables, getenv(TUNABLES) ?: "");
@@ -41,7 +41,7 @@ static void set_environment(const struct spawn *spawn)
  * own capabilities come back with exec, as they would from a shell. */
 static int drop_capabilities(void)
 {
-    cap_t capabilities = must(cap_get_proc());
+    cap_t capabilities = check_alloc(cap_get_proc());
     int r;
 
     if (geteuid() == 0)

@@ -9,7 +9,7 @@ void processes_add(struct processes *processes, pid_t pid)
 {
     if (powerof2(processes->count))
         processes->pid =
-            must(reallocarray(processes->pid, MAX(1, 2 * processes->count), sizeof pid));
+            check_alloc(reallocarray(processes->pid, MAX(1, 2 * processes->count), sizeof pid));
     processes->pid[processes->count++] = pid;
 }
 

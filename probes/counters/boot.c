@@ -48,14 +48,14 @@ static size_t find_option(char *argument)
         if (*equals == '-')
             *equals = '_';
     while (row < LENGTH(memory_options) && !(*equals && *argument == *memory_options[row] &&
-                                             after(argument, memory_options[row]) == equals))
+                                             skip_prefix(argument, memory_options[row]) == equals))
         row++;
     return row;
 }
 
 char *next_memory_option(char **rest)
 {
-    for (char *argument; (argument = next_argument(rest)) && !same(argument, "--");)
+    for (char *argument; (argument = next_argument(rest)) && !streq(argument, "--");)
         /* A blank in the value means a stray quote, which may have swallowed other options. */
         if (find_option(argument) < LENGTH(memory_options) && !strpbrk(argument, " \t\r\n"))
             return argument;
@@ -100,13 +100,13 @@ int collect_boot(struct counters *counters, struct snapshot *snapshot)
     for (char *option; (option = next_memory_option(&rest));) {
         const char *value = strchr(option, '=') + 1;
 
-        if (after(option, "hugepages="))
+        if (skip_prefix(option, "hugepages="))
             add_pool(snapshot, size, value);
-        else if (after(option, "hugepagesz="))
+        else if (skip_prefix(option, "hugepagesz="))
             size = value;
         else
             values[find_option(option)] = value;
-        if (after(option, "default_hugepagesz="))
+        if (skip_prefix(option, "default_hugepagesz="))
             size = value;
     }
     for (size_t i = 0; i < LENGTH(values); i++)

@@ -15,7 +15,8 @@ static int parse_zone(const char *at, struct zone *zone)
     uint64_t node;
     size_t length;
 
-    if (!(at = after(at, "Node")) || scan_count(&at, &node) < 0 || !(at = after(at, ", zone ")))
+    if (!(at = skip_prefix(at, "Node")) || scan_count(&at, &node) < 0 ||
+        !(at = skip_prefix(at, ", zone ")))
         return -EBADMSG;
     zone->node = show_count(node);
     at += strspn(at, " ");

@@ -26,8 +26,8 @@ static int collect_defrag(struct root *root, struct snapshot *snapshot, const ch
 
     if (r < 0)
         return optional(r);
-    if (parse_mode(text, mode) == 0 && (same(mode, "yes") || same(mode, "no")))
-        value = same(mode, "yes");
+    if (parse_mode(text, mode) == 0 && (streq(mode, "yes") || streq(mode, "no")))
+        value = streq(mode, "yes");
     else if (parse_count(text, &value) < 0)
         return root_garbled(root, "is not a number");
     snapshot_count(snapshot, M_KHUGEPAGED_DEFRAG, NULL, value);

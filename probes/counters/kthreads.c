@@ -18,7 +18,7 @@ static bool parse_watched(const char *stat, struct kthread *thread)
     if (!name || !at || at < ++name || (size_t)(at - name) >= sizeof thread->name)
         return false;
     *(char *)mempcpy(thread->name, name, (size_t)(at - name)) = '\0';
-    if (!same(thread->name, "khugepaged") && !after(thread->name, "kcompactd"))
+    if (!streq(thread->name, "khugepaged") && !skip_prefix(thread->name, "kcompactd"))
         return false;
     thread->ticks = 0;
     for (int field = 3; field <= 15; field++) {
@@ -52,7 +52,7 @@ static bool read_watched(struct root *root, uint64_t pid, struct kthread *thread
 static struct kthread *named(struct kthreads *known, const char *name)
 {
     for (size_t i = 0; i < known->count; i++)
-        if (same(known->thread[i].name, name))
+        if (streq(known->thread[i].name, name))
             return &known->thread[i];
     return NULL;
 }
@@ -85,7 +85,7 @@ static void search(struct root *root, struct kthreads *known, bool newest_only)
     /* This file alone has no newline at its end. */
     if (r < 0 && (r != -EBADMSG || !root->content.length))
         return;
-    list = must(strdup(root->content.data));
+    list = check_alloc(strdup(root->content.data));
     for (at = list; scan_count(&at, &pid) == 0;)
         left++;
     for (at = list; scan_count(&at, &pid) == 0; left--)
@@ -100,7 +100,7 @@ static bool thp_is_on(struct root *root)
     char mode[MODE_SIZE];
 
     return root_read_mode(root, mode, "%s/enabled", thp_directory(root)) == 0 &&
-           !same(mode, "never");
+           !streq(mode, "never");
 }
 
 static bool search_is_due(struct kthreads *known)
@@ -123,7 +123,7 @@ int collect_kthreads(struct counters *counters, struct snapshot *snapshot)
     for (size_t i = 0; i < known->count; i++) {
         struct kthread *thread = &known->thread[i], now;
 
-        thread->gone = !read_watched(root, thread->pid, &now) || !same(now.name, thread->name);
+        thread->gone = !read_watched(root, thread->pid, &now) || !streq(now.name, thread->name);
         if (!thread->gone) {
             thread->ticks = MAX(thread->ticks, now.ticks);
             root_keep(root);

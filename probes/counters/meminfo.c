@@ -14,14 +14,14 @@ static int collect_line(struct snapshot *snapshot, char *line, const struct memi
     *colon = '\0';
     rest = colon + 1;
     if (node) {
-        if (!(key = after(key, "Node ")) || !(key = after(key, node)) || *key != ' ')
+        if (!(key = skip_prefix(key, "Node ")) || !(key = skip_prefix(key, node)) || *key != ' ')
             return -EBADMSG;
         key += strspn(key, " ");
     }
     r = scan_count(&rest, &value);
-    if (r == -EBADMSG || (*rest && !same(rest, " kB")))
+    if (r == -EBADMSG || (*rest && !streq(rest, " kB")))
         return -EBADMSG;
-    while (table->key && (*table->key != *key || !same(table->key, key)))
+    while (table->key && (*table->key != *key || !streq(table->key, key)))
         table++;
     if (!table->key)
         return 0;

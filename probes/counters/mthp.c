@@ -3,7 +3,7 @@
 
 static bool allows(const char *mode)
 {
-    return *mode && !same(mode, "never");
+    return *mode && !streq(mode, "never");
 }
 
 static int collect_stats(struct root *root, struct snapshot *snapshot, const char *directory,
@@ -22,16 +22,16 @@ static int collect_stats(struct root *root, struct snapshot *snapshot, const cha
         r = root_read_count(root, &value, "%s/stats/%s", directory, name);
         if (r < 0)
             return r;
-        if (!after(name, "nr_")) {
+        if (!skip_prefix(name, "nr_")) {
             snapshot_count(snapshot, M_MTHP_EVENTS, LABELS(label.text, name), value);
             continue;
         }
         /* A gauge is summed over CPUs without a lock, and can dip below zero for a moment. */
         if (__builtin_mul_overflow(value, size, &value))
             continue;
-        if (same(name, "nr_anon"))
+        if (streq(name, "nr_anon"))
             snapshot_count(snapshot, M_MTHP_ANON, LABELS(label.text), value);
-        else if (same(name, "nr_anon_partially_mapped"))
+        else if (streq(name, "nr_anon_partially_mapped"))
             snapshot_count(snapshot, M_MTHP_PARTIAL, LABELS(label.text), value);
     }
     return 0;

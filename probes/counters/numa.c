@@ -50,7 +50,7 @@ static int collect_events(struct root *root, struct snapshot *snapshot, const ch
         if (parse_pair(line, &key, &count) < 0)
             return root_garbled(root, "expected a name and a 64-bit count at \"%.30s\"", line);
         for (size_t i = 0; i < LENGTH(events); i++)
-            if (same(key, events[i].key))
+            if (streq(key, events[i].key))
                 snapshot_count(snapshot, events[i].metric, LABELS(node), count);
     }
     return 0;

@@ -9,7 +9,7 @@ int parse_pressure(const char *text, const char *kind, struct pressure *pressure
     if (!at)
         return -ENOENT;
     end = strchrnul(at, '\n');
-    at = after(at + strlen(kind), " avg10=");
+    at = skip_prefix(at + strlen(kind), " avg10=");
     if (!at || scan_count(&at, &percent) < 0 || percent > 100 || *at != '.')
         return -EBADMSG;
     fraction = ++at;

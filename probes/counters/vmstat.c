@@ -21,7 +21,7 @@ static bool is_wanted(const char *key)
     if (key[0] == 'n' && key[1] == 'r')
         return false;
     for (size_t i = 0; i < LENGTH(families); i++)
-        if (key[0] == families[i][0] && key[1] == families[i][1] && after(key, families[i]))
+        if (key[0] == families[i][0] && key[1] == families[i][1] && skip_prefix(key, families[i]))
             return is_plain(key);
     return false;
 }
@@ -32,7 +32,7 @@ static bool is_numa_event(const char *key)
                                           "numa_interleave", "numa_local", "numa_other" };
 
     for (size_t i = 0; i < LENGTH(events); i++)
-        if (same(key, events[i]))
+        if (streq(key, events[i]))
             return true;
     return false;
 }

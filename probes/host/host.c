@@ -95,7 +95,7 @@ uint64_t host_caches(struct root *root, uint64_t sizes[CACHE_LEVELS])
     for (int i = 0;
          root_read_count(root, &level, CPU_DIRECTORY "/cpu0/cache/index%d/level", i) == 0; i++) {
         if (root_read(root, &text, CPU_DIRECTORY "/cpu0/cache/index%d/type", i) < 0 ||
-            after(text, "Instruction") || level < 1 || level > CACHE_LEVELS ||
+            skip_prefix(text, "Instruction") || level < 1 || level > CACHE_LEVELS ||
             root_read(root, &text, CPU_DIRECTORY "/cpu0/cache/index%d/size", i) < 0)
             continue;
         text[strcspn(text, "\r\n")] = '\0';
@@ -112,7 +112,7 @@ int host_nodes(struct root *root, struct names *ids)
     uint64_t id;
 
     for (size_t i = 0; i < ids->count; i++)
-        if (after(ids->name[i], "node") && parse_count(ids->name[i] + 4, &id) == 0)
+        if (skip_prefix(ids->name[i], "node") && parse_count(ids->name[i] + 4, &id) == 0)
             ids->name[count++] = ids->name[i] + 4;
     ids->count = count > MAX_NODES ? 0 : count;
     if (count > MAX_NODES)

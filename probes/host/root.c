@@ -160,7 +160,7 @@ static int read_path(struct root *root, char **content)
         return root_garbled(root, "holds a NUL byte");
     if (text->data[length - 1] != '\n')
         return root_garbled(root, "is cut off: no newline at its end");
-    *content = text->data + (after(text->data, "\xef\xbb\xbf") ? 3 : 0);
+    *content = text->data + (skip_prefix(text->data, "\xef\xbb\xbf") ? 3 : 0);
     return 0;
 }
 

@@ -9,16 +9,16 @@
 /* Processes and cgroups come and go, and an open file would pin what is left of them. */
 static bool is_lasting(const char *path)
 {
-    const char *in_proc = after(path, "proc/");
+    const char *in_proc = skip_prefix(path, "proc/");
 
-    return in_proc ? *in_proc > '9' : !after(path, "sys/fs/");
+    return in_proc ? *in_proc > '9' : !skip_prefix(path, "sys/fs/");
 }
 
 /* The kernel makes these directories at boot, and never adds or removes a file in them. */
 static bool is_in_fixed_tree(const char *path)
 {
-    return after(path, "sys/kernel/mm/transparent_hugepage") ||
-           after(path, "sys/kernel/mm/hugepages");
+    return skip_prefix(path, "sys/kernel/mm/transparent_hugepage") ||
+           skip_prefix(path, "sys/kernel/mm/hugepages");
 }
 
 /* The slot that holds root->path, or the empty one that would. */
@@ -26,7 +26,7 @@ static struct kept_file *find_slot(struct root *root)
 {
     size_t slot = hash_bytes(0, root->path, strlen(root->path)) % ROOT_KEPT_SLOTS;
 
-    while (root->kept[slot].path && !same(root->kept[slot].path, root->path))
+    while (root->kept[slot].path && !streq(root->kept[slot].path, root->path))
         slot = (slot + 1) % ROOT_KEPT_SLOTS;
     return &root->kept[slot];
 }
@@ -34,9 +34,10 @@ static struct kept_file *find_slot(struct root *root)
 static int open_afresh(const struct root *root)
 {
     const int flags = O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY;
-    int fd = root_is_live(root) ? openat(after(root->path, "proc/") ? root->proc_fd : root->sys_fd,
-                                         strchrnul(root->path, '/') + 1, flags)
-                                : openat(root->capture_fd, root->path, flags);
+    int fd = root_is_live(root)
+                 ? openat(skip_prefix(root->path, "proc/") ? root->proc_fd : root->sys_fd,
+                          strchrnul(root->path, '/') + 1, flags)
+                 : openat(root->capture_fd, root->path, flags);
 
     return fd < 0 ? -errno : fd;
 }
@@ -46,7 +47,7 @@ static bool keep(struct root *root, struct kept_file *slot, int fd)
     if (!root->keeps_files || root->kept_count >= ROOT_KEPT_SLOTS / 2 ||
         (fd < 0 && !(fd == -ENOENT && is_in_fixed_tree(root->path))))
         return false;
-    *slot = (struct kept_file){ must(strdup(root->path)), fd };
+    *slot = (struct kept_file){ check_alloc(strdup(root->path)), fd };
     root->kept_count++;
     return true;
 }
@@ -98,7 +99,7 @@ void root_forget(struct root *root)
  * as much as is asked for. */
 static int read_file(struct root *root, int fd, bool is_kept)
 {
-    const size_t piece = is_kept && after(root->path, "proc/sys/") ? 256 : 16 * KIB;
+    const size_t piece = is_kept && skip_prefix(root->path, "proc/sys/") ? 256 : 16 * KIB;
     const size_t last_below = is_kept ? MIN(piece, 2 * KIB) : 1;
     struct text *content = &root->content;
     ssize_t got;
@@ -122,7 +123,7 @@ void names_split(struct names *names, const struct text *content)
     text_add(&names->storage, text_string(content), content->length);
     for (size_t at = 0; at < content->length; at += strlen(content->data + at) + 1)
         count++;
-    names->name = must(calloc(count + 1, sizeof *names->name));
+    names->name = check_alloc(calloc(count + 1, sizeof *names->name));
     for (char *name = names->storage.data; names->count < count; name += strlen(name) + 1)
         names->name[names->count++] = name;
 }
@@ -162,7 +163,7 @@ static int read_directory(struct root *root, int fd)
         for (long at = 0; at < got;) {
             const struct dirent64 *entry = (const void *)(entries + at);
 
-            if (!same(entry->d_name, ".") && !same(entry->d_name, ".."))
+            if (!streq(entry->d_name, ".") && !streq(entry->d_name, ".."))
                 text_add(&root->content, entry->d_name, strlen(entry->d_name) + 1);
             at += entry->d_reclen;
         }
@@ -189,7 +190,7 @@ static int load_once(struct root *root, struct kept_file *slot, bool is_director
     }
     r = is_directory ? read_directory(root, r) : read_file(root, r, slot->path);
     if (r == 0 && slot->path &&
-        (is_directory ? is_in_fixed_tree(root->path) : same(root->path, "proc/cmdline")))
+        (is_directory ? is_in_fixed_tree(root->path) : streq(root->path, "proc/cmdline")))
         text_add(&slot->fixed, text_string(&root->content), root->content.length);
     return r;
 }

@@ -83,9 +83,9 @@ static void insert(struct snapshot *snapshot, struct sample sample)
     if (snapshot->count == snapshot->capacity) {
         snapshot->capacity = MAX(256, 2 * snapshot->capacity);
         snapshot->samples =
-            must(reallocarray(snapshot->samples, snapshot->capacity, sizeof sample));
+            check_alloc(reallocarray(snapshot->samples, snapshot->capacity, sizeof sample));
         snapshot->index =
-            must(reallocarray(snapshot->index, snapshot->capacity, 2 * sizeof *entry));
+            check_alloc(reallocarray(snapshot->index, snapshot->capacity, 2 * sizeof *entry));
         relink(snapshot);
     }
     entry = find_like(snapshot, &sample);

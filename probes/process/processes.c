@@ -67,7 +67,7 @@ static void add_cgroup(struct root *root, const char *pid, struct text *path)
         if (!start)
             continue;
         if (memmem(line, (size_t)(start - line), "memory", strlen("memory")) ||
-            (after(line, "0::/") && !path->length)) {
+            (skip_prefix(line, "0::/") && !path->length)) {
             path->length = 0;
             text_put(path, start);
         }
@@ -111,7 +111,7 @@ int processes_collect(struct root *root, size_t largest, struct snapshot *snapsh
     if (r < 0)
         return r;
     root_read_count(root, &thp_size, "%s/hpage_pmd_size", thp_directory(root));
-    holders = must(calloc(entries.count + 1, sizeof *holders));
+    holders = check_alloc(calloc(entries.count + 1, sizeof *holders));
     for (size_t i = 0; i < entries.count; i++) {
         holders[count] = (struct holder){ entries.name[i] };
         if (parse_count(entries.name[i], &pid) == 0 && read_status(root, &holders[count])) {

@@ -16,8 +16,8 @@ void describe_case(struct text *text, const struct result *result)
 /* Base pages of two kernels may differ in size. Only hugetlb is one name for several pools. */
 static bool same_row(const struct result *a, const struct result *b)
 {
-    return result_same_case(a, b) && same(a->backing, b->backing) && a->unit == b->unit &&
-           (a->page_size == b->page_size || !same(a->backing, "hugetlb"));
+    return result_same_case(a, b) && streq(a->backing, b->backing) && a->unit == b->unit &&
+           (a->page_size == b->page_size || !streq(a->backing, "hugetlb"));
 }
 
 /* Finds or makes the row, which goes next to the others of its case. NULL if there are too many. */
@@ -52,7 +52,8 @@ static void add_run(struct change *change, int which, const struct result *resul
     if (result->status != STATUS_OK || !isfinite(result->value.estimate))
         return;
     if (powerof2(side->runs))
-        side->values = must(reallocarray(side->values, MAX(1, 2 * side->runs), sizeof(double)));
+        side->values =
+            check_alloc(reallocarray(side->values, MAX(1, 2 * side->runs), sizeof(double)));
     side->values[side->runs++] = result->value.estimate;
 }
 
@@ -98,7 +99,7 @@ static void explain_mismatch(const struct saved *saved, char *error)
     for (size_t i = 0; i < saved[AFTER].results.count; i++) {
         const struct result *other = &saved[AFTER].results.result[i];
 
-        if (same(a->benchmark, other->benchmark) && same(a->name, other->name)) {
+        if (streq(a->benchmark, other->benchmark) && streq(a->name, other->name)) {
             b = other;
             break;
         }
@@ -109,15 +110,15 @@ static void explain_mismatch(const struct saved *saved, char *error)
              "the files do not match, having no result in common: one has \"%.100s\" on %s, the "
              "other \"%.100s\" on %s; measure both with the same %s",
              before.data, a->backing, later.data, b->backing,
-             same(a->name, b->name) && a->size != b->size ? "--size" : "arguments");
+             streq(a->name, b->name) && a->size != b->size ? "--size" : "arguments");
 }
 
 int changes_find(struct changes *changes, const struct saved saved[SIDES], char error[REASON_SIZE])
 {
     bool common = false;
 
-    *changes = (struct changes){ saved, must(calloc(MAX_CHANGES, sizeof *changes->change)) };
-    if (!same(saved[BEFORE].metric, saved[AFTER].metric) ||
+    *changes = (struct changes){ saved, check_alloc(calloc(MAX_CHANGES, sizeof *changes->change)) };
+    if (!streq(saved[BEFORE].metric, saved[AFTER].metric) ||
         saved[BEFORE].higher_is_better != saved[AFTER].higher_is_better) {
         snprintf(error, REASON_SIZE,
                  "the files do not match: they differ in --metric or --higher-is-better");

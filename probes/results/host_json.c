@@ -23,7 +23,7 @@ static void add_thp(cJSON *host, struct root *root)
 {
     static const char *const modes[] = { "enabled", "defrag", "shmem_enabled" };
     const char *directory = thp_directory(root);
-    cJSON *thp = must(cJSON_AddObjectToObject(host, "thp"));
+    cJSON *thp = check_alloc(cJSON_AddObjectToObject(host, "thp"));
     struct page_sizes sizes;
     char mode[MODE_SIZE], key[48];
     uint64_t count;
@@ -62,7 +62,7 @@ static void add_hypervisor(cJSON *host, struct root *root)
 cJSON *host_json(struct root *root)
 {
     CLEANUP(names_free) struct names nodes = { 0 };
-    cJSON *object = must(cJSON_CreateObject()), *caches;
+    cJSON *object = check_alloc(cJSON_CreateObject()), *caches;
     uint64_t sizes[CACHE_LEVELS], memory = 0;
     struct host host;
 
@@ -80,7 +80,7 @@ cJSON *host_json(struct root *root)
     add_size(object, "page_size_bytes", host.page_size);
     add_size(object, "huge_page_size_bytes", host.thp_size);
     host_caches(root, sizes);
-    caches = must(cJSON_AddObjectToObject(object, "cache_bytes"));
+    caches = check_alloc(cJSON_AddObjectToObject(object, "cache_bytes"));
     for (int level = 0; level < CACHE_LEVELS; level++)
         add_size(caches, (char[]){ 'l', (char)('1' + level), '\0' }, sizes[level]);
     add_thp(object, root);

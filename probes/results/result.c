@@ -33,7 +33,7 @@ void result_void(struct result *result, enum status status, const char *format, 
 
 void result_summarise(struct result *result, const struct pairs *pairs)
 {
-    CLEANUP(free_pointer) double *ratios = must(calloc(pairs->count + 1, sizeof *ratios));
+    CLEANUP(free_pointer) double *ratios = check_alloc(calloc(pairs->count + 1, sizeof *ratios));
     size_t groups = pairs->groups ? pairs->groups : pairs->count;
 
     result->pairs = (unsigned)pairs->count;
@@ -49,14 +49,14 @@ void result_summarise(struct result *result, const struct pairs *pairs)
 
 bool result_same_case(const struct result *a, const struct result *b)
 {
-    return same(a->benchmark, b->benchmark) && same(a->name, b->name) && a->size == b->size &&
+    return streq(a->benchmark, b->benchmark) && streq(a->name, b->name) && a->size == b->size &&
            a->piece == b->piece && a->threads == b->threads;
 }
 
 bool result_same_sweep(const struct result *a, const struct result *b)
 {
-    return same(a->benchmark, b->benchmark) && same(a->name, b->name) && a->threads == b->threads &&
-           a->run == b->run;
+    return streq(a->benchmark, b->benchmark) && streq(a->name, b->name) &&
+           a->threads == b->threads && a->run == b->run;
 }
 
 bool result_opens_sweep(const struct result *first, const struct result *result)
@@ -70,7 +70,7 @@ static size_t figure_position(const struct figures *figures, const char *name)
 {
     size_t i = 0;
 
-    while (i < figures->count && !same(figures->figure[i].name, name))
+    while (i < figures->count && !streq(figures->figure[i].name, name))
         i++;
     return i;
 }
@@ -97,7 +97,7 @@ void results_add(struct results *results, const struct result *result)
 {
     if (powerof2(results->count))
         results->result =
-            must(reallocarray(results->result, MAX(1, 2 * results->count), sizeof *result));
+            check_alloc(reallocarray(results->result, MAX(1, 2 * results->count), sizeof *result));
     results->result[results->count++] = *result;
 }
 

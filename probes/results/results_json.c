@@ -23,7 +23,7 @@ static void add_positive(cJSON *object, const char *key, uint64_t count)
 
 cJSON *result_json(const struct result *result)
 {
-    cJSON *object = must(cJSON_CreateObject());
+    cJSON *object = check_alloc(cJSON_CreateObject());
 
     json_string(object, "benchmark", result->benchmark);
     json_string(object, "case", result->name);
@@ -42,13 +42,13 @@ cJSON *result_json(const struct result *result)
     json_real(object, "huge_ratio", result->huge_ratio);
     json_real(object, "checksum", result->checksum);
     if (!isnan(result->speedup.estimate)) {
-        cJSON *speedup = must(cJSON_AddObjectToObject(object, "speedup"));
+        cJSON *speedup = check_alloc(cJSON_AddObjectToObject(object, "speedup"));
 
         add_interval(speedup, "estimate", result->speedup);
         json_string(speedup, "verdict", verdict_names[stats_verdict(result->speedup)]);
     }
     if (result->counters.count)
-        add_figures(must(cJSON_AddObjectToObject(object, "counters")), &result->counters);
+        add_figures(check_alloc(cJSON_AddObjectToObject(object, "counters")), &result->counters);
     add_figures(object, &result->details);
     json_time(object, "time", result->time);
     return object;
@@ -59,7 +59,7 @@ cJSON *results_json(const struct results *results, cJSON *host, double now)
     cJSON *document = json_document(), *list;
 
     cJSON_AddItemToObject(document, "host", host);
-    list = must(cJSON_AddArrayToObject(document, "results"));
+    list = check_alloc(cJSON_AddArrayToObject(document, "results"));
     for (size_t i = 0; i < results->count; i++) {
         cJSON *object = result_json(&results->result[i]);
 
@@ -117,7 +117,7 @@ static unsigned read_choice(struct reader *reader, const char *key, const char *
                             size_t count)
 {
     for (unsigned i = 0; i < count; i++)
-        if (same(json_get_string(reader->object, key), names[i]))
+        if (streq(json_get_string(reader->object, key), names[i]))
             return i;
     reader->wrong = reader->wrong ?: key;
     return 0;

@@ -32,7 +32,7 @@ static void spell(struct text *text, const cJSON *value)
             spell(text, item);
         }
     } else {
-        printed = must(cJSON_PrintUnformatted(value));
+        printed = check_alloc(cJSON_PrintUnformatted(value));
         text_clean(text, printed);
     }
 }
@@ -65,7 +65,7 @@ static void flatten(cJSON *settings, const char *prefix, const cJSON *object, si
 
 static int take_settings(struct saved *saved, const cJSON *document, char *error)
 {
-    CLEANUP(json_free) cJSON *settings = must(cJSON_CreateObject());
+    CLEANUP(json_free) cJSON *settings = check_alloc(cJSON_CreateObject());
     const cJSON *program = cJSON_GetObjectItemCaseSensitive(document, "program");
     bool higher = cJSON_IsTrue(cJSON_GetObjectItemCaseSensitive(program, "higher_is_better"));
     size_t count = 0;
@@ -75,13 +75,13 @@ static int take_settings(struct saved *saved, const cJSON *document, char *error
     if (count > MAX_SETTINGS)
         return refuse(error, "describes its host with more than %d keys", MAX_SETTINGS);
     if (!saved->settings) {
-        saved->metric = must(strdup(json_get_string(program, "metric")));
+        saved->metric = check_alloc(strdup(json_get_string(program, "metric")));
         saved->higher_is_better = higher;
         saved->settings = settings;
         settings = NULL;
         return 0;
     }
-    if (!same(saved->metric, json_get_string(program, "metric")) ||
+    if (!streq(saved->metric, json_get_string(program, "metric")) ||
         saved->higher_is_better != higher)
         return refuse(error, "holds results of different --metric or --higher-is-better");
     saved->mixed = saved->mixed || !cJSON_Compare(saved->settings, settings, true);

@@ -62,9 +62,10 @@ static void keep_memory_options(struct text *kept, char *rest)
 static void keep_cpu_model(struct text *kept, char *rest)
 {
     for (const char *line; (line = next_line(&rest));) {
-        bool last = after(line, "model name") || after(line, "cpu\t") || after(line, "CPU part");
+        bool last = skip_prefix(line, "model name") || skip_prefix(line, "cpu\t") ||
+                    skip_prefix(line, "CPU part");
 
-        if (last || after(line, "CPU implementer"))
+        if (last || skip_prefix(line, "CPU implementer"))
             text_printf(kept, "%s\n", line);
         if (last)
             return;
@@ -73,16 +74,16 @@ static void keep_cpu_model(struct text *kept, char *rest)
 
 static void observe(void *data, const char *path, const char *content)
 {
-    CLEANUP(free_pointer) char *copy = must(strdup(content));
+    CLEANUP(free_pointer) char *copy = check_alloc(strdup(content));
     CLEANUP(text_free) struct text kept = { 0 };
-    const char *in_proc = after(path, "proc/");
+    const char *in_proc = skip_prefix(path, "proc/");
     struct capture *capture = data;
 
-    if (same(path, "proc/cmdline")) {
+    if (streq(path, "proc/cmdline")) {
         keep_memory_options(&kept, copy);
-    } else if (same(path, "proc/cpuinfo")) {
+    } else if (streq(path, "proc/cpuinfo")) {
         keep_cpu_model(&kept, copy);
-    } else if (same(path, "proc/version")) {
+    } else if (streq(path, "proc/version")) {
         text_printf(&kept, "%.*s\n", (int)strcspn(content, "(\n"), content); /* then its builder */
     } else if (in_proc && isdigit((unsigned char)*in_proc)) {
         char pid[24];
@@ -100,7 +101,7 @@ static void observe(void *data, const char *path, const char *content)
 
 static int is_entry(const struct dirent *entry)
 {
-    return !same(entry->d_name, ".") && !same(entry->d_name, "..");
+    return !streq(entry->d_name, ".") && !streq(entry->d_name, "..");
 }
 
 int capture_begin(struct capture *capture, struct root *root, const char *directory)

@@ -72,7 +72,7 @@ int kernel_enum_value(const struct btf *btf, const char *type, const char *name)
     const struct btf_enum *values = enumerators(btf, type, &count);
 
     for (size_t i = 0; i < count; i++)
-        if (same(btf__name_by_offset(btf, values[i].name_off), name))
+        if (streq(btf__name_by_offset(btf, values[i].name_off), name))
             return values[i].val;
     return -1;
 }
@@ -87,7 +87,7 @@ void kernel_enum_names(const struct btf *btf, const char *type, const char *pref
         FORMAT(names[i].text, "%zu", i);
     /* Of two names for one value the first is the real one, unless it only counts the others. */
     while (known--) {
-        const char *name = after(btf__name_by_offset(btf, values[known].name_off), prefix);
+        const char *name = skip_prefix(btf__name_by_offset(btf, values[known].name_off), prefix);
         size_t value = (size_t)values[known].val;
 
         if (!name || value >= count || strstr(name, "TYPES"))

@@ -76,15 +76,16 @@ static struct account *find_account(struct ledger *ledger, enum kind kind, const
 
     for (size_t i = 0; i < ledger->count; i++) {
         account = &ledger->accounts[i];
-        if (account->hash == hash && account->kind == kind && same(account->comm, comm) &&
-            same(account->cgroup, cgroup))
+        if (account->hash == hash && account->kind == kind && streq(account->comm, comm) &&
+            streq(account->cgroup, cgroup))
             return account;
     }
     if (!ledger->accounts)
-        ledger->accounts = must(malloc(TRACER_KEPT_TASKS * sizeof *account));
+        ledger->accounts = check_alloc(malloc(TRACER_KEPT_TASKS * sizeof *account));
     account =
         ledger->count < TRACER_KEPT_TASKS ? &ledger->accounts[ledger->count++] : make_room(ledger);
-    *account = (struct account){ kind, must(strdup(comm)), must(strdup(cgroup)), hash };
+    *account =
+        (struct account){ kind, check_alloc(strdup(comm)), check_alloc(strdup(cgroup)), hash };
     return account;
 }
 
@@ -214,7 +215,7 @@ static int longest_first(const void *a, const void *b)
 
 struct staller *ledger_stallers(const struct ledger *ledger, size_t *count)
 {
-    struct staller *stallers = must(calloc(ledger->count + STALL_KINDS, sizeof *stallers));
+    struct staller *stallers = check_alloc(calloc(ledger->count + STALL_KINDS, sizeof *stallers));
 
     *count = 0;
     for (size_t i = 0; i < ledger->count; i++) {

@@ -54,7 +54,7 @@ static bool is_needed(const struct programs *programs, const struct hook *hook)
 
 static const char *tracepoint_of(const struct programs *programs, const struct hook *hook)
 {
-    return after(bpf_program__section_name(program_of(programs, hook)), "raw_tp/");
+    return skip_prefix(bpf_program__section_name(program_of(programs, hook)), "raw_tp/");
 }
 
 static void give_up(struct programs *programs, const struct hook *hook, const char *why,
@@ -135,7 +135,7 @@ static bool attach(struct programs *programs, struct text *lacking)
 
 static bool has_capability(cap_value_t capability)
 {
-    cap_t own = must(cap_get_proc());
+    cap_t own = check_alloc(cap_get_proc());
     cap_flag_value_t value = CAP_CLEAR;
 
     cap_get_flag(own, capability, CAP_EFFECTIVE, &value);
@@ -167,7 +167,7 @@ static bool load(struct programs *programs, const struct trace_config *config, s
     /* libbpf explains a failure over many lines, where one is wanted. */
     if (!getenv("THPMON_LIBBPF_LOG"))
         libbpf_set_print(NULL);
-    programs->skeleton = must(trace__open());
+    programs->skeleton = check_alloc(trace__open());
     programs_limit(programs, config);
     if (adapt(programs, note) < 0) {
         text_put(note, "it needs a kernel with BTF (CONFIG_DEBUG_INFO_BTF), and "

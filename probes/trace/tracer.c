@@ -55,8 +55,8 @@ static int take_stall(void *data, void *record, size_t size)
         .numa_node = raw->node,
         .kind = kind_names[raw->kind],
         .outcome = outcome_name(&tracer->programs, raw->kind, raw->outcome),
-        .comm = must(strdup(text_string(&comm))),
-        .cgroup = must(strdup(text_string(&cgroup))),
+        .comm = check_alloc(strdup(text_string(&comm))),
+        .cgroup = check_alloc(strdup(text_string(&cgroup))),
     };
     return 0;
 }
@@ -70,11 +70,11 @@ void tracer_adjust(struct tracer *tracer, const struct trace_config *config)
 
 struct tracer *tracer_open(const struct trace_config *config, char note[REASON_SIZE])
 {
-    struct tracer *tracer = must(calloc(1, sizeof *tracer));
+    struct tracer *tracer = check_alloc(calloc(1, sizeof *tracer));
 
     if (programs_open(&tracer->programs, config, note)) {
         tracer_adjust(tracer, config);
-        tracer->stalls = must(malloc(TRACER_KEPT_STALLS * sizeof *tracer->stalls));
+        tracer->stalls = check_alloc(malloc(TRACER_KEPT_STALLS * sizeof *tracer->stalls));
         tracer->ring = ring_buffer__new(tracer->programs.events_fd, take_stall, tracer, NULL);
         if (tracer->ring)
             return tracer;

@@ -39,7 +39,7 @@ static void try_output(const char *data, size_t size)
     char error[REASON_SIZE];
     double value;
 
-    require(whole.matched == cut.matched && same(whole.text, cut.text));
+    require(whole.matched == cut.matched && streq(whole.text, cut.text));
     if (reading_value(&whole, &value, error) == 0)
         require(value > 0 && isfinite(value));
 }

@@ -59,9 +59,9 @@ static void try_name(const char *text)
     cgroup_names(text, &names);
     text_clean(&once, text);
     text_clean(&twice, text_string(&once));
-    require(same(text_string(&once), text_string(&twice)));
+    require(streq(text_string(&once), text_string(&twice)));
     CLEAN_COPY(cut, text);
-    require(after(text_string(&once), cut));
+    require(skip_prefix(text_string(&once), cut));
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

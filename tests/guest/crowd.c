@@ -63,7 +63,7 @@ int main(int argc, char **argv)
     pthread_t thread;
     long count;
 
-    if (!(argc == 4 && same(argv[1], "collapse")) && !(argc == 5 && same(argv[1], "reclaim")))
+    if (!(argc == 4 && streq(argv[1], "collapse")) && !(argc == 5 && streq(argv[1], "reclaim")))
         errx(2, "usage: crowd collapse COUNT NAME, or crowd reclaim COUNT NAME FILE");
     if (argc == 5 && (reclaim_fd = open(argv[4], O_WRONLY | O_CLOEXEC)) < 0)
         err(1, "%s", argv[4]);

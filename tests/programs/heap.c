@@ -22,7 +22,7 @@ static void touch(volatile char *memory, size_t size, size_t step)
 
 static void chase(size_t size, size_t hops)
 {
-    size_t count = size / sizeof(size_t) / 8, at = 0, *lines = must(malloc(size));
+    size_t count = size / sizeof(size_t) / 8, at = 0, *lines = check_alloc(malloc(size));
 
     /* A full-period generator, since the count is a power of two. */
     for (size_t i = 0; i < count; i++)
@@ -37,7 +37,7 @@ static void map(size_t size, int flags, bool advised)
 {
     char *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, flags | MAP_ANONYMOUS, -1, 0);
 
-    must(memory == MAP_FAILED ? NULL : memory);
+    check_alloc(memory == MAP_FAILED ? NULL : memory);
     if (advised)
         madvise(memory, size, MADV_HUGEPAGE);
     touch(memory, size, 4 * KIB);
@@ -52,7 +52,7 @@ static long status_of(long pid, const char *key)
     FORMAT(line, "/proc/%ld/status", pid);
     status = fopen(line, "re");
     while (status && fgets(line, sizeof line, status))
-        if (after(line, key))
+        if (skip_prefix(line, key))
             return strtol(line + strlen(key), NULL, 10);
     return -1;
 }
@@ -80,17 +80,17 @@ int main(int count, char **arguments)
 
     if (!size)
         return 2;
-    if (same(arguments[1], "chase")) {
+    if (streq(arguments[1], "chase")) {
         chase(size, other);
         return 0;
     }
-    if (same(arguments[1], "advised") || same(arguments[1], "own")) {
-        map(size, MAP_PRIVATE, same(arguments[1], "advised"));
-    } else if (same(arguments[1], "shared")) {
+    if (streq(arguments[1], "advised") || streq(arguments[1], "own")) {
+        map(size, MAP_PRIVATE, streq(arguments[1], "advised"));
+    } else if (streq(arguments[1], "shared")) {
         map(size, MAP_SHARED, false);
     } else {
-        escaped = must(malloc(size));
-        touch(escaped, size, same(arguments[1], "sparse") ? 2 * MIB : 4 * KIB);
+        escaped = check_alloc(malloc(size));
+        touch(escaped, size, streq(arguments[1], "sparse") ? 2 * MIB : 4 * KIB);
         if (other)
             map(other * MIB, MAP_PRIVATE, false);
     }

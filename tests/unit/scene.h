@@ -128,7 +128,7 @@ static inline bool is_replaced(const struct fact *fact, const struct fact *by)
         bool alike = by->metric == fact->metric;
 
         for (size_t i = 0; alike && fact->labels[i] && fact->metric != M_THP_MODE; i++)
-            alike = by->labels[i] && same(fact->labels[i], by->labels[i]);
+            alike = by->labels[i] && streq(fact->labels[i], by->labels[i]);
         if (alike)
             return true;
     }
@@ -178,7 +178,7 @@ static inline const struct finding *scene_finding(const struct scene *scene, con
 {
     size_t i = 0;
 
-    while (!same(scene->report.finding[i].id, id))
+    while (!streq(scene->report.finding[i].id, id))
         assert_true(++i < RULE_COUNT);
     return &scene->report.finding[i];
 }

@@ -38,8 +38,8 @@ TEST(paths_give_their_names)
         struct cgroup_names got;
 
         cgroup_names(cases[i].path, &got);
-        if (!same(got.unit, wanted->unit) || !same(got.pod_uid, wanted->pod_uid) ||
-            !same(got.container_id, wanted->container_id) || !same(got.machine, wanted->machine))
+        if (!streq(got.unit, wanted->unit) || !streq(got.pod_uid, wanted->pod_uid) ||
+            !streq(got.container_id, wanted->container_id) || !streq(got.machine, wanted->machine))
             fail_msg("%s: unit %s, pod %s, container %s, machine %s", cases[i].path, got.unit,
                      got.pod_uid, got.container_id, got.machine);
     }

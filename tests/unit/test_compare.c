@@ -58,7 +58,7 @@ TEST(the_stated_fewest_pairs_give_an_interval)
 /* Feeds the text in pieces of random length. NAN if it is refused. */
 static double read_metric(const char *pattern, const char *text, uint64_t seed, char *error)
 {
-    CLEANUP(free_pointer) struct output *output = must(calloc(1, sizeof *output));
+    CLEANUP(free_pointer) struct output *output = check_alloc(calloc(1, sizeof *output));
     struct reading reading = { 0 };
     double value = NAN;
     regex_t metric;
@@ -121,7 +121,7 @@ static struct footprint footprint(const char *smaps, int processes)
     struct footprint_sum sum = { 0 };
 
     while (processes--) {
-        CLEANUP(free_pointer) char *copy = must(strdup(smaps));
+        CLEANUP(free_pointer) char *copy = check_alloc(strdup(smaps));
 
         footprint_add(&sum, copy);
     }

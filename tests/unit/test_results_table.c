@@ -8,7 +8,7 @@ static struct result *add(struct results *results, const char *backing, size_t s
 
     result.size = size;
     result.value.estimate = value;
-    if (!same(backing, "base"))
+    if (!streq(backing, "base"))
         result.speedup = (struct interval){ 1.25, 1.2, 1.3 };
     results_add(results, &result);
     return &results->result[results->count - 1];

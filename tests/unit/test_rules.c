@@ -395,7 +395,7 @@ static bool is_judged_rightly(const struct incident *incident)
     while (incident->seconds != SINCE_BOOT && scene.time <= incident->seconds)
         scene_tick(&scene, incident->facts, false);
     describe(&scene.report, &found, &words);
-    if (same(text_string(&found), incident->findings ? incident->findings : "") &&
+    if (streq(text_string(&found), incident->findings ? incident->findings : "") &&
         (!incident->says || strstr(text_string(&words), incident->says)) &&
         (!incident->omits || !strstr(text_string(&words), incident->omits)))
         return true;

@@ -15,7 +15,7 @@ struct world {
 
 static int begin(void **state)
 {
-    struct world *world = *state = must(calloc(1, sizeof *world));
+    struct world *world = *state = check_alloc(calloc(1, sizeof *world));
 
     world->time = MIDNIGHT;
     world->enabled = "madvise";

@@ -68,7 +68,7 @@ TEST(tuning_finds_a_small_gain_under_noise)
 
     for (int run = 0; run < 100; run++) {
         struct tuning best =
-            tuning_choose(&(struct tuning_trial){ .seconds = noisy_seconds, .data = &seed });
+            tuning_choose(&(struct tuning_request){ .seconds = noisy_seconds, .data = &seed });
 
         found += best.ways == 2 && best.prefetch == 4096 && best.nontemporal;
     }
@@ -80,9 +80,9 @@ TEST(arrays_in_the_cache_get_cached_stores_unless_asked)
     uint64_t seed = 1;
 
     assert_false(
-        tuning_choose(&(struct tuning_trial){ true, false, noisy_seconds, &seed }).nontemporal);
+        tuning_choose(&(struct tuning_request){ true, false, noisy_seconds, &seed }).nontemporal);
     assert_true(
-        tuning_choose(&(struct tuning_trial){ true, true, noisy_seconds, &seed }).nontemporal);
+        tuning_choose(&(struct tuning_request){ true, true, noisy_seconds, &seed }).nontemporal);
 }
 
 int main(void)

@@ -35,16 +35,16 @@ static const char tail[] = "    esac\n"
 /* The shell variable that lists flags with this kind of argument. */
 static const char *kind_of(const struct option_row *row)
 {
-    return row->type == FLAG              ? "switches"
-           : after(row->argument, "FILE") ? "files"
-           : same(row->argument, "DIR")   ? "directories"
-                                          : "values";
+    return row->type == FLAG                    ? "switches"
+           : skip_prefix(row->argument, "FILE") ? "files"
+           : streq(row->argument, "DIR")        ? "directories"
+                                                : "values";
 }
 
 static void put_flag(struct text *text, const struct option_row *row)
 {
     text_printf(text, "        %s+=' ", kind_of(row));
-    if (same(row->name, COLLECTOR_PREFIX "NAME")) {
+    if (streq(row->name, COLLECTOR_PREFIX "NAME")) {
         for (size_t i = 0; i < collector_count; i++)
             text_printf(text, " --no-" COLLECTOR_PREFIX "%s", collectors[i].name);
     } else if (row->type == FLAG) {
@@ -64,9 +64,9 @@ static void put_operands(struct text *text, const struct command *command)
         text_put(text, "')\n");
     } else if (command->operands) {
         text_printf(text, "        operands=(%s)\n",
-                    command->runs_command            ? "-c"
-                    : same(command->operands, "DIR") ? "-d"
-                                                     : "-f");
+                    command->runs_command             ? "-c"
+                    : streq(command->operands, "DIR") ? "-d"
+                                                      : "-f");
     }
 }
 

@@ -17,7 +17,7 @@ const struct command *manual_next_command(const struct command *previous);
 /* SIGHUP applies this option of serve. */
 static inline bool manual_reloads(const struct option_row *row)
 {
-    return row->reloads || same(row->name, COLLECTOR_PREFIX "NAME");
+    return row->reloads || streq(row->name, COLLECTOR_PREFIX "NAME");
 }
 
 #define UNITS_RULE                                                                                 \

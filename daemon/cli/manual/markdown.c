@@ -86,7 +86,7 @@ static void put_command(struct text *text, const struct command *command)
 
 void markdown_options(struct text *text)
 {
-    text_printf(text, "# Commands and options\n\n" GENERATED, "daemon/cli/");
+    text_printf(text, "# Commands and options\n\n" GENERATED, "daemon/settings/");
     text_put(text, UNITS_RULE "\n\n" CONFIG_RULE "\n\n" EXIT_RULE "\n");
     FOR_COMMANDS (command)
         put_command(text, command);

@@ -20,7 +20,7 @@ static double task_stalls(const struct view *view)
         background = or_zero(span->increase[BACKGROUND_COLLAPSES]) +
                      or_zero(span->increase[COLLAPSE_FAILURES]);
     for (size_t i = 0; i < span->tasks.count; i++)
-        if (same(span->tasks.tally[i].name, "khugepaged"))
+        if (streq(span->tasks.tally[i].name, "khugepaged"))
             background = span->tasks.tally[i].amount[TASK_COMPACTIONS];
     return fmax(0, span->increase[COMPACT_STALLS] - background);
 }
@@ -50,7 +50,7 @@ static bool is_brief(const struct view *view)
         const double *amount = span->tasks.tally[i].amount;
 
         passes += amount[TASK_COMPACTIONS];
-        if (same(span->tasks.tally[i].name, "khugepaged"))
+        if (streq(span->tasks.tally[i].name, "khugepaged"))
             continue;
         seconds += amount[TASK_COMPACTION_SECONDS] + amount[TASK_RECLAIM_SECONDS];
         longest = fmax(longest, amount[TASK_LONGEST]);
@@ -102,18 +102,19 @@ void judge_allocation_stalls(const struct view *view, struct finding *finding)
     if (is_frequent(view, stalls)) {
         victim = top_task(span, TASK_COMPACTION_SECONDS);
         victim = victim ? victim : top_task(span, TASK_COMPACTIONS);
-        find(finding,
-             reaches(view, waiting, CRITICAL_WAITING) ? SEVERITY_CRITICAL
-             : is_brief(view)                         ? SEVERITY_INFO
-                                                      : SEVERITY_WARNING,
-             "Tasks stalled %s times to compact memory %s%s%s", show_number(stalls).text,
-             during(view, span).text, victim ? ", most of all " : "", victim ? victim->name : "");
+        finding_set(finding,
+                    reaches(view, waiting, CRITICAL_WAITING) ? SEVERITY_CRITICAL
+                    : is_brief(view)                         ? SEVERITY_INFO
+                                                             : SEVERITY_WARNING,
+                    "Tasks stalled %s times to compact memory %s%s%s", show_number(stalls).text,
+                    during(view, span).text, victim ? ", most of all " : "",
+                    victim ? victim->name : "");
     } else if (longest &&
                reaches(view, longest->amount[TASK_LONGEST], view->settings->stall_time)) {
         victim = longest;
-        find(finding, SEVERITY_WARNING, "%s waited %s for one large block of memory %s",
-             victim->name, show_seconds(victim->amount[TASK_LONGEST]).text,
-             during(view, span).text);
+        finding_set(finding, SEVERITY_WARNING, "%s waited %s for one large block of memory %s",
+                    victim->name, show_seconds(victim->amount[TASK_LONGEST]).text,
+                    during(view, span).text);
     } else {
         return;
     }

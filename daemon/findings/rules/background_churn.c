@@ -46,9 +46,9 @@ static void calm_kcompactd(const struct view *view, struct finding *finding)
                   "Stop compacting ahead of demand:", "/proc/sys/vm/compaction_proactiveness", 0,
                   gauge(view->now, M_SYSCTL_PROACTIVENESS));
     FORMAT(file, "%s/defrag", policy.directory);
-    if (after(policy.defrag, "defer"))
+    if (skip_prefix(policy.defrag, "defer"))
         advise_word(finding, "Stop THP faults from waking kcompactd:", file,
-                    same(policy.defrag, "defer") ? "never" : "madvise", policy.defrag);
+                    streq(policy.defrag, "defer") ? "never" : "madvise", policy.defrag);
     advise_number(finding, "Stop fragmenting allocations from waking it:",
                   "/proc/sys/vm/watermark_boost_factor", 0,
                   gauge(view->now, M_SYSCTL_WATERMARK_BOOST));
@@ -73,19 +73,19 @@ void judge_background_churn(const struct view *view, struct finding *finding)
     if (too_short(view, &span, view->settings->sustained, finding))
         return;
     if (reaches(view, sustained_rate(view, KCOMPACTD_SECONDS), threshold)) {
-        find(finding, SEVERITY_WARNING, "kcompactd used %s of a core %s",
-             show_percent(kcompactd).text, during(view, &span).text);
+        finding_set(finding, SEVERITY_WARNING, "kcompactd used %s of a core %s",
+                    show_percent(kcompactd).text, during(view, &span).text);
         calm_kcompactd(view, finding);
     } else if (reaches(view, sustained_rate(view, KHUGEPAGED_SECONDS), threshold)) {
-        find(finding, SEVERITY_WARNING, "khugepaged used %s of a core %s",
-             show_percent(khugepaged).text, during(view, &span).text);
+        finding_set(finding, SEVERITY_WARNING, "khugepaged used %s of a core %s",
+                    show_percent(khugepaged).text, during(view, &span).text);
         calm_khugepaged(view, finding, in_vain);
     } else if (in_vain) {
         bool undated = isnan(span.seconds) && increase[COLLAPSE_FAILURES] < MANY_FAILURES;
 
-        find(finding, undated ? SEVERITY_INFO : SEVERITY_WARNING,
-             "%s of %s tries to collapse a THP found no huge page %s", show_percent(failed).text,
-             show_number(tried).text, during(view, &span).text);
+        finding_set(finding, undated ? SEVERITY_INFO : SEVERITY_WARNING,
+                    "%s of %s tries to collapse a THP found no huge page %s",
+                    show_percent(failed).text, show_number(tried).text, during(view, &span).text);
         calm_khugepaged(view, finding, true);
     } else if (view->history && isnan(fmax(kcompactd, khugepaged))) {
         cannot_judge(finding, "cannot see the CPU time of kcompactd and khugepaged");

@@ -54,12 +54,13 @@ void judge_fragmentation(const struct view *view, struct finding *finding)
     /* A host that is merely full, of cache or otherwise, has no large free blocks either. */
     if (!compaction_fails && free_share < view->settings->memory_short)
         return;
-    find(finding, compaction_fails ? SEVERITY_WARNING : SEVERITY_INFO,
-         "%s of %s%s's free memory is too scattered for a THP%s, and %s of THP faults fell "
-         "back %s",
-         show_percent(unusable).text, located ? "node " : "a node", located ? worst.node : "",
-         worst.order_guessed ? " (taking the two highest orders as huge)" : "",
-         show_percent(fallbacks / faults).text, during(view, span).text);
+    finding_set(finding, compaction_fails ? SEVERITY_WARNING : SEVERITY_INFO,
+                "%s of %s%s's free memory is too scattered for a THP%s, and %s of THP faults fell "
+                "back %s",
+                show_percent(unusable).text, located ? "node " : "a node",
+                located ? worst.node : "",
+                worst.order_guessed ? " (taking the two highest orders as huge)" : "",
+                show_percent(fallbacks / faults).text, during(view, span).text);
     evidence(finding, "numa_node", located ? strtod(worst.node, NULL) : NAN);
     evidence(finding, "unusable_free_ratio", unusable);
     evidence(finding, "thp_faults", faults);

@@ -47,13 +47,14 @@ static bool judge_exhausted(const struct view *view, struct finding *finding,
         return false;
     /* The count is of all sizes, but a pool of gigantic pages never asks for more by itself. */
     if (failures > 0 && !(pool->page_size > gauge(view->now, M_THP_PAGE_SIZE)))
-        find(finding, view->history ? SEVERITY_WARNING : SEVERITY_INFO,
-             "The pool of %s pages is exhausted, and %s tries to add a page failed %s", size.text,
-             show_number(failures).text, during(view, &view->recent).text);
+        finding_set(finding, view->history ? SEVERITY_WARNING : SEVERITY_INFO,
+                    "The pool of %s pages is exhausted, and %s tries to add a page failed %s",
+                    size.text, show_number(failures).text, during(view, &view->recent).text);
     else if (pool->overcommit > 0 && pool->surplus >= pool->overcommit)
-        find(finding, SEVERITY_INFO,
-             "The pool of %s pages is exhausted, and so is its overcommit: the next mapping fails",
-             size.text);
+        finding_set(
+            finding, SEVERITY_INFO,
+            "The pool of %s pages is exhausted, and so is its overcommit: the next mapping fails",
+            size.text);
     else
         return false;
     evidence(finding, "allocation_failures", failures);
@@ -73,10 +74,10 @@ static bool judge_undersized(const struct view *view, struct finding *finding,
 
     if (!(pool->pages < pool->asked_at_boot) || (counted && granted >= pool->asked_at_boot))
         return false;
-    find(finding, counted ? SEVERITY_WARNING : SEVERITY_INFO,
-         "The pool of %s pages has %s of the %s that the kernel command line asks for",
-         show_bytes(pool->page_size).text, show_number(pool->pages).text,
-         show_number(pool->asked_at_boot).text);
+    finding_set(finding, counted ? SEVERITY_WARNING : SEVERITY_INFO,
+                "The pool of %s pages has %s of the %s that the kernel command line asks for",
+                show_bytes(pool->page_size).text, show_number(pool->pages).text,
+                show_number(pool->asked_at_boot).text);
     evidence(finding, "pages_asked_at_boot", pool->asked_at_boot);
     grow(view, finding, pool, pool->asked_at_boot);
     return true;
@@ -102,9 +103,9 @@ static void judge_idle(const struct view *view, struct finding *finding, const s
     for (const struct pool *pool = pools->pool; pool < pools->pool + pools->count; pool++)
         if (pool->idle * pool->page_size > idlest->idle * idlest->page_size)
             idlest = pool;
-    find(finding, severity, "%s of hugetlb pages, %s of RAM, are idle%s",
-         show_bytes(pools->idle_bytes).text, show_percent(pools->idle_bytes / total).text,
-         severity == SEVERITY_INFO ? "" : " while memory is short");
+    finding_set(finding, severity, "%s of hugetlb pages, %s of RAM, are idle%s",
+                show_bytes(pools->idle_bytes).text, show_percent(pools->idle_bytes / total).text,
+                severity == SEVERITY_INFO ? "" : " while memory is short");
     evidence(finding, "idle_bytes", pools->idle_bytes);
     evidence(finding, "memory_available_bytes", available);
     advise(finding,

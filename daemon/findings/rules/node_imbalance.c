@@ -18,7 +18,7 @@ static double pooled_bytes(const struct snapshot *now, const char *id)
     FOR_SAMPLES (sample, now, M_NODE_HUGETLB_PAGES) {
         const char *size = sample_label(now, sample, 1);
 
-        if (!same(sample_label(now, sample, 0), first))
+        if (!streq(sample_label(now, sample, 0), first))
             break;
         bytes +=
             or_zero(snapshot_get(now, M_NODE_HUGETLB_PAGES, LABELS(id, size))) * strtod(size, NULL);
@@ -45,7 +45,7 @@ static double spilled_share(const struct span *span, const char *id)
     for (size_t i = 0; i < span->nodes.count; i++) {
         const double *amount = span->nodes.tally[i].amount;
 
-        if (same(span->nodes.tally[i].name, id) && amount[NODE_SPILLS] >= FEWEST_EVENTS)
+        if (streq(span->nodes.tally[i].name, id) && amount[NODE_SPILLS] >= FEWEST_EVENTS)
             return amount[NODE_SPILLS] / (amount[NODE_SPILLS] + amount[NODE_HITS]);
     }
     return NAN;
@@ -68,13 +68,13 @@ static void judge_full(const struct view *view, struct finding *finding, const s
     struct node_list nodes = nodes_to_interleave(view->now);
     char setting[200], prefix[200];
 
-    find(finding, swapping || spilling ? SEVERITY_WARNING : SEVERITY_INFO,
-         "Node %s is full while node %s is %s free%s%s", full->id, roomy->id,
-         show_percent(roomy->free / roomy->total).text,
-         swapping   ? ", and the host swapped "
-         : spilling ? ", and its allocations went elsewhere "
-                    : "",
-         swapping || spilling ? during(view, &view->recent).text : "");
+    finding_set(finding, swapping || spilling ? SEVERITY_WARNING : SEVERITY_INFO,
+                "Node %s is full while node %s is %s free%s%s", full->id, roomy->id,
+                show_percent(roomy->free / roomy->total).text,
+                swapping   ? ", and the host swapped "
+                : spilling ? ", and its allocations went elsewhere "
+                           : "",
+                swapping || spilling ? during(view, &view->recent).text : "");
     evidence(finding, "numa_node", strtod(full->id, NULL));
     evidence(finding, "node_left_bytes", fmax(0, full->left));
     evidence(finding, "other_node_free_bytes", roomy->free);
@@ -100,9 +100,9 @@ static void judge_zone_reclaim(const struct view *view, struct finding *finding,
     if (!(mode > 0 && reaches(view, reclaims, FEWEST_EVENTS) &&
           reaches(view, reclaims / span->seconds, view->settings->stall_rate)))
         return;
-    find(finding, SEVERITY_WARNING,
-         "With zone_reclaim_mode set, tasks reclaimed memory %s while node %s is %s free",
-         during(view, span).text, roomy->id, show_percent(roomy->free / roomy->total).text);
+    finding_set(finding, SEVERITY_WARNING,
+                "With zone_reclaim_mode set, tasks reclaimed memory %s while node %s is %s free",
+                during(view, span).text, roomy->id, show_percent(roomy->free / roomy->total).text);
     evidence(finding, "zone_reclaim_mode", mode);
     evidence(finding, "reclaim_stalls", span->increase[RECLAIM_STALLS]);
     evidence(finding, "directly_reclaimed_pages", span->increase[DIRECTLY_RECLAIMED]);

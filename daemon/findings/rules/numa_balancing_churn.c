@@ -39,9 +39,9 @@ void judge_numa_balancing_churn(const struct view *view, struct finding *finding
         return cannot_judge(finding, "no NUMA balancing counters in /proc/vmstat");
     if (too_short(view, &span, view->settings->sustained, finding) || !is_churning(view, &span))
         return;
-    find(finding, SEVERITY_WARNING, "NUMA balancing caused %s faults and moved %s pages %s",
-         show_number(hints).text, show_number(or_zero(span.increase[BALANCED_PAGES])).text,
-         during(view, &span).text);
+    finding_set(finding, SEVERITY_WARNING, "NUMA balancing caused %s faults and moved %s pages %s",
+                show_number(hints).text, show_number(or_zero(span.increase[BALANCED_PAGES])).text,
+                during(view, &span).text);
     evidence(finding, "hint_faults_per_second", hints / span.seconds);
     evidence(finding, "of_all_faults_ratio", hints / span.increase[PAGE_FAULTS]);
     evidence(finding, "already_local_ratio", span.increase[LOCAL_HINT_FAULTS] / hints);

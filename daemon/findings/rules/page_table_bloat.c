@@ -48,9 +48,9 @@ void judge_page_table_bloat(const struct view *view, struct finding *finding)
     if (!reaches_size(view, tables, view->settings->page_table_size) ||
         !reaches(view, share, view->settings->page_table_share))
         return;
-    find(finding, SEVERITY_INFO + serious + is_short, "Page tables take %s, %s of RAM%s",
-         show_bytes(tables).text, show_percent(share).text,
-         is_short ? ", and memory is short" : "");
+    finding_set(finding, SEVERITY_INFO + serious + is_short, "Page tables take %s, %s of RAM%s",
+                show_bytes(tables).text, show_percent(share).text,
+                is_short ? ", and memory is short" : "");
     evidence(finding, "page_tables_bytes", tables);
     evidence(finding, "shared_memory_bytes", shared);
     evidence(finding, "memory_available_bytes", memory_available(now));

@@ -70,7 +70,7 @@ void judge_partially_mapped_thp(const struct view *view, struct finding *finding
         double own = unmapped_in_cgroup(now, cgroup);
         double limit = gauge_of(now, M_CGROUP_LIMIT, cgroup);
 
-        if (!same(cgroup, "/") && own >= most && explained >= own / 2 &&
+        if (!streq(cgroup, "/") && own >= most && explained >= own / 2 &&
             (is_large(view, own, limit) || (on_host && own > unmapped / 2))) {
             holder = cgroup;
             most = own;
@@ -79,12 +79,12 @@ void judge_partially_mapped_thp(const struct view *view, struct finding *finding
     if (holder && is_large(view, most, gauge_of(now, M_CGROUP_LIMIT, holder))) {
         unmapped = most;
         whole = gauge_of(now, M_CGROUP_LIMIT, holder);
-        find(finding, fills_limit(view, holder, most) ? SEVERITY_WARNING : SEVERITY_INFO,
-             "%s is charged %s, %s of its limit, for freed parts of THPs", holder,
-             show_bytes(most).text, show_percent(most / whole).text);
+        finding_set(finding, fills_limit(view, holder, most) ? SEVERITY_WARNING : SEVERITY_INFO,
+                    "%s is charged %s, %s of its limit, for freed parts of THPs", holder,
+                    show_bytes(most).text, show_percent(most / whole).text);
     } else if (on_host) {
-        find(finding, SEVERITY_INFO, "Up to %s, %s of RAM, is held by freed parts of THPs",
-             show_bytes(bytes).text, show_percent(bytes / whole).text);
+        finding_set(finding, SEVERITY_INFO, "Up to %s, %s of RAM, is held by freed parts of THPs",
+                    show_bytes(bytes).text, show_percent(bytes / whole).text);
     } else {
         if (isnan(bytes + whole))
             cannot_judge(finding, "no THP figures in /proc/meminfo");

@@ -49,7 +49,7 @@ static void describe(const struct view *view, struct finding *finding, const str
     evidence(finding, "left_bytes", fmax(0, holder->left));
     advise(finding, "A dense heap looks the same, so first compare its memory use without THPs:",
            "thpmon compare -- COMMAND", NULL);
-    if (same(read_policy(view->now).effective, "never"))
+    if (streq(read_policy(view->now).effective, "never"))
         advise(finding, "THP is off already. Restart the service, so that it gives up its THPs.",
                NULL, NULL);
     advise_opt_out(view, finding);
@@ -81,9 +81,9 @@ static void judge_growth(const struct view *view, struct finding *finding,
           reaches(view, host->huge / host->anon, view->settings->bloat_share) &&
           collapsed >= growth / 2 && faulted < growth / 2))
         return;
-    find(finding, SEVERITY_INFO,
-         "Likely bloat: collapses into THPs grew anonymous memory by %s %s, with few faults",
-         show_bytes(growth).text, during(view, &span).text);
+    finding_set(finding, SEVERITY_INFO,
+                "Likely bloat: collapses into THPs grew anonymous memory by %s %s, with few faults",
+                show_bytes(growth).text, during(view, &span).text);
     evidence(finding, "growth_bytes", growth);
     evidence(finding, "collapsed_bytes", collapsed);
     span = history_span(view->history, growth_time(view));
@@ -102,18 +102,19 @@ void judge_thp_bloat(const struct view *view, struct finding *finding)
     bool collapsing = view->history && view->recent.increase[BACKGROUND_COLLAPSES] > 0;
 
     if (cgroup.cgroup) {
-        find(finding, SEVERITY_WARNING,
-             "Likely bloat: %s holds %s in THPs and has %s of its %s limit left", cgroup.cgroup,
-             show_bytes(cgroup.huge).text, show_percent(fmax(0, cgroup.left / cgroup.limit)).text,
-             show_bytes(cgroup.limit).text);
+        finding_set(finding, SEVERITY_WARNING,
+                    "Likely bloat: %s holds %s in THPs and has %s of its %s limit left",
+                    cgroup.cgroup, show_bytes(cgroup.huge).text,
+                    show_percent(fmax(0, cgroup.left / cgroup.limit)).text,
+                    show_bytes(cgroup.limit).text);
         name_victim(finding, NULL, cgroup.cgroup);
         describe(view, finding, &cgroup, collapsing);
     } else if (isnan(host.anon + host.huge + host.limit + host.left)) {
         cannot_judge(finding, "no THP figures in /proc/meminfo");
     } else if (is_mostly_huge(view, &host) && memory_is_short(view)) {
-        find(finding, SEVERITY_WARNING,
-             "Likely bloat: THPs hold %s and only %s of RAM is available",
-             show_bytes(host.huge).text, show_percent(host.left / host.limit).text);
+        finding_set(finding, SEVERITY_WARNING,
+                    "Likely bloat: THPs hold %s and only %s of RAM is available",
+                    show_bytes(host.huge).text, show_percent(host.left / host.limit).text);
         name_victim(finding, NULL, main_holder(now, M_CGROUP_THP_ANON, host.huge));
         describe(view, finding, &host, collapsing);
     } else if (view->history) {

@@ -6,18 +6,18 @@
 /* stride, cow and a copy from untouched memory can lose by design. */
 bool is_telling(const struct result *result)
 {
-    return result->status == STATUS_OK && same(result->backing, "thp") &&
+    return result->status == STATUS_OK && streq(result->backing, "thp") &&
            isfinite(result->speedup.lower + result->speedup.upper) &&
-           (same(result->benchmark, "stream") || same(result->benchmark, "chase") ||
-            same(result->benchmark, "fault"));
+           (streq(result->benchmark, "stream") || streq(result->benchmark, "chase") ||
+            streq(result->benchmark, "fault"));
 }
 
 static size_t streak_of(const struct streaks *streaks, const struct result *result)
 {
     size_t i = 0;
 
-    while (i < streaks->count && !(same(streaks->streak[i].benchmark, result->benchmark) &&
-                                   same(streaks->streak[i].name, result->name)))
+    while (i < streaks->count && !(streq(streaks->streak[i].benchmark, result->benchmark) &&
+                                   streq(streaks->streak[i].name, result->name)))
         i++;
     return i;
 }
@@ -72,8 +72,9 @@ void judge_thp_slower(const struct view *view, struct finding *finding)
         return cannot_judge(finding, "needs %d rounds of benchmarks", ROUNDS_RUNNING);
     if (!worst)
         return;
-    find(finding, SEVERITY_INFO, "%s %s ran at %.2fx on THPs, and has lost %u rounds running",
-         worst->benchmark, worst->name, worst->speedup.estimate, losses);
+    finding_set(finding, SEVERITY_INFO,
+                "%s %s ran at %.2fx on THPs, and has lost %u rounds running", worst->benchmark,
+                worst->name, worst->speedup.estimate, losses);
     evidence(finding, "speedup", worst->speedup.estimate);
     evidence(finding, "speedup_upper", worst->speedup.upper);
     evidence(finding, "rounds", losses);
@@ -82,6 +83,6 @@ void judge_thp_slower(const struct view *view, struct finding *finding)
     advise(finding, "See whether a real program loses too. Short-lived ones are the likeliest:",
            "thpmon compare -- COMMAND", NULL);
     advise_opt_out(view, finding);
-    if (same(worst->benchmark, "fault"))
+    if (streq(worst->benchmark, "fault"))
         advise_no_waiting(view, finding);
 }

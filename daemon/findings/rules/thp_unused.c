@@ -42,21 +42,21 @@ void judge_thp_unused(const struct view *view, struct finding *finding)
         return;
     if (!*policy.effective)
         return cannot_judge(finding, "the THP policy was not observed");
-    if (same(policy.effective, "always"))
+    if (streq(policy.effective, "always"))
         return;
-    find(finding, SEVERITY_INFO, "%s of anonymous memory is on base pages under %s; %s%s%s",
-         show_bytes(anon - huge).text, policy.effective,
-         isnan(speedup) ? "what THPs would gain was not measured" : "THPs gain up to ",
-         isnan(speedup) ? "" : show_percent(speedup - 1).text,
-         isnan(speedup) ? "" : " in micro-benchmarks here");
+    finding_set(finding, SEVERITY_INFO, "%s of anonymous memory is on base pages under %s; %s%s%s",
+                show_bytes(anon - huge).text, policy.effective,
+                isnan(speedup) ? "what THPs would gain was not measured" : "THPs gain up to ",
+                isnan(speedup) ? "" : show_percent(speedup - 1).text,
+                isnan(speedup) ? "" : " in micro-benchmarks here");
     evidence(finding, "anon_bytes", anon);
     evidence(finding, "thp_anon_bytes", huge);
     evidence(finding, "best_speedup", speedup);
     name_victim(finding, NULL, main_holder(now, M_CGROUP_ANON, anon));
     advise_word(finding, "Unless THP is off on purpose, allow it to programs that ask:",
                 policy.effective_file, "madvise", policy.effective);
-    if (same(policy.effective, "never") &&
-        same(boot_option(now, "transparent_hugepage") ?: "", "never"))
+    if (streq(policy.effective, "never") &&
+        streq(boot_option(now, "transparent_hugepage") ?: "", "never"))
         advise(finding,
                "Change transparent_hugepage= on the kernel command line to match. Until the next "
                "boot, policy_override will report the difference.",

@@ -8,10 +8,10 @@
 #define STEADY_PAIRS 32 /* with fewer, a median on a shared host is often 3% off */
 #define LEAST_PAIRS 8
 
-struct trial;
-typedef void trial_hook(struct trial *trial, struct arm *arm, size_t pair);
+struct paired_case;
+typedef void paired_hook(struct paired_case *paired, struct arm *arm, size_t pair);
 
-struct trial {
+struct paired_case {
     const char *name;
     enum unit unit;   /* bytes per second, or seconds for one operation */
     double work;      /* bytes or operations in one step */
@@ -27,12 +27,12 @@ struct trial {
     bool feeds_other_cases; /* run it even if it is not wanted itself */
     bool splits;            /* a step splits huge pages: the backing is not verified again */
 
-    trial_hook *prepare; /* before each step, untimed; may be NULL */
-    trial_hook *step;
-    trial_hook *finish; /* after each step, untimed; may be NULL */
+    paired_hook *prepare; /* before each step, untimed; may be NULL */
+    paired_hook *step;
+    paired_hook *finish; /* after each step, untimed; may be NULL */
 
     /* After the last pair, for each backing: checks the answer, and may add to the result. */
-    void (*conclude)(struct trial *trial, struct arm *arm, struct result *result);
+    void (*conclude)(struct paired_case *paired, struct arm *arm, struct result *result);
 
     /* Set by trial_run. */
     struct session *session;
@@ -41,7 +41,7 @@ struct trial {
 
 /* Measures the case if it is wanted, and reports it for every backing.
  * Returns session_continues(). */
-bool trial_run(struct session *session, struct trial *trial);
+bool paired_run(struct session *session, struct paired_case *paired);
 
 /* Reports a wrong answer. */
-void trial_fail(struct result *result, const char *what);
+void paired_fail(struct result *result, const char *what);

@@ -1,4 +1,4 @@
-#include "probes/bench/trial.h"
+#include "probes/bench/paired.h"
 
 #include <sys/resource.h>
 
@@ -15,64 +15,65 @@ struct tally {
     struct pmu_counts events;
 };
 
-static void measure(struct trial *trial, struct arm *arm, struct tally *tally)
+static void measure(struct paired_case *paired, struct arm *arm, struct tally *tally)
 {
-    struct session *session = trial->session;
+    struct session *session = paired->session;
     struct rusage before, after;
     struct pmu_counts events;
     double start, seconds;
 
-    if (trial->prepare)
-        trial->prepare(trial, arm, trial->done);
+    if (paired->prepare)
+        paired->prepare(paired, arm, paired->done);
     if (*arm->reason)
         return;
-    if (trial->faults)
+    if (paired->faults)
         session_before_faults(session, arm);
     getrusage(RUSAGE_SELF, &before);
     pmu_read(&session->pmu, &events);
     start = monotonic();
-    trial->step(trial, arm, trial->done);
+    paired->step(paired, arm, paired->done);
     seconds = monotonic() - start;
     pmu_add_since(&session->pmu, &events, &tally->events);
     getrusage(RUSAGE_SELF, &after);
-    if (trial->faults)
+    if (paired->faults)
         session_after_faults(session, arm);
 
-    tally->value[trial->done] =
-        trial->unit == SECONDS ? seconds / trial->work : trial->work / seconds;
+    tally->value[paired->done] =
+        paired->unit == SECONDS ? seconds / paired->work : paired->work / seconds;
     tally->faults +=
         (double)(after.ru_minflt - before.ru_minflt + after.ru_majflt - before.ru_majflt);
     tally->user += timeval_seconds(after.ru_utime) - timeval_seconds(before.ru_utime);
     tally->system += timeval_seconds(after.ru_stime) - timeval_seconds(before.ru_stime);
-    if (trial->finish)
-        trial->finish(trial, arm, trial->done);
+    if (paired->finish)
+        paired->finish(paired, arm, paired->done);
 }
 
 /* A case with long steps has few pairs when its time is up, so it gets what a round can spare. */
-static bool has_time(const struct trial *trial, double started)
+static bool has_time(const struct paired_case *paired, double started)
 {
-    const struct guard *guard = trial->session->guard;
+    const struct guard *guard = paired->session->guard;
 
     if (monotonic() - started < (guard ? SECONDS_FOR_CASE_IN_ROUND : SECONDS_FOR_CASE))
         return true;
-    return guard && trial->done < STEADY_PAIRS && guard_spent(guard) < BUDGET_FOR_SLOW_CASES;
+    return guard && paired->done < STEADY_PAIRS && guard_spent(guard) < BUDGET_FOR_SLOW_CASES;
 }
 
 /* Returns false if it was stopped short. */
-static bool run_pairs(struct trial *trial, struct tally *tallies)
+static bool run_pairs(struct paired_case *paired, struct tally *tallies)
 {
-    struct session *session = trial->session;
-    size_t least = MIN(trial->least_pairs ?: LEAST_PAIRS, MAX_PAIRS), order[MAX_BACKINGS] = { 0 };
-    size_t most = MIN(trial->pairs ?: USUAL_PAIRS, MAX_PAIRS);
+    struct session *session = paired->session;
+    size_t least = MIN(paired->least_pairs ?: LEAST_PAIRS, MAX_PAIRS), order[MAX_BACKINGS] = { 0 };
+    size_t most = MIN(paired->pairs ?: USUAL_PAIRS, MAX_PAIRS);
     double started = monotonic();
 
-    for (; trial->done < least || (trial->done < most && has_time(trial, started)); trial->done++) {
+    for (; paired->done < least || (paired->done < most && has_time(paired, started));
+         paired->done++) {
         random_order(&session->random, order, session->arm_count);
         for (size_t i = 0; i < session->arm_count; i++) {
             if (!session_continues(session))
                 return false;
             if (!*session->arms[order[i]].reason)
-                measure(trial, &session->arms[order[i]], &tallies[order[i]]);
+                measure(paired, &session->arms[order[i]], &tallies[order[i]]);
         }
     }
     return true;
@@ -108,18 +109,18 @@ static void check_locality(const struct session *session, const struct arm *arm,
            100 * own, node, 100 * first);
 }
 
-static void summarise(const struct trial *trial, struct tally *tally, const struct tally *baseline,
-                      struct result *result)
+static void summarise(const struct paired_case *paired, struct tally *tally,
+                      const struct tally *baseline, struct result *result)
 {
-    const struct session *session = trial->session;
-    bool shrunk =
-        session->guard && !trial->cached && !trial->faults && session->usual_size <= session->cache;
+    const struct session *session = paired->session;
+    bool shrunk = session->guard && !paired->cached && !paired->faults &&
+                  session->usual_size <= session->cache;
 
     result_summarise(result, &(struct pairs){ .values = tally->value,
                                               .baseline = baseline ? baseline->value : NULL,
-                                              .count = trial->done,
-                                              .groups = trial->places,
-                                              .higher_is_better = trial->unit != SECONDS });
+                                              .count = paired->done,
+                                              .groups = paired->places,
+                                              .higher_is_better = paired->unit != SECONDS });
     tally->median = result->value.estimate;
     if (baseline)
         pair_value(baseline, result);
@@ -131,44 +132,44 @@ static void summarise(const struct trial *trial, struct tally *tally, const stru
     }
     figures_set(&result->counters, "page_faults", tally->faults);
     pmu_report(&session->pmu, &tally->events, &result->counters);
-    if (trial->cpu_times) {
-        figures_set(&result->details, "user_seconds", tally->user / (double)trial->done);
-        figures_set(&result->details, "system_seconds", tally->system / (double)trial->done);
+    if (paired->cpu_times) {
+        figures_set(&result->details, "user_seconds", tally->user / (double)paired->done);
+        figures_set(&result->details, "system_seconds", tally->system / (double)paired->done);
     }
 }
 
-bool trial_run(struct session *session, struct trial *trial)
+bool paired_run(struct session *session, struct paired_case *paired)
 {
     CLEANUP(free_pointer) struct tally *tallies = NULL;
     const struct tally *baseline = NULL;
 
     if (!session_continues(session))
         return false;
-    if (!trial->feeds_other_cases && !session_wants(session, trial->name))
+    if (!paired->feeds_other_cases && !session_wants(session, paired->name))
         return true;
-    tallies = must(malloc(session->arm_count * sizeof *tallies));
+    tallies = check_alloc(malloc(session->arm_count * sizeof *tallies));
     explicit_bzero(tallies, session->arm_count * sizeof *tallies); /* faults now, not in a step */
-    trial->session = session;
-    trial->done = 0;
-    session_progress(session, trial->name);
-    if (!run_pairs(trial, tallies))
+    paired->session = session;
+    paired->done = 0;
+    session_progress(session, paired->name);
+    if (!run_pairs(paired, tallies))
         return false;
     for (size_t i = 0; i < session->arm_count; i++) {
         struct arm *arm = &session->arms[i];
         struct result result;
 
         /* Again, since reclaim or a split may have changed the backing meanwhile. */
-        if (!trial->splits)
+        if (!paired->splits)
             session_verify(session, arm);
-        result = session_result(session, arm, trial->name, trial->unit);
-        result.threads = trial->threads ?: 1;
+        result = session_result(session, arm, paired->name, paired->unit);
+        result.threads = paired->threads ?: 1;
         if (result.status == STATUS_OK) {
-            summarise(trial, &tallies[i], baseline, &result);
+            summarise(paired, &tallies[i], baseline, &result);
             if (baseline && !session->experiment->spans_nodes)
                 check_locality(session, arm, &result);
             if (i > 0 && !baseline)
                 FORMAT(result.reason, "no speedup: the first backing has no result");
-            trial->conclude(trial, arm, &result);
+            paired->conclude(paired, arm, &result);
         }
         if (i == 0 && result.status == STATUS_OK)
             baseline = &tallies[0];
@@ -177,7 +178,7 @@ bool trial_run(struct session *session, struct trial *trial)
     return session_continues(session);
 }
 
-void trial_fail(struct result *result, const char *what)
+void paired_fail(struct result *result, const char *what)
 {
     result_void(result, STATUS_FAILED, "wrong answer: %s", what);
 }
