@@ -1,6 +1,6 @@
 import pytest
 
-from harness import SOURCE
+from support.harness import SOURCE
 
 
 @pytest.fixture(scope="session")

@@ -12,8 +12,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-import synthetic
-from harness import BUILD, SOURCE, run
+from support import synthetic
+from support.harness import BUILD, SOURCE, run
 
 WORK = BUILD / "fuzz"
 CFLAGS = ("-O1 -gline-tables-only -fsanitize=fuzzer-no-link,address,undefined,float-cast-overflow "

@@ -8,7 +8,7 @@ import pytest
 
 from guest import inside
 from guest.rig import Machine
-from harness import SOURCE
+from support.harness import SOURCE
 
 SILENCE_SECONDS = 900
 running = {}  # at most one machine, by its boot

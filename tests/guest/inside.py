@@ -6,7 +6,7 @@ import signal
 import subprocess
 from pathlib import Path
 
-from harness import BUILD, wait_for
+from support.harness import BUILD, wait_for
 
 IN_GUEST = Path("/etc/thpmon-guest").exists()
 THP = Path("/sys/kernel/mm/transparent_hugepage")

@@ -1,9 +1,9 @@
 """What the re-enactments of findings share."""
 import subprocess
 
-import verdicts
 from guest.inside import IN_GUEST, THP
-from harness import MIB
+from support import verdicts
+from support.harness import MIB
 
 
 def look(*arguments):

@@ -1,6 +1,6 @@
 """Runs tests as root inside throwaway QEMU guests, which prove counts and behaviour, never speed.
 
-A guest test is an ordinary pytest function, with fixtures, parameters and `harness`:
+A guest test is an ordinary pytest function, with fixtures, parameters and `support`:
 
     from guest.inside import THP
     from guest.rig import Guest
@@ -30,7 +30,7 @@ import tempfile
 from pathlib import Path
 
 from guest.kernels import kernel
-from harness import BUILD, SOURCE
+from support.harness import BUILD, SOURCE
 
 # The CPUs of each node, and whether it has memory.
 LAYOUTS = {

@@ -5,8 +5,8 @@ import pytest
 
 from guest.inside import CGROUPS, THP, VM, numbers, vmstat
 from guest.rig import Guest
-from harness import MIB, Daemon, run, wait_for
-from results import bench, latest
+from support.harness import MIB, Daemon, run, wait_for
+from support.results import bench, latest
 
 OLD, NEW = Guest("6.1"), Guest("6.12", memory=4096, arguments="hugepagesz=1G hugepages=1")
 pytestmark = pytest.mark.guests(OLD, NEW)

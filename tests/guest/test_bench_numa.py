@@ -6,8 +6,8 @@ import pytest
 
 from guest.inside import VM, vmstat
 from guest.rig import Guest
-from harness import MIB
-from results import bench
+from support.harness import MIB
+from support.results import bench
 
 pytestmark = pytest.mark.guests(Guest("6.1", nodes=2))
 lopsided = pytest.mark.guests(Guest("6.12", nodes=4))

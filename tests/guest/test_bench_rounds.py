@@ -7,8 +7,8 @@ import pytest
 
 from guest.inside import VM, numbers
 from guest.rig import Guest
-from harness import MIB, Daemon, wait_for
-from results import latest, wait_for_skip
+from support.harness import MIB, Daemon, wait_for
+from support.results import latest, wait_for_skip
 
 PLAIN = Guest("6.12", memory=2048)
 ISOLATED = Guest("6.1", arguments="isolcpus=1", extra=True)

@@ -6,8 +6,8 @@ import pytest
 
 from guest.inside import Workload, vmstat
 from guest.rig import Guest
-from harness import Daemon, wait_for
-from results import bench, latest, run_round, wait_for_skip
+from support.harness import Daemon, wait_for
+from support.results import bench, latest, run_round, wait_for_skip
 
 pytestmark = pytest.mark.guests(Guest("6.12", memory=2048, extra=True),
                                 Guest("6.1", memory=2048, arguments="psi=0", extra=True))

@@ -3,8 +3,8 @@ import pytest
 
 from guest.inside import THP, VM, numbers
 from guest.rig import Guest
-from harness import MIB, run_json
 from programs import build_heap
+from support.harness import MIB, run_json
 
 pytestmark = pytest.mark.guests(Guest("6.12", extra=True))
 POOL = VM / "nr_hugepages"

@@ -6,7 +6,7 @@ import yaml
 
 from guest.inside import VM
 from guest.rig import Guest
-from harness import SOURCE, Daemon, wait_for
+from support.harness import SOURCE, Daemon, wait_for
 
 pytestmark = pytest.mark.guests(Guest("6.1", extra=True))
 

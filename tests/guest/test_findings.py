@@ -8,8 +8,8 @@ import pytest
 from guest.inside import THP, VM, WORKLOAD, numbers, vmstat
 from guest.remedies import assert_healthy, look, paste, reenact_partly_unmapped
 from guest.rig import Guest
-from harness import MIB, Daemon, wait_for
-from verdicts import verdict_of
+from support.harness import MIB, Daemon, wait_for
+from support.verdicts import verdict_of
 
 pytestmark = pytest.mark.guests(Guest("6.12"))
 QUICK = ["--findings.interval=1s", "--findings.window=5s", "--findings.hold=0",

@@ -6,8 +6,8 @@ import pytest
 from guest.inside import THP, VM, WORKLOAD, numbers
 from guest.remedies import assert_healthy, look, paste, reenact_partly_unmapped
 from guest.rig import Guest
-from harness import Metrics, run, wait_for
-from verdicts import report as judge
+from support.harness import Metrics, run, wait_for
+from support.verdicts import report as judge
 
 pytestmark = pytest.mark.guests(Guest("6.1", nodes=2, memory=2048, systemd=True, extra=True,
                                       arguments="transparent_hugepage=madvise password=sesame"))

@@ -13,10 +13,10 @@ from pathlib import Path
 
 import pytest
 
-from certificates import make_certificates
 from guest.inside import CGROUPS, VM
 from guest.rig import Guest
-from harness import BUILD, MIB, SOURCE, THPMON, Metrics, wait_for
+from support.certificates import make_certificates
+from support.harness import BUILD, MIB, SOURCE, THPMON, Metrics, wait_for
 
 pytestmark = pytest.mark.guests(Guest("6.12", nodes=2, memory=3072, systemd=True))
 

@@ -16,10 +16,10 @@ import pytest
 
 from guest.inside import CGROUPS, THP, VM, WORKLOAD, Settings, Workload, numbers, vmstat
 from guest.rig import Guest
-from harness import MIB, Daemon, built_with_bpf, wait_for
-from top_terminal import Terminal
-from tracing import (CAP_BPF, ODD_NAMES, as_nobody, capabilities, crowd, public_copy, reload,
-                     settled, without_tracepoint)
+from support.harness import MIB, Daemon, built_with_bpf, wait_for
+from support.top_terminal import Terminal
+from support.tracing import (CAP_BPF, ODD_NAMES, as_nobody, capabilities, crowd, public_copy,
+                             reload, settled, without_tracepoint)
 
 GUESTS = [Guest(kernel, nodes=2, memory=640, extra=kernel != "6.12")
           for kernel in ("5.10", "6.1", "6.12")]

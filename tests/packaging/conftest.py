@@ -2,8 +2,8 @@ import shutil
 
 import pytest
 
-from harness import SOURCE
-from packaging_steps import step
+from support.harness import SOURCE
+from support.packaging_steps import step
 
 
 @pytest.fixture(scope="session")

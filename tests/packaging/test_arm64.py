@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from guest.kernels import CACHE
-from packaging_steps import JOBS, step
+from support.packaging_steps import JOBS, step
 
 LIBRARIES = ("libbpf-dev libc6-dev libcap-dev libcjson-dev libcmocka-dev libgnutls28-dev "
              "libinih-dev libmicrohttpd-dev libnuma-dev libsystemd-dev libdeflate-dev").split()

@@ -5,8 +5,8 @@ import shutil
 
 import pytest
 
-from harness import SOURCE
-from packaging_steps import JOBS, check_installation, step
+from support.harness import SOURCE
+from support.packaging_steps import JOBS, check_installation, step
 
 
 @pytest.fixture(scope="module")

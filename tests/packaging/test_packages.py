@@ -1,6 +1,6 @@
 """make deb and make rpm. The packages are unpacked, never installed on this host."""
-from harness import run
-from packaging_steps import check_installation, step
+from support.harness import run
+from support.packaging_steps import check_installation, step
 
 
 def version():

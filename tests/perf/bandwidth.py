@@ -12,8 +12,8 @@ import subprocess
 from pathlib import Path
 
 from common import at_least, interleave, median, print_table, ratio
-from harness import BUILD, MIB
-from results import bench
+from support.harness import BUILD, MIB
+from support.results import bench
 
 ARRAY = 128 * MIB
 LIKWID = {"triad": ("stream", 3), "copy": ("copy", 2)}  # its name, and the number of arrays

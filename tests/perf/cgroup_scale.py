@@ -6,9 +6,9 @@ import time
 from pathlib import Path
 
 from common import interleave, median, print_table
-from harness import THPMON, Daemon, Metrics, run, wait_for
-from made_cgroups import many
-from made_host import make_host
+from support.harness import THPMON, Daemon, Metrics, run, wait_for
+from support.made_cgroups import many
+from support.made_host import make_host
 
 COUNTS = 1000, 3000, 10000, 30000
 

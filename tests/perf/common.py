@@ -1,7 +1,7 @@
 """What the benchmarks share: interleaved runs, ratios with intervals, and their table.
 
 Each script here prints its table when run alone, on an otherwise idle machine. A missed target is
-a result, not an error. Import this module first: it puts `harness` within reach.
+a result, not an error. Import this module first: it puts `support` within reach.
 """
 import math
 import random

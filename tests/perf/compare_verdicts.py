@@ -8,8 +8,8 @@ import tempfile
 from pathlib import Path
 
 import common
-from harness import MIB, run, run_json
 from programs import build_heap
+from support.harness import MIB, run, run_json
 
 TWIN_TRIALS = 40
 DIFF_TRIALS = 12

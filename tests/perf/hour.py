@@ -8,7 +8,7 @@ import argparse
 import time
 
 from common import at_most, print_table
-from harness import Daemon, wait_for
+from support.harness import Daemon, wait_for
 from scraping import Scraper, cpu_seconds
 
 SCRAPE_INTERVAL = 15

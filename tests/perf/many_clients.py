@@ -2,8 +2,8 @@
 import time
 
 import common
-from harness import Daemon
-from load import run_clients
+from support.harness import Daemon
+from support.load import run_clients
 
 CLIENTS, SECONDS = 64, 60
 

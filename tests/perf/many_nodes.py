@@ -6,8 +6,8 @@ import tempfile
 from pathlib import Path
 
 import common
-import synthetic
-from harness import Daemon
+from support import synthetic
+from support.harness import Daemon
 
 SIZES = (1, 128, 256, 512, 1024)
 

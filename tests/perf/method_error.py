@@ -7,8 +7,8 @@ import itertools
 import multiprocessing
 
 from common import at_most, print_table, quantile
-from harness import MIB
-from results import bench, run_round
+from support.harness import MIB
+from support.results import bench, run_round
 
 EXPORTED = "nontemporal,triad,span-4096-padded,random,throughput"
 

@@ -15,7 +15,7 @@ import time
 from pathlib import Path
 
 from common import at_most, interleave, median, print_table, quantile, ratio
-from harness import SOURCE, wait_for
+from support.harness import SOURCE, wait_for
 from round_cost import run_round
 
 KEYS = 500000

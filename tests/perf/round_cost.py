@@ -5,7 +5,7 @@ import resource
 import time
 
 from common import at_most, median, print_table
-from results import run_round
+from support.results import run_round
 
 ORDER = "--bench.experiments=fault,chase,memcpy,stream,stride"
 REST_SECONDS = 3  # a hypervisor takes free memory back, and the next round pays for that

@@ -8,7 +8,7 @@ import urllib.request
 from types import SimpleNamespace
 
 from common import at_most, interleave, median, print_table, quantile, ratio
-from harness import Daemon, Metrics, wait_for
+from support.harness import Daemon, Metrics, wait_for
 from scraping import Scraper, cpu_seconds, free_port, resident_mib
 
 NODE_EXPORTER = [

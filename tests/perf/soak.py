@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 
 import common
-from harness import Daemon, wait_for
+from support.harness import Daemon, wait_for
 
 SCRAPES, ROUNDS, STAGES = 1_000_000, 200, 10
 BATCH = 100  # scrapes on one connection; the first is compressed

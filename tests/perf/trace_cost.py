@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 from common import at_most, interleave, median, print_table, ratio
-from harness import BUILD, MIB, Daemon, wait_for
+from support.harness import BUILD, MIB, Daemon, wait_for
 
 QUIET = "--bench.interval=0", "--no-collector.cgroups"
 MADV_COLLAPSE = 25

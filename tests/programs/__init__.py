@@ -4,7 +4,7 @@ import os
 import subprocess
 from pathlib import Path
 
-from harness import SOURCE, THPMON
+from support.harness import SOURCE, THPMON
 
 
 def build_heap(directory, *flags):

@@ -6,9 +6,9 @@ import subprocess
 
 import pytest
 
-from certificates import make_certificates
-from harness import Daemon, run, wait_for
-from prometheus import Prometheus, job
+from support.certificates import make_certificates
+from support.harness import Daemon, run, wait_for
+from support.prometheus import Prometheus, job
 
 TOKEN = "c2VjcmV0-of.the_fleet="
 ROUTES = ["/", "/metrics", "/metrics.json", "/api/v1/benchmarks", "/api/v1/stalls",

@@ -10,8 +10,8 @@ from xml.etree import ElementTree
 
 import pytest
 
-from harness import MIB, THPMON, run, run_json
-from results import Results, bench
+from support.harness import MIB, THPMON, run, run_json
+from support.results import Results, bench
 
 PR_SET_THP_DISABLE = 41
 NEEDS_NODES = {"locality", "single", "batch", "parallel"}

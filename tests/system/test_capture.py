@@ -4,9 +4,9 @@ import signal
 
 import pytest
 
-from harness import MIB, SOURCE, Metrics, run
-from made_host import make_host, write
-from verdicts import report
+from support.harness import MIB, SOURCE, Metrics, run
+from support.made_host import make_host, write
+from support.verdicts import report
 
 FORMAT_1 = SOURCE / "tests/fixtures/capture-1"
 KHUGEPAGED = "43 (khugepaged) S 2 0 0 0 -1 2097216 0 0 0 0 12 345 0 0\n"

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from harness import MIB, Daemon, Metrics, check_with_promtool, run, run_json, wait_for
-from made_cgroups import MOUNT, many, v2
-from made_host import make_host, write
-from tracing import reload
+from support.harness import MIB, Daemon, Metrics, check_with_promtool, run, run_json, wait_for
+from support.made_cgroups import MOUNT, many, v2
+from support.made_host import make_host, write
+from support.tracing import reload
 
 MACHINE = r"/machine.slice/machine-qemu\x2d3\x2dweb.scope"
 POD, CONTAINER = "1b4e28ba-2fa1-11d2-883f-0016d3cca427", "ab" * 32

@@ -8,9 +8,9 @@ import xml.etree.ElementTree as ElementTree
 
 import pytest
 
-from harness import MIB, run, run_json
 from programs import build_heap
 from programs.marks import under_madvise
+from support.harness import MIB, run, run_json
 
 TWINS = ("--backing", "base,base")
 METRIC = ("--metric", r"score (\S+)")

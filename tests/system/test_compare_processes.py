@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import THPMON, run, run_json, wait_for
+from support.harness import THPMON, run, run_json, wait_for
 
 ONCE = ("--backing", "base", "--runs", "1")
 # A daemon in a session of its own, with a child. It has written both ids when this line ends.

@@ -4,8 +4,8 @@ import random
 
 import pytest
 
-from harness import MIB, Daemon, Metrics, check_with_promtool, run
-from made_host import FILES, NODES, POOL, THP, make_host, write
+from support.harness import MIB, Daemon, Metrics, check_with_promtool, run
+from support.made_host import FILES, NODES, POOL, THP, make_host, write
 
 COLLECTOR_OF = {
     "proc/vmstat": "vmstat",

@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from harness import SOURCE, run, run_json
+from support.harness import SOURCE, run, run_json
 
 SAVED = SOURCE / "tests" / "fixtures" / "saved"
 

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pytest
 
-import synthetic
-from harness import Daemon, run, run_json, wait_for
+from support import synthetic
+from support.harness import Daemon, run, run_json, wait_for
 
 OFTEN = ["--findings.interval=100ms", "--cgroup.interval=100ms"]
 ROUNDS = ["--bench.interval=1s", "--bench.budget=100ms", "--no-trace"]

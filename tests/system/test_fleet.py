@@ -8,9 +8,9 @@ import subprocess
 import pytest
 import yaml
 
-import synthetic
-from harness import SOURCE, Daemon, wait_for
-from prometheus import Prometheus
+from support import synthetic
+from support.harness import SOURCE, Daemon, wait_for
+from support.prometheus import Prometheus
 
 RULES = SOURCE / "contrib/prometheus"
 DASHBOARD = json.loads((SOURCE / "contrib/grafana/thpmon.json").read_text())

@@ -1,7 +1,7 @@
 """Real hosts replay with the values that their files hold."""
 import pytest
 
-from harness import MIB, Metrics, check_with_promtool, run
+from support.harness import MIB, Metrics, check_with_promtool, run
 
 # Each value is the sum of the series that match.
 EXPECTED = {

@@ -4,9 +4,9 @@ import signal
 
 import pytest
 
-from harness import Daemon, check_with_promtool, wait_for
-from made_host import FILES, make_host, write
-from verdicts import report, verdict_of
+from support.harness import Daemon, check_with_promtool, wait_for
+from support.made_host import FILES, make_host, write
+from support.verdicts import report, verdict_of
 
 QUICK = ["--findings.interval=100ms", "--findings.window=1s", "--findings.hold=100ms",
          "--findings.clear=200ms"]

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from harness import BUILD, SOURCE, run
+from support.harness import BUILD, SOURCE, run
 
 
 def commands():

@@ -4,8 +4,8 @@ import re
 
 import pytest
 
-from harness import Daemon, run
-from made_host import make_host
+from support.harness import Daemon, run
+from support.made_host import make_host
 
 CONFIG = """# Replays a host.
 root = {root}

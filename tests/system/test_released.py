@@ -9,10 +9,10 @@ from pathlib import Path
 
 import pytest
 
-from harness import SOURCE, Daemon, Metrics, built_with_bpf, run, run_json, wait_for
-from made_cgroups import v2
-from made_host import FILES, POOL, THP, make_host, write
-from tracing import BTF, CAP_SYS_ADMIN, CROWD, capabilities, crowd
+from support.harness import SOURCE, Daemon, Metrics, built_with_bpf, run, run_json, wait_for
+from support.made_cgroups import v2
+from support.made_host import FILES, POOL, THP, make_host, write
+from support.tracing import BTF, CAP_SYS_ADMIN, CROWD, capabilities, crowd
 
 FIXTURES = SOURCE / "tests" / "fixtures"
 RELEASED, CAPTURE, SAVED = FIXTURES / "released", FIXTURES / "capture-1", FIXTURES / "saved"

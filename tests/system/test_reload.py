@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import Daemon, wait_for
-from made_host import make_host
+from support.harness import Daemon, wait_for
+from support.made_host import make_host
 
 ROUNDS_OFF = "[bench]\ninterval = 0\nbudget = 100ms\n"
 

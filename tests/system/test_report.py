@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from harness import SOURCE, THPMON, run, wait_for
-from made_host import FILES, THP, make_host, write
-from verdicts import report
+from support.harness import SOURCE, THPMON, run, wait_for
+from support.made_host import FILES, THP, make_host, write
+from support.verdicts import report
 
 IDS = ["allocation_stalls", "thp_bloat", "fragmentation", "background_churn", "thp_unused",
        "numa_balancing_churn", "partially_mapped_thp", "hugetlb_pool", "node_imbalance",

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import MIB, Daemon, check_with_promtool, run, wait_for
-from results import latest, run_round, wait_for_skip
+from support.harness import MIB, Daemon, check_with_promtool, run, wait_for
+from support.results import latest, run_round, wait_for_skip
 
 OFTEN = "--no-trace", "--bench.interval=1s"
 

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from harness import THPMON, Daemon, Metrics, check_with_promtool, run, run_json, wait_for
-from made_host import make_host
-from prometheus import Prometheus, job
+from support.harness import THPMON, Daemon, Metrics, check_with_promtool, run, run_json, wait_for
+from support.made_host import make_host
+from support.prometheus import Prometheus, job
 
 
 @pytest.fixture(scope="module")

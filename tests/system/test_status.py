@@ -4,9 +4,9 @@ import re
 
 import pytest
 
-from browser import Browser
-from harness import Daemon, wait_for
-from made_host import FILES, THP, make_host, write
+from support.browser import Browser
+from support.harness import Daemon, wait_for
+from support.made_host import FILES, THP, make_host, write
 
 HTML = {"Accept": "text/html,application/xhtml+xml,*/*;q=0.8"}
 HOSTILE = "<img src=x onerror=alert(1)>'\"&"

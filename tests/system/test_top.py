@@ -9,11 +9,12 @@ import termios
 import pytest
 
 from guest.inside import Workload, numbers
-from harness import MIB, Daemon, run, run_json, wait_for
-from made_cgroups import v2
-from made_host import make_host, write
-from top_terminal import ENTER, Terminal
-from tracing import CAP_SYS_ADMIN, CAP_SYS_PTRACE, ODD_NAMES, as_nobody, capabilities, public_copy
+from support.harness import MIB, Daemon, run, run_json, wait_for
+from support.made_cgroups import v2
+from support.made_host import make_host, write
+from support.top_terminal import ENTER, Terminal
+from support.tracing import (CAP_SYS_ADMIN, CAP_SYS_PTRACE, ODD_NAMES, as_nobody, capabilities,
+                             public_copy)
 
 as_root = pytest.mark.skipif(not capabilities() & CAP_SYS_ADMIN, reason="needs root")
 

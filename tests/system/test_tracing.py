@@ -10,11 +10,11 @@ from pathlib import Path
 
 import pytest
 
-from harness import Daemon, built_with_bpf, check_with_promtool, run_json, wait_for
-from made_host import make_host
-from prometheus import Prometheus, job
-from tracing import (BTF, CAP_BPF, CAP_SYS_ADMIN, CROWD, ODD_NAMES, as_nobody, capabilities, crowd,
-                     public_copy, settled, with_btf, without_tracepoint)
+from support.harness import Daemon, built_with_bpf, check_with_promtool, run_json, wait_for
+from support.made_host import make_host
+from support.prometheus import Prometheus, job
+from support.tracing import (BTF, CAP_BPF, CAP_SYS_ADMIN, CROWD, ODD_NAMES, as_nobody, capabilities,
+                             crowd, public_copy, settled, with_btf, without_tracepoint)
 
 QUIET = "--bench.interval=0", "--no-collector.cgroups", "--trace.max-series=500"
 COLLAPSES = "thpmon_task_collapses_total"

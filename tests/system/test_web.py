@@ -11,10 +11,10 @@ from pathlib import Path
 
 import pytest
 
-from certificates import make_certificates
-from harness import Daemon, Metrics, run, wait_for
-from load import run_clients
-from made_host import make_host
+from support.certificates import make_certificates
+from support.harness import Daemon, Metrics, run, wait_for
+from support.load import run_clients
+from support.made_host import make_host
 
 QUIET = ["--bench.interval=0", "--no-trace"]
 LIMIT, IDLE_SECONDS = 64, 10

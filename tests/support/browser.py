@@ -1,6 +1,6 @@
 """Headless Chromium, driven through its DevTools pipe.
 
-`python3 tests/browser.py URL FILE.png [WIDTH [light|dark]]` takes a screenshot.
+`python3 -m support.browser URL FILE.png [WIDTH [light|dark]]`, in tests/, takes a screenshot.
 """
 import base64
 import contextlib

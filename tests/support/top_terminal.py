@@ -9,7 +9,7 @@ import struct
 import subprocess
 import termios
 
-from harness import THPMON
+from support.harness import THPMON
 
 ENTER, LEAVE = b"\x1b[?1049h", b"\x1b[?1049l"
 

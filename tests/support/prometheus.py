@@ -8,7 +8,7 @@ import urllib.parse
 import urllib.request
 from pathlib import Path
 
-from harness import wait_for
+from support.harness import wait_for
 
 
 def job(name, *ports, **settings):

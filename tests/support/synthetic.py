@@ -1,5 +1,5 @@
 """Writes the kernel files of a made-up host of any size, for `--root`."""
-from made_host import NODES, THP
+from support.made_host import NODES, THP
 
 POOLS = "sys/kernel/mm/hugepages"
 NODE_KB = 16 << 20

@@ -1,5 +1,5 @@
 """Reads thpmon's verdict, and finds the steps of its remedies."""
-from harness import run_json
+from support.harness import run_json
 
 
 class Report(dict):

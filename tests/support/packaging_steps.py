@@ -3,7 +3,7 @@ import os
 import re
 import subprocess
 
-from harness import SOURCE, Daemon, wait_for
+from support.harness import SOURCE, Daemon, wait_for
 
 JOBS = f"-j{os.cpu_count()}"
 

@@ -2,7 +2,7 @@
 import collections
 import json
 
-from harness import run, run_json, wait_for
+from support.harness import run, run_json, wait_for
 
 
 class Results(list):

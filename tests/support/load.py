@@ -6,7 +6,7 @@ import json
 import random
 from concurrent.futures import ThreadPoolExecutor
 
-from harness import Metrics
+from support.harness import Metrics
 
 PATHS = ["/metrics"] * 4 + ["/metrics.json", "/api/v1/benchmarks", "/api/v1/report", "/-/healthy"]
 

@@ -1,5 +1,5 @@
 """Made-up cgroup trees, as changes to made_host's files."""
-from harness import MIB
+from support.harness import MIB
 
 MOUNT = "sys/fs/cgroup"
 

@@ -11,7 +11,7 @@ import tempfile
 import time
 from pathlib import Path
 
-SOURCE = Path(__file__).resolve().parent.parent
+SOURCE = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("THPMON_BUILD", SOURCE / "build")).resolve()
 THPMON = BUILD / "thpmon"
 MIB = 1 << 20

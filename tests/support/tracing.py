@@ -7,7 +7,7 @@ import signal
 import subprocess
 from pathlib import Path
 
-from harness import BUILD, THPMON, Metrics, wait_for
+from support.harness import BUILD, THPMON, Metrics, wait_for
 
 CROWD = BUILD / "tests" / "guest" / "crowd"
 BTF = Path("/sys/kernel/btf/vmlinux")
