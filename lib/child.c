@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 
 #include "lib/json.h"
+#include "lib/list.h"
 #include "lib/log.h"
 #include "lib/privileges.h"
 
@@ -25,6 +26,9 @@ pid_t spawn_self(const char *const *arguments, int *output)
     if (pipe2(ends, O_CLOEXEC) < 0)
         return -errno;
     list_add(&all, "thpmon");
+    list_add(&all, *arguments++);
+    list_add(&all, "--log.level");
+    list_add(&all, log_level());
     while (*arguments)
         list_add(&all, *arguments++);
     sigemptyset(&none);
@@ -107,6 +111,7 @@ static int on_exited(sd_event_source *source, const siginfo_t *info, void *data)
         FORMAT(how, "it was killed at its deadline");
     else
         FORMAT(how, "it got signal %d (%s)", info->si_status, strsignal(info->si_status));
+    log_message(LOG_DEBUG, "child %d has ended: %s", info->si_pid, how);
     child->on_end(child->data,
                   exited        ? info->si_status ? CHILD_FAILED : CHILD_DONE
                   : child->late ? CHILD_LATE
@@ -150,6 +155,7 @@ int child_start(struct child *child, sd_event *loop, const char *const *argument
     pid = spawn_self(arguments, &child->fd);
     if (pid < 0)
         return pid;
+    log_message(LOG_DEBUG, "started %s as child %d", arguments[0], pid);
     child->pid = pid;
     child->late = false;
     fcntl(child->fd, F_SETFL, O_NONBLOCK);

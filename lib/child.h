@@ -4,7 +4,8 @@
 
 #include <cJSON.h>
 
-#include "daemon/serve/daemon.h"
+#include "lib/text.h"
+#include "lib/timer.h"
 
 enum child_end {
     CHILD_DONE,
@@ -39,7 +40,8 @@ void child_kill(struct child *child);
 /* For shutdown: kills it if it runs and waits for it, without calling on_end. */
 void child_stop(struct child *child);
 
-/* Starts thpmon with its standard output on a pipe. Returns the pid or a negative errno. */
+/* Starts thpmon at our log level, with its standard output on a pipe. Returns the pid or a negative
+ * errno. */
 pid_t spawn_self(const char *const *arguments, int *output);
 
 /* In the child, before all else. `name` is what ps shows; `keep` is for privileges_drop. */

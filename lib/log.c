@@ -1,22 +1,54 @@
 #include "lib/log.h"
 
+#include <assert.h>
 #include <stdarg.h>
 
 #include "lib/text.h"
+
+static const char *const level_names[] = {
+    [LOG_ERR] = "error", [LOG_WARNING] = "warning", [LOG_INFO] = "info", [LOG_DEBUG] = "debug"
+};
+static int level = LOG_INFO;
+
+static int find_level(const char *name)
+{
+    for (int i = 0; i < (int)LENGTH(level_names); i++)
+        if (level_names[i] && strcasecmp(level_names[i], name) == 0)
+            return i;
+    return -1;
+}
+
+bool log_is_level(const char *name)
+{
+    return find_level(name) >= 0;
+}
+
+void log_set_level(const char *name)
+{
+    level = find_level(name);
+    assert(level >= 0);
+}
+
+const char *log_level(void)
+{
+    return level_names[level];
+}
 
 static PRINTF(2, 0) void write_line(int priority, const char *format, va_list arguments)
 {
     CLEANUP(text_free) struct text line = { 0 };
     char message[1024];
 
+    if (priority > level)
+        return;
     vsnprintf(message, sizeof message, format, arguments);
     text_clean(&line, message);
 
-    /* A shell in a desktop session inherits the variable, but is no journal. */
+    /* A shell in a desktop session inherits JOURNAL_STREAM too; only a service has both. */
     if (getenv("JOURNAL_STREAM") && getenv("NOTIFY_SOCKET"))
         fprintf(stderr, "<%d>%s\n", priority, line.data);
     else
-        fprintf(stderr, "thpmon: %s\n", line.data);
+        fprintf(stderr, "thpmon: %s%s\n", priority == LOG_DEBUG ? "debug: " : "", line.data);
 }
 
 void log_message(int priority, const char *format, ...)

@@ -5,9 +5,15 @@
 
 #include "lib/base.h"
 
+/* Messages less urgent than the level are dropped. It is "info" until set. */
+#define LOG_LEVELS "debug, info, warning or error"
+bool log_is_level(const char *name);
+void log_set_level(const char *name);
+const char *log_level(void);
+
 void log_message(int priority, const char *format, ...) PRINTF(2, 3);
 
-/* Says an error and returns `status`. */
+/* Logs an error and returns `status`. */
 int log_error(int status, const char *format, ...) PRINTF(2, 3);
 
 /* For counters.on_change. */

@@ -1,4 +1,4 @@
-#include "daemon/serve/daemon.h"
+#include "lib/timer.h"
 
 /* Lets the loop serve neighbouring timers in one wake-up. */
 #define SLACK_MICROSECONDS 20000

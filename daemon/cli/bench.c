@@ -102,7 +102,7 @@ static int present(const struct settings *settings, const struct results *result
     return save_text(&plot, settings->plot) ?: status;
 }
 
-static int run_bench(const struct settings *settings)
+int bench_command(const struct settings *settings)
 {
     CLEANUP(results_free) struct results results = { 0 };
     CLEANUP(root_close) struct root root;
@@ -134,14 +134,3 @@ static int run_bench(const struct settings *settings)
         return status;
     return present(settings, &results, &root) ?: status;
 }
-
-const struct command bench_command = {
-    .name = "bench",
-    .bit = BENCH,
-    .operands = "[NAME...]",
-    .summary = "Measure now what huge pages gain, with paired micro-benchmarks",
-    .details = "Without a name it runs the experiments that the daemon schedules. It runs whatever "
-               "the load. Ctrl-C prints what is finished. --backing base,base shows the error of "
-               "the method itself.",
-    .run = run_bench,
-};

@@ -3,7 +3,7 @@
 #include "daemon/serve/cgroups.h"
 #include "lib/log.h"
 
-static int save_capture(const struct settings *settings)
+int capture_command(const struct settings *settings)
 {
     CLEANUP(snapshot_free) struct snapshot snapshot = { 0 };
     CLEANUP(root_close) struct root root;
@@ -31,14 +31,3 @@ static int save_capture(const struct settings *settings)
                 directory);
     return 0;
 }
-
-const struct command capture_command = {
-    .name = "capture",
-    .bit = CAPTURE,
-    .operands = "DIR",
-    .summary = "Save the kernel files that thpmon reads, for --root",
-    .details = "DIR must be new or empty. Of the kernel command line only the memory options are "
-               "saved, and nothing of any user process. The names of cgroups are saved, unless "
-               "you pass --no-collector.cgroups.",
-    .run = save_capture,
-};

@@ -2,23 +2,14 @@
 
 #include "lib/log.h"
 
-extern const struct command serve_command, metrics_command, bench_command, round_command,
-    report_command, top_command, capture_command, compare_command, diff_command, scan_command,
-    manual_command;
-
-const struct command *const commands[] = {
-    &serve_command, &metrics_command, &bench_command,   &report_command,
-    &top_command,   &capture_command, &compare_command, &diff_command,
-    &round_command, &scan_command,    &manual_command,
-};
-const size_t command_count = LENGTH(commands);
-
-const struct command *command_find(const char *name)
+int command_run(const struct command *command, const struct settings *settings)
 {
-    for (size_t i = 0; i < command_count; i++)
-        if (streq(commands[i]->name, name))
-            return commands[i];
-    return NULL;
+    static int (*const functions[])(const struct settings *) = {
+#define COMMAND(bit, name, ...) name##_command,
+#include "daemon/settings/commands.def"
+    };
+
+    return functions[command - commands](settings);
 }
 
 bool open_host(const struct settings *settings, struct root *root, struct counters *counters)

@@ -6,22 +6,12 @@
 #include "daemon/settings/options.h"
 #include "probes/counters/counters.h"
 
-#define EXIT_USAGE 2
+/* Each command's function returns the exit status. */
+#define COMMAND(bit, name, ...) int name##_command(const struct settings *settings);
+#include "daemon/settings/commands.def"
+#undef COMMAND
 
-struct command {
-    const char *name;
-    unsigned bit;         /* what its rows in the options table carry */
-    const char *operands; /* as the usage line shows them; NULL if it takes none */
-    const char *summary;  /* NULL for one that only thpmon itself runs */
-    const char *details;  /* paragraphs for --help and the manual; may be NULL */
-    bool runs_command;    /* options end at the first operand */
-    int (*run)(const struct settings *settings); /* returns the exit status */
-};
-
-extern const struct command *const commands[];
-extern const size_t command_count;
-
-const struct command *command_find(const char *name);
+int command_run(const struct command *command, const struct settings *settings);
 
 /* Opens the live host or --root, and prepares the collectors. Says why if it returns false.
  * Close the root either way. */

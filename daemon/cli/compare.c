@@ -143,7 +143,7 @@ static int compare(const struct settings *settings, struct root *root, const reg
     return present(settings, root, &results) ?: !well;
 }
 
-static int run(const struct settings *settings)
+int compare_command(const struct settings *settings)
 {
     CLEANUP(root_close) struct root root;
     char error[REASON_SIZE];
@@ -164,17 +164,3 @@ static int run(const struct settings *settings)
     regfree(&metric);
     return status;
 }
-
-const struct command compare_command = {
-    .name = "compare",
-    .bit = COMPARE,
-    .operands = "-- COMMAND...",
-    .summary = "Run a program on base and huge pages, and compare",
-    .details = "The program runs unmodified, with no shell. On base, THP is disabled for all its "
-               "processes; thp and hugetlb ask through glibc's malloc. For other runtimes use "
-               "--env, or a script that reads THPMON_BACKING. A warm-up run verifies which pages "
-               "it got. Then pairs of runs are timed, in random order, until the verdict is clear "
-               "or the budget is spent.",
-    .runs_command = true,
-    .run = run,
-};

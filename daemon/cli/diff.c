@@ -29,7 +29,7 @@ static int diff(const struct settings *settings, struct saved saved[SIDES])
     return print_text(&text);
 }
 
-static int run(const struct settings *settings)
+int diff_command(const struct settings *settings)
 {
     struct saved saved[SIDES] = { 0 };
     int status;
@@ -41,14 +41,3 @@ static int run(const struct settings *settings)
     saved_free(&saved[AFTER]);
     return status;
 }
-
-const struct command diff_command = {
-    .name = "diff",
-    .bit = DIFF,
-    .operands = "BEFORE.json AFTER.json",
-    .summary = "Compare saved results of two kernels, settings or hosts",
-    .details = "The files come from bench --json or compare --json. Intervals rest on the spread "
-               "between separate runs, so a verdict takes at least two on each side: record them "
-               "with --repeat, or append several to one file.",
-    .run = run,
-};

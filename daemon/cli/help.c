@@ -47,13 +47,13 @@ void help_overview(struct text *text)
     text_put(text, "Usage: thpmon COMMAND [FLAGS]\n\n");
     text_wrap(text, "", TAGLINE, WIDTH);
     text_put(text, "\n");
-    for (size_t i = 0; i < command_count; i++) {
+    for (size_t i = 0; i < COMMAND_COUNT; i++) {
         char name[16];
 
-        if (!commands[i]->summary)
+        if (!commands[i].summary)
             continue;
-        FORMAT(name, "  %-9s", commands[i]->name);
-        text_wrap(text, name, commands[i]->summary, WIDTH);
+        FORMAT(name, "  %-9s", commands[i].name);
+        text_wrap(text, name, commands[i].summary, WIDTH);
     }
     text_put(text, "\nSee thpmon COMMAND --help for its flags, and thpmon --version.\n");
 }

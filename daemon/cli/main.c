@@ -24,8 +24,10 @@ static int run(const struct command *command, char **arguments)
 
     if (r < 0)
         return log_error(usage_status(command, arguments), "%s", error);
-    if (r == 0)
-        return command->run(&settings);
+    if (r == 0) {
+        log_set_level(settings.log_level);
+        return command_run(command, &settings);
+    }
     help_for_command(&help, command);
     return print_text(&help);
 }

@@ -15,17 +15,14 @@ static const struct {
 
 const struct command *manual_next_command(const struct command *previous)
 {
-    size_t i = 0;
-
-    while (previous && commands[i++] != previous)
-        continue;
-    for (; i < command_count; i++)
-        if (commands[i]->summary)
-            return commands[i];
+    for (const struct command *next = previous ? previous + 1 : commands;
+         next < commands + COMMAND_COUNT; next++)
+        if (next->summary)
+            return next;
     return NULL;
 }
 
-static int print_document(const struct settings *settings)
+int manual_command(const struct settings *settings)
 {
     CLEANUP(text_free) struct text text = { 0 };
 
@@ -39,7 +36,3 @@ static int print_document(const struct settings *settings)
         text_printf(&text, " %s", documents[i].file);
     return log_error(EXIT_USAGE, "name one of these files:%s", text.data);
 }
-
-const struct command manual_command = {
-    .name = "manual", .bit = MANUAL, .operands = "FILE", .run = print_document
-};

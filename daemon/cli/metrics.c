@@ -5,7 +5,7 @@
 #include "lib/json.h"
 #include "lib/log.h"
 
-static int print_metrics(const struct settings *settings)
+int metrics_command(const struct settings *settings)
 {
     CLEANUP(snapshot_free) struct snapshot snapshot = { 0 };
     CLEANUP(text_free) struct text text = { 0 };
@@ -23,11 +23,3 @@ static int print_metrics(const struct settings *settings)
         metrics_text(&text, &snapshot);
     return print_text(&text);
 }
-
-const struct command metrics_command = {
-    .name = "metrics",
-    .bit = METRICS,
-    .summary = "Print one scrape of the kernel's counters",
-    .details = "The output suits node_exporter's textfile directory.",
-    .run = print_metrics,
-};

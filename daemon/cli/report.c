@@ -75,7 +75,7 @@ static void judge_host(const struct settings *settings, struct watch *watch, str
     add_status(report, &view);
 }
 
-static int print_report(const struct settings *settings)
+int report_command(const struct settings *settings)
 {
     CLEANUP(watch_free) struct watch watch = { 0 };
     CLEANUP(report_free) struct report report = { 0 };
@@ -98,12 +98,3 @@ static int print_report(const struct settings *settings)
         return status;
     return status || interrupted ? HEALTH_UNKNOWN : (int)report.verdict;
 }
-
-const struct command report_command = {
-    .name = "report",
-    .bit = REPORT,
-    .summary = "Watch this host for a few seconds and give a verdict, with remedies",
-    .details = "It needs no daemon and no privilege. As root it also names the processes that "
-               "stall. With --root, or --window=0, one sample is judged on its totals since boot.",
-    .run = print_report,
-};

@@ -44,7 +44,7 @@ static void send_skip(const struct guard *guard)
     send_item("skip", skip);
 }
 
-static int run_round(const struct settings *settings)
+int round_command(const struct settings *settings)
 {
     CLEANUP(root_close) struct root root;
     char error[REASON_SIZE];
@@ -78,5 +78,3 @@ static int run_round(const struct settings *settings)
         send_skip(&guard);
     return 0;
 }
-
-const struct command round_command = { .name = "round", .bit = ROUND, .run = run_round };

@@ -33,7 +33,7 @@ static void send_sample(const struct snapshot *snapshot, const struct sample *sa
     child_send(message);
 }
 
-static int run(const struct settings *settings)
+int scan_command(const struct settings *settings)
 {
     CLEANUP(snapshot_free) struct snapshot snapshot = { 0 };
     struct counters counters;
@@ -51,10 +51,3 @@ static int run(const struct settings *settings)
             send_sample(&snapshot, &snapshot.samples[i]);
     return opened ? EXIT_SUCCESS : EXIT_FAILURE;
 }
-
-const struct command scan_command = {
-    .name = "scan",
-    .bit = SCAN,
-    .operands = "[CGROUP...]",
-    .run = run,
-};

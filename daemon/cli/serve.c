@@ -18,17 +18,7 @@ static int check_settings(const struct settings *settings)
     return print_text(&changed);
 }
 
-static int serve(const struct settings *settings)
+int serve_command(const struct settings *settings)
 {
     return settings->config_check ? check_settings(settings) : daemon_run(settings);
 }
-
-const struct command serve_command = {
-    .name = "serve",
-    .bit = SERVE,
-    .summary = "Run the daemon: metrics, benchmark rounds and a verdict over HTTP",
-    .details = "Each flag is also a key of the configuration file: --bench.interval=5m is "
-               "\"interval = 5m\" under [bench], and --no-trace is \"trace = false\" before the "
-               "first section. SIGHUP reads the file again.",
-    .run = serve,
-};

@@ -153,7 +153,7 @@ static int show_live(struct top *top, const struct termios *usual)
     return status;
 }
 
-static int run(const struct settings *settings)
+int top_command(const struct settings *settings)
 {
     struct top top = { settings };
     int status = EXIT_FAILURE;
@@ -174,15 +174,3 @@ static int run(const struct settings *settings)
     root_close(&top.root);
     return status;
 }
-
-const struct command top_command = {
-    .name = "top",
-    .bit = TOP,
-    .summary = "Show who stalls and who holds huge pages, live",
-    .details =
-        "Stalls are counted from the start of top, and need CAP_BPF and CAP_PERFMON; without "
-        "them it shows the holders alone. NOW is the share of the last interval that a "
-        "process spent stalled, summed over its threads. With --json, or without a "
-        "terminal, it prints once.",
-    .run = run,
-};

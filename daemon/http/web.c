@@ -3,7 +3,6 @@
  * epoll mode, libmicrohttpd spins for as long as a TLS handshake waits for the client. */
 #include "daemon/http/web.h"
 
-#include "daemon/cli/command.h"
 #include "lib/log.h"
 
 #define PATIENCE 10.0    /* seconds for a whole request, and again for taking the reply */

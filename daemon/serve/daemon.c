@@ -59,6 +59,7 @@ static void reload(struct daemon *daemon)
     outdated = daemon->reloaded;
     daemon->reloaded = fresh;
     fresh = outdated;
+    log_set_level(current->log_level);
     for (size_t i = 0; i < LENGTH(parts); i++)
         if (parts[i]->reload)
             parts[i]->reload(daemon);

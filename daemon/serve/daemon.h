@@ -1,9 +1,8 @@
 /* The daemon: one thread on sd-event, made of parts. Nothing that can block runs on it. */
 #pragma once
 
-#include <systemd/sd-event.h>
-
 #include "daemon/settings/options.h"
+#include "lib/timer.h"
 #include "probes/counters/counters.h"
 
 struct daemon {
@@ -46,13 +45,3 @@ int daemon_run(const struct settings *settings);
 
 /* A fresh reading of everything, which lasts until the next. */
 const struct snapshot *daemon_collect(struct daemon *daemon, const char *scraper);
-
-/* A timer that fires once for each time it is set. Zero-initialised is unset. */
-struct timer {
-    sd_event_source *source;
-    void (*fire)(void *data);
-    void *data;
-};
-void timer_set(struct timer *timer, sd_event *loop, double seconds, void (*fire)(void *data),
-               void *data);
-void timer_cancel(struct timer *timer);

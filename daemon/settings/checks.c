@@ -1,6 +1,7 @@
 #include "daemon/settings/checks.h"
 
 #include "daemon/http/listen.h"
+#include "lib/log.h"
 
 bool check_listen_address(const char *value, char error[REASON_SIZE])
 {
@@ -112,6 +113,12 @@ bool check_file_name(const char *value, char error[REASON_SIZE])
 {
     snprintf(error, REASON_SIZE, "expected the name of a file");
     return *value;
+}
+
+bool check_log_level(const char *value, char error[REASON_SIZE])
+{
+    snprintf(error, REASON_SIZE, "expected " LOG_LEVELS);
+    return log_is_level(value);
 }
 
 bool check_together(const struct settings *settings, char error[REASON_SIZE])

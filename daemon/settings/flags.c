@@ -1,8 +1,8 @@
 /* From a command line to settings. */
 #include <getopt.h>
 
-#include "daemon/cli/command.h"
 #include "daemon/settings/checks.h"
+#include "probes/counters/counters.h"
 
 /* What the command line says: a name and a value for each flag, and the operands. */
 struct given {

@@ -2,6 +2,7 @@
 #include "daemon/settings/options.h"
 
 #include "daemon/settings/checks.h"
+#include "lib/log.h"
 #include "probes/bench/team.h"
 #include "probes/counters/counters.h"
 
@@ -15,19 +16,6 @@ _Static_assert(LENGTH(option_rows) <= MAX_OPTIONS, "the file reader keeps a line
 
 #define FIELD(type, settings, row) (*(type *)((char *)(settings) + (row)->offset))
 
-void list_add(struct list *list, const char *item)
-{
-    list->item = check_alloc(reallocarray(list->item, list->count + 2, sizeof item));
-    list->item[list->count++] = item;
-    list->item[list->count] = NULL;
-}
-
-void list_free(struct list *list)
-{
-    free(list->item);
-    *list = (struct list){ 0 };
-}
-
 void settings_free(struct settings *settings)
 {
     for (const struct option_row *row = option_rows; row < option_rows + option_count; row++)
@@ -39,16 +27,16 @@ void settings_free(struct settings *settings)
     free(settings->operands);
 }
 
-bool option_find(unsigned commands, const char *name, struct option_row *row)
+bool option_find(unsigned bit, const char *name, struct option_row *row)
 {
     size_t prefix = strlen(COLLECTOR_PREFIX);
 
     for (size_t i = 0; i < option_count; i++) {
         *row = option_rows[i];
-        if (row->commands & commands && strcasecmp(row->name, name) == 0)
+        if (row->commands & bit && strcasecmp(row->name, name) == 0)
             return true;
     }
-    if (!(commands & (SERVE | METRICS)) || strncasecmp(name, COLLECTOR_PREFIX, prefix) != 0)
+    if (!(bit & (SERVE | METRICS)) || strncasecmp(name, COLLECTOR_PREFIX, prefix) != 0)
         return false;
     for (size_t i = 0; i < collector_count; i++) {
         *row = (struct option_row){ .type = FLAG, .name = name, .collector_bit = 1U << i };

@@ -4,27 +4,10 @@
  * The flag --bench.interval is the key interval under [bench]; only serve's options are keys. */
 #pragma once
 
+#include "daemon/settings/commands.h"
+#include "lib/list.h"
 #include "lib/text.h"
 #include "probes/results/result.h"
-
-enum {
-    SERVE = 1 << 0,
-    METRICS = 1 << 1,
-    BENCH = 1 << 2,
-    REPORT = 1 << 3,
-    TOP = 1 << 4,
-    CAPTURE = 1 << 5,
-    COMPARE = 1 << 6,
-    DIFF = 1 << 7,
-    ROUND = 1 << 8, /* the daemon's children, and then the build's helper */
-    SCAN = 1 << 9,
-    MANUAL = 1 << 10,
-};
-
-struct list {
-    const char **item; /* ends with NULL, unless it is NULL itself */
-    size_t count;
-};
 
 enum option_type {
     FLAG,
@@ -79,15 +62,11 @@ struct option_row {
 extern const struct option_row option_rows[];
 extern const size_t option_count;
 
-/* Appends without copying. */
-void list_add(struct list *list, const char *item);
-void list_free(struct list *list);
-
 /* --collector.NAME is an option too, with a row that is made on demand. */
 #define COLLECTOR_PREFIX "collector."
 
-/* Finds the option of any of these commands, in any letter case. */
-bool option_find(unsigned commands, const char *name, struct option_row *row);
+/* Finds an option of the command with this bit, in any letter case. */
+bool option_find(unsigned bit, const char *name, struct option_row *row);
 
 /* Parses a value into its field. `first` starts a list afresh. On failure `error` says what is
  * allowed. */
@@ -106,8 +85,6 @@ void settings_describe(struct text *text, const struct settings *settings);
 
 /* Applies the INI file. On failure `error` names the file and line. */
 bool config_read(struct settings *settings, const char *path, char error[REASON_SIZE]);
-
-struct command;
 
 /* Applies the defaults, then the configuration file, then the flags. Returns -EINVAL with the cause
  * in `error`, or 1 if --help was asked for. Free the settings either way. */

@@ -27,6 +27,6 @@ static inline int run_command(const char **arguments)
     char error[REASON_SIZE];
 
     require(settings_load(&settings, command, (char **)arguments, error) == 0);
-    return command->run(&settings);
+    return command_run(command, &settings);
 }
 #define RUN(...) run_command((const char *[]){ __VA_ARGS__, NULL })

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from support.harness import Daemon, wait_for
+from support.harness import Daemon, run, wait_for
 from support.made_host import make_host
 
 ROUNDS_OFF = "[bench]\ninterval = 0\nbudget = 100ms\n"
@@ -82,6 +82,32 @@ def test_what_needs_a_restart_is_named_each_time(conf):
         conf.write_text(ROUNDS_OFF)
         reload(daemon)
         assert daemon.metrics().get("thpmon_config_restart_needed") == 0
+
+
+def test_the_log_level_applies_at_once_and_to_children(conf):
+    def levels_of_children():
+        for pid in daemon.children():
+            with contextlib.suppress(OSError, ValueError):
+                words = Path(f"/proc/{pid}/cmdline").read_text().split("\0")
+                yield words[words.index("--log.level") + 1]
+
+    conf.write_text(ROUNDS_OFF.replace("= 0", "= 1s"))
+    with Daemon("--config", conf, "--no-trace", "--cgroup.interval=100ms") as daemon:
+        wait_for(lambda: "info" in levels_of_children())
+        assert "debug" not in daemon.log
+        conf.write_text(conf.read_text() + "[log]\nlevel = debug\n")
+        assert "changed: log.level\n" in reload(daemon)
+        wait_for(lambda: "debug: started scan as child" in daemon.log)
+        wait_for(lambda: "debug" in levels_of_children())
+
+
+def test_a_level_hides_what_is_less_urgent(tmp_path):
+    root = make_host(tmp_path)
+    (root / "proc/vmstat").write_text("garbage")
+    assert "vmstat" in run("metrics", "--root", root).stderr
+    assert run("metrics", "--root", root, "--log.level=error").stderr == ""
+    assert "nowhere" in run("metrics", "--root=/nowhere", "--log.level=error", status=2).stderr
+    assert "debug, info, warning or error" in run("metrics", "--log.level=all", status=2).stderr
 
 
 def test_flags_still_win(conf):

@@ -1,0 +1,14 @@
+#include "lib/list.h"
+
+void list_add(struct list *list, const char *item)
+{
+    list->item = check_alloc(reallocarray(list->item, list->count + 2, sizeof item));
+    list->item[list->count++] = item;
+    list->item[list->count] = NULL;
+}
+
+void list_free(struct list *list)
+{
+    free(list->item);
+    *list = (struct list){ 0 };
+}
