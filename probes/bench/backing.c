@@ -6,7 +6,8 @@ static uint64_t pool_count(struct root *root, uint64_t page_size, const char *fi
 {
     uint64_t count = 0;
 
-    root_read_count(root, &count, "%s/%s", size_directory(HUGETLB_DIRECTORY, page_size).path, file);
+    root_read_count(root, ROOT_ONCE, &count, "%s/%s",
+                    size_directory(HUGETLB_DIRECTORY, page_size).path, file);
     return count;
 }
 
@@ -29,7 +30,7 @@ static int add_pools(struct root *root, struct backings *backings)
     struct page_sizes sizes;
     int r = 0;
 
-    host_page_sizes(root, HUGETLB_DIRECTORY, &sizes);
+    host_page_sizes(root, ROOT_ONCE, HUGETLB_DIRECTORY, &sizes);
     for (size_t i = 0; r == 0 && i < sizes.count; i++)
         if (pool_count(root, sizes.bytes[i], "nr_hugepages") ||
             pool_count(root, sizes.bytes[i], "nr_overcommit_hugepages"))
@@ -89,10 +90,12 @@ int backings_parse(struct root *root, const struct host *host, const char *list,
 int thp_policy(struct root *root, uint64_t page_size, char mode[MODE_SIZE])
 {
     const char *directory = thp_directory(root);
-    int r = root_read_mode(root, mode, "%s/enabled", size_directory(directory, page_size).path);
+    int r = root_read_mode(root, ROOT_ONCE, mode, "%s/enabled",
+                           size_directory(directory, page_size).path);
 
-    return r == 0 && !streq(mode, "inherit") ? 0
-                                             : root_read_mode(root, mode, "%s/enabled", directory);
+    return r == 0 && !streq(mode, "inherit")
+               ? 0
+               : root_read_mode(root, ROOT_ONCE, mode, "%s/enabled", directory);
 }
 
 static void check_thp(struct root *root, const struct backing *backing, char *reason)
@@ -104,8 +107,8 @@ static void check_thp(struct root *root, const struct backing *backing, char *re
 
     if (!backing->page_size || thp_policy(root, backing->page_size, mode) < 0)
         snprintf(reason, REASON_SIZE, "this kernel has no THP");
-    else if (small &&
-             root_read_mode(root, (char[MODE_SIZE]){ 0 }, "%s/enabled", directory.path) < 0)
+    else if (small && root_read_mode(root, ROOT_ONCE, (char[MODE_SIZE]){ 0 }, "%s/enabled",
+                                     directory.path) < 0)
         snprintf(reason, REASON_SIZE, "this kernel has no %s THP", size.text);
     else if (streq(mode, "never") && small)
         snprintf(reason, REASON_SIZE, "THP policy is never for %s pages", size.text);

@@ -172,7 +172,7 @@ static void map_zeros(struct run *run)
         uint64_t shared = arm->backing.kind != BACKING_HUGETLB;
 
         if (arm->backing.kind == BACKING_THP)
-            root_read_count(run->session->root, &shared, "%s/use_zero_page",
+            root_read_count(run->session->root, ROOT_ONCE, &shared, "%s/use_zero_page",
                             thp_directory(run->session->root));
         if (!shared || buffer_map(zeros, run->session->root, &arm->backing, run->spec.array) < 0) {
             run->lacks_zeros[arm->number] = true;

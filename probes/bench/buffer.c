@@ -8,7 +8,7 @@
 
 static int small_thp_faults(const struct buffer *buffer, struct root *root, uint64_t *count)
 {
-    return root_read_count(root, count, "%s/stats/anon_fault_alloc",
+    return root_read_count(root, ROOT_ONCE, count, "%s/stats/anon_fault_alloc",
                            size_directory(thp_directory(root), buffer->backing->page_size).path);
 }
 

@@ -37,7 +37,7 @@ static struct strain read_strain(struct root *root)
     struct strain strain = { 0 };
     char *rest, *line;
 
-    if (root_read(root, &rest, "proc/vmstat") < 0)
+    if (root_read(root, ROOT_KEEP_OPEN, &rest, "proc/vmstat") < 0)
         return strain;
     while ((line = next_line(&rest))) {
         const char *key;
@@ -61,7 +61,7 @@ static void check_pressure(struct guard *guard)
     struct strain now;
     char *text;
 
-    if (root_read(guard->root, &text, "proc/pressure/memory") == 0 &&
+    if (root_read(guard->root, ROOT_KEEP_OPEN, &text, "proc/pressure/memory") == 0 &&
         parse_pressure(text, "some", &pressure) == 0) {
         if (pressure.recent_ratio > PRESSURE_LIMIT)
             guard_stop(guard, SKIP_PRESSURE, "memory pressure is %.1f%%, above %.0f%%",

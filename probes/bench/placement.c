@@ -20,7 +20,7 @@ static void read_ticks(struct root *root, struct ticks *ticks)
 {
     char *rest, *line;
 
-    if (root_read(root, &rest, "proc/stat") < 0)
+    if (root_read(root, ROOT_ONCE, &rest, "proc/stat") < 0)
         return;
     while ((line = next_line(&rest))) {
         const char *at = skip_prefix(line, "cpu");
@@ -47,7 +47,7 @@ static void add_reserved(struct survey *survey, struct root *root, const char *f
 {
     char *text;
 
-    if (root_read(root, &text, CPU_DIRECTORY "/%s", file) < 0 ||
+    if (root_read(root, ROOT_ONCE, &text, CPU_DIRECTORY "/%s", file) < 0 ||
         parse_cpus(text, &survey->scratch) < 0)
         return;
     for (size_t cpu = 0; cpu < MAX_CPUS; cpu++)
@@ -61,7 +61,8 @@ static bool judge_core(struct survey *survey, struct root *root, int cpu)
     bool reserved = survey->reserved.has[cpu], second_thread = false;
     char *text;
 
-    if (root_read(root, &text, CPU_DIRECTORY "/cpu%d/topology/thread_siblings_list", cpu) == 0 &&
+    if (root_read(root, ROOT_ONCE, &text, CPU_DIRECTORY "/cpu%d/topology/thread_siblings_list",
+                  cpu) == 0 &&
         parse_cpus(text, &survey->scratch) == 0) {
         for (int sibling = 0; sibling < MAX_CPUS; sibling++) {
             if (!survey->scratch.has[sibling])

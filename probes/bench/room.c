@@ -29,7 +29,7 @@ static double allowed_nodes_room(struct root *root)
         char prefix[24], *text;
 
         FORMAT(prefix, "Node %d ", node);
-        if (root_read(root, &text, NODE_DIRECTORY "/node%d/meminfo", node) < 0)
+        if (root_read(root, ROOT_ONCE, &text, NODE_DIRECTORY "/node%d/meminfo", node) < 0)
             continue;
         if (numa_bitmask_isbitset(numa_all_nodes_ptr, (unsigned)node))
             sum += estimate_available(text, prefix);
@@ -44,7 +44,7 @@ static double host_room(struct root *root)
     double available;
     char *text;
 
-    if (root_read(root, &text, "proc/meminfo") < 0)
+    if (root_read(root, ROOT_ONCE, &text, "proc/meminfo") < 0)
         return NAN;
     available = find(text, "", "MemAvailable");
     if (isnan(available))
@@ -62,9 +62,10 @@ static double read_usage(struct root *root, const struct hierarchy *hierarchy, c
     uint64_t usage, cache = 0;
     char *text;
 
-    if (root_read_count(root, &usage, "%s%s/%s", hierarchy->mount, path, hierarchy->usage) < 0)
+    if (root_read_count(root, ROOT_ONCE, &usage, "%s%s/%s", hierarchy->mount, path,
+                        hierarchy->usage) < 0)
         return INFINITY;
-    if (root_read(root, &text, "%s%s/memory.stat", hierarchy->mount, path) == 0)
+    if (root_read(root, ROOT_ONCE, &text, "%s%s/memory.stat", hierarchy->mount, path) == 0)
         find_count(text, hierarchy->idle_cache, &cache);
     return (double)(usage - MIN(usage, cache));
 }
@@ -75,7 +76,8 @@ static double hierarchy_room(struct root *root, const struct hierarchy *hierarch
     char path[ROOT_PATH_SIZE / 2], *text, *cut;
     double room = INFINITY;
 
-    if (root_read(root, &text, "proc/self/cgroup") < 0 || !(text = strstr(text, hierarchy->marker)))
+    if (root_read(root, ROOT_ONCE, &text, "proc/self/cgroup") < 0 ||
+        !(text = strstr(text, hierarchy->marker)))
         return room;
     text = strchr(text, '/');
     FORMAT(path, "%.*s", (int)strcspn(text, "\n"), text);
@@ -83,7 +85,7 @@ static double hierarchy_room(struct root *root, const struct hierarchy *hierarch
         for (size_t i = 0; i < LENGTH(hierarchy->limits) && hierarchy->limits[i]; i++) {
             uint64_t limit;
 
-            if (root_read_count(root, &limit, "%s%s/%s", hierarchy->mount, path,
+            if (root_read_count(root, ROOT_ONCE, &limit, "%s%s/%s", hierarchy->mount, path,
                                 hierarchy->limits[i]) == 0)
                 room = fmin(room, fmax(0, (double)limit - read_usage(root, hierarchy, path)));
         }

@@ -35,13 +35,14 @@ int hierarchy_find(struct hierarchy *hierarchy, struct root *root)
     char *text;
 
     *hierarchy = (struct hierarchy){ root, MOUNT };
-    if (host_page_sizes(root, HUGETLB_DIRECTORY, &hierarchy->pools) < 0)
+    if (host_page_sizes(root, ROOT_ONCE, HUGETLB_DIRECTORY, &hierarchy->pools) < 0)
         hierarchy->pools.count = 0;
-    if (root_read(root, &text, MOUNT "/cgroup.controllers") == 0 && strstr(text, "memory"))
+    if (root_read(root, ROOT_ONCE, &text, MOUNT "/cgroup.controllers") == 0 &&
+        strstr(text, "memory"))
         return 0;
     hierarchy->mount = MOUNT "/memory";
     hierarchy->is_v1 = true;
-    if (root_read_count(root, &usage, MOUNT "/memory/memory.usage_in_bytes") != -ENOENT)
+    if (root_read_count(root, ROOT_ONCE, &usage, MOUNT "/memory/memory.usage_in_bytes") != -ENOENT)
         return 0;
     FORMAT(root->error, "%s" MOUNT ": the memory controller is not there",
            root_is_live(root) ? "/" : "");
@@ -57,13 +58,14 @@ static const char *directory(const char *path)
 static int read_file(const struct hierarchy *hierarchy, const char *path, const char *file,
                      char **text)
 {
-    return root_read(hierarchy->root, text, "%s%s/%s", hierarchy->mount, directory(path), file);
+    return root_read(hierarchy->root, ROOT_ONCE, text, "%s%s/%s", hierarchy->mount, directory(path),
+                     file);
 }
 
 int memcg_usage(const struct hierarchy *hierarchy, const char *path, double *bytes)
 {
     uint64_t usage;
-    int r = root_read_count(hierarchy->root, &usage, "%s%s/memory.%s", hierarchy->mount,
+    int r = root_read_count(hierarchy->root, ROOT_ONCE, &usage, "%s%s/memory.%s", hierarchy->mount,
                             directory(path), hierarchy->is_v1 ? "usage_in_bytes" : "current");
 
     *bytes = r == 0 ? (double)usage : NAN;
@@ -96,7 +98,7 @@ double memcg_hugetlb(const struct hierarchy *hierarchy, const char *path)
         uint64_t size = hierarchy->pools.bytes[i], used;
         int unit = size >= GIB ? 2 : size >= MIB;
 
-        if (root_read_count(hierarchy->root, &used, MOUNT "%s%s/hugetlb.%u%cB.%s",
+        if (root_read_count(hierarchy->root, ROOT_ONCE, &used, MOUNT "%s%s/hugetlb.%u%cB.%s",
                             hierarchy->is_v1 ? "/hugetlb" : "", directory(path),
                             (unsigned)(size >> 10 * (unit + 1)), "KMG"[unit],
                             hierarchy -> is_v1 ? "usage_in_bytes" : "current") < 0)

@@ -93,7 +93,7 @@ int collect_boot(struct counters *counters, struct snapshot *snapshot)
 {
     const char *values[LENGTH(memory_options)] = { 0 }, *size = NULL;
     char *rest;
-    int r = root_read(counters->root, &rest, "proc/cmdline");
+    int r = root_read(counters->root, ROOT_FIXED, &rest, "proc/cmdline");
 
     if (r < 0)
         return r;
@@ -121,7 +121,7 @@ int collect_uptime(struct counters *counters, struct snapshot *snapshot)
     uint64_t seconds;
     const char *at;
     char *text;
-    int r = root_read(counters->root, &text, "proc/uptime");
+    int r = root_read(counters->root, ROOT_KEEP_OPEN, &text, "proc/uptime");
 
     if (r < 0)
         return r;

@@ -50,7 +50,7 @@ int collect_buddyinfo(struct counters *counters, struct snapshot *snapshot)
     size_t orders = 0, thp_order = MAX_ORDERS;
     struct root *root = counters->root;
     char *rest, *line;
-    int r = root_read(root, &rest, "proc/buddyinfo");
+    int r = root_read(root, ROOT_KEEP_OPEN, &rest, "proc/buddyinfo");
 
     if (r < 0)
         return r;

@@ -27,7 +27,7 @@ int collect_scalars(struct root *root, struct snapshot *snapshot, const char *di
 
     for (; table->file; table++) {
         uint64_t value;
-        int r = root_read_count(root, &value, "%s/%s", directory, table->file);
+        int r = root_read_count(root, ROOT_KEEP_OPEN, &value, "%s/%s", directory, table->file);
 
         if (r == -ENOENT)
             continue;

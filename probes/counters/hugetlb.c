@@ -5,7 +5,7 @@ static int collect_pools(struct root *root, struct snapshot *snapshot, const cha
                          const struct scalar *files, const char *node)
 {
     struct page_sizes sizes;
-    int r = host_page_sizes(root, parent, &sizes);
+    int r = host_page_sizes(root, node ? ROOT_KEEP_OPEN : ROOT_FIXED, parent, &sizes);
 
     for (size_t i = 0; r >= 0 && i < sizes.count; i++) {
         struct word size = show_count(sizes.bytes[i]);

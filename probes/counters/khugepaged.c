@@ -6,7 +6,7 @@ static int collect_widened(struct root *root, struct snapshot *snapshot, const c
                            const char *file, enum metric_id metric, struct widened *counter)
 {
     uint64_t value;
-    int r = root_read_count(root, &value, "%s/%s", directory, file);
+    int r = root_read_count(root, ROOT_KEEP_OPEN, &value, "%s/%s", directory, file);
 
     if (r < 0)
         return optional(r);
@@ -22,7 +22,7 @@ static int collect_defrag(struct root *root, struct snapshot *snapshot, const ch
 {
     char *text, mode[MODE_SIZE];
     uint64_t value;
-    int r = root_read(root, &text, "%s/defrag", directory);
+    int r = root_read(root, ROOT_KEEP_OPEN, &text, "%s/defrag", directory);
 
     if (r < 0)
         return optional(r);

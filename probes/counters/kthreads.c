@@ -42,11 +42,13 @@ bool is_watched_kthread(const char *stat)
     return parse_watched(stat, &thread);
 }
 
-static bool read_watched(struct root *root, uint64_t pid, struct kthread *thread)
+static bool read_watched(struct root *root, enum root_caching caching, uint64_t pid,
+                         struct kthread *thread)
 {
     char *stat;
 
-    return root_read(root, &stat, "proc/%" PRIu64 "/stat", pid) == 0 && parse_watched(stat, thread);
+    return root_read(root, caching, &stat, "proc/%" PRIu64 "/stat", pid) == 0 &&
+           parse_watched(stat, thread);
 }
 
 static struct kthread *named(struct kthreads *known, const char *name)
@@ -61,7 +63,7 @@ static void adopt(struct root *root, struct kthreads *known, uint64_t pid)
 {
     struct kthread found = { .pid = pid }, *thread;
 
-    if (!read_watched(root, pid, &found))
+    if (!read_watched(root, ROOT_ONCE, pid, &found))
         return;
     thread = named(known, found.name);
     if (thread)
@@ -79,11 +81,9 @@ static void search(struct root *root, struct kthreads *known, bool newest_only)
     size_t left = 0;
     const char *at;
     uint64_t pid;
-    char *text;
-    int r = root_read(root, &text, KTHREAD_LIST);
 
     /* This file alone has no newline at its end. */
-    if (r < 0 && (r != -EBADMSG || !root->content.length))
+    if (root_read_bytes(root, ROOT_FILE_LIMIT, KTHREAD_LIST) < 0)
         return;
     list = check_alloc(strdup(root->content.data));
     for (at = list; scan_count(&at, &pid) == 0;)
@@ -99,7 +99,7 @@ static bool thp_is_on(struct root *root)
 {
     char mode[MODE_SIZE];
 
-    return root_read_mode(root, mode, "%s/enabled", thp_directory(root)) == 0 &&
+    return root_read_mode(root, ROOT_KEEP_OPEN, mode, "%s/enabled", thp_directory(root)) == 0 &&
            !streq(mode, "never");
 }
 
@@ -123,11 +123,11 @@ int collect_kthreads(struct counters *counters, struct snapshot *snapshot)
     for (size_t i = 0; i < known->count; i++) {
         struct kthread *thread = &known->thread[i], now;
 
-        thread->gone = !read_watched(root, thread->pid, &now) || !streq(now.name, thread->name);
-        if (!thread->gone) {
+        thread->gone =
+            !read_watched(root, thread->gone ? ROOT_ONCE : ROOT_KEEP_OPEN, thread->pid, &now) ||
+            !streq(now.name, thread->name);
+        if (!thread->gone)
             thread->ticks = MAX(thread->ticks, now.ticks);
-            root_keep(root);
-        }
         snapshot_real(snapshot, M_KTHREAD_CPU, LABELS(thread->name),
                       (double)(thread->carried + thread->ticks) / TICKS_PER_SECOND);
     }

@@ -89,7 +89,7 @@ int collect_meminfo(struct counters *counters, struct snapshot *snapshot)
         { 0 },
     };
     char *text;
-    int r = root_read(counters->root, &text, "proc/meminfo");
+    int r = root_read(counters->root, ROOT_KEEP_OPEN, &text, "proc/meminfo");
 
     if (r == 0)
         r = collect_meminfo_text(counters->root, snapshot, text, keys, NULL);

@@ -11,7 +11,7 @@ static int collect_stats(struct root *root, struct snapshot *snapshot, const cha
 {
     CLEANUP(names_free) struct names files = { 0 };
     struct word label = show_count(size);
-    int r = root_list(root, &files, "%s/stats", directory);
+    int r = root_list(root, ROOT_FIXED, &files, "%s/stats", directory);
 
     if (r < 0)
         return optional(r);
@@ -19,7 +19,7 @@ static int collect_stats(struct root *root, struct snapshot *snapshot, const cha
         const char *name = files.name[i];
         uint64_t value;
 
-        r = root_read_count(root, &value, "%s/stats/%s", directory, name);
+        r = root_read_count(root, ROOT_KEEP_OPEN, &value, "%s/stats/%s", directory, name);
         if (r < 0)
             return r;
         if (!skip_prefix(name, "nr_")) {
@@ -45,13 +45,15 @@ static int collect_size(struct counters *counters, struct snapshot *snapshot, co
     struct root *root = counters->root;
     uint64_t held = 0;
     bool in_use;
-    int r = optional(root_read_mode(root, enabled, "%s/enabled", directory.path));
+    int r = optional(root_read_mode(root, ROOT_KEEP_OPEN, enabled, "%s/enabled", directory.path));
 
     if (r == 0)
-        r = optional(root_read_mode(root, shmem, "%s/shmem_enabled", directory.path));
+        r = optional(
+            root_read_mode(root, ROOT_KEEP_OPEN, shmem, "%s/shmem_enabled", directory.path));
     in_use = counters->every_thp_size || allows(enabled) || allows(shmem);
     if (r == 0 && !in_use)
-        r = optional(root_read_count(root, &held, "%s/stats/nr_anon", directory.path));
+        r = optional(
+            root_read_count(root, ROOT_KEEP_OPEN, &held, "%s/stats/nr_anon", directory.path));
     if (r < 0)
         return r;
     if (*enabled || *shmem)
@@ -63,7 +65,7 @@ int collect_mthp(struct counters *counters, struct snapshot *snapshot)
 {
     const char *directory = thp_directory(counters->root);
     struct page_sizes sizes;
-    int r = host_page_sizes(counters->root, directory, &sizes);
+    int r = host_page_sizes(counters->root, ROOT_FIXED, directory, &sizes);
 
     if (r == 0 && !sizes.count) {
         root_garbled(counters->root, "no hugepages-NkB directory: this kernel has one THP size");

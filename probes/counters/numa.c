@@ -5,7 +5,7 @@ bool numa_events_counted(struct root *root)
 {
     uint64_t enabled;
 
-    return root_read_count(root, &enabled, "proc/sys/vm/numa_stat") < 0 || enabled;
+    return root_read_count(root, ROOT_KEEP_OPEN, &enabled, "proc/sys/vm/numa_stat") < 0 || enabled;
 }
 
 static int collect_memory(struct root *root, struct snapshot *snapshot, const char *node)
@@ -23,7 +23,7 @@ static int collect_memory(struct root *root, struct snapshot *snapshot, const ch
         { 0 },
     };
     char *text;
-    int r = root_read(root, &text, NODE_DIRECTORY "/node%s/meminfo", node);
+    int r = root_read(root, ROOT_KEEP_OPEN, &text, NODE_DIRECTORY "/node%s/meminfo", node);
 
     return r < 0 ? optional(r) : collect_meminfo_text(root, snapshot, text, keys, node);
 }
@@ -39,7 +39,7 @@ static int collect_events(struct root *root, struct snapshot *snapshot, const ch
         { "local_node", M_NODE_LOCAL },     { "other_node", M_NODE_OTHER },
     };
     char *rest, *line;
-    int r = root_read(root, &rest, NODE_DIRECTORY "/node%s/numastat", node);
+    int r = root_read(root, ROOT_KEEP_OPEN, &rest, NODE_DIRECTORY "/node%s/numastat", node);
 
     if (r < 0)
         return optional(r);
@@ -60,7 +60,7 @@ static void collect_cpus(struct root *root, struct snapshot *snapshot, const cha
 {
     char *list;
 
-    if (root_read(root, &list, NODE_DIRECTORY "/node%s/cpulist", node) == 0)
+    if (root_read(root, ROOT_KEEP_OPEN, &list, NODE_DIRECTORY "/node%s/cpulist", node) == 0)
         snapshot_count(snapshot, M_NODE_HAS_CPUS, LABELS(node), *list >= '0' && *list <= '9');
 }
 

@@ -30,7 +30,7 @@ int collect_pressure(struct counters *counters, struct snapshot *snapshot)
 {
     static const char *const kinds[] = { "some", "full" };
     char *text;
-    int r = root_read(counters->root, &text, "proc/pressure/memory");
+    int r = root_read(counters->root, ROOT_KEEP_OPEN, &text, "proc/pressure/memory");
 
     for (size_t i = 0; r == 0 && i < LENGTH(kinds); i++) {
         struct pressure pressure;

@@ -1,7 +1,5 @@
 /* The daemon's own cost, under the names that every exporter uses. */
-#include <fcntl.h>
 #include <sys/resource.h>
-#include <sys/stat.h>
 
 #include "probes/counters/counters.h"
 
@@ -21,9 +19,9 @@ static void add_descriptors(struct root *self, struct snapshot *snapshot)
     struct stat status;
 
     /* From Linux 6.2 the directory's size is the count. Listing it costs a tenth of a scrape. */
-    if (fstatat(self->proc_fd, "self/fd", &status, 0) == 0 && status.st_size > 0)
+    if (root_stat(self, "proc/self/fd", &status) == 0 && status.st_size > 0)
         snapshot_count(snapshot, M_PROCESS_OPEN_FDS, NULL, (uint64_t)status.st_size);
-    else if (root_list(self, &descriptors, "proc/self/fd") == 0)
+    else if (root_list(self, ROOT_KEEP_OPEN, &descriptors, "proc/self/fd") == 0)
         snapshot_count(snapshot, M_PROCESS_OPEN_FDS, NULL, descriptors.count);
     if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
         snapshot_count(snapshot, M_PROCESS_MAX_FDS, NULL, limit.rlim_cur);
@@ -38,7 +36,7 @@ void collect_process(struct root *self, double started, struct snapshot *snapsho
     add_cpu(snapshot, M_PROCESS_CHILDREN_CPU, RUSAGE_CHILDREN);
     snapshot_real(snapshot, M_PROCESS_START, NULL, floor(started));
     add_descriptors(self, snapshot);
-    if (root_read(self, &text, "proc/self/statm") == 0) {
+    if (root_read(self, ROOT_KEEP_OPEN, &text, "proc/self/statm") == 0) {
         const char *at = text;
 
         if (scan_count(&at, &size) == 0 && scan_count(&at, &resident) == 0) {

@@ -5,7 +5,7 @@ static int collect_defrag(struct root *root, struct snapshot *snapshot, const ch
                           char mode[MODE_SIZE])
 {
     char *choices;
-    int r = root_read(root, &choices, "%s/defrag", directory);
+    int r = root_read(root, ROOT_KEEP_OPEN, &choices, "%s/defrag", directory);
 
     if (r < 0)
         return optional(r);
@@ -25,12 +25,12 @@ int collect_thp(struct counters *counters, struct snapshot *snapshot)
     struct root *root = counters->root;
     const char *directory = thp_directory(root);
     char enabled[MODE_SIZE], defrag[MODE_SIZE] = "", shmem[MODE_SIZE] = "";
-    int r = root_read_mode(root, enabled, "%s/enabled", directory);
+    int r = root_read_mode(root, ROOT_KEEP_OPEN, enabled, "%s/enabled", directory);
 
     if (r == 0)
         r = collect_defrag(root, snapshot, directory, defrag);
     if (r == 0)
-        r = optional(root_read_mode(root, shmem, "%s/shmem_enabled", directory));
+        r = optional(root_read_mode(root, ROOT_KEEP_OPEN, shmem, "%s/shmem_enabled", directory));
     if (r < 0)
         return r;
     snapshot_count(snapshot, M_THP_MODE, LABELS(enabled, defrag, shmem), 1);

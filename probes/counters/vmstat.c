@@ -43,7 +43,7 @@ int collect_vmstat(struct counters *counters, struct snapshot *snapshot)
     bool numa_counted = numa_events_counted(root);
     char *rest, *line;
     size_t lines = 0;
-    int r = root_read(root, &rest, "proc/vmstat");
+    int r = root_read(root, ROOT_KEEP_OPEN, &rest, "proc/vmstat");
 
     if (r < 0)
         return r;

@@ -39,7 +39,7 @@ static uint64_t thp_size(struct root *root, uint64_t page_size)
 {
     const char *directory = thp_directory(root);
     uint64_t size = 0;
-    int r = root_read_count(root, &size, "%s/hpage_pmd_size", directory);
+    int r = root_read_count(root, ROOT_ONCE, &size, "%s/hpage_pmd_size", directory);
 
     /* Old kernels lack the file. On x86-64 and arm64 a THP spans one page of 8-byte entries. */
     if (r == -ENOENT && !root_is_live(root))
@@ -53,9 +53,9 @@ static void read_kernel(struct root *root, struct host *host)
 {
     char *text, release[sizeof host->kernel];
 
-    if ((root_read(root, &text, "proc/sys/kernel/osrelease") == 0 &&
+    if ((root_read(root, ROOT_ONCE, &text, "proc/sys/kernel/osrelease") == 0 &&
          sscanf(text, "%95s", release) == 1) ||
-        (root_read(root, &text, "proc/version") == 0 &&
+        (root_read(root, ROOT_ONCE, &text, "proc/version") == 0 &&
          sscanf(text, "Linux version %95s", release) == 1))
         CLEAN_COPY(host->kernel, release);
 }
@@ -64,7 +64,7 @@ static void read_cpu_model(struct root *root, struct host *host)
 {
     char *rest, *line, model[sizeof host->cpu_model] = "", maker[16] = "", part[16];
 
-    if (root_read(root, &rest, "proc/cpuinfo") < 0)
+    if (root_read(root, ROOT_ONCE, &rest, "proc/cpuinfo") < 0)
         return;
     while (!*model && (line = next_line(&rest))) {
         if (sscanf(line, "model name : %95[^\n]", model) == 1 ||
@@ -92,11 +92,12 @@ uint64_t host_caches(struct root *root, uint64_t sizes[CACHE_LEVELS])
     char *text;
 
     memset(sizes, 0, CACHE_LEVELS * sizeof *sizes);
-    for (int i = 0;
-         root_read_count(root, &level, CPU_DIRECTORY "/cpu0/cache/index%d/level", i) == 0; i++) {
-        if (root_read(root, &text, CPU_DIRECTORY "/cpu0/cache/index%d/type", i) < 0 ||
+    for (int i = 0; root_read_count(root, ROOT_ONCE, &level,
+                                    CPU_DIRECTORY "/cpu0/cache/index%d/level", i) == 0;
+         i++) {
+        if (root_read(root, ROOT_ONCE, &text, CPU_DIRECTORY "/cpu0/cache/index%d/type", i) < 0 ||
             skip_prefix(text, "Instruction") || level < 1 || level > CACHE_LEVELS ||
-            root_read(root, &text, CPU_DIRECTORY "/cpu0/cache/index%d/size", i) < 0)
+            root_read(root, ROOT_ONCE, &text, CPU_DIRECTORY "/cpu0/cache/index%d/size", i) < 0)
             continue;
         text[strcspn(text, "\r\n")] = '\0';
         if (parse_size(text, &sizes[level - 1]) == 0)
@@ -107,7 +108,7 @@ uint64_t host_caches(struct root *root, uint64_t sizes[CACHE_LEVELS])
 
 int host_nodes(struct root *root, struct names *ids)
 {
-    int r = root_list(root, ids, NODE_DIRECTORY);
+    int r = root_list(root, ROOT_KEEP_OPEN, ids, NODE_DIRECTORY);
     size_t count = 0;
     uint64_t id;
 
@@ -120,10 +121,11 @@ int host_nodes(struct root *root, struct names *ids)
     return r;
 }
 
-int host_page_sizes(struct root *root, const char *directory, struct page_sizes *sizes)
+int host_page_sizes(struct root *root, enum root_caching caching, const char *directory,
+                    struct page_sizes *sizes)
 {
     CLEANUP(names_free) struct names names = { 0 };
-    int r = root_list(root, &names, "%s", directory);
+    int r = root_list(root, caching, &names, "%s", directory);
     uint64_t bytes;
 
     sizes->count = 0;

@@ -33,7 +33,8 @@ struct page_sizes {
     uint64_t bytes[MAX_PAGE_SIZES];
     size_t count;
 };
-int host_page_sizes(struct root *root, const char *directory, struct page_sizes *sizes);
+int host_page_sizes(struct root *root, enum root_caching caching, const char *directory,
+                    struct page_sizes *sizes);
 
 /* The path of one such entry. */
 struct directory {

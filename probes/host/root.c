@@ -1,40 +1,30 @@
 #include "probes/host/root.h"
 
+#include <assert.h>
+#include <dirent.h>
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <stdarg.h>
+#include <sys/syscall.h>
 #include <sys/vfs.h>
 
 #include "lib/parse.h"
-#include "probes/host/root_load.h"
+#include "probes/host/root_cache.h"
+
+#define READ_SIZE (16 * KIB)
 
 #define SET_PATH(root, format)                                                                     \
     do {                                                                                           \
         va_list arguments;                                                                         \
         va_start(arguments, format);                                                               \
-        set_path(root, format, arguments);                                                         \
+        vsnprintf((root)->path, sizeof(root)->path, format, arguments);                            \
         va_end(arguments);                                                                         \
     } while (0)
 
-/* A scrape makes a hundred paths from plain strings, for which printf costs 4% of it. */
-static void PRINTF(2, 0) set_path(struct root *root, const char *format, va_list arguments)
-{
-    char *at = root->path, *end = at + sizeof root->path - 1;
-
-    for (const char *mark; (mark = strchr(format, '%')) && mark[1] == 's'; format = mark + 2) {
-        const char *piece = va_arg(arguments, const char *);
-
-        at = mempcpy(at, format, (size_t)MIN(mark - format, end - at));
-        at = mempcpy(at, piece, strnlen(piece, (size_t)(end - at)));
-    }
-    if (strchr(format, '%'))
-        vsnprintf(at, (size_t)(end - at) + 1, format, arguments);
-    else
-        *(char *)mempcpy(at, format, strnlen(format, (size_t)(end - at))) = '\0';
-}
-
 static int fail(struct root *root, int error, const char *why)
 {
+    if (error == -EFBIG)
+        why = "larger than the limit of 16 MiB";
     FORMAT(root->error, "%s%.150s: %.100s", root_is_live(root) ? "/" : "", root->path,
            why ? why : strerror(-error));
     return error;
@@ -79,8 +69,10 @@ int root_open_live(struct root *root, const char *procfs, const char *sysfs)
     r = open_directory(root, &root->proc_fd, procfs);
     if (r == 0)
         r = open_directory(root, &root->sys_fd, sysfs);
-    root->keeps_files = r == 0 && is_mounted(root->proc_fd, PROC_SUPER_MAGIC) &&
-                        is_mounted(root->sys_fd, SYSFS_MAGIC);
+    if (r == 0 && is_mounted(root->proc_fd, PROC_SUPER_MAGIC) &&
+        is_mounted(root->sys_fd, SYSFS_MAGIC))
+        root->cache = check_alloc(calloc(1, sizeof *root->cache));
+    root_fit_limit(root);
     return r;
 }
 
@@ -128,32 +120,188 @@ int root_open_replay(struct root *root, const char *directory)
 
 void root_close(struct root *root)
 {
-    root_forget(root);
+    if (root->cache)
+        root_cache_clear(root->cache);
+    free(root->cache);
     text_free(&root->content);
     close_fd(&root->proc_fd);
     close_fd(&root->sys_fd);
     close_fd(&root->capture_fd);
 }
 
-static int load(struct root *root, bool is_directory)
+void root_fit_limit(struct root *root)
 {
-    int r = root_load(root, is_directory);
-
-    return r < 0 ? fail(root, r, r == -EFBIG ? "larger than the limit of 16 MiB" : NULL) : 0;
+    if (root->cache)
+        root_cache_fit_limit(root->cache);
 }
 
-static int read_path(struct root *root, char **content)
+/* Returns the directory that holds root->path, and sets the path from there. */
+static int locate(const struct root *root, const char **relative)
+{
+    const char *in_proc = skip_prefix(root->path, "proc/");
+
+    if (!root_is_live(root)) {
+        *relative = root->path;
+        return root->capture_fd;
+    }
+    *relative = in_proc ?: skip_prefix(root->path, "sys/");
+    assert(*relative);
+    return in_proc ? root->proc_fd : root->sys_fd;
+}
+
+static int open_path(const struct root *root)
+{
+    const char *relative;
+    int directory = locate(root, &relative), fd;
+
+    /* A path that fills the array was cut short, and could name another file. */
+    if (strlen(root->path) == sizeof root->path - 1)
+        return -ENAMETOOLONG;
+    fd = openat(directory, relative, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    return fd < 0 ? -errno : fd;
+}
+
+int root_stat(struct root *root, const char *path, struct stat *status)
+{
+    const char *relative;
+    int directory;
+
+    FORMAT(root->path, "%s", path);
+    directory = locate(root, &relative);
+    return fstatat(directory, relative, status, 0) < 0 ? -errno : 0;
+}
+
+bool root_has(struct root *root, const char *path)
+{
+    struct stat status;
+
+    return root_stat(root, path, &status) == 0;
+}
+
+/* Appends up to `size` bytes from `offset`. Returns how many, or a negative errno. */
+static ssize_t read_piece(int fd, size_t offset, size_t size, struct text *text)
+{
+    ssize_t got = pread(fd, text_room(text, size), size, (off_t)offset);
+
+    if (got < 0)
+        return -errno;
+    text->length += (size_t)got;
+    text->data[text->length] = '\0';
+    return text->length > ROOT_FILE_LIMIT ? -EFBIG : got;
+}
+
+/* These fill an empty text from a descriptor. `cached` is its entry, or NULL. */
+typedef int content_reader(int fd, struct cached_file *cached, struct text *content);
+
+/* Two savings for a file that is kept open. It is asked for little more than it last held, because
+ * a sysctl allocates and clears all that is asked for. And the kernel hands over a page of whole
+ * lines at a time, so a read far below a page is the last. */
+static int read_file(int fd, struct cached_file *cached, struct text *content)
+{
+    const size_t size = cached && cached->length ? cached->length + 256 : READ_SIZE;
+    const ssize_t last_below = cached ? (ssize_t)MIN(size, 2 * KIB) : 1;
+    ssize_t got;
+
+    do
+        got = read_piece(fd, content->length, size, content);
+    while (got >= last_below);
+    if (cached)
+        cached->length = content->length;
+    return (int)MIN(got, 0);
+}
+
+/* Each name ends in NUL. readdir is of no use here, since it takes over the descriptor. */
+static int read_names(int fd, bool directories_only, struct text *content)
+{
+    _Alignas(struct dirent64) char entries[8192];
+    long got;
+
+    while ((got = syscall(SYS_getdents64, fd, entries, sizeof entries)) > 0) {
+        for (long at = 0; at < got;) {
+            const struct dirent64 *entry = (const void *)(entries + at);
+
+            if ((!directories_only || entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN) &&
+                !streq(entry->d_name, ".") && !streq(entry->d_name, ".."))
+                text_add(content, entry->d_name, strlen(entry->d_name) + 1);
+            at += entry->d_reclen;
+        }
+        if (content->length > ROOT_FILE_LIMIT)
+            return -EFBIG;
+    }
+    return got < 0 ? -errno : 0;
+}
+
+static int read_directory(int fd, struct cached_file *cached, struct text *content)
+{
+    return cached && lseek(fd, 0, SEEK_SET) < 0 ? -errno : read_names(fd, false, content);
+}
+
+static int read_subdirectories(int fd, struct cached_file *cached, struct text *content)
+{
+    assert(!cached);
+    return read_names(fd, true, content);
+}
+
+static int load_afresh(struct root *root, enum root_caching caching, content_reader *reader)
+{
+    struct cached_file *cached = NULL;
+    int fd = open_path(root), r;
+
+    if (fd < 0)
+        return fd;
+    if (caching == ROOT_KEEP_OPEN)
+        cached = root_cache_add(root->cache, root->path, fd);
+    r = reader(fd, cached, &root->content);
+    if (!cached)
+        close(fd);
+    if (r == 0 && caching == ROOT_FIXED && (cached = root_cache_add(root->cache, root->path, -1)))
+        text_add(&cached->fixed, text_string(&root->content), root->content.length);
+    return r;
+}
+
+/* Fetches root->path into root->content. */
+static int load(struct root *root, enum root_caching caching, content_reader *reader)
+{
+    struct cached_file *cached;
+    int r = 0;
+
+    if (!root->cache)
+        caching = ROOT_ONCE;
+    cached = caching == ROOT_ONCE ? NULL : root_cache_find(root->cache, root->path);
+    root->content.length = 0;
+    if (!cached)
+        r = load_afresh(root, caching, reader);
+    else if (cached->fd < 0)
+        text_add(&root->content, text_string(&cached->fixed), cached->fixed.length);
+    else
+        r = reader(cached->fd, cached, &root->content);
+
+    /* An open file has gone, as on unplugging a node. It may be back under the same name. */
+    if (cached && (r == -ENODEV || r == -ENOENT || r == -ESRCH)) {
+        root_cache_clear(root->cache);
+        root->content.length = 0;
+        r = load_afresh(root, caching, reader);
+    }
+    return r < 0 ? fail(root, r, NULL) : 0;
+}
+
+static void notify_observer(const struct root *root)
+{
+    if (root->observer)
+        root->observer(root->observer_data, root->path, &root->content);
+}
+
+static int read_text(struct root *root, enum root_caching caching, char **content)
 {
     struct text *text = &root->content;
-    int r = load(root, false);
+    int r = load(root, caching, read_file);
     size_t length;
 
     if (r < 0)
         return r;
+    notify_observer(root);
     /* Some kernels end CPU lists with a NUL after the newline. */
     length = text->length - (text->length > 1 && !text->data[text->length - 1]);
-    if (root->observer)
-        root->observer(root->observer_data, root->path, text->data);
     if (!length)
         return root_garbled(root, "is empty");
     if (strlen(text->data) != length)
@@ -164,31 +312,33 @@ static int read_path(struct root *root, char **content)
     return 0;
 }
 
-int root_read(struct root *root, char **content, const char *format, ...)
+int root_read(struct root *root, enum root_caching caching, char **content, const char *format, ...)
 {
     SET_PATH(root, format);
-    return read_path(root, content);
+    return read_text(root, caching, content);
 }
 
-int root_read_count(struct root *root, uint64_t *count, const char *format, ...)
+int root_read_count(struct root *root, enum root_caching caching, uint64_t *count,
+                    const char *format, ...)
 {
     char *content = NULL;
     int r;
 
     SET_PATH(root, format);
-    r = read_path(root, &content);
+    r = read_text(root, caching, &content);
     if (r == 0 && parse_count(content, count) < 0)
         return root_garbled(root, "is not a number");
     return r;
 }
 
-int root_read_mode(struct root *root, char *mode, const char *format, ...)
+int root_read_mode(struct root *root, enum root_caching caching, char *mode, const char *format,
+                   ...)
 {
     char *content = NULL;
     int r;
 
     SET_PATH(root, format);
-    r = read_path(root, &content);
+    r = read_text(root, caching, &content);
     if (r == 0 && parse_mode(content, mode) < 0)
         return root_garbled(root, "has no single [active] word");
     return r;
@@ -197,26 +347,106 @@ int root_read_mode(struct root *root, char *mode, const char *format, ...)
 int root_find_count(struct root *root, const char *path, const char *key, uint64_t *count)
 {
     char *content;
-    int r = root_read(root, &content, "%s", path);
+    int r = root_read(root, ROOT_ONCE, &content, "%s", path);
 
     return r < 0 ? r : find_count(content, key, count);
 }
 
-bool root_has(struct root *root, const char *path)
+int root_read_bytes(struct root *root, size_t most, const char *format, ...)
 {
-    *(char *)mempcpy(root->path, path, strnlen(path, sizeof root->path - 1)) = '\0';
-    return root_can_open(root);
-}
-
-int root_list(struct root *root, struct names *names, const char *format, ...)
-{
-    int r;
+    CLEANUP(close_fd) int fd = -1;
+    struct text *content = &root->content;
+    ssize_t got;
 
     SET_PATH(root, format);
-    names_free(names);
-    r = load(root, true);
-    if (r < 0 || !root->content.length)
-        return r;
-    names_split(names, &root->content);
+    fd = open_path(root);
+    if (fd < 0)
+        return fail(root, fd, NULL);
+    content->length = 0;
+    do
+        got = read_piece(fd, content->length, MIN(most - content->length, READ_SIZE), content);
+    while (got > 0 && content->length < most);
+    if (got < 0)
+        return fail(root, (int)got, NULL);
+    notify_observer(root);
     return 0;
+}
+
+int root_read_lines(struct root *root, int (*on_line)(void *data, char *line), void *data,
+                    const char *format, ...)
+{
+    CLEANUP(text_free) struct text unread = { 0 };
+    CLEANUP(close_fd) int fd = -1;
+    ssize_t got = 0;
+    int r = 0;
+
+    SET_PATH(root, format);
+    fd = open_path(root);
+    if (fd < 0)
+        return fail(root, fd, NULL);
+    root->content.length = 0;
+    for (size_t offset = 0; r == 0 && (got = read_piece(fd, offset, READ_SIZE, &unread)) > 0;
+         offset += (size_t)got) {
+        char *line = unread.data, *piece = unread.data + unread.length - got;
+
+        if (root->observer)
+            text_add(&root->content, piece, (size_t)got);
+        if (strlen(piece) != (size_t)got)
+            return root_garbled(root, "holds a NUL byte");
+        for (char *end; r == 0 && (end = strchr(line, '\n')); line = end + 1) {
+            *end = '\0';
+            r = on_line(data, line);
+        }
+        unread.length -= (size_t)(line - unread.data);
+        memmove(unread.data, line, unread.length);
+    }
+    if (got < 0)
+        return fail(root, (int)got, NULL);
+    notify_observer(root);
+    return r == 0 && unread.length ? root_garbled(root, "is cut off: no newline at its end") : r;
+}
+
+static int compare_names(const void *a, const void *b)
+{
+    return strverscmp(*(char *const *)a, *(char *const *)b);
+}
+
+static int list_names(struct root *root, enum root_caching caching, content_reader *reader,
+                      struct names *names)
+{
+    const struct text *content = &root->content;
+    int r = load(root, caching, reader);
+    size_t count = 0;
+
+    names_free(names);
+    if (r < 0 || !content->length)
+        return r;
+    text_add(&names->storage, content->data, content->length);
+    for (size_t at = 0; at < content->length; at += strlen(content->data + at) + 1)
+        count++;
+    names->name = check_alloc(calloc(count, sizeof *names->name));
+    for (char *name = names->storage.data; names->count < count; name += strlen(name) + 1)
+        names->name[names->count++] = name;
+    qsort(names->name, count, sizeof *names->name, compare_names);
+    return 0;
+}
+
+int root_list(struct root *root, enum root_caching caching, struct names *names, const char *format,
+              ...)
+{
+    SET_PATH(root, format);
+    return list_names(root, caching, read_directory, names);
+}
+
+int root_list_directories(struct root *root, struct names *names, const char *format, ...)
+{
+    SET_PATH(root, format);
+    return list_names(root, ROOT_ONCE, read_subdirectories, names);
+}
+
+void names_free(struct names *names)
+{
+    free(names->name);
+    text_free(&names->storage);
+    *names = (struct names){ 0 };
 }

@@ -1,41 +1,40 @@
-/* Every read of a host's kernel files. Paths start with "proc/" or "sys/".
- *
- * Files on a real procfs or sysfs stay open and are read again from offset 0, which costs a
- * fraction of opening them. Anything else, such as a capture, is opened for each read. */
+/* Every read of a host's kernel files, live or replayed. Paths start with "proc/" or "sys/".
+ * A function that fails returns a negative errno, and leaves the cause in root->error. */
 #pragma once
+
+#include <sys/stat.h>
 
 #include "lib/text.h"
 
 #define ROOT_FILE_LIMIT (16 * MIB)
-#define ROOT_KEPT_SLOTS 512 /* at most half are used, far below the usual 1,024 descriptors */
 #define ROOT_PATH_SIZE 1024
 
 /* The file in which a capture records what no kernel file tells. */
 #define CAPTURE_MANIFEST "thpmon-capture"
 #define CAPTURE_FORMAT 1
 
-struct kept_file {
-    char *path;
-    int fd;            /* or the error of a file that can never appear */
-    struct text fixed; /* its content, if that cannot change until the next boot */
+/* What a root may keep of a file for its next read. It keeps nothing unless the files are on a real
+ * procfs and sysfs. */
+enum root_caching {
+    ROOT_ONCE,      /* nothing: an open file would pin what is left of a process or a cgroup */
+    ROOT_KEEP_OPEN, /* the descriptor, for a file of short lines that is read often */
+    ROOT_FIXED,     /* the content, which cannot change until the next boot */
 };
 
 struct root {
     int proc_fd, sys_fd;
-    int capture_fd; /* the directory being replayed, or -1 for the live host */
-    bool keeps_files;
-    struct kept_file kept[ROOT_KEPT_SLOTS];
-    size_t kept_count;
+    int capture_fd;           /* the directory being replayed, or -1 for the live host */
+    struct root_cache *cache; /* or NULL */
     struct text content;
     char path[ROOT_PATH_SIZE]; /* the last one asked for */
     char error[256];           /* why the last call failed, with the path */
 
-    /* If set, sees every file that is read, before its reader does. */
-    void (*observer)(void *data, const char *path, const char *content);
+    /* If set, is given the content of every file that is read. */
+    void (*observer)(void *data, const char *path, const struct text *content);
     void *observer_data;
 };
 
-/* Both leave the cause in root->error when they fail. Close the root either way. */
+/* Close the root even if these fail. */
 int root_open_live(struct root *root, const char *procfs, const char *sysfs);
 int root_open_replay(struct root *root, const char *directory);
 void root_close(struct root *root);
@@ -45,18 +44,32 @@ static inline bool root_is_live(const struct root *root)
     return root->capture_fd < 0;
 }
 
-/* Reads a whole file. *content may be modified, and lasts until the next read.
- * A file that is empty, lacks its final newline or holds a NUL was cut off or garbled: -EBADMSG. */
-int root_read(struct root *root, char **content, const char *format, ...) PRINTF(3, 4);
-int root_read_count(struct root *root, uint64_t *count, const char *format, ...) PRINTF(3, 4);
-int root_read_mode(struct root *root, char *mode, const char *format, ...) PRINTF(3, 4);
+/* A root keeps only descriptors whose numbers are below half of RLIMIT_NOFILE, which leaves the
+ * other half to the rest of the process. This makes it follow a limit that has changed. */
+void root_fit_limit(struct root *root);
 
-/* Reads one key of a file such as meminfo or memory.stat. */
+/* Reads a whole text file. *content may be modified, and lasts until the next read.
+ * A file that is empty, lacks its final newline or holds a NUL was cut off or garbled: -EBADMSG. */
+int root_read(struct root *root, enum root_caching caching, char **content, const char *format, ...)
+    PRINTF(4, 5);
+int root_read_count(struct root *root, enum root_caching caching, uint64_t *count,
+                    const char *format, ...) PRINTF(4, 5);
+int root_read_mode(struct root *root, enum root_caching caching, char *mode, const char *format,
+                   ...) PRINTF(4, 5);
+
+/* Reads one key of a file such as meminfo or memory.stat, as ROOT_ONCE. */
 int root_find_count(struct root *root, const char *path, const char *key, uint64_t *count);
 
-/* Keeps the file last read open although it is a process's, until that process ends. */
-void root_keep(struct root *root);
+/* Reads the first `most` bytes of a file of any format into root->content. */
+int root_read_bytes(struct root *root, size_t most, const char *format, ...) PRINTF(3, 4);
 
+/* Streams a text file of any length, and hands over each line without its newline. `on_line` must
+ * not read from the root. The first result other than 0 ends the stream, and is returned. */
+int root_read_lines(struct root *root, int (*on_line)(void *data, char *line), void *data,
+                    const char *format, ...) PRINTF(4, 5);
+
+/* These two leave root->error alone. */
+int root_stat(struct root *root, const char *path, struct stat *status);
 bool root_has(struct root *root, const char *path);
 
 /* The names in a directory, in natural order: node2 before node10. */
@@ -65,8 +78,13 @@ struct names {
     size_t count;
     struct text storage;
 };
-int root_list(struct root *root, struct names *names, const char *format, ...) PRINTF(3, 4);
+int root_list(struct root *root, enum root_caching caching, struct names *names, const char *format,
+              ...) PRINTF(4, 5);
 void names_free(struct names *names);
+
+/* The same without the entries that are known not to be directories. */
+int root_list_directories(struct root *root, struct names *names, const char *format, ...)
+    PRINTF(3, 4);
 
 /* Blames the file last read, and returns -EBADMSG. */
 int root_garbled(struct root *root, const char *format, ...) PRINTF(2, 3);

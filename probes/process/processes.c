@@ -31,7 +31,7 @@ static bool read_status(struct root *root, struct holder *holder)
 {
     char *text;
 
-    if (root_read(root, &text, "proc/%s/status", holder->pid) < 0)
+    if (root_read(root, ROOT_ONCE, &text, "proc/%s/status", holder->pid) < 0)
         return false;
     holder->resident = find(text, "VmRSS");
     holder->huge[HUGETLB] = find(text, "HugetlbPages");
@@ -42,7 +42,7 @@ static bool read_status(struct root *root, struct holder *holder)
 static bool read_thps(struct root *root, struct holder *holder)
 {
     char *text;
-    int r = root_read(root, &text, "proc/%s/smaps_rollup", holder->pid);
+    int r = root_read(root, ROOT_ONCE, &text, "proc/%s/smaps_rollup", holder->pid);
 
     if (r == 0) {
         holder->huge[ANON] = find(text, "AnonHugePages");
@@ -51,7 +51,7 @@ static bool read_thps(struct root *root, struct holder *holder)
     }
     /* Before 4.14 there is no rollup, although the process is still there. */
     return r != -EACCES && r != -EPERM &&
-           (r != -ENOENT || root_read(root, &text, "proc/%s/status", holder->pid) < 0);
+           (r != -ENOENT || root_read(root, ROOT_ONCE, &text, "proc/%s/status", holder->pid) < 0);
 }
 
 /* As the tracer names it: v1's memory cgroup if there is one, and otherwise the v2 cgroup. */
@@ -59,7 +59,7 @@ static void add_cgroup(struct root *root, const char *pid, struct text *path)
 {
     char *text, *line;
 
-    if (root_read(root, &text, "proc/%s/cgroup", pid) < 0)
+    if (root_read(root, ROOT_ONCE, &text, "proc/%s/cgroup", pid) < 0)
         return;
     while ((line = next_line(&text))) {
         const char *start = strchr(line, '/');
@@ -80,7 +80,7 @@ static void add_holder(struct root *root, const struct holder *holder, struct sn
     char *comm;
 
     add_cgroup(root, holder->pid, &cgroup);
-    if (root_read(root, &comm, "proc/%s/comm", holder->pid) < 0)
+    if (root_read(root, ROOT_ONCE, &comm, "proc/%s/comm", holder->pid) < 0)
         return;
     comm[strlen(comm) - 1] = '\0';
     snapshot_real(snapshot, M_HOLDER_RESIDENT, LABELS(holder->pid, comm, text_string(&cgroup)),
@@ -106,11 +106,11 @@ int processes_collect(struct root *root, size_t largest, struct snapshot *snapsh
     uint64_t thp_size = 0, unreadable = 0, pid;
     size_t count = 0;
     double deadline;
-    int r = root_list(root, &entries, "proc/.");
+    int r = root_list(root, ROOT_ONCE, &entries, "proc/.");
 
     if (r < 0)
         return r;
-    root_read_count(root, &thp_size, "%s/hpage_pmd_size", thp_directory(root));
+    root_read_count(root, ROOT_ONCE, &thp_size, "%s/hpage_pmd_size", thp_directory(root));
     holders = check_alloc(calloc(entries.count + 1, sizeof *holders));
     for (size_t i = 0; i < entries.count; i++) {
         holders[count] = (struct holder){ entries.name[i] };

@@ -9,7 +9,7 @@ static void add_line(cJSON *host, const char *key, struct root *root, const char
 {
     char *text;
 
-    if (root_read(root, &text, "%s", path) == 0)
+    if (root_read(root, ROOT_ONCE, &text, "%s", path) == 0)
         json_string(host, key, next_line(&text) ?: "");
 }
 
@@ -29,14 +29,14 @@ static void add_thp(cJSON *host, struct root *root)
     uint64_t count;
 
     for (size_t i = 0; i < LENGTH(modes); i++)
-        if (root_read_mode(root, mode, "%s/%s", directory, modes[i]) == 0)
+        if (root_read_mode(root, ROOT_ONCE, mode, "%s/%s", directory, modes[i]) == 0)
             json_string(thp, modes[i], mode);
-    if (root_read_count(root, &count, "%s/khugepaged/max_ptes_none", directory) == 0)
+    if (root_read_count(root, ROOT_ONCE, &count, "%s/khugepaged/max_ptes_none", directory) == 0)
         json_count(thp, "max_ptes_none", count);
-    host_page_sizes(root, directory, &sizes);
+    host_page_sizes(root, ROOT_ONCE, directory, &sizes);
     for (size_t i = 0; i < sizes.count; i++) {
         FORMAT(key, "enabled_%sk", show_count(sizes.bytes[i] / KIB).text);
-        if (root_read_mode(root, mode, "%s/enabled",
+        if (root_read_mode(root, ROOT_ONCE, mode, "%s/enabled",
                            size_directory(directory, sizes.bytes[i]).path) == 0)
             json_string(thp, key, mode);
     }
@@ -48,12 +48,12 @@ static void add_hypervisor(cJSON *host, struct root *root)
     char *text;
 
     add_line(host, "hypervisor", root, "sys/hypervisor/type");
-    if (cJSON_HasObjectItem(host, "hypervisor") || root_read(root, &text, "proc/cpuinfo") < 0 ||
-        !strstr(text, "\nflags"))
+    if (cJSON_HasObjectItem(host, "hypervisor") ||
+        root_read(root, ROOT_ONCE, &text, "proc/cpuinfo") < 0 || !strstr(text, "\nflags"))
         return;
     if (!strstr(text, " hypervisor"))
         json_string(host, "hypervisor", "none");
-    else if (root_read(root, &text, "sys/class/dmi/id/sys_vendor") == 0)
+    else if (root_read(root, ROOT_ONCE, &text, "sys/class/dmi/id/sys_vendor") == 0)
         json_string(host, "hypervisor", next_line(&text) ?: "unidentified");
     else
         json_string(host, "hypervisor", "unidentified");

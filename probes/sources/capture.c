@@ -72,8 +72,9 @@ static void keep_cpu_model(struct text *kept, char *rest)
     }
 }
 
-static void observe(void *data, const char *path, const char *content)
+static void observe(void *data, const char *path, const struct text *file)
 {
+    const char *content = text_string(file);
     CLEANUP(free_pointer) char *copy = check_alloc(strdup(content));
     CLEANUP(text_free) struct text kept = { 0 };
     const char *in_proc = skip_prefix(path, "proc/");
