@@ -1,6 +1,7 @@
 /* The few things every file uses. */
 #pragma once
 
+#include <assert.h>
 #include <errno.h>
 #include <math.h>
 #include <stdbool.h>
@@ -16,6 +17,8 @@
 #define KIB ((size_t)1 << 10)
 #define MIB ((size_t)1 << 20)
 #define GIB ((size_t)1 << 30)
+
+#define REASON_SIZE 400 /* of a buffer for a message that names a cause */
 
 #define LENGTH(array) (sizeof(array) / sizeof((array)[0]))
 #define CLEANUP(fn) __attribute__((cleanup(fn)))

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "lib/text.h"
-#include "probes/results/result.h"
 
 /* Reads a small text file that a person saved: without its byte-order mark, and with every kind of
  * line ending as a newline. On failure `error` names the file and the cause. */

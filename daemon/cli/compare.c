@@ -8,6 +8,7 @@
 #include "daemon/render/results.h"
 #include "lib/json.h"
 #include "lib/log.h"
+#include "probes/results/json.h"
 
 static int choose_backings(struct root *root, const char *list, struct backings *backings)
 {

@@ -3,10 +3,10 @@
 #include <sys/wait.h>
 
 #include "daemon/cli/command.h"
-#include "daemon/render/results.h"
 #include "lib/child.h"
 #include "lib/json.h"
 #include "lib/log.h"
+#include "probes/results/json.h"
 
 static void add_results(struct results *results, const char *output, unsigned run)
 {

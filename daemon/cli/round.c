@@ -1,10 +1,10 @@
 /* The daemon's child that runs one guarded round. daemon/serve/rounds.c reads its messages. */
 #include "daemon/cli/command.h"
-#include "daemon/render/results.h"
 #include "daemon/settings/checks.h"
 #include "lib/child.h"
 #include "lib/json.h"
 #include "lib/log.h"
+#include "probes/results/json.h"
 
 static void send_item(const char *key, cJSON *item)
 {

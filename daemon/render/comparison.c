@@ -3,6 +3,7 @@
 #include "daemon/render/results.h"
 #include "daemon/render/table.h"
 #include "lib/json.h"
+#include "probes/results/json.h"
 
 #define WIDTH 80
 

@@ -1,12 +1,12 @@
 #include "daemon/serve/rounds.h"
 
-#include "daemon/render/results.h"
 #include "daemon/serve/latest.h"
 #include "daemon/settings/checks.h"
 #include "lib/child.h"
 #include "lib/hash.h"
 #include "lib/json.h"
 #include "lib/log.h"
+#include "probes/results/json.h"
 
 #define FIRST_DELAY 1.0
 #define FIRST_RETRY 5.0

@@ -1,9 +1,9 @@
 /* The `host` object of saved results. */
 #include "config.h"
 
-#include "daemon/render/results.h"
 #include "lib/json.h"
 #include "probes/host/host.h"
+#include "probes/results/json.h"
 
 static void add_line(cJSON *host, const char *key, struct root *root, const char *path)
 {

@@ -17,7 +17,6 @@ enum unit {
 extern const char *const status_names[3];
 extern const char *const unit_names[4];
 
-#define REASON_SIZE 400
 #define MAX_FIGURES 12
 
 /* Named numbers that only some cases have. */

@@ -1,6 +1,6 @@
 /* Results to JSON and back. People keep these files, so every release must read what any wrote. */
-#include "daemon/render/results.h"
 #include "lib/json.h"
+#include "probes/results/json.h"
 
 static void add_figures(cJSON *object, const struct figures *figures)
 {

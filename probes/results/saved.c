@@ -2,9 +2,9 @@
 
 #include <stdarg.h>
 
-#include "daemon/render/results.h"
 #include "lib/file.h"
 #include "lib/json.h"
+#include "probes/results/json.h"
 
 #define MAX_RUNS 1000
 #define MAX_SETTINGS 5000

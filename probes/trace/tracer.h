@@ -2,7 +2,6 @@
 #pragma once
 
 #include "probes/metrics/snapshot.h"
-#include "probes/results/result.h"
 
 #define TRACER_KEPT_STALLS 1000
 #define TRACER_KEPT_TASKS 1000
