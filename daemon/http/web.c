@@ -155,6 +155,7 @@ static int on_knock(sd_event_source *source, int listener, uint32_t events, void
     fd = accept4(listener, (struct sockaddr *)&peer, &length, SOCK_CLOEXEC | SOCK_NONBLOCK);
     if (fd >= 0) {
         MHD_add_connection(web->server, fd, (struct sockaddr *)&peer, length);
+        serve_all(web); /* from libmicrohttpd 1.0, a connection is only queued until a run */
     } else if (errno != EAGAIN && errno != ECONNABORTED) {
         /* Out of descriptors or memory. The listener stays readable, and would spin the loop. */
         dismiss_oldest(web);
