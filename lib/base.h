@@ -54,6 +54,15 @@ static inline void *check_alloc(void *allocated)
     return allocated;
 }
 
+/* Grows a heap array by one element, and gives that element's address. Start with NULL and 0. */
+#define APPEND(array, count)                                                                       \
+    ((array) = grow_array(array, count, sizeof *(array)), &(array)[(count)++])
+
+static inline void *grow_array(void *array, size_t count, size_t size)
+{
+    return powerof2(count) ? check_alloc(reallocarray(array, MAX(1, 2 * count), size)) : array;
+}
+
 static inline bool streq(const char *a, const char *b)
 {
     return strcmp(a, b) == 0;

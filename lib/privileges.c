@@ -8,12 +8,25 @@ static void free_capabilities(cap_t *capabilities)
     cap_free(*capabilities);
 }
 
-static bool carry_over(cap_t kept, cap_value_t capability)
+static cap_flag_value_t own_flag(cap_value_t capability, cap_flag_t set)
 {
     CLEANUP(free_capabilities) cap_t own = check_alloc(cap_get_proc());
-    cap_flag_value_t held = CAP_CLEAR;
+    cap_flag_value_t value = CAP_CLEAR;
 
-    cap_get_flag(own, capability, CAP_PERMITTED, &held);
+    cap_get_flag(own, capability, set, &value);
+    return value;
+}
+
+bool has_capability(int capability)
+{
+    return own_flag(capability, CAP_EFFECTIVE) == CAP_SET;
+}
+
+/* Adds the capability to `kept` if this process holds it, and returns whether it does. */
+static bool keep_if_held(cap_t kept, cap_value_t capability)
+{
+    cap_flag_value_t held = own_flag(capability, CAP_PERMITTED);
+
     cap_set_flag(kept, CAP_PERMITTED, 1, &capability, held);
     cap_set_flag(kept, CAP_EFFECTIVE, 1, &capability, held);
     return held == CAP_SET;
@@ -22,11 +35,11 @@ static bool carry_over(cap_t kept, cap_value_t capability)
 int privileges_drop(unsigned keep)
 {
     CLEANUP(free_capabilities) cap_t kept = check_alloc(cap_init());
-    bool passes_ptrace = keep & KEEP_PTRACE && carry_over(kept, CAP_SYS_PTRACE);
+    bool passes_ptrace = keep & KEEP_PTRACE && keep_if_held(kept, CAP_SYS_PTRACE);
 
     /* Kernels that had tracing backported, but not CAP_BPF, ask for CAP_SYS_ADMIN in its place. */
     if (keep & KEEP_BPF)
-        carry_over(kept, CAP_IS_SUPPORTED(CAP_BPF) ? CAP_BPF : CAP_SYS_ADMIN);
+        keep_if_held(kept, CAP_IS_SUPPORTED(CAP_BPF) ? CAP_BPF : CAP_SYS_ADMIN);
     if (passes_ptrace)
         cap_set_flag(kept, CAP_INHERITABLE, 1, &(cap_value_t){ CAP_SYS_PTRACE }, CAP_SET);
 

@@ -7,6 +7,9 @@ enum {
     KEEP_PTRACE = 2, /* opens the smaps of other users' processes; a child inherits it */
 };
 
-/* Gives up all other capabilities for good, for what this process starts too. One that is not held
- * is not missed. Returns a negative errno. */
+/* Whether this process has the capability in effect. */
+bool has_capability(int capability);
+
+/* Gives up all other capabilities for good, for what this process starts too. Keeping one that is
+ * not held is no error. Returns a negative errno. */
 int privileges_drop(unsigned keep);

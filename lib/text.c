@@ -26,8 +26,8 @@ void text_printf(struct text *text, const char *format, ...)
     text_put(text, check_alloc(formatted));
 }
 
-/* The length of the harmless multi-byte character at `at`, or 0. */
-static size_t harmless_sequence(const unsigned char *at)
+/* The length of the multi-byte character at `at` if it is valid and printable, or else 0. */
+static size_t printable_length(const unsigned char *at)
 {
     static const uint32_t smallest[] = { 0, 0, 0xa0, 0x800, 0x10000 };
     size_t length = *at >= 0xf0 ? 4 : *at >= 0xe0 ? 3 : 2;
@@ -57,7 +57,7 @@ void text_clean(struct text *text, const char *foreign)
         while (at[length] >= ' ' && at[length] < 0x7f)
             length++;
         if (!length)
-            length = harmless_sequence(at);
+            length = printable_length(at);
         text_add(text, (const char *)at, length);
         at += length;
         if (!length && *at)
@@ -65,16 +65,32 @@ void text_clean(struct text *text, const char *foreign)
     } while (*at);
 }
 
-void clean_copy(char *to, size_t size, const char *foreign)
+char *clean_dup(const char *foreign)
 {
-    CLEANUP(text_free) struct text clean = { 0 };
-    size_t length;
+    struct text clean = { 0 };
 
     text_clean(&clean, foreign);
-    length = MIN(clean.length, size - 1);
-    while (length && (clean.data[length] & 0xc0) == 0x80)
+    return clean.data;
+}
+
+void clean_copy(char *to, size_t size, const char *foreign)
+{
+    CLEANUP(free_pointer) char *clean = clean_dup(foreign);
+    size_t length = strnlen(clean, size - 1);
+
+    while (length && (clean[length] & 0xc0) == 0x80)
         length--;
-    *(char *)mempcpy(to, clean.data, length) = '\0';
+    *(char *)mempcpy(to, clean, length) = '\0';
+}
+
+bool set_error(char error[REASON_SIZE], const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    vsnprintf(error, REASON_SIZE, format, arguments);
+    va_end(arguments);
+    return false;
 }
 
 char *put_count(char *at, uint64_t count)

@@ -43,9 +43,15 @@ void text_printf(struct text *text, const char *format, ...) PRINTF(2, 3);
  * Cleaning twice changes nothing more. */
 void text_clean(struct text *text, const char *foreign);
 
+/* The same as a new string, to free. */
+char *clean_dup(const char *foreign);
+
 /* The same into a fixed array, never cutting inside a character. */
 void clean_copy(char *to, size_t size, const char *foreign);
 #define CLEAN_COPY(array, foreign) clean_copy(array, sizeof(array), foreign)
+
+/* Writes the cause of a failure, and returns false. */
+bool set_error(char error[REASON_SIZE], const char *format, ...) PRINTF(2, 3);
 
 /* A short string returned by value: printf("%s", show_bytes(n).text). */
 struct word {

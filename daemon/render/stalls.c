@@ -3,13 +3,13 @@
 #include "probes/process/processes.h"
 
 /* Names stay even when empty: together, that is how the row for all the rest is known. */
-static cJSON *new_row(const char *comm, const char *cgroup, const char *kind)
+static cJSON *new_row(const char *comm, const char *cgroup, enum trace_kind kind)
 {
     cJSON *row = check_alloc(cJSON_CreateObject());
 
     cJSON_AddStringToObject(row, "comm", comm);
     cJSON_AddStringToObject(row, "cgroup", cgroup);
-    json_string(row, "kind", kind);
+    json_string(row, "kind", kind_names[kind]);
     return row;
 }
 
@@ -34,14 +34,14 @@ cJSON *stalls_json(const struct tracer *tracer)
     const struct stall *stall;
     uint64_t cursor = 0;
     size_t count;
-    CLEANUP(free_pointer) struct staller *stallers = tracer_stallers(tracer, &count);
+    CLEANUP(free_pointer) struct task_total *totals = tracer_tasks(tracer, &count);
 
     for (size_t i = 0; i < count; i++) {
-        cJSON *row = new_row(stallers[i].comm, stallers[i].cgroup, stallers[i].kind);
+        cJSON *row = new_row(totals[i].comm, totals[i].cgroup, totals[i].kind);
 
         cJSON_AddItemToArray(tasks, row);
-        json_count(row, "count", stallers[i].count);
-        json_real(row, "seconds", stallers[i].seconds);
+        json_count(row, "count", totals[i].count);
+        json_real(row, "seconds", totals[i].seconds);
     }
     while ((stall = tracer_next_stall(tracer, &cursor)))
         cJSON_AddItemToArray(events, stall_json(stall));

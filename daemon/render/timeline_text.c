@@ -18,8 +18,8 @@ static void put_task(struct text *text, const char *comm, const char *cgroup)
 
 static void put_stall(struct text *text, const struct stall *stall)
 {
-    text_printf(text, "%s of %s at %.8s, pid %d ", show_seconds(stall->seconds).text, stall->kind,
-                CLOCK(stall->time), stall->pid);
+    text_printf(text, "%s of %s at %.8s, pid %d ", show_seconds(stall->seconds).text,
+                kind_names[stall->kind], CLOCK(stall->time), stall->pid);
     put_task(text, stall->comm, stall->cgroup);
 }
 

@@ -262,8 +262,8 @@ void history_add_stalls(struct history *history, const struct tracer *tracer, ui
     struct span *span = own ? NULL : (struct span *)back(&history->fine, 0);
 
     for (const struct stall *stall; tracer && (stall = tracer_next_stall(tracer, cursor));)
-        if (span && (streq(stall->kind, "compaction") ||
-                     (streq(stall->kind, "reclaim") && stall->order > costly_order)))
+        if (span && (stall->kind == KIND_COMPACTION ||
+                     (stall->kind == KIND_RECLAIM && stall->order > costly_order)))
             tallies_add(&span->tasks, stall->comm, stall->cgroup, TASK_LONGEST, stall->seconds);
 }
 

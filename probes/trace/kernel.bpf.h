@@ -19,7 +19,6 @@ typedef long long __s64;
 #define BPF_ANY 0
 #define BPF_NOEXIST 1
 #define PF_KTHREAD 0x00200000
-#define SCAN_SUCCEED 1
 
 #define KERNEL_TYPE __attribute__((preserve_access_index))
 

@@ -41,12 +41,12 @@ static int last_argument(const struct btf *btf, const char *tracepoint)
     return (int)strlen(kernel_signature(btf, tracepoint).letters) - 1;
 }
 
-struct layout kernel_layout(const struct btf *btf)
+struct argument_layout kernel_layout(const struct btf *btf)
 {
     struct signature reclaim = kernel_signature(btf, "mm_vmscan_direct_reclaim_begin");
     int reason = last_argument(btf, "mm_migrate_pages");
 
-    return (struct layout){
+    return (struct argument_layout){
         .passes_control = kernel_signature(btf, "mm_compaction_begin").letters[0] == 'p',
         .compaction_status = last_argument(btf, "mm_compaction_end"),
         .reclaim_order = (int)strcspn(reclaim.letters, "i"), /* the flags are unsigned */

@@ -16,7 +16,7 @@ struct signature {
 struct signature kernel_signature(const struct btf *btf, const char *tracepoint);
 
 /* Reads the places of the arguments off the signatures. */
-struct layout kernel_layout(const struct btf *btf);
+struct argument_layout kernel_layout(const struct btf *btf);
 
 /* The enumerator's value, or -1. */
 int kernel_enum_value(const struct btf *btf, const char *type, const char *name);

@@ -3,32 +3,31 @@
 #include "lib/hash.h"
 #include "probes/cgroup/cgroups.h"
 
-/* Prometheus looks back five minutes: one that was away much longer has no use for a zero. */
+/* Seconds until a scraper counts as new again. Prometheus looks back only five minutes. */
 #define SCRAPER_MEMORY 900
 
 const char *const kind_names[KINDS] = { "compaction", "reclaim", "memcg_reclaim", "collapse" };
 
-static void add_tally(struct tally *sum, struct tally more)
+static void add_sum(struct stall_sum *sum, struct stall_sum more)
 {
     sum->count += more.count;
     sum->nanoseconds += more.nanoseconds;
 }
 
-static bool is_empty(struct tally tally)
+static bool is_empty(struct stall_sum sum)
 {
-    return !tally.count && !tally.nanoseconds;
+    return !sum.count && !sum.nanoseconds;
 }
 
-static double seconds_of(struct tally tally)
+static double seconds_of(struct stall_sum sum)
 {
-    return (double)tally.nanoseconds / 1e9;
+    return (double)sum.nanoseconds / 1e9;
 }
 
 /* In seconds. A collapse is not timed, and weighs as much as a stall of 10 ms. */
-static double weight(const struct account *account)
+static double weight(const struct ledger_row *row)
 {
-    return account->kind == KIND_COLLAPSE ? (double)account->total.count / 100
-                                          : seconds_of(account->total);
+    return row->kind == KIND_COLLAPSE ? (double)row->total.count / 100 : seconds_of(row->total);
 }
 
 static int heaviest_first(const void *a, const void *b)
@@ -36,125 +35,115 @@ static int heaviest_first(const void *a, const void *b)
     return (weight(a) < weight(b)) - (weight(a) > weight(b));
 }
 
+static void free_row(struct ledger_row *row)
+{
+    free(row->comm);
+    free(row->cgroup);
+}
+
 void ledger_free(struct ledger *ledger)
 {
-    for (size_t i = 0; i < ledger->count; i++) {
-        free(ledger->accounts[i].comm);
-        free(ledger->accounts[i].cgroup);
-    }
-    free(ledger->accounts);
+    for (size_t i = 0; i < ledger->count; i++)
+        free_row(&ledger->rows[i]);
+    free(ledger->rows);
 }
 
-/* An idle account goes before any other, or the heavy tasks of the past would keep all the rows. */
-static double claim_to_row(const struct ledger *ledger, const struct account *account)
+/* Idle rows are evicted first, or the heavy tasks of the past would keep all the rows. */
+static double keep_priority(const struct ledger *ledger, const struct ledger_row *row)
 {
-    bool idle = is_empty(account->unsettled) && ledger->settled - account->active > ledger->expiry;
+    bool idle = is_empty(row->pending) && ledger->updated - row->last_active > ledger->expiry;
 
-    return account->born ? INFINITY : idle ? -1 / weight(account) : weight(account);
+    return row->first_scrape ? INFINITY : idle ? -1 / weight(row) : weight(row);
 }
 
-/* Closes an account without a series. There is one, as series are fewer than rows. */
-static struct account *make_room(struct ledger *ledger)
+/* Frees a row without a series. There is one, as series are fewer than rows. */
+static struct ledger_row *evict_row(struct ledger *ledger)
 {
-    struct account *lightest = ledger->accounts;
+    struct ledger_row *lightest = ledger->rows;
 
-    for (struct account *other = lightest; other < ledger->accounts + ledger->count; other++)
-        if (claim_to_row(ledger, other) < claim_to_row(ledger, lightest))
+    for (struct ledger_row *other = lightest; other < ledger->rows + ledger->count; other++)
+        if (keep_priority(ledger, other) < keep_priority(ledger, lightest))
             lightest = other;
-    add_tally(&ledger->rest[lightest->kind], lightest->total);
-    add_tally(&ledger->rest_series[lightest->kind], lightest->unsettled);
-    free(lightest->comm);
-    free(lightest->cgroup);
+    add_sum(&ledger->rest[lightest->kind], lightest->total);
+    add_sum(&ledger->rest_series[lightest->kind], lightest->pending);
+    assert(!lightest->first_scrape);
+    free_row(lightest);
     return lightest;
 }
 
-static struct account *find_account(struct ledger *ledger, enum kind kind, const char *comm,
-                                    const char *cgroup)
+void ledger_add(struct ledger *ledger, enum trace_kind kind, const char *comm, const char *cgroup,
+                struct stall_sum sum)
 {
-    uint64_t hash = hash_bytes(hash_bytes(kind, comm, strlen(comm)), cgroup, strlen(cgroup));
-    struct account *account;
+    struct ledger_row added = { kind, clean_dup(comm), clean_dup(cgroup), sum, sum };
 
     for (size_t i = 0; i < ledger->count; i++) {
-        account = &ledger->accounts[i];
-        if (account->hash == hash && account->kind == kind && streq(account->comm, comm) &&
-            streq(account->cgroup, cgroup))
-            return account;
+        struct ledger_row *row = &ledger->rows[i];
+
+        if (row->kind == kind && streq(row->comm, added.comm) && streq(row->cgroup, added.cgroup)) {
+            add_sum(&row->total, sum);
+            add_sum(&row->pending, sum);
+            free_row(&added);
+            return;
+        }
     }
-    if (!ledger->accounts)
-        ledger->accounts = check_alloc(malloc(TRACER_KEPT_TASKS * sizeof *account));
-    account =
-        ledger->count < TRACER_KEPT_TASKS ? &ledger->accounts[ledger->count++] : make_room(ledger);
-    *account =
-        (struct account){ kind, check_alloc(strdup(comm)), check_alloc(strdup(cgroup)), hash };
-    return account;
+    if (ledger->count < TRACER_KEPT_TASKS)
+        *APPEND(ledger->rows, ledger->count) = added;
+    else
+        *evict_row(ledger) = added;
 }
 
-void ledger_add(struct ledger *ledger, enum kind kind, const char *comm, const char *cgroup,
-                struct tally tally)
+void ledger_add_unnamed(struct ledger *ledger, enum trace_kind kind, struct stall_sum sum)
 {
-    CLEANUP(text_free) struct text clean_comm = { 0 }, clean_cgroup = { 0 };
-    struct account *account;
-
-    text_clean(&clean_comm, comm);
-    text_clean(&clean_cgroup, cgroup);
-    account = find_account(ledger, kind, text_string(&clean_comm), text_string(&clean_cgroup));
-    add_tally(&account->total, tally);
-    add_tally(&account->unsettled, tally);
-}
-
-void ledger_add_unnamed(struct ledger *ledger, enum kind kind, struct tally tally)
-{
-    add_tally(&ledger->rest[kind], tally);
-    add_tally(&ledger->rest_series[kind], tally);
+    add_sum(&ledger->rest[kind], sum);
+    add_sum(&ledger->rest_series[kind], sum);
 }
 
 /* A series is never taken away to make room, as that would lose counts between scrapes. So that a
- * crowd of light tasks cannot shut out a heavy one, the later places ask for more. */
-static bool earns_series(const struct account *account, unsigned used, unsigned limit)
+ * crowd of light tasks cannot shut out a heavy one, the later places need more weight. */
+static bool gets_series(const struct ledger_row *row, unsigned used, unsigned limit)
 {
     double needed = 4 * used >= 3 * limit ? 1 : 2 * used >= limit ? 0.1 : 0;
 
-    return used < limit && weight(account) >= needed;
+    return used < limit && weight(row) >= needed;
 }
 
-void ledger_settle(struct ledger *ledger, double now)
+void ledger_update(struct ledger *ledger, double now)
 {
     const unsigned limit[2] = { ledger->max_series, ledger->max_series / 2 };
     unsigned used[2] = { 0, 0 };
-    bool any_contender = false;
+    bool any_candidate = false;
 
-    ledger->settled = now;
+    ledger->updated = now;
     for (size_t i = 0; i < ledger->count; i++) {
-        struct account *account = &ledger->accounts[i];
+        struct ledger_row *row = &ledger->rows[i];
 
-        if (!is_empty(account->unsettled)) {
-            account->active = now;
-            any_contender |= !account->born;
-        } else if (now - account->active > ledger->expiry) {
-            account->born = 0;
+        if (!is_empty(row->pending)) {
+            row->last_active = now;
+            any_candidate |= !row->first_scrape;
+        } else if (now - row->last_active > ledger->expiry) {
+            row->first_scrape = 0;
         }
-        used[account->kind == KIND_COLLAPSE] += account->born != 0;
+        used[row->kind == KIND_COLLAPSE] += row->first_scrape != 0;
     }
-    if (any_contender)
-        qsort(ledger->accounts, ledger->count, sizeof *ledger->accounts, heaviest_first);
+    if (any_candidate)
+        qsort(ledger->rows, ledger->count, sizeof *ledger->rows, heaviest_first);
     for (size_t i = 0; i < ledger->count; i++) {
-        struct account *account = &ledger->accounts[i];
-        bool pool = account->kind == KIND_COLLAPSE;
+        struct ledger_row *row = &ledger->rows[i];
+        bool pool = row->kind == KIND_COLLAPSE;
 
-        if (is_empty(account->unsettled))
+        if (is_empty(row->pending))
             continue;
-        if (!account->born && earns_series(account, used[pool], limit[pool])) {
-            account->born = ledger->scrapes + 1;
-            account->series = (struct tally){ 0 };
+        if (!row->first_scrape && gets_series(row, used[pool], limit[pool])) {
+            row->first_scrape = ledger->scrapes + 1;
+            row->series = (struct stall_sum){ 0 };
             used[pool]++;
         }
-        add_tally(account->born ? &account->series : &ledger->rest_series[account->kind],
-                  account->unsettled);
-        account->unsettled = (struct tally){ 0 };
+        add_sum(row->first_scrape ? &row->series : &ledger->rest_series[row->kind], row->pending);
+        row->pending = (struct stall_sum){ 0 };
     }
 }
 
-/* Notes a scrape, and returns the number of this scraper's last one. A stranger has no earlier
+/* Notes a scrape, and returns the number of this scraper's last one. A new scraper has no earlier
  * sample of anything, so it counts as having seen all. */
 static uint64_t note_scrape(struct ledger *ledger, const char *name, double now)
 {
@@ -162,75 +151,82 @@ static uint64_t note_scrape(struct ledger *ledger, const char *name, double now)
     struct scraper *slot = ledger->scrapers;
 
     for (struct scraper *other = slot; other < ledger->scrapers + LEDGER_SCRAPERS; other++) {
-        if (other->scrape && other->hash == hash) {
+        if (other->last_scrape && other->hash == hash) {
             slot = other;
-            last = now - slot->came < SCRAPER_MEMORY ? slot->scrape : last;
+            last = now - slot->last_time < SCRAPER_MEMORY ? slot->last_scrape : last;
             break;
         }
-        if (other->scrape < slot->scrape)
+        if (other->last_scrape < slot->last_scrape)
             slot = other;
     }
     *slot = (struct scraper){ hash, ++ledger->scrapes, now };
     return last;
 }
 
-static void add_series(struct snapshot *snapshot, enum kind kind, const char *comm,
-                       const char *cgroup, struct tally tally)
+static struct task_total total_of(enum trace_kind kind, const struct ledger_row *row,
+                                  struct stall_sum sum)
 {
-    const char *const *labels = LABELS(kind_names[kind], comm, cgroup);
+    return (struct task_total){ kind, row ? row->comm : "", row ? row->cgroup : "", sum.count,
+                                seconds_of(sum) };
+}
 
-    if (*cgroup)
-        cgroup_add_info(cgroup, snapshot);
-    if (kind == KIND_COLLAPSE) {
-        snapshot_count(snapshot, M_TASK_COLLAPSES, labels + 1, tally.count);
-        return;
+struct task_total *ledger_series(const struct ledger *ledger, uint64_t seen, size_t *count)
+{
+    struct task_total *tasks = check_alloc(calloc(ledger->count + KINDS, sizeof *tasks));
+
+    *count = 0;
+    for (enum trace_kind kind = 0; kind < KINDS; kind++)
+        tasks[(*count)++] = total_of(kind, NULL, ledger->rest_series[kind]);
+    for (size_t i = 0; i < ledger->count; i++) {
+        const struct ledger_row *row = &ledger->rows[i];
+
+        if (row->first_scrape)
+            tasks[(*count)++] = total_of(
+                row->kind, row, row->first_scrape > seen ? (struct stall_sum){ 0 } : row->series);
     }
-    snapshot_count(snapshot, M_TASK_STALLS, labels, tally.count);
-    snapshot_real(snapshot, M_TASK_STALL_SECONDS, labels, seconds_of(tally));
+    return tasks;
 }
 
 void ledger_collect(struct ledger *ledger, struct snapshot *snapshot, const bool traced[KINDS],
                     const char *scraper, double now)
 {
     uint64_t seen = scraper ? note_scrape(ledger, scraper, now) : UINT64_MAX;
+    size_t count;
+    CLEANUP(free_pointer) struct task_total *tasks = ledger_series(ledger, seen, &count);
 
-    for (enum kind kind = 0; kind < KINDS; kind++)
-        if (traced[kind])
-            add_series(snapshot, kind, "", "", ledger->rest_series[kind]);
-    for (size_t i = 0; i < ledger->count; i++) {
-        const struct account *account = &ledger->accounts[i];
+    for (const struct task_total *task = tasks; task < tasks + count; task++) {
+        const char *const *labels = LABELS(kind_names[task->kind], task->comm, task->cgroup);
 
-        if (account->born)
-            add_series(snapshot, account->kind, account->comm, account->cgroup,
-                       account->born > seen ? (struct tally){ 0 } : account->series);
+        if (*task->cgroup)
+            cgroup_add_info(task->cgroup, snapshot);
+        if (traced[task->kind] && task->kind == KIND_COLLAPSE) {
+            snapshot_count(snapshot, M_TASK_COLLAPSES, labels + 1, task->count);
+        } else if (traced[task->kind]) {
+            snapshot_count(snapshot, M_TASK_STALLS, labels, task->count);
+            snapshot_real(snapshot, M_TASK_STALL_SECONDS, labels, task->seconds);
+        }
     }
 }
 
 static int longest_first(const void *a, const void *b)
 {
-    const struct staller *left = a, *right = b;
+    const struct task_total *left = a, *right = b;
 
     return (left->seconds < right->seconds) - (left->seconds > right->seconds);
 }
 
-struct staller *ledger_stallers(const struct ledger *ledger, size_t *count)
+struct task_total *ledger_tasks(const struct ledger *ledger, size_t *count)
 {
-    struct staller *stallers = check_alloc(calloc(ledger->count + STALL_KINDS, sizeof *stallers));
+    struct task_total *tasks = check_alloc(calloc(ledger->count + STALL_KINDS, sizeof *tasks));
 
     *count = 0;
-    for (size_t i = 0; i < ledger->count; i++) {
-        const struct account *account = &ledger->accounts[i];
-
-        if (account->kind != KIND_COLLAPSE)
-            stallers[(*count)++] =
-                (struct staller){ kind_names[account->kind], account->comm, account->cgroup,
-                                  account->total.count, seconds_of(account->total) };
-    }
-    for (enum kind kind = 0; kind < STALL_KINDS; kind++)
+    for (size_t i = 0; i < ledger->count; i++)
+        if (ledger->rows[i].kind != KIND_COLLAPSE)
+            tasks[(*count)++] =
+                total_of(ledger->rows[i].kind, &ledger->rows[i], ledger->rows[i].total);
+    for (enum trace_kind kind = 0; kind < STALL_KINDS; kind++)
         if (!is_empty(ledger->rest[kind]))
-            stallers[(*count)++] =
-                (struct staller){ kind_names[kind], "", "", ledger->rest[kind].count,
-                                  seconds_of(ledger->rest[kind]) };
-    qsort(stallers, *count, sizeof *stallers, longest_first);
-    return stallers;
+            tasks[(*count)++] = total_of(kind, NULL, ledger->rest[kind]);
+    qsort(tasks, *count, sizeof *tasks, longest_first);
+    return tasks;
 }

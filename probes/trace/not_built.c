@@ -1,49 +1,25 @@
-/* The tracer of a build --without-bpf. It never opens, so only the first two are ever called. */
-#include "probes/trace/tracer.h"
-
-struct tracer *tracer_open(const struct trace_config *config, char note[REASON_SIZE])
-{
-    (void)config;
-    snprintf(note, REASON_SIZE, "not built: this thpmon was configured --without-bpf");
-    return NULL;
-}
-
-void tracer_close(struct tracer **tracer)
-{
-    *tracer = NULL;
-}
+/* The programs of a build --without-bpf. They never open, so the rest has nothing to do. */
+#include "probes/trace/programs.h"
 
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 /* NOLINTBEGIN(misc-unused-parameters) */
 
-void tracer_adjust(struct tracer *tracer, const struct trace_config *config)
+bool programs_open(struct trace_programs *programs, const struct trace_config *config,
+                   char note[REASON_SIZE])
 {
-    abort();
+    return set_error(note, "not built: this thpmon was configured --without-bpf");
 }
 
-void tracer_read(struct tracer *tracer)
+void programs_close(struct trace_programs *programs)
 {
-    abort();
 }
 
-int tracer_fd(const struct tracer *tracer)
+void programs_limit(struct trace_programs *programs, const struct trace_config *config)
 {
-    abort();
 }
 
-void tracer_collect(struct tracer *tracer, struct snapshot *snapshot, const char *scraper)
+void programs_read(struct trace_programs *programs)
 {
-    abort();
-}
-
-const struct stall *tracer_next_stall(const struct tracer *tracer, uint64_t *cursor)
-{
-    abort();
-}
-
-struct staller *tracer_stallers(const struct tracer *tracer, size_t *count)
-{
-    abort();
 }
 
 /* NOLINTEND(misc-unused-parameters) */

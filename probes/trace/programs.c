@@ -1,23 +1,20 @@
 #include "probes/trace/programs.h"
 
+#include <bpf/bpf.h>
 #include <bpf/btf.h>
 #include <fnmatch.h>
 #include <malloc.h>
 #include <sys/capability.h>
 #include <sys/stat.h>
 
+#include "lib/privileges.h"
 #include "probes/trace/trace.skel.h"
-
-const char *const feature_names[FEATURES] = {
-    "compaction", "reclaim",        "memcg_reclaim", "kcompactd", "khugepaged",
-    "file_scans", "file_collapses", "migration",     "fallbacks",
-};
 
 /* A tracepoint whose signature matches none of the patterns counts as missing, since reading it
  * would give wrong numbers. An end comes before its beginning, so that no span is left open. */
-static const struct hook {
+static const struct trace_hook {
     const char *program;
-    enum feature feature;
+    enum trace_feature feature;
     const char *signatures;
     bool only_without_control;
 } hooks[] = {
@@ -41,33 +38,36 @@ static const struct hook {
 };
 _Static_assert(LENGTH(hooks) <= MAX_HOOKS, "a link for each hook");
 
-static struct bpf_program *program_of(const struct programs *programs, const struct hook *hook)
+static struct bpf_program *program_of(const struct trace_programs *programs,
+                                      const struct trace_hook *hook)
 {
     return bpf_object__find_program_by_name(programs->skeleton->obj, hook->program);
 }
 
-static bool is_needed(const struct programs *programs, const struct hook *hook)
+static bool is_needed(const struct trace_programs *programs, const struct trace_hook *hook)
 {
     return programs->attached[hook->feature] &&
            !(hook->only_without_control && programs->layout.passes_control);
 }
 
-static const char *tracepoint_of(const struct programs *programs, const struct hook *hook)
+static const char *tracepoint_of(const struct trace_programs *programs,
+                                 const struct trace_hook *hook)
 {
     return skip_prefix(bpf_program__section_name(program_of(programs, hook)), "raw_tp/");
 }
 
-static void give_up(struct programs *programs, const struct hook *hook, const char *why,
-                    struct text *lacking)
+static void drop_feature(struct trace_programs *programs, const struct trace_hook *hook,
+                         const char *why, struct text *lacking)
 {
     programs->attached[hook->feature] = false;
     text_printf(lacking, "%s%s (%s: %s)", lacking->length ? ", " : "", feature_names[hook->feature],
                 tracepoint_of(programs, hook), why);
 }
 
-static void choose_programs(struct programs *programs, const struct btf *btf, struct text *lacking)
+static void choose_programs(struct trace_programs *programs, const struct btf *btf,
+                            struct text *lacking)
 {
-    for (const struct hook *hook = hooks; hook < hooks + LENGTH(hooks); hook++) {
+    for (const struct trace_hook *hook = hooks; hook < hooks + LENGTH(hooks); hook++) {
         struct signature signature;
         char pattern[64];
 
@@ -76,16 +76,16 @@ static void choose_programs(struct programs *programs, const struct btf *btf, st
         signature = kernel_signature(btf, tracepoint_of(programs, hook));
         FORMAT(pattern, "@(%s)", hook->signatures);
         if (!*signature.letters)
-            give_up(programs, hook, "not in this kernel", lacking);
+            drop_feature(programs, hook, "not in this kernel", lacking);
         else if (fnmatch(pattern, signature.letters, FNM_EXTMATCH) != 0)
-            give_up(programs, hook, "unknown arguments", lacking);
+            drop_feature(programs, hook, "unknown arguments", lacking);
     }
-    for (const struct hook *hook = hooks; hook < hooks + LENGTH(hooks); hook++)
+    for (const struct trace_hook *hook = hooks; hook < hooks + LENGTH(hooks); hook++)
         bpf_program__set_autoload(program_of(programs, hook), is_needed(programs, hook));
 }
 
 /* Returns a negative errno if the kernel has no BTF. */
-static int adapt(struct programs *programs, struct text *lacking)
+static int adapt_to_kernel(struct trace_programs *programs, struct text *lacking)
 {
     struct btf *btf = btf__load_vmlinux_btf();
     struct stat namespace = { 0 };
@@ -94,7 +94,7 @@ static int adapt(struct programs *programs, struct text *lacking)
         return -errno;
     stat("/proc/self/ns/pid", &namespace);
     programs->layout = kernel_layout(btf);
-    programs->skeleton->rodata->setup = (struct setup){
+    programs->skeleton->rodata->setup = (struct trace_setup){
         .layout = programs->layout,
         .own_namespace = namespace.st_ino,
         .own_pid = (__u64)getpid(),
@@ -112,7 +112,7 @@ static int adapt(struct programs *programs, struct text *lacking)
     return 0;
 }
 
-static bool attach(struct programs *programs, struct text *lacking)
+static bool attach(struct trace_programs *programs, struct text *lacking)
 {
     bool any = false;
 
@@ -121,7 +121,7 @@ static bool attach(struct programs *programs, struct text *lacking)
             continue;
         programs->links[i] = bpf_program__attach(program_of(programs, &hooks[i]));
         if (!programs->links[i])
-            give_up(programs, &hooks[i], strerror(errno), lacking);
+            drop_feature(programs, &hooks[i], strerror(errno), lacking);
     }
     for (size_t i = 0; i < LENGTH(hooks); i++) {
         if (!programs->attached[hooks[i].feature]) {
@@ -133,83 +133,92 @@ static bool attach(struct programs *programs, struct text *lacking)
     return any;
 }
 
-static bool has_capability(cap_value_t capability)
-{
-    cap_t own = check_alloc(cap_get_proc());
-    cap_flag_value_t value = CAP_CLEAR;
-
-    cap_get_flag(own, capability, CAP_EFFECTIVE, &value);
-    cap_free(own);
-    return value == CAP_SET;
-}
-
-static bool is_privileged(void)
-{
-    return has_capability(CAP_SYS_ADMIN) ||
-           (has_capability(CAP_BPF) && has_capability(CAP_PERFMON));
-}
-
-void programs_limit(struct programs *programs, const struct trace_config *config)
+void programs_limit(struct trace_programs *programs, const struct trace_config *config)
 {
     programs->skeleton->bss->limits =
-        (struct limits){ (__u64)(config->threshold * 1e9), config->event_rate };
+        (struct event_limits){ (__u64)(config->threshold * 1e9), config->event_rate };
 }
 
-static bool load(struct programs *programs, const struct trace_config *config, struct text *note)
+/* A shorter record only wakes the reader. */
+static int on_record(void *data, void *record, size_t size)
 {
+    const struct trace_programs *programs = data;
+
+    if (size >= sizeof(struct raw_stall))
+        programs->on_stall(programs->data, record);
+    return 0;
+}
+
+bool programs_open(struct trace_programs *programs, const struct trace_config *config,
+                   char note[REASON_SIZE])
+{
+    CLEANUP(text_free) struct text lacking = { 0 };
     int r;
 
-    if (!is_privileged()) {
-        text_put(note, "it needs CAP_BPF and CAP_PERFMON: run as root, or grant them with "
-                       "AmbientCapabilities= in the unit or `setcap cap_bpf,cap_perfmon=ep`");
-        return false;
-    }
+    if (!has_capability(CAP_SYS_ADMIN) && !(has_capability(CAP_BPF) && has_capability(CAP_PERFMON)))
+        return set_error(note,
+                         "it needs CAP_BPF and CAP_PERFMON: run as root, or grant them with "
+                         "AmbientCapabilities= in the unit or `setcap cap_bpf,cap_perfmon=ep`");
+    for (int i = 0; i < FEATURES; i++)
+        programs->attached[i] = programs->wanted[i] = i != FEATURE_FALLBACKS || config->fallbacks;
     /* libbpf explains a failure over many lines, where one is wanted. */
     if (!getenv("THPMON_LIBBPF_LOG"))
         libbpf_set_print(NULL);
     programs->skeleton = check_alloc(trace__open());
     programs_limit(programs, config);
-    if (adapt(programs, note) < 0) {
-        text_put(note, "it needs a kernel with BTF (CONFIG_DEBUG_INFO_BTF), and "
-                       "/sys/kernel/btf/vmlinux cannot be read");
-        return false;
-    }
+    if (adapt_to_kernel(programs, &lacking) < 0)
+        return set_error(note, "it needs a kernel with BTF (CONFIG_DEBUG_INFO_BTF), and "
+                               "/sys/kernel/btf/vmlinux cannot be read");
     r = trace__load(programs->skeleton);
-    if (r == 0)
-        return attach(programs, note);
-    note->length = 0;
-    text_printf(note, "the kernel refused the BPF programs (%s): %s", strerror(-r),
-                r == -EPERM ? "allow the bpf system call, outside any user namespace, and before "
-                              "Linux 5.11 allow 16 MiB of locked memory"
-                            : "they need Linux 5.8; set THPMON_LIBBPF_LOG=1 for details");
-    return false;
-}
-
-bool programs_open(struct programs *programs, const struct trace_config *config,
-                   char note[REASON_SIZE])
-{
-    CLEANUP(text_free) struct text said = { 0 };
-    bool loaded;
-
-    *programs = (struct programs){ 0 };
-    for (int i = 0; i < FEATURES; i++)
-        programs->attached[i] = programs->wanted[i] = i != FEATURE_FALLBACKS || config->fallbacks;
-    loaded = load(programs, config, &said);
-    snprintf(note, REASON_SIZE, "%s", text_string(&said));
-    /* The kernel's BTF took several megabytes of heap. */
-    malloc_trim(0);
-    if (!loaded)
-        return false;
+    malloc_trim(0); /* the kernel's BTF took several megabytes of heap */
+    if (r < 0)
+        return set_error(note, "the kernel refused the BPF programs (%s): %s", strerror(-r),
+                         r == -EPERM
+                             ? "allow the bpf system call, outside any user namespace, and before "
+                               "Linux 5.11 allow 16 MiB of locked memory"
+                             : "they need Linux 5.8; set THPMON_LIBBPF_LOG=1 for details");
     programs->totals = &programs->skeleton->bss->totals;
-    programs->mailbox = &programs->skeleton->bss->mailbox;
-    programs->tasks_fd = bpf_map__fd(programs->skeleton->maps.tasks);
     programs->events_fd = bpf_map__fd(programs->skeleton->maps.events);
-    return true;
+    programs->ring = ring_buffer__new(programs->events_fd, on_record, programs, NULL);
+    if (!programs->ring)
+        return set_error(note, "cannot map its ring buffer: %s", strerror(errno));
+    r = attach(programs, &lacking);
+    snprintf(note, REASON_SIZE, "%s", text_string(&lacking));
+    return r;
 }
 
-void programs_close(struct programs *programs)
+void programs_close(struct trace_programs *programs)
 {
+    ring_buffer__free(programs->ring);
     for (size_t i = 0; i < LENGTH(hooks); i++)
         bpf_link__destroy(programs->links[i]);
     trace__destroy(programs->skeleton);
+}
+
+void programs_read(struct trace_programs *programs)
+{
+    volatile struct task_mailbox *mailbox = &programs->skeleton->bss->mailbox;
+    int map = bpf_map__fd(programs->skeleton->maps.tasks);
+    struct task_key keys[TASK_ROWS];
+    uint64_t ended = mailbox->epoch;
+    size_t count = 0;
+
+    ring_buffer__consume(programs->ring);
+    if (mailbox->inserted == mailbox->removed)
+        return;
+    __atomic_store_n(&mailbox->epoch, ended + 1, __ATOMIC_SEQ_CST);
+    while (count < TASK_ROWS &&
+           bpf_map_get_next_key(map, count ? &keys[count - 1] : NULL, &keys[count]) == 0)
+        count++;
+    /* A program takes less time than that walk. If one is still writing, the next read takes its
+     * epoch. */
+    for (const struct task_key *key = keys; key < keys + count; key++) {
+        struct task_value value;
+
+        if (key->epoch > ended || (key->epoch == ended && mailbox->writers[ended & 1]) ||
+            bpf_map_lookup_elem(map, key, &value) < 0 || bpf_map_delete_elem(map, key) < 0)
+            continue;
+        mailbox->removed++;
+        programs->on_task(programs->data, key, &value);
+    }
 }

@@ -4,7 +4,7 @@
 #include "probes/trace/kernel.h"
 #include "probes/trace/tracer.h"
 
-enum feature {
+enum trace_feature {
     FEATURE_COMPACTION,
     FEATURE_RECLAIM,
     FEATURE_MEMCG_RECLAIM,
@@ -20,25 +20,30 @@ extern const char *const feature_names[FEATURES];
 
 #define MAX_HOOKS 20
 
-struct programs {
+struct trace_programs {
+    /* Set by the owner, who zeroes the rest. programs_read calls them. */
+    void *data;
+    void (*on_stall)(void *data, const struct raw_stall *stall);
+    void (*on_task)(void *data, const struct task_key *key, const struct task_value *added);
+
     struct trace *skeleton;
     struct bpf_link *links[MAX_HOOKS];
+    struct ring_buffer *ring;
+    int events_fd;
     bool wanted[FEATURES], attached[FEATURES];
-    struct layout layout;
-
-    /* The kernel writes these while they are read. */
-    const struct totals *totals;
-    volatile struct mailbox *mailbox;
-    int tasks_fd, events_fd;
-
+    struct argument_layout layout;
+    const struct trace_totals *totals; /* the kernel writes these while they are read */
     struct enum_name outcomes[OUTCOMES], scan_results[SCAN_RESULTS];
     struct enum_name migrate_reasons[MIGRATE_REASONS], migrate_types[MIGRATE_TYPES];
 };
 
 /* Returns whether anything is attached; `note` is as for tracer_open. Close them either way. */
-bool programs_open(struct programs *programs, const struct trace_config *config,
+bool programs_open(struct trace_programs *programs, const struct trace_config *config,
                    char note[REASON_SIZE]);
-void programs_close(struct programs *programs);
+void programs_close(struct trace_programs *programs);
 
 /* Sets which stalls become events. */
-void programs_limit(struct programs *programs, const struct trace_config *config);
+void programs_limit(struct trace_programs *programs, const struct trace_config *config);
+
+/* Empties the ring buffer and the task map. */
+void programs_read(struct trace_programs *programs);

@@ -1,7 +1,10 @@
 /* What the BPF programs and their loader both see. Include it after a definition of __u64. */
 #pragma once
 
+#include "probes/trace/kinds.h"
+
 #define COMM_SIZE 16
+#define SCAN_SUCCEED 1 /* in every kernel that has the tracepoints */
 
 /* A cgroup's path is stored as its names from the leaf upwards, each ending in NUL. No name starts
  * beyond PATH_ROOM, and the rest of the array lets the verifier see that the last one fits. */
@@ -14,7 +17,7 @@ struct raw_path {
     char names[PATH_ROOM + PATH_NAME_SIZE];
 };
 
-enum origin {
+enum compaction_origin {
     ORIGIN_DIRECT,
     ORIGIN_KCOMPACTD,
     ORIGIN_PROACTIVE,
@@ -23,16 +26,7 @@ enum origin {
     ORIGINS
 };
 
-enum kind {
-    KIND_COMPACTION,
-    KIND_RECLAIM,
-    KIND_MEMCG_RECLAIM,
-    KIND_COLLAPSE, /* not a stall, but counted by task like one */
-    KINDS
-};
-#define STALL_KINDS KIND_COLLAPSE
-
-enum loss {
+enum trace_loss {
     LOSS_RATE_LIMIT,
     LOSS_RING_FULL,
     LOSS_TASKS_FULL,
@@ -46,41 +40,38 @@ enum loss {
 #define MIGRATE_REASONS 16
 #define MIGRATE_TYPES 8
 
-/* Upper bounds in nanoseconds. One more bucket takes the rest. */
-#define BUCKET_BOUNDS                                                                              \
-    100000, 300000, 1000000, 3000000, 10000000, 30000000, 100000000, 300000000, 1000000000
-#define BUCKETS 10
-struct histogram {
+struct duration_histogram {
     __u64 buckets[BUCKETS];
     __u64 nanoseconds;
 };
 
-struct tally {
+struct stall_sum {
     __u64 count, nanoseconds;
 };
 
-struct migration {
+struct migration_counts {
     __u64 moved, failed;
     __u64 thp_moved, thp_failed, thp_split;
 };
 
 /* Lives in memory that the loader has mapped, so reading it takes no system call. */
-struct totals {
-    struct histogram compaction[ORIGINS];
-    struct histogram reclaim[STALL_KINDS];
-    struct tally outcomes[STALL_KINDS][2][OUTCOMES]; /* the middle index: of THP order */
-    struct tally unnamed[KINDS];                     /* what found no room in the task map */
+struct trace_totals {
+    struct duration_histogram compaction[ORIGINS];
+    struct duration_histogram reclaim[STALL_KINDS];
+    struct stall_sum outcomes[STALL_KINDS][2][OUTCOMES]; /* the middle index: of THP order */
+    struct stall_sum unnamed[KINDS];                     /* what found no room in the task map */
     __u64 lost[LOSSES];
     __u64 kcompactd_wakeups, kcompactd_moved, kcompactd_failed;
     __u64 scans[SCAN_RESULTS], collapses[SCAN_RESULTS];
-    struct migration migrations[MIGRATE_REASONS];
+    struct migration_counts migrations[MIGRATE_REASONS];
     __u64 fallbacks[MIGRATE_TYPES][MIGRATE_TYPES][2]; /* wanted, taken, fragmenting */
 };
 
 /* The task map is a mailbox. To empty it the loader starts a new epoch, and takes the rows of
- * earlier ones once no program is writing to them. */
+ * earlier ones once no program is writing to them. Rows cannot just accumulate: short-lived tasks
+ * would fill the map, and deleting a row under a writer loses its count or gives it to another. */
 #define TASK_ROWS 512
-struct mailbox {
+struct task_mailbox {
     __u64 epoch;
     __u64 writers[2]; /* programs at work, by the epoch's lowest bit */
     __u64 inserted, removed;
@@ -92,7 +83,7 @@ struct task_key {
 };
 
 struct task_value {
-    struct tally tally;
+    struct stall_sum sum;
     struct raw_path path;
 };
 
@@ -106,7 +97,7 @@ struct raw_stall {
 };
 
 /* Where this kernel puts the arguments that have moved between versions, counted from 0. */
-struct layout {
+struct argument_layout {
     int passes_control; /* compaction's first argument is its compact_control */
     int compaction_status, reclaim_order;
     int scan_status, file_scan_status, file_collapse_status;
@@ -114,13 +105,13 @@ struct layout {
 };
 
 /* The loader may change these at any time. */
-struct limits {
+struct event_limits {
     __u64 threshold, event_rate;
 };
 
 /* Fixed before loading. */
-struct setup {
-    struct layout layout;
+struct trace_setup {
+    struct argument_layout layout;
     __u64 own_namespace, own_pid;
     int memory_controller; /* its index among the cgroup subsystems, or -1 */
     int thp_order;

@@ -1,4 +1,4 @@
-/* Who a task is, and charging it with what it waited for. */
+/* A task's name and cgroup, and its row in the task map. */
 #pragma once
 
 #include "probes/trace/kernel.bpf.h"
@@ -6,9 +6,9 @@
 
 #define ADD(counter, amount) ((void)__sync_fetch_and_add(&(counter), amount))
 
-const volatile struct setup setup = { 0 };
-struct totals totals = { 0 };
-volatile struct mailbox mailbox = { 0 };
+const volatile struct trace_setup setup = { 0 };
+struct trace_totals totals = { 0 };
+volatile struct task_mailbox mailbox = { 0 };
 
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);
@@ -23,7 +23,7 @@ struct {
 } events SEC(".maps");
 
 /* An index below `slots`. The barriers make clang use the very register that it has checked. */
-static __always_inline __u64 slot_of(__u64 value, __u64 slots)
+static __always_inline __u64 clamp_index(__u64 value, __u64 slots)
 {
     barrier_var(value);
     if (value >= slots)
@@ -42,18 +42,18 @@ static __always_inline __u32 current_thread(void)
     return (__u32)bpf_get_current_pid_tgid();
 }
 
-/* Spares the shared cache line. Also, clang turns adding a constant 0 into an atomic "or", which
- * kernels before 5.12 refuse. */
-static __always_inline void add_any(__u64 *counter, __u64 amount)
+/* Skipping 0 avoids a write to a shared cache line. Also, clang turns adding a constant 0 into an
+ * atomic "or", which kernels before 5.12 refuse. */
+static __always_inline void add_nonzero(__u64 *counter, __u64 amount)
 {
     if (amount)
         ADD(*counter, amount);
 }
 
-static __always_inline void add_tally(struct tally *tally, __u64 count, __u64 nanoseconds)
+static __always_inline void add_sum(struct stall_sum *sum, __u64 count, __u64 nanoseconds)
 {
-    add_any(&tally->count, count);
-    add_any(&tally->nanoseconds, nanoseconds);
+    add_nonzero(&sum->count, count);
+    add_nonzero(&sum->nanoseconds, nanoseconds);
 }
 
 /* The loader knows its pid only within its own namespace, which may be a container's. */
@@ -67,9 +67,29 @@ static __noinline bool is_loader(struct task_struct *task)
            BPF_CORE_READ(innermost, ns, ns.inum) == setup.own_namespace;
 }
 
+static __always_inline void write_comm(char comm[COMM_SIZE], struct task_struct *task)
+{
+    struct task_struct *leader = BPF_CORE_READ(task, group_leader);
+
+    bpf_probe_read_kernel_str(comm, COMM_SIZE, &leader->comm);
+}
+
+/* A round goes by its name, so that those of other daemons are recognised too. */
+static __noinline bool is_round(struct task_struct *task)
+{
+    static const union {
+        char name[COMM_SIZE];
+        __u64 words[2];
+    } round = { ROUND_PROCESS_NAME };
+    __u64 name[2] = { 0 };
+
+    write_comm((char *)name, task);
+    return name[0] == round.words[0] && name[1] == round.words[1];
+}
+
 static __always_inline bool is_own(struct task_struct *task)
 {
-    return is_loader(task) || is_loader(BPF_CORE_READ(task, real_parent));
+    return is_round(task) || is_loader(task) || is_loader(BPF_CORE_READ(task, real_parent));
 }
 
 /* The memory cgroup if that controller is on v1, and otherwise the task's v2 cgroup. */
@@ -114,19 +134,12 @@ static __noinline void write_path(struct raw_path *path, struct cgroup *cgroup)
     }
 }
 
-static __always_inline void write_comm(char comm[COMM_SIZE], struct task_struct *task)
-{
-    struct task_struct *leader = BPF_CORE_READ(task, group_leader);
-
-    bpf_probe_read_kernel_str(comm, COMM_SIZE, &leader->comm);
-}
-
 static __always_inline struct task_value *task_row(const struct task_key *key,
                                                    struct cgroup *cgroup)
 {
     static const struct task_value empty;
     struct task_value *row = bpf_map_lookup_elem(&tasks, key);
-    char nudge = 0;
+    char wake_up = 0;
     bool is_new;
 
     if (row)
@@ -137,7 +150,7 @@ static __always_inline struct task_value *task_row(const struct task_key *key,
         write_path(&row->path, cgroup);
         ADD(mailbox.inserted, 1);
         if (mailbox.inserted - mailbox.removed >= TASK_ROWS / 2)
-            bpf_ringbuf_output(&events, &nudge, sizeof nudge, 0);
+            bpf_ringbuf_output(&events, &wake_up, sizeof wake_up, 0);
     }
     return row;
 }
@@ -155,9 +168,9 @@ static __noinline void charge(struct task_struct *task, __u64 kind, __u64 count,
     key.epoch = mailbox.epoch;
     row = task_row(&key, cgroup);
     if (row) {
-        add_tally(&row->tally, count, nanoseconds);
+        add_sum(&row->sum, count, nanoseconds);
     } else {
-        add_tally(&totals.unnamed[slot_of(kind, KINDS)], count, nanoseconds);
+        add_sum(&totals.unnamed[clamp_index(kind, KINDS)], count, nanoseconds);
         ADD(totals.lost[LOSS_TASKS_FULL], 1);
     }
     ADD(mailbox.writers[epoch & 1], -1);

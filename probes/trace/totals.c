@@ -1,10 +1,11 @@
 #include "probes/trace/totals.h"
 
-#include "probes/trace/ledger.h"
+#define REASON_COMPACTION 0 /* in every kernel that has the tracepoint */
 
-/* The same in every kernel that has these tracepoints. */
-#define SCAN_SUCCEED 1
-#define REASON_COMPACTION 0
+const char *const feature_names[FEATURES] = {
+    "compaction", "reclaim",        "memcg_reclaim", "kcompactd", "khugepaged",
+    "file_scans", "file_collapses", "migration",     "fallbacks",
+};
 
 _Static_assert((int)FEATURE_MEMCG_RECLAIM == (int)KIND_MEMCG_RECLAIM,
                "each kind of stall is the feature of the same number");
@@ -14,12 +15,19 @@ static double seconds(uint64_t nanoseconds)
     return (double)nanoseconds / 1e9;
 }
 
-static const char *truth(bool value)
+static const char *bool_label(bool value)
 {
     return value ? "true" : "false";
 }
 
-const char *outcome_name(const struct programs *programs, unsigned kind, unsigned outcome)
+double bucket_seconds(size_t bucket)
+{
+    static const uint64_t bounds[BUCKETS - 1] = { BUCKET_BOUNDS };
+
+    return bucket < LENGTH(bounds) ? seconds(bounds[bucket]) : INFINITY;
+}
+
+const char *outcome_name(const struct trace_programs *programs, unsigned kind, unsigned outcome)
 {
     if (kind == KIND_COMPACTION)
         return programs->outcomes[outcome].text;
@@ -27,44 +35,44 @@ const char *outcome_name(const struct programs *programs, unsigned kind, unsigne
 }
 
 static void add_histogram(struct snapshot *snapshot, enum metric_id metric, const char *label,
-                          const struct histogram *histogram)
+                          const struct duration_histogram *histogram)
 {
-    static const uint64_t bounds[BUCKETS - 1] = { BUCKET_BOUNDS };
-    static struct word names[BUCKETS] = { [BUCKETS - 1] = { "+Inf" } };
     uint64_t count = 0;
 
     for (size_t i = 0; i < BUCKETS; i++) {
-        if (!*names[i].text)
-            names[i] = show_real(seconds(bounds[MIN(i, BUCKETS - 2)]));
+        struct word bound = show_real(bucket_seconds(i));
+
         count += histogram->buckets[i];
-        snapshot_count(snapshot, metric, LABELS(label, names[i].text), count);
+        snapshot_count(snapshot, metric, LABELS(label, i == BUCKETS - 1 ? "+Inf" : bound.text),
+                       count);
     }
     snapshot_real(snapshot, metric, LABELS(label, PART_SUM), seconds(histogram->nanoseconds));
     snapshot_count(snapshot, metric, LABELS(label, PART_COUNT), count);
 }
 
-static void add_outcomes(const struct programs *programs, struct snapshot *snapshot, unsigned kind)
+static void add_outcomes(const struct trace_programs *programs, struct snapshot *snapshot,
+                         unsigned kind)
 {
     for (unsigned huge = 0; huge < 2; huge++) {
         for (unsigned outcome = 0; outcome < OUTCOMES; outcome++) {
-            const struct tally *tally = &programs->totals->outcomes[kind][huge][outcome];
+            const struct stall_sum *sum = &programs->totals->outcomes[kind][huge][outcome];
             const char *const *labels =
-                LABELS(kind_names[kind], kind == KIND_MEMCG_RECLAIM ? "" : truth(huge),
+                LABELS(kind_names[kind], kind == KIND_MEMCG_RECLAIM ? "" : bool_label(huge),
                        outcome_name(programs, kind, outcome));
 
-            if (!tally->count)
+            if (!sum->count)
                 continue;
-            snapshot_count(snapshot, M_STALLS, labels, tally->count);
-            snapshot_real(snapshot, M_STALL_SECONDS, labels, seconds(tally->nanoseconds));
+            snapshot_count(snapshot, M_STALLS, labels, sum->count);
+            snapshot_real(snapshot, M_STALL_SECONDS, labels, seconds(sum->nanoseconds));
         }
     }
 }
 
-static void add_compaction(const struct programs *programs, struct snapshot *snapshot)
+static void add_compaction(const struct trace_programs *programs, struct snapshot *snapshot)
 {
     static const char *const origins[ORIGINS] = { "direct", "kcompactd", "proactive", "manual",
                                                   "self" };
-    const struct totals *totals = programs->totals;
+    const struct trace_totals *totals = programs->totals;
 
     for (size_t i = 0; i < ORIGINS; i++)
         add_histogram(snapshot, M_COMPACTION_DURATION, origins[i], &totals->compaction[i]);
@@ -77,7 +85,7 @@ static void add_compaction(const struct programs *programs, struct snapshot *sna
     }
 }
 
-static void add_results(const struct programs *programs, struct snapshot *snapshot,
+static void add_results(const struct trace_programs *programs, struct snapshot *snapshot,
                         enum metric_id metric, const __u64 counts[SCAN_RESULTS])
 {
     for (size_t i = 0; i < SCAN_RESULTS; i++)
@@ -85,10 +93,10 @@ static void add_results(const struct programs *programs, struct snapshot *snapsh
             snapshot_count(snapshot, metric, LABELS(programs->scan_results[i].text), counts[i]);
 }
 
-static void add_migrations(const struct programs *programs, struct snapshot *snapshot)
+static void add_migrations(const struct trace_programs *programs, struct snapshot *snapshot)
 {
     for (size_t i = 0; i < MIGRATE_REASONS; i++) {
-        const struct migration *row = &programs->totals->migrations[i];
+        const struct migration_counts *row = &programs->totals->migrations[i];
         const char *reason = programs->migrate_reasons[i].text;
 
         if (!row->moved && !row->failed && i != REASON_COMPACTION)
@@ -103,7 +111,7 @@ static void add_migrations(const struct programs *programs, struct snapshot *sna
     }
 }
 
-static void add_fallbacks(const struct programs *programs, struct snapshot *snapshot)
+static void add_fallbacks(const struct trace_programs *programs, struct snapshot *snapshot)
 {
     const struct enum_name *types = programs->migrate_types;
 
@@ -113,17 +121,17 @@ static void add_fallbacks(const struct programs *programs, struct snapshot *snap
 
             for (size_t mixes = 0; mixes < 2 && counts[0] + counts[1]; mixes++)
                 snapshot_count(snapshot, M_FALLBACKS,
-                               LABELS(types[wanted].text, types[taken].text, truth(mixes)),
+                               LABELS(types[wanted].text, types[taken].text, bool_label(mixes)),
                                counts[mixes]);
         }
     }
 }
 
-void totals_collect(const struct programs *programs, struct snapshot *snapshot)
+void totals_collect(const struct trace_programs *programs, struct snapshot *snapshot)
 {
     static const char *const losses[LOSSES] = { "rate_limit", "ring_full", "tasks_full",
                                                 "unpaired" };
-    const struct totals *totals = programs->totals;
+    const struct trace_totals *totals = programs->totals;
     const bool *attached = programs->attached;
 
     for (size_t i = 0; i < FEATURES; i++)

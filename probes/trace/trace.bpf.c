@@ -7,7 +7,7 @@ char LICENSE[] SEC("license") = "Dual MIT/GPL";
     SEC("raw_tp/" #tracepoint) int name(const __u64 *arguments __attribute__((unused)))
 
 /* A pass or a reclaim that is under way. */
-struct span {
+struct open_span {
     __u64 began;
     int order, node;
     __u32 origin;
@@ -23,7 +23,7 @@ struct {
     __uint(type, BPF_MAP_TYPE_HASH);
     __uint(max_entries, 4096);
     __type(key, struct span_key);
-    __type(value, struct span);
+    __type(value, struct open_span);
 } spans SEC(".maps");
 
 /* Threads that have tried direct compaction. No tracepoint ends an attempt, so a map would fill up;
@@ -32,11 +32,11 @@ struct {
 #define COUNTED (1U << 31)
 static __u32 attempts[ATTEMPT_SLOTS];
 
-volatile struct limits limits = { 0 };
+volatile struct event_limits limits = { 0 };
 
 static struct {
     __u64 began, events, longest;
-} second;
+} this_second;
 
 /* The verifier takes only fixed offsets into the context. */
 static __always_inline __u64 argument(const __u64 *arguments, int position)
@@ -47,7 +47,7 @@ static __always_inline __u64 argument(const __u64 *arguments, int position)
     return value;
 }
 
-static __always_inline void observe(struct histogram *histogram, __u64 nanoseconds)
+static __always_inline void observe(struct duration_histogram *histogram, __u64 nanoseconds)
 {
     const __u64 bounds[BUCKETS - 1] = { BUCKET_BOUNDS };
     __u32 bucket = 0;
@@ -55,7 +55,7 @@ static __always_inline void observe(struct histogram *histogram, __u64 nanosecon
 #pragma unroll
     for (int i = 0; i < BUCKETS - 1; i++)
         bucket += (bounds[i] - nanoseconds) >> 63;
-    ADD(histogram->buckets[slot_of(bucket, BUCKETS)], 1);
+    ADD(histogram->buckets[clamp_index(bucket, BUCKETS)], 1);
     ADD(histogram->nanoseconds, nanoseconds);
 }
 
@@ -63,19 +63,19 @@ static __always_inline void observe(struct histogram *histogram, __u64 nanosecon
  * CPUs race here, which lets a few more through. */
 static __always_inline bool within_rate(__u64 now, __u64 nanoseconds)
 {
-    if ((__s64)(now - second.began) >= 1000000000) {
-        second.began = now;
-        second.events = second.longest = 0;
+    if ((__s64)(now - this_second.began) >= 1000000000) {
+        this_second.began = now;
+        this_second.events = this_second.longest = 0;
     }
-    if (nanoseconds > second.longest)
-        second.longest = nanoseconds;
-    else if (second.events >= limits.event_rate)
+    if (nanoseconds > this_second.longest)
+        this_second.longest = nanoseconds;
+    else if (this_second.events >= limits.event_rate)
         return false;
-    ADD(second.events, 1);
+    ADD(this_second.events, 1);
     return true;
 }
 
-static __noinline void send_stall(const struct span *span, __u32 kind, __u32 outcome,
+static __noinline void send_stall(const struct open_span *span, __u32 kind, __u32 outcome,
                                   __u64 nanoseconds)
 {
     struct raw_stall *stall;
@@ -103,14 +103,14 @@ static __noinline void send_stall(const struct span *span, __u32 kind, __u32 out
 
 static __always_inline void add_outcome(__u32 kind, int order, __u32 outcome, __u64 nanoseconds)
 {
-    struct tally *row =
+    struct stall_sum *row =
         order >= setup.thp_order ? totals.outcomes[kind][1] : totals.outcomes[kind][0];
 
-    add_tally(&row[slot_of(outcome, OUTCOMES)], 1, nanoseconds);
+    add_sum(&row[clamp_index(outcome, OUTCOMES)], 1, nanoseconds);
 }
 
 /* If the map is full, the end counts as unpaired. */
-static __always_inline int begin_span(__u32 kind, struct span *span)
+static __always_inline int begin_span(__u32 kind, struct open_span *span)
 {
     struct span_key key = { current_thread(), kind };
 
@@ -119,7 +119,7 @@ static __always_inline int begin_span(__u32 kind, struct span *span)
     return 0;
 }
 
-static __always_inline struct span *find_span(__u32 kind)
+static __always_inline struct open_span *find_span(__u32 kind)
 {
     struct span_key key = { current_thread(), kind };
 
@@ -137,7 +137,7 @@ static __always_inline int drop_span(__u32 kind)
 static __always_inline int end_span(__u32 kind, __u32 outcome)
 {
     __u64 now = bpf_ktime_get_ns(), nanoseconds;
-    struct span *span = find_span(kind);
+    struct open_span *span = find_span(kind);
 
     if (!span) {
         ADD(totals.lost[LOSS_UNPAIRED], 1);
@@ -145,14 +145,14 @@ static __always_inline int end_span(__u32 kind, __u32 outcome)
     }
     nanoseconds = now - span->began;
     if (kind == KIND_COMPACTION)
-        observe(&totals.compaction[slot_of(span->origin, ORIGINS)], nanoseconds);
+        observe(&totals.compaction[clamp_index(span->origin, ORIGINS)], nanoseconds);
     else if (span->origin == ORIGIN_DIRECT)
         observe(&totals.reclaim[kind], nanoseconds);
     if (span->origin == ORIGIN_DIRECT) {
         add_outcome(kind, span->order, outcome, nanoseconds);
         charge(current(), kind, span->stalls, nanoseconds);
         if (nanoseconds >= limits.threshold)
-            send_stall(span, kind, slot_of(outcome, OUTCOMES), nanoseconds);
+            send_stall(span, kind, clamp_index(outcome, OUTCOMES), nanoseconds);
     }
     return drop_span(kind);
 }
@@ -162,7 +162,7 @@ static __always_inline __u32 *attempt_slot(void)
     return &attempts[current_thread() % ATTEMPT_SLOTS];
 }
 
-/* 1 the first time that the current attempt gets anywhere, then 0. */
+/* 1 for the first pass or deferral of the current attempt, and 0 for the later ones. */
 static __always_inline __u32 count_attempt(void)
 {
     __u32 *slot = attempt_slot();
@@ -190,7 +190,7 @@ ON(mm_compaction_deferred, compaction_deferred)
     return 0;
 }
 
-static __always_inline enum origin origin_of(struct compact_control *control)
+static __always_inline enum compaction_origin origin_of(struct compact_control *control)
 {
     if (!control && BPF_CORE_READ(current(), flags) & PF_KTHREAD)
         return find_span(KIND_WOKEN) ? ORIGIN_KCOMPACTD : ORIGIN_PROACTIVE;
@@ -208,7 +208,7 @@ ON(mm_compaction_begin, compaction_begin)
 {
     struct compact_control *control = (void *)arguments[0];
     struct task_struct *task = current();
-    struct span span = { 0 };
+    struct open_span span = { 0 };
 
     /* Before 5.18 only a direct compaction's control can be reached, through its task. */
     if (!setup.layout.passes_control)
@@ -230,7 +230,7 @@ ON(mm_compaction_end, compaction_end)
 /* These two tell kcompactd's work from proactive work where the control is out of reach. */
 ON(mm_compaction_kcompactd_wake, woken_begin)
 {
-    return begin_span(KIND_WOKEN, &(struct span){ 0 });
+    return begin_span(KIND_WOKEN, &(struct open_span){ 0 });
 }
 
 ON(mm_compaction_kcompactd_sleep, woken_end)
@@ -246,7 +246,7 @@ ON(mm_compaction_kcompactd_wake, kcompactd_wake)
 
 static __always_inline int begin_reclaim(__u32 kind, int order)
 {
-    struct span span = { .order = order, .node = (int)bpf_get_numa_node_id(), .stalls = 1 };
+    struct open_span span = { .order = order, .node = (int)bpf_get_numa_node_id(), .stalls = 1 };
 
     span.origin = is_own(current()) ? ORIGIN_SELF : ORIGIN_DIRECT;
     return begin_span(kind, &span);
@@ -275,7 +275,7 @@ ON(mm_vmscan_memcg_reclaim_end, memcg_end)
 
 static __always_inline int count_scan(__u32 result)
 {
-    ADD(totals.scans[slot_of(result, SCAN_RESULTS)], 1);
+    ADD(totals.scans[clamp_index(result, SCAN_RESULTS)], 1);
     return 0;
 }
 
@@ -283,7 +283,7 @@ static __always_inline int count_collapse(struct mm_struct *memory, __u32 result
 {
     struct task_struct *owner = NULL;
 
-    ADD(totals.collapses[slot_of(result, SCAN_RESULTS)], 1);
+    ADD(totals.collapses[clamp_index(result, SCAN_RESULTS)], 1);
     if (result != SCAN_SUCCEED)
         return 0;
     if (bpf_core_field_exists(memory->owner))
@@ -319,19 +319,19 @@ ON(mm_khugepaged_collapse_file, file_collapse)
 ON(mm_migrate_pages, migration)
 {
     __u32 reason = (__u32)argument(arguments, setup.layout.migrate_reason);
-    struct migration *row = &totals.migrations[slot_of(reason, MIGRATE_REASONS)];
-    struct span *pass = find_span(KIND_COMPACTION);
+    struct migration_counts *row = &totals.migrations[clamp_index(reason, MIGRATE_REASONS)];
+    struct open_span *pass = find_span(KIND_COMPACTION);
 
-    add_any(&row->moved, arguments[0]);
-    add_any(&row->failed, arguments[1]);
+    add_nonzero(&row->moved, arguments[0]);
+    add_nonzero(&row->failed, arguments[1]);
     if (setup.layout.migrate_counts_thps) {
-        add_any(&row->thp_moved, arguments[2]);
-        add_any(&row->thp_failed, arguments[3]);
-        add_any(&row->thp_split, arguments[4]);
+        add_nonzero(&row->thp_moved, arguments[2]);
+        add_nonzero(&row->thp_failed, arguments[3]);
+        add_nonzero(&row->thp_split, arguments[4]);
     }
     if (pass && (pass->origin == ORIGIN_KCOMPACTD || pass->origin == ORIGIN_PROACTIVE)) {
-        add_any(&totals.kcompactd_moved, arguments[0]);
-        add_any(&totals.kcompactd_failed, arguments[1]);
+        add_nonzero(&totals.kcompactd_moved, arguments[0]);
+        add_nonzero(&totals.kcompactd_failed, arguments[1]);
     }
     return 0;
 }

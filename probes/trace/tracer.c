@@ -1,64 +1,67 @@
 #include "probes/trace/tracer.h"
 
-#include <bpf/bpf.h>
-#include <bpf/libbpf.h>
+#include <poll.h>
 
 #include "probes/trace/ledger.h"
 #include "probes/trace/totals.h"
 
 struct tracer {
-    struct programs programs;
-    struct ring_buffer *ring;
+    struct trace_programs programs;
     struct ledger ledger;
-    struct tally unnamed[KINDS]; /* as far as the ledger has them */
-    struct stall *stalls;        /* a ring */
+    struct stall_sum unnamed[KINDS];         /* the part of totals->unnamed that the ledger has */
+    struct stall stalls[TRACER_KEPT_STALLS]; /* a ring */
     uint64_t stall_count;
 };
 
 /* A path that is too deep or too long starts with "..." where its top is missing. */
-static void add_path(struct text *text, const struct raw_path *path)
+static char *path_string(const struct raw_path *path)
 {
+    struct text text = { 0 };
     size_t end = MIN(path->length, sizeof path->names);
 
-    text_put(text, !path->whole ? "..." : end ? "" : "/");
+    text_put(&text, !path->whole ? "..." : end ? "" : "/");
     while (end) {
         const char *before = memrchr(path->names, '\0', end - 1);
         size_t start = before ? (size_t)(before - path->names) + 1 : 0;
 
-        text_put(text, "/");
-        text_clean(text, path->names + start);
+        text_put(&text, "/");
+        text_clean(&text, path->names + start);
         end = start;
     }
+    return text.data;
 }
 
-static int take_stall(void *data, void *record, size_t size)
+static void free_stall(struct stall *stall)
+{
+    free(stall->comm);
+    free(stall->cgroup);
+}
+
+static void take_stall(void *data, const struct raw_stall *raw)
 {
     struct tracer *tracer = data;
-    const struct raw_stall *raw = record;
-    CLEANUP(text_free) struct text comm = { 0 }, cgroup = { 0 };
-    struct stall *stall;
+    struct stall *stall = &tracer->stalls[tracer->stall_count++ % TRACER_KEPT_STALLS];
 
-    if (size < sizeof *raw)
-        return 0;
-    text_clean(&comm, raw->comm);
-    add_path(&cgroup, &raw->path);
-    stall = &tracer->stalls[tracer->stall_count % TRACER_KEPT_STALLS];
-    if (tracer->stall_count++ >= TRACER_KEPT_STALLS) {
-        free(stall->comm);
-        free(stall->cgroup);
-    }
+    free_stall(stall);
     *stall = (struct stall){
         .time = wall_clock() - (monotonic() - (double)raw->ended / 1e9),
         .seconds = (double)raw->nanoseconds / 1e9,
         .pid = raw->pid,
         .order = raw->order,
         .numa_node = raw->node,
-        .kind = kind_names[raw->kind],
+        .kind = raw->kind,
         .outcome = outcome_name(&tracer->programs, raw->kind, raw->outcome),
-        .comm = check_alloc(strdup(text_string(&comm))),
-        .cgroup = check_alloc(strdup(text_string(&cgroup))),
+        .comm = clean_dup(raw->comm),
+        .cgroup = path_string(&raw->path),
     };
-    return 0;
+}
+
+static void take_task(void *data, const struct task_key *key, const struct task_value *added)
+{
+    struct tracer *tracer = data;
+    CLEANUP(free_pointer) char *cgroup = path_string(&added->path);
+
+    ledger_add(&tracer->ledger, (enum trace_kind)key->kind, key->comm, cgroup, added->sum);
 }
 
 void tracer_adjust(struct tracer *tracer, const struct trace_config *config)
@@ -72,87 +75,66 @@ struct tracer *tracer_open(const struct trace_config *config, char note[REASON_S
 {
     struct tracer *tracer = check_alloc(calloc(1, sizeof *tracer));
 
-    if (programs_open(&tracer->programs, config, note)) {
+    tracer->programs = (struct trace_programs){ tracer, take_stall, take_task };
+    if (programs_open(&tracer->programs, config, note))
         tracer_adjust(tracer, config);
-        tracer->stalls = check_alloc(malloc(TRACER_KEPT_STALLS * sizeof *tracer->stalls));
-        tracer->ring = ring_buffer__new(tracer->programs.events_fd, take_stall, tracer, NULL);
-        if (tracer->ring)
-            return tracer;
-        snprintf(note, REASON_SIZE, "cannot map its ring buffer: %s", strerror(errno));
-    }
-    tracer_close(&tracer);
-    return NULL;
+    else
+        tracer_close(&tracer);
+    return tracer;
 }
 
 void tracer_close(struct tracer **tracer)
 {
-    struct tracer *old = *tracer;
-
-    if (!old)
+    if (!*tracer)
         return;
-    ring_buffer__free(old->ring);
-    programs_close(&old->programs);
-    ledger_free(&old->ledger);
-    for (size_t i = 0; i < MIN(old->stall_count, TRACER_KEPT_STALLS); i++) {
-        free(old->stalls[i].comm);
-        free(old->stalls[i].cgroup);
-    }
-    free(old->stalls);
-    free(old);
+    programs_close(&(*tracer)->programs);
+    ledger_free(&(*tracer)->ledger);
+    for (size_t i = 0; i < TRACER_KEPT_STALLS; i++)
+        free_stall(&(*tracer)->stalls[i]);
+    free(*tracer);
     *tracer = NULL;
-}
-
-static void take_row(struct tracer *tracer, const struct task_key *key)
-{
-    CLEANUP(text_free) struct text cgroup = { 0 };
-    struct task_value value;
-
-    if (bpf_map_lookup_elem(tracer->programs.tasks_fd, key, &value) < 0 ||
-        bpf_map_delete_elem(tracer->programs.tasks_fd, key) < 0)
-        return;
-    tracer->programs.mailbox->removed++;
-    add_path(&cgroup, &value.path);
-    ledger_add(&tracer->ledger, (enum kind)key->kind, key->comm, cgroup.data, value.tally);
-}
-
-static void empty_mailbox(struct tracer *tracer)
-{
-    volatile struct mailbox *mailbox = tracer->programs.mailbox;
-    struct task_key keys[TASK_ROWS];
-    uint64_t ended = mailbox->epoch;
-    size_t count = 0;
-
-    if (mailbox->inserted == mailbox->removed)
-        return;
-    __atomic_store_n(&mailbox->epoch, ended + 1, __ATOMIC_SEQ_CST);
-    while (count < TASK_ROWS &&
-           bpf_map_get_next_key(tracer->programs.tasks_fd, count ? &keys[count - 1] : NULL,
-                                &keys[count]) == 0)
-        count++;
-    /* A program takes less time than that walk. If one was held up, its epoch waits a turn. */
-    for (size_t i = 0; i < count; i++)
-        if (keys[i].epoch < ended || (keys[i].epoch == ended && !mailbox->writers[ended & 1]))
-            take_row(tracer, &keys[i]);
 }
 
 void tracer_read(struct tracer *tracer)
 {
-    ring_buffer__consume(tracer->ring);
-    empty_mailbox(tracer);
-    for (enum kind kind = 0; kind < KINDS; kind++) {
-        struct tally now = tracer->programs.totals->unnamed[kind], *had = &tracer->unnamed[kind];
+    programs_read(&tracer->programs);
+    for (enum trace_kind kind = 0; kind < KINDS; kind++) {
+        struct stall_sum now = tracer->programs.totals->unnamed[kind],
+                         *had = &tracer->unnamed[kind];
 
         ledger_add_unnamed(
             &tracer->ledger, kind,
-            (struct tally){ now.count - had->count, now.nanoseconds - had->nanoseconds });
+            (struct stall_sum){ now.count - had->count, now.nanoseconds - had->nanoseconds });
         *had = now;
     }
-    ledger_settle(&tracer->ledger, monotonic());
+    ledger_update(&tracer->ledger, monotonic());
 }
 
 int tracer_fd(const struct tracer *tracer)
 {
     return tracer->programs.events_fd;
+}
+
+bool tracer_wait_for(struct tracer *tracer, int fd, double seconds)
+{
+    struct pollfd watched[] = { { tracer ? tracer_fd(tracer) : -1, POLLIN }, { fd, POLLIN } };
+    double end = monotonic() + seconds;
+
+    while (seconds > 0) {
+        if (poll(watched, LENGTH(watched), (int)ceil(fmin(seconds, 3600) * 1000)) < 0)
+            return false;
+        if (watched[0].revents)
+            tracer_read(tracer);
+        if (watched[1].revents)
+            return true;
+        seconds = end - monotonic();
+    }
+    return false;
+}
+
+void tracer_wait(struct tracer *tracer, double seconds)
+{
+    tracer_wait_for(tracer, -1, seconds);
 }
 
 void tracer_collect(struct tracer *tracer, struct snapshot *snapshot, const char *scraper)
@@ -179,7 +161,24 @@ const struct stall *tracer_next_stall(const struct tracer *tracer, uint64_t *cur
     return &tracer->stalls[(*cursor)++ % TRACER_KEPT_STALLS];
 }
 
-struct staller *tracer_stallers(const struct tracer *tracer, size_t *count)
+struct task_total *tracer_tasks(const struct tracer *tracer, size_t *count)
 {
-    return ledger_stallers(&tracer->ledger, count);
+    return ledger_tasks(&tracer->ledger, count);
+}
+
+struct task_total *tracer_series(const struct tracer *tracer, size_t *count)
+{
+    return ledger_series(&tracer->ledger, UINT64_MAX, count);
+}
+
+bool tracer_durations(const struct tracer *tracer, enum trace_kind kind, double counts[BUCKETS])
+{
+    const struct trace_totals *totals = tracer->programs.totals;
+    const struct duration_histogram *histogram =
+        kind == KIND_COMPACTION ? &totals->compaction[ORIGIN_DIRECT] : &totals->reclaim[kind];
+
+    assert(kind < STALL_KINDS);
+    for (size_t i = 0; i < BUCKETS; i++)
+        counts[i] = (double)histogram->buckets[i];
+    return tracer->programs.attached[kind];
 }

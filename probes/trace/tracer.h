@@ -2,9 +2,12 @@
 #pragma once
 
 #include "probes/metrics/snapshot.h"
+#include "probes/trace/kinds.h"
 
 #define TRACER_KEPT_STALLS 1000
 #define TRACER_KEPT_TASKS 1000
+
+extern const char *const kind_names[KINDS];
 
 struct trace_config {
     double threshold;    /* a stall at least this long is also kept as an event */
@@ -20,13 +23,16 @@ struct stall {
     double seconds;
     int pid;
     int order, numa_node; /* -1 if the kernel does not tell */
-    const char *kind, *outcome;
+    enum trace_kind kind;
+    const char *outcome;
     char *comm, *cgroup;
 };
 
-/* The stalls of one kind since tracing began. Empty names stand for all that have no row. */
-struct staller {
-    const char *kind, *comm, *cgroup;
+/* The stalls or collapses of the processes with one name in one cgroup. Empty names stand for all
+ * that are not listed. */
+struct task_total {
+    enum trace_kind kind;
+    const char *comm, *cgroup;
     uint64_t count;
     double seconds;
 };
@@ -41,7 +47,7 @@ void tracer_close(struct tracer **tracer);
 /* Applies all of the config but `fallbacks`. */
 void tracer_adjust(struct tracer *tracer, const struct trace_config *config);
 
-/* Takes in what the kernel has gathered. The descriptor is readable when that cannot wait. */
+/* Fetches what the kernel has counted. The descriptor becomes readable when that is urgent. */
 void tracer_read(struct tracer *tracer);
 int tracer_fd(const struct tracer *tracer);
 
@@ -59,5 +65,14 @@ void tracer_collect(struct tracer *tracer, struct snapshot *snapshot, const char
  * It lasts until the next read. */
 const struct stall *tracer_next_stall(const struct tracer *tracer, uint64_t *cursor);
 
-/* Returns an array to free, the longest time first. Its names last until the next read. */
-struct staller *tracer_stallers(const struct tracer *tracer, size_t *count);
+/* Both return an array to free, whose names last until the next read. The first has the stalls of
+ * all kept tasks, the longest time first. The second has what the task series count: these totals
+ * only rise, until a series expires. */
+struct task_total *tracer_tasks(const struct tracer *tracer, size_t *count);
+struct task_total *tracer_series(const struct tracer *tracer, size_t *count);
+
+/* How many of the tasks' stalls fell into each bucket. Returns false if the kind is not traced. */
+bool tracer_durations(const struct tracer *tracer, enum trace_kind kind, double counts[BUCKETS]);
+
+/* A bucket's upper bound; INFINITY for the last. */
+double bucket_seconds(size_t bucket);

@@ -248,6 +248,15 @@ def test_our_own_round_is_self(daemon, fragmented, tmp_path):
     assert not [task for task in tasks(daemon) if task["comm"].startswith("thpmon")]
 
 
+def test_the_round_of_another_daemon_is_self(daemon, fragmented, workload):
+    grown = Growth(daemon)
+    other = workload("stall", 32, name="thpmon-round")
+    wait_for(lambda: other.again() or grown.read()(PASSES, origin="self"))
+    assert not tasks(daemon, comm="thpmon-round") + events(daemon, "thpmon-round")
+    similar = workload("stall", 32, name="thpmon-round2")
+    wait_for(lambda: similar.again() or tasks(daemon, comm="thpmon-round2"))
+
+
 def test_the_victim_is_the_top_staller(guest, daemon, fragmented, workload, cgroup):
     configure(daemon, "threshold = 0\nevent-rate = 10000")
     group, idle = cgroup("system.slice/database.service"), cgroup("system.slice/idle.service")

@@ -31,7 +31,7 @@ TEST(arguments_are_found_where_each_kernel_has_them)
 {
     static const struct {
         const char *kernel, *begin, *end, *reclaim, *scan, *migrate;
-        struct layout layout;
+        struct argument_layout layout;
     } cases[] = {
         { "5.8", "nnnnn", "nnnnni", "in", "ppniiii", "nnni", { 0, 5, 0, 5, -1, -1, 3, 0 } },
         { "5.15", "nnnnn", "nnnnni", "in", "ppniiii", "nnnnnni", { 0, 5, 0, 5, -1, -1, 6, 1 } },
@@ -41,7 +41,7 @@ TEST(arguments_are_found_where_each_kernel_has_them)
 
     for (size_t i = 0; i < LENGTH(cases); i++) {
         CLEANUP(free_btf) struct btf *btf = btf__new_empty();
-        struct layout layout;
+        struct argument_layout layout;
 
         add_tracepoint(btf, "mm_compaction_begin", cases[i].begin);
         add_tracepoint(btf, "mm_compaction_end", cases[i].end);

@@ -8,8 +8,9 @@ static const bool all_kinds[KINDS] = { true, true, true, true };
 
 static void stall(struct ledger *ledger, const char *comm, uint64_t milliseconds, double now)
 {
-    ledger_add(ledger, KIND_COMPACTION, comm, "/", (struct tally){ 1, milliseconds * MILLISECOND });
-    ledger_settle(ledger, now);
+    ledger_add(ledger, KIND_COMPACTION, comm, "/",
+               (struct stall_sum){ 1, milliseconds * MILLISECOND });
+    ledger_update(ledger, now);
 }
 
 /* The count that this scraper is shown, or NAN. The empty name is the rest. */
@@ -17,7 +18,7 @@ static double shown(struct ledger *ledger, const char *comm, const char *scraper
 {
     CLEANUP(snapshot_free) struct snapshot snapshot = { 0 };
 
-    ledger_settle(ledger, now);
+    ledger_update(ledger, now);
     ledger_collect(ledger, &snapshot, all_kinds, scraper, now);
     return snapshot_get(&snapshot, M_TASK_STALLS, LABELS("compaction", comm, *comm ? "/" : ""));
 }
@@ -35,6 +36,22 @@ TEST(each_scraper_sees_a_new_series_at_zero_once)
     assert_near(shown(&ledger, "db", "one", 5), 1, 0);
     assert_near(shown(&ledger, "db", "two", 6), 0, 0);
     assert_near(shown(&ledger, "db", "two", 7), 1, 0);
+}
+
+TEST(the_series_are_also_given_as_records)
+{
+    CLEANUP(ledger_free) struct ledger ledger = { 8, 1800 };
+    CLEANUP(free_pointer) struct task_total *series = NULL;
+    size_t count;
+
+    stall(&ledger, "db", 500, 0);
+    ledger_add_unnamed(&ledger, KIND_COLLAPSE, (struct stall_sum){ 3, 0 });
+    series = ledger_series(&ledger, UINT64_MAX, &count);
+    assert_int_equal(count, KINDS + 1);
+    assert_int_equal(series[KIND_COLLAPSE].count, 3);
+    assert_int_equal(series[KINDS].kind, KIND_COMPACTION);
+    assert_string_equal(series[KINDS].comm, "db");
+    assert_near(series[KINDS].seconds, 0.5, 0);
 }
 
 TEST(a_regular_scraper_is_remembered_among_strangers)
@@ -82,8 +99,8 @@ TEST(idle_tasks_give_up_their_rows_to_new_ones)
 
     for (uint64_t i = 0; i < TRACER_KEPT_TASKS; i++)
         stall(&ledger, show_count(i).text, 9000, 0);
-    ledger_settle(&ledger, 100);
-    ledger_add(&ledger, KIND_COMPACTION, "first", "/", (struct tally){ 1, MILLISECOND });
+    ledger_update(&ledger, 100);
+    ledger_add(&ledger, KIND_COMPACTION, "first", "/", (struct stall_sum){ 1, MILLISECOND });
     stall(&ledger, "second", 1, 101);
     assert_near(shown(&ledger, "first", NULL, 101), 1, 0);
     assert_near(shown(&ledger, "second", NULL, 101), 1, 0);
@@ -94,8 +111,8 @@ TEST(a_stalled_cgroup_has_its_names)
     CLEANUP(ledger_free) struct ledger ledger = { 8, 60 };
     CLEANUP(snapshot_free) struct snapshot snapshot = { 0 };
 
-    ledger_add(&ledger, KIND_RECLAIM, "db", "/db.service", (struct tally){ 1, MILLISECOND });
-    ledger_settle(&ledger, 0);
+    ledger_add(&ledger, KIND_RECLAIM, "db", "/db.service", (struct stall_sum){ 1, MILLISECOND });
+    ledger_update(&ledger, 0);
     ledger_collect(&ledger, &snapshot, all_kinds, NULL, 0);
     assert_string_equal(sample_label(&snapshot, snapshot_next(&snapshot, M_CGROUP_INFO, NULL), 1),
                         "db.service");
@@ -131,7 +148,7 @@ TEST(random_traffic_is_counted_once_and_no_series_falls)
 {
     CLEANUP(ledger_free) struct ledger ledger = { 20, INFINITY };
     CLEANUP(snapshot_free) struct snapshot before = { 0 };
-    CLEANUP(free_pointer) struct staller *stallers = NULL;
+    CLEANUP(free_pointer) struct task_total *tasks = NULL;
     uint64_t seed = 4, added = 0;
     size_t count;
 
@@ -139,25 +156,25 @@ TEST(random_traffic_is_counted_once_and_no_series_falls)
         struct snapshot now = { 0 };
 
         for (uint64_t left = random_next(&seed) % 100; left--;) {
-            struct tally tally = { random_next(&seed) % 4,
-                                   random_next(&seed) % (400 * MILLISECOND) };
+            struct stall_sum sum = { random_next(&seed) % 4,
+                                     random_next(&seed) % (400 * MILLISECOND) };
 
             ledger_add(&ledger, random_next(&seed) % STALL_KINDS,
-                       show_count(random_next(&seed) % 2000).text, "/", tally);
-            added += tally.count;
+                       show_count(random_next(&seed) % 2000).text, "/", sum);
+            added += sum.count;
         }
-        ledger_add_unnamed(&ledger, KIND_RECLAIM, (struct tally){ 1, 1 });
-        ledger_settle(&ledger, turn);
+        ledger_add_unnamed(&ledger, KIND_RECLAIM, (struct stall_sum){ 1, 1 });
+        ledger_update(&ledger, turn);
         ledger_collect(&ledger, &now, all_kinds, NULL, turn);
         check_series(&now, &before, ++added);
         snapshot_free(&before);
         before = now;
     }
-    stallers = ledger_stallers(&ledger, &count);
+    tasks = ledger_tasks(&ledger, &count);
     assert_int_equal(count, TRACER_KEPT_TASKS + STALL_KINDS);
     for (size_t i = 0; i < count; i++) {
-        assert_true(i == 0 || stallers[i].seconds <= stallers[i - 1].seconds);
-        added -= stallers[i].count;
+        assert_true(i == 0 || tasks[i].seconds <= tasks[i - 1].seconds);
+        added -= tasks[i].count;
     }
     assert_int_equal(added, 0);
 }
@@ -166,6 +183,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_scraper_sees_a_new_series_at_zero_once),
+        cmocka_unit_test(the_series_are_also_given_as_records),
         cmocka_unit_test(a_regular_scraper_is_remembered_among_strangers),
         cmocka_unit_test(an_idle_series_expires_and_starts_afresh),
         cmocka_unit_test(a_crowd_of_light_tasks_leaves_places_for_heavy_ones),

@@ -60,7 +60,7 @@ static void stall(struct world *world, double seconds, bool own_round)
     char comm[] = "<db>", cgroup[] = "/db.service";
 
     timeline_add_stall(&world->timeline,
-                       &(struct stall){ world->time - 1, seconds, 42, 9, 0, "compaction",
+                       &(struct stall){ world->time - 1, seconds, 42, 9, 0, KIND_COMPACTION,
                                         "complete", comm, cgroup },
                        own_round);
 }
