@@ -1,5 +1,6 @@
 #include "lib/child.h"
 
+#include <assert.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <spawn.h>
@@ -85,7 +86,7 @@ static int on_output(sd_event_source *source, int fd, uint32_t events, void *dat
     return 0;
 }
 
-static void forget(struct child *child)
+static void release(struct child *child)
 {
     child->exit = sd_event_source_disable_unref(child->exit);
     child->output = sd_event_source_disable_unref(child->output);
@@ -104,7 +105,7 @@ static int on_exited(sd_event_source *source, const siginfo_t *info, void *data)
     (void)source;
     while (read_messages(child))
         continue;
-    forget(child);
+    release(child);
     if (exited)
         FORMAT(how, "it exited with status %d", info->si_status);
     else if (child->late)
@@ -125,12 +126,13 @@ static void give_up(void *data)
     struct child *child = data;
 
     child->unreaped = child->pid;
-    forget(child);
+    release(child);
     child->on_end(child->data, CHILD_LATE, "it was killed, and has not ended");
 }
 
 void child_kill(struct child *child)
 {
+    assert(child->pid > 0);
     kill(child->pid, SIGKILL);
     timer_set(&child->deadline, sd_event_source_get_event(child->exit), TIME_TO_DIE, give_up,
               child);
@@ -175,8 +177,14 @@ void child_stop(struct child *child)
     if (!child->pid)
         return;
     kill(child->pid, SIGKILL);
-    waitpid(child->pid, NULL, 0);
-    forget(child);
+    for (double end = monotonic() + TIME_TO_DIE; waitpid(child->pid, NULL, WNOHANG) == 0;
+         usleep(10000)) {
+        if (monotonic() > end) {
+            log_message(LOG_WARNING, "child %d was killed, and has not ended", child->pid);
+            break;
+        }
+    }
+    release(child);
 }
 
 void child_enter(const char *name, unsigned keep)
@@ -193,6 +201,7 @@ void child_enter(const char *name, unsigned keep)
     }
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     prctl(PR_SET_NAME, name);
+    prctl(PR_SET_THP_DISABLE, 0, 0, 0, 0); /* inherited from the daemon */
 
     /* A daemon that died before the request has closed the pipe. */
     if (poll(&parent, 1, 0) > 0)

@@ -23,7 +23,7 @@ struct child {
     pid_t pid;      /* 0 unless it runs */
     pid_t unreaped; /* an earlier one that outlived its SIGKILL */
     int fd;
-    bool late;
+    bool late; /* it has passed its deadline */
     struct text unread;
     sd_event_source *output, *exit;
     struct timer deadline;
@@ -37,7 +37,7 @@ int child_start(struct child *child, sd_event *loop, const char *const *argument
 /* Kills a running child. on_end follows within seconds, whether it has died or not. */
 void child_kill(struct child *child);
 
-/* For shutdown: kills it if it runs and waits for it, without calling on_end. */
+/* For shutdown: kills it if it runs and waits some seconds for it, without calling on_end. */
 void child_stop(struct child *child);
 
 /* Starts thpmon at our log level, with its standard output on a pipe. Returns the pid or a negative
