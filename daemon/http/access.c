@@ -72,17 +72,19 @@ static bool check_pem(const struct access *access, const struct settings *settin
 {
     gnutls_datum_t certificate = datum(&access->certificate), key = datum(&access->key);
     gnutls_datum_t authorities = datum(&access->authorities);
-    gnutls_certificate_credentials_t trial;
+    gnutls_certificate_credentials_t credentials;
     int paired, trusted = 1;
 
-    if (gnutls_certificate_allocate_credentials(&trial) < 0)
+    if (gnutls_certificate_allocate_credentials(&credentials) < 0)
         return log_error(false, "cannot set up TLS");
-    paired = gnutls_certificate_set_x509_key_mem(trial, &certificate, &key, GNUTLS_X509_FMT_PEM);
+    paired =
+        gnutls_certificate_set_x509_key_mem(credentials, &certificate, &key, GNUTLS_X509_FMT_PEM);
     if (paired >= 0)
-        warn_if_expired(trial, settings->tls_certificate);
+        warn_if_expired(credentials, settings->tls_certificate);
     if (*settings->tls_client_ca)
-        trusted = gnutls_certificate_set_x509_trust_mem(trial, &authorities, GNUTLS_X509_FMT_PEM);
-    gnutls_certificate_free_credentials(trial);
+        trusted =
+            gnutls_certificate_set_x509_trust_mem(credentials, &authorities, GNUTLS_X509_FMT_PEM);
+    gnutls_certificate_free_credentials(credentials);
     if (paired < 0)
         return log_error(false, "%s and %s are not a PEM certificate and its unencrypted key: %s",
                          settings->tls_certificate, settings->tls_key, gnutls_strerror(paired));

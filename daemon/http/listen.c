@@ -4,39 +4,19 @@
 #include <netdb.h>
 #include <systemd/sd-daemon.h>
 
+#include "daemon/settings/address.h"
 #include "lib/log.h"
-#include "lib/parse.h"
 
-int address_parse(const char *text, struct address *address)
-{
-    static const char allowed[] =
-        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789.-_%:";
-    const char *colon = strrchr(text, ':');
-    bool bracketed = colon && *text == '[' && colon[-1] == ']';
-    size_t length = colon ? (size_t)(colon - text) - 2 * bracketed : 0;
-    uint64_t port;
-
-    if (!colon || length >= sizeof address->host || parse_count(colon + 1, &port) < 0 ||
-        port > 65535)
-        return -EBADMSG;
-    FORMAT(address->host, "%.*s", (int)length, text + bracketed);
-    FORMAT(address->port, "%u", (unsigned)port);
-    return strspn(address->host, allowed) == length &&
-                   bracketed == (strchr(address->host, ':') != NULL)
-               ? 0
-               : -EBADMSG;
-}
-
-static int listen_on(struct listeners *listeners, const struct addrinfo *at, bool one_of_several)
+static int listen_on(struct listeners *listeners, const struct addrinfo *at, bool ipv6_only)
 {
     CLEANUP(close_fd) int fd = socket(at->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    const int yes = 1, alone = one_of_several;
+    const int yes = 1, only = ipv6_only;
 
     if (listeners->count == MAX_LISTENERS)
         return -E2BIG;
     if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &yes, sizeof yes) < 0 ||
         (at->ai_family == AF_INET6 &&
-         setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &alone, sizeof alone) < 0) ||
+         setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &only, sizeof only) < 0) ||
         bind(fd, at->ai_addr, at->ai_addrlen) < 0 || listen(fd, SOMAXCONN) < 0)
         return -errno;
     listeners->fd[listeners->count++] = fd;
@@ -52,21 +32,21 @@ static const char *open_address(struct listeners *listeners, const char *text, b
     size_t before = listeners->count;
     struct address address = { 0 };
     struct addrinfo *found;
-    bool absent = true;
+    bool tolerable = true;
     int r;
 
     address_parse(text, &address);
     r = getaddrinfo(*address.host ? address.host : NULL, address.port, &hints, &found);
     if (r != 0)
         return gai_strerror(r);
-    for (const struct addrinfo *at = found; at && absent; at = at->ai_next) {
+    for (const struct addrinfo *at = found; at && tolerable; at = at->ai_next) {
         r = listen_on(listeners, at, one_of_several || found->ai_next);
-        absent = r == 0 || r == -EAFNOSUPPORT || r == -EADDRNOTAVAIL;
+        tolerable = r == 0 || r == -EAFNOSUPPORT || r == -EADDRNOTAVAIL;
     }
     freeaddrinfo(found);
     if (r == -E2BIG)
         return "more than 16 addresses";
-    return absent && listeners->count > before ? NULL : strerror(-r);
+    return tolerable && listeners->count > before ? NULL : strerror(-r);
 }
 
 /* Port 0 is a new port each time. */
@@ -81,7 +61,7 @@ static bool is_repeat(const struct list *addresses, size_t at)
     return first < at && !streq(address.port, "0");
 }
 
-static void announce(int fd, const char *scheme)
+static void log_address(int fd, const char *scheme)
 {
     struct sockaddr_storage bound = { 0 };
     socklen_t length = sizeof bound;
@@ -120,7 +100,7 @@ bool listeners_open(struct listeners *listeners, const struct list *addresses, c
             return log_error(false, "cannot listen on %s: %s", addresses->item[i], cause);
     }
     for (size_t i = 0; i < listeners->count; i++)
-        announce(listeners->fd[i], scheme);
+        log_address(listeners->fd[i], scheme);
     return true;
 }
 

@@ -1,5 +1,4 @@
-/* From a request to its reply: limits, credentials, headers and encoding. */
-#include "daemon/http/routes.h"
+/* From a request to its reply: limits, credentials, routing, headers and encoding. */
 #include "daemon/http/web.h"
 
 #define BODY_LIMIT (8 * KIB) /* no route reads one */
@@ -32,8 +31,7 @@ static enum MHD_Result send_reply(struct web *web, const struct exchange *exchan
             MHD_add_response_header(response, headers[i].name, headers[i].value);
     queued = MHD_queue_response(exchange->connection, exchange->status, response);
     MHD_destroy_response(response);
-    client->answering = true;
-    client->since = monotonic();
+    web_set_state(web, client, CLIENT_REPLYING);
     return queued;
 }
 
@@ -50,9 +48,9 @@ static bool refuse_oversized(struct exchange *exchange)
     return exchange->status != MHD_HTTP_OK;
 }
 
-static bool refuse_stranger(const struct access *access, struct exchange *exchange)
+static bool refuse_unauthorized(const struct access *access, struct exchange *exchange)
 {
-    if (streq(exchange->path, OPEN_PATH))
+    if (streq(exchange->path, HEALTH_PATH))
         return false;
     if (!access_trusts_certificate(access, exchange->connection)) {
         reply_error(exchange, MHD_HTTP_FORBIDDEN, "a trusted client certificate is needed");
@@ -63,15 +61,52 @@ static bool refuse_stranger(const struct access *access, struct exchange *exchan
     return exchange->status != MHD_HTTP_OK;
 }
 
+static void get_health(struct exchange *exchange)
+{
+    text_put(exchange->body, "thpmon is running.\n");
+}
+
+static const struct route *find_route(const struct route *routes, const char *path)
+{
+    static const struct route health = { HEALTH_PATH, get_health };
+
+    for (; routes->path; routes++)
+        if (streq(routes->path, path))
+            return routes;
+    return streq(path, HEALTH_PATH) ? &health : NULL;
+}
+
+static void dispatch(const struct route *routes, struct exchange *exchange, const char *method)
+{
+    const struct route *route = find_route(routes, exchange->path);
+
+    if (!route) {
+        CLEANUP(text_free) struct text paths = { 0 };
+
+        for (route = routes; route->path; route++)
+            text_printf(&paths, "%s, ", route->path);
+        reply_error(exchange, MHD_HTTP_NOT_FOUND, "no such path: try %s" HEALTH_PATH, paths.data);
+    } else if (streq(method, "GET") || streq(method, "HEAD")) {
+        route->get(exchange);
+    } else if (streq(method, "POST") && route->post) {
+        route->post(exchange);
+    } else {
+        exchange->header =
+            (struct header){ "Allow", route->post ? "GET, HEAD, POST" : "GET, HEAD" };
+        reply_error(exchange, MHD_HTTP_METHOD_NOT_ALLOWED, "this path takes %s",
+                    exchange->header.value);
+    }
+}
+
 /* Called for the head, for each piece of a body, and at the end. A reply to the head alone would
  * close the connection, which suits only a refusal. */
-enum MHD_Result web_answer(void *data, struct MHD_Connection *connection, const char *path,
-                           const char *method, const char *version, const char *upload,
-                           size_t *upload_size, void **request)
+enum MHD_Result web_on_request(void *data, struct MHD_Connection *connection, const char *path,
+                               const char *method, const char *version, const char *upload,
+                               size_t *upload_size, void **request)
 {
     struct web *web = data;
     struct client *client = client_of(connection);
-    struct exchange exchange = { .daemon = web->daemon,
+    struct exchange exchange = { .data = web->data,
                                  .connection = connection,
                                  .path = path,
                                  .status = MHD_HTTP_OK,
@@ -84,6 +119,8 @@ enum MHD_Result web_answer(void *data, struct MHD_Connection *connection, const 
     if (!*request) {
         *request = client;
         client->received = 0;
+        if (client->state == CLIENT_IDLE) /* a pipelined request, which was read with the last */
+            web_set_state(web, client, CLIENT_REQUESTING);
         return refuse_oversized(&exchange) ? send_reply(web, &exchange) : MHD_YES;
     }
     if (*upload_size) {
@@ -91,21 +128,17 @@ enum MHD_Result web_answer(void *data, struct MHD_Connection *connection, const 
         *upload_size = 0;
         return client->received > BODY_LIMIT ? MHD_NO : MHD_YES;
     }
-    if (!refuse_stranger(&web->access, &exchange))
-        route(&exchange, method);
+    if (!refuse_unauthorized(&web->access, &exchange))
+        dispatch(web->routes, &exchange, method);
     return send_reply(web, &exchange);
 }
 
-void web_answered(void *data, struct MHD_Connection *connection, void **request,
-                  enum MHD_RequestTerminationCode how)
+void web_on_completed(void *data, struct MHD_Connection *connection, void **request,
+                      enum MHD_RequestTerminationCode how)
 {
-    struct client *client = client_of(connection);
-
-    (void)data;
     (void)request;
     (void)how;
-    client->answering = false;
-    client->since = monotonic();
+    web_set_state(data, client_of(connection), CLIENT_IDLE);
 }
 
 /* Decoded, "/metrics%00x" would pass for "/metrics". */

@@ -3,45 +3,61 @@
  * epoll mode, libmicrohttpd spins for as long as a TLS handshake waits for the client. */
 #include "daemon/http/web.h"
 
+#include <assert.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/resource.h>
+
 #include "lib/log.h"
 
-#define PATIENCE 10.0    /* seconds for a whole request, and again for taking the reply */
-#define ANSWER_GRACE 2.0 /* so long a client that is being answered counts as younger */
+#define REQUEST_TIMEOUT 10.0 /* seconds for a whole request, and again for taking the reply */
+#define REPLY_GRACE 2.0      /* a client that is taking a reply counts as so much younger */
+#define NEWCOMER_GRACE 0.5   /* for a first request, where descriptors are scarce */
 #define ACCEPT_PAUSE 0.1
+#define SPARE_DESCRIPTORS 12 /* for two children, a file being read, the self-check, sd_notify */
 #define CONNECTION_MEMORY (HEAD_LIMIT + 8 * KIB) /* the head, its index, and the reply's head */
 #define TLS_VERSIONS "NORMAL:-VERS-ALL:+VERS-TLS1.3:+VERS-TLS1.2"
 
-static void dismiss(struct client *client)
+static void disconnect(struct client *client)
 {
     shutdown(client->fd, SHUT_RDWR);
-    client->dismissed = true;
+    client->shut_down = true;
 }
 
-/* Tells the loop what each connection waits for now. */
-static void watch(struct web *web)
+/* Serves the connections in the two sets, and tells the loop what each waits for next. */
+static void serve(struct web *web, const fd_set *readable, const fd_set *writable)
 {
     fd_set reading = { 0 }, writing = { 0 }, failing = { 0 };
+    struct client *client, *end = web->clients + LENGTH(web->clients);
     MHD_UNSIGNED_LONG_LONG wait;
 
+    for (client = web->clients; client < end; client++)
+        if (client->connection && client->state == CLIENT_IDLE && FD_ISSET(client->fd, readable))
+            web_set_state(web, client, CLIENT_REQUESTING);
+    MHD_run_from_select(web->server, readable, writable, &failing);
     MHD_get_fdset(web->server, &reading, &writing, &failing, NULL);
-    for (struct client *client = web->clients; client < web->clients + MAX_CONNECTIONS; client++)
+    for (client = web->clients; client < end; client++)
         if (client->connection)
-            sd_event_source_set_io_events(client->activity,
+            sd_event_source_set_io_events(client->io,
                                           (FD_ISSET(client->fd, &reading) ? EPOLLIN : 0) |
                                               (FD_ISSET(client->fd, &writing) ? EPOLLOUT : 0));
 
     /* What TLS has buffered does not show on a descriptor. */
     if (MHD_get_timeout(web->server, &wait) == MHD_YES && wait == 0)
-        sd_event_source_set_enabled(web->backlog, SD_EVENT_ONESHOT);
+        sd_event_source_set_enabled(web->buffered, SD_EVENT_ONESHOT);
 }
 
 static void serve_all(struct web *web)
 {
-    MHD_run(web->server);
-    watch(web);
+    fd_set readable = { 0 }, writable = { 0 }, failed = { 0 };
+    int highest = -1;
+
+    MHD_get_fdset(web->server, &readable, &writable, &failed, &highest);
+    if (select(highest + 1, &readable, &writable, NULL, &(struct timeval){ 0 }) >= 0)
+        serve(web, &readable, &writable);
 }
 
-static int on_backlog(sd_event_source *source, void *web)
+static int on_buffered(sd_event_source *source, void *web)
 {
     (void)source;
     serve_all(web);
@@ -49,60 +65,88 @@ static int on_backlog(sd_event_source *source, void *web)
 }
 
 /* One connection at a time, so that timers and signals get their turn under load. */
-static int on_activity(sd_event_source *source, int fd, uint32_t events, void *data)
+static int on_client_io(sd_event_source *source, int fd, uint32_t events, void *web)
 {
-    struct web *web = data;
-    fd_set readable = { 0 }, writable = { 0 }, failed = { 0 };
+    fd_set readable = { 0 }, writable = { 0 };
 
     (void)source;
     if (events & ~EPOLLOUT)
         FD_SET(fd, &readable);
     if (events & ~EPOLLIN)
         FD_SET(fd, &writable);
-    MHD_run_from_select(web->server, &readable, &writable, &failed);
-    watch(web);
+    serve(web, &readable, &writable);
     return 0;
 }
 
-static void check_patience(void *data)
+static void on_timeout(void *data);
+
+/* Disconnects a client whose time is over, or makes sure that the timer fires by then. */
+static void enforce_timeout(struct web *web, struct client *client)
+{
+    double now = monotonic();
+    double due =
+        client->since + (client->state == CLIENT_IDLE ? web->idle_timeout : REQUEST_TIMEOUT);
+
+    if (due <= now) {
+        disconnect(client);
+    } else if (due < web->next_timeout) {
+        web->next_timeout = due;
+        timer_set(&web->timeout, web->loop, due - now, on_timeout, web);
+    }
+}
+
+static void on_timeout(void *data)
 {
     struct web *web = data;
-    double now = monotonic(), oldest = INFINITY;
 
-    /* First, so that a request which came while the daemon was stopped is not punished for that. */
+    /* A request that came while the daemon was stopped is not late. */
     serve_all(web);
-    for (struct client *client = web->clients; client < web->clients + MAX_CONNECTIONS; client++) {
-        if (client->connection && now - client->since >= PATIENCE)
-            dismiss(client);
-        else if (client->connection)
-            oldest = fmin(oldest, client->since);
-    }
-    web->patience_set = isfinite(oldest);
-    if (web->patience_set)
-        timer_set(&web->patience, web->daemon->loop, oldest + PATIENCE - now, check_patience, web);
+    web->next_timeout = INFINITY;
+    for (size_t i = 0; i < LENGTH(web->clients); i++)
+        if (web->clients[i].connection)
+            enforce_timeout(web, &web->clients[i]);
+}
+
+void web_set_state(struct web *web, struct client *client, enum client_state state)
+{
+    client->state = state;
+    client->since = monotonic();
+    enforce_timeout(web, client);
 }
 
 static struct client *free_slot(struct web *web)
 {
-    for (struct client *client = web->clients; client < web->clients + MAX_CONNECTIONS; client++)
-        if (!client->connection)
-            return client;
+    for (size_t i = 1; i <= web->capacity; i++)
+        if (!web->clients[i].connection)
+            return &web->clients[i];
     return NULL;
 }
 
-static void dismiss_oldest(struct web *web)
+static double eviction_order(const struct client *client)
 {
+    return client->since + (client->state == CLIENT_REPLYING ? REPLY_GRACE : 0);
+}
+
+/* Returns false if no client may go yet. With few slots, an ordinary burst of clients would
+ * evict one another before their requests arrive, so there newcomers are spared. */
+static bool evict_oldest(struct web *web)
+{
+    double spared_after = web->capacity < MAX_CONNECTIONS ? monotonic() - NEWCOMER_GRACE : INFINITY;
     struct client *oldest = NULL;
 
-    for (struct client *client = web->clients; client < web->clients + MAX_CONNECTIONS; client++) {
-        if (client->connection && client->dismissed)
-            return;
-        if (client->connection && (!oldest || client->since + client->answering * ANSWER_GRACE <
-                                                  oldest->since + oldest->answering * ANSWER_GRACE))
+    for (struct client *client = web->clients + 1; client <= web->clients + web->capacity;
+         client++) {
+        if (!client->connection)
+            continue;
+        if (client->shut_down)
+            return true;
+        if (client->connected < spared_after &&
+            (!oldest || eviction_order(client) < eviction_order(oldest)))
             oldest = client;
     }
     if (oldest)
-        dismiss(oldest);
+        disconnect(oldest);
+    return oldest;
 }
 
 static void on_connection(void *data, struct MHD_Connection *connection, void **context,
@@ -112,57 +156,109 @@ static void on_connection(void *data, struct MHD_Connection *connection, void **
     struct client *client = *context;
 
     if (code == MHD_CONNECTION_NOTIFY_CLOSED) {
-        client->activity = sd_event_source_disable_unref(client->activity);
+        client->io = sd_event_source_disable_unref(client->io);
         client->connection = NULL;
         return;
     }
-    client = *context = free_slot(web);
+    client = *context = web->adding;
+    assert(!client->connection);
     *client = (struct client){
         .connection = connection,
         .fd = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd,
-        .since = monotonic(),
+        .connected = monotonic(),
     };
-    if (sd_event_add_io(web->daemon->loop, &client->activity, client->fd, EPOLLIN, on_activity,
-                        web) < 0)
-        dismiss(client);
-    if (!web->patience_set)
-        timer_set(&web->patience, web->daemon->loop, PATIENCE, check_patience, web);
-    web->patience_set = true;
+    web_set_state(web, client, CLIENT_REQUESTING);
+    if (sd_event_add_io(web->loop, &client->io, client->fd, EPOLLIN, on_client_io, web) < 0)
+        disconnect(client);
 }
 
-static void resume_accepting(void *data)
+/* Takes over the descriptor. From 1.0, libmicrohttpd only queues it until the next run. */
+static void add_client(struct web *web, struct client *slot, int fd,
+                       const struct sockaddr_storage *peer, socklen_t length)
 {
-    struct web *web = data;
+    const fd_set none = { 0 };
 
-    for (size_t i = 0; i < web->listeners.count; i++)
-        sd_event_source_set_enabled(web->accepting[i], SD_EVENT_ON);
+    web->adding = slot;
+    MHD_add_connection(web->server, fd, (const struct sockaddr *)peer, length);
+    serve(web, &none, &none);
 }
 
-static int on_knock(sd_event_source *source, int listener, uint32_t events, void *data)
+int web_connect(struct web *web)
 {
-    struct web *web = data;
+    const struct sockaddr_storage peer = { .ss_family = AF_UNIX };
+    int ends[2];
+
+    if (web->clients[0].connection)
+        serve_all(web);
+    if (web->clients[0].connection)
+        return -EBUSY;
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, ends) < 0)
+        return -errno;
+    add_client(web, &web->clients[0], ends[0], &peer, sizeof peer.ss_family);
+    return ends[1];
+}
+
+/* Returns false if accepting should pause, since the socket stays readable. */
+static bool accept_client(struct listener_watch *watch)
+{
+    struct web *web = watch->web;
     struct sockaddr_storage peer = { 0 };
     socklen_t length = sizeof peer;
     int fd;
 
-    (void)events;
     if (!free_slot(web))
         serve_all(web); /* some may have left, or sent their request, since the last look */
-    if (!free_slot(web)) {
-        dismiss_oldest(web);
-        return 0;
-    }
-    fd = accept4(listener, (struct sockaddr *)&peer, &length, SOCK_CLOEXEC | SOCK_NONBLOCK);
-    if (fd >= 0) {
-        MHD_add_connection(web->server, fd, (struct sockaddr *)&peer, length);
-        serve_all(web); /* from libmicrohttpd 1.0, a connection is only queued until a run */
-    } else if (errno != EAGAIN && errno != ECONNABORTED) {
-        /* Out of descriptors or memory. The listener stays readable, and would spin the loop. */
-        dismiss_oldest(web);
+    if (!free_slot(web))
+        return evict_oldest(web);
+    fd = accept4(sd_event_source_get_io_fd(watch->io), (struct sockaddr *)&peer, &length,
+                 SOCK_CLOEXEC | SOCK_NONBLOCK);
+    watch->behind = fd < 0 && errno != EAGAIN && errno != ECONNABORTED;
+    if (fd >= 0)
+        add_client(web, free_slot(web), fd, &peer, length);
+    else if (errno == EMFILE || errno == ENFILE || errno == ENOBUFS || errno == ENOMEM)
+        evict_oldest(web);
+    return !watch->behind;
+}
+
+static void resume_accepting(void *data);
+
+static int on_listener_io(sd_event_source *source, int fd, uint32_t events, void *data)
+{
+    struct listener_watch *watch = data;
+
+    (void)fd;
+    if (events & EPOLLHUP || !accept_client(watch)) {
         sd_event_source_set_enabled(source, SD_EVENT_OFF);
-        timer_set(&web->resume, web->daemon->loop, ACCEPT_PAUSE, resume_accepting, web);
+        timer_set(&watch->web->resume, watch->web->loop, ACCEPT_PAUSE, resume_accepting,
+                  watch->web);
     }
     return 0;
+}
+
+/* One accept shows whether a socket works even while no client waits. */
+static void resume_accepting(void *data)
+{
+    struct web *web = data;
+
+    for (size_t i = 0; i < web->listeners.count; i++) {
+        sd_event_source_set_enabled(web->watches[i].io, SD_EVENT_ON);
+        if (web->watches[i].behind && free_slot(web))
+            on_listener_io(web->watches[i].io, web->listeners.fd[i], EPOLLIN, &web->watches[i]);
+    }
+}
+
+bool web_is_accepting(struct web *web)
+{
+    bool accepting = true;
+
+    for (size_t i = 0; i < web->listeners.count; i++) {
+        struct pollfd listener = { .fd = web->listeners.fd[i], .events = POLLIN };
+
+        poll(&listener, 1, 0);
+        accepting = accepting && !web->watches[i].behind && !(listener.revents & ~POLLIN);
+        web->watches[i].behind |= listener.revents == POLLIN;
+    }
+    return accepting;
 }
 
 static struct MHD_Daemon *start_server(struct web *web)
@@ -180,9 +276,9 @@ static struct MHD_Daemon *start_server(struct web *web)
 
     /* clang-format off */
     return MHD_start_daemon(MHD_USE_NO_LISTEN_SOCKET | (tls ? MHD_USE_TLS : 0),
-                            0, NULL, NULL, web_answer, web,
+                            0, NULL, NULL, web_on_request, web,
                             MHD_OPTION_NOTIFY_CONNECTION, on_connection, web,
-                            MHD_OPTION_NOTIFY_COMPLETED, web_answered, web,
+                            MHD_OPTION_NOTIFY_COMPLETED, web_on_completed, web,
                             MHD_OPTION_UNESCAPE_CALLBACK, web_unescape, web,
                             MHD_OPTION_CONNECTION_MEMORY_LIMIT, CONNECTION_MEMORY,
                             MHD_OPTION_ARRAY, tls_options,
@@ -190,53 +286,74 @@ static struct MHD_Daemon *start_server(struct web *web)
     /* clang-format on */
 }
 
-static int start_web(struct daemon *daemon)
+int web_open(struct web *web, sd_event *loop, const struct settings *settings,
+             const struct route *routes, void *data)
 {
-    struct web *web = daemon->web = check_alloc(calloc(1, sizeof *web));
     int r;
 
-    web->daemon = daemon;
-    if (!access_load(&web->access, daemon->settings))
+    *web = (struct web){ .loop = loop,
+                         .routes = routes,
+                         .data = data,
+                         .idle_timeout = settings->idle_timeout,
+                         .next_timeout = INFINITY };
+    if (!access_load(&web->access, settings))
         return EXIT_USAGE;
     web->server = start_server(web);
     if (!web->server)
         return log_error(1, "cannot start libmicrohttpd");
-    if (!listeners_open(&web->listeners, &daemon->settings->listen_addresses,
+    if (!listeners_open(&web->listeners, &settings->listen_addresses,
                         web->access.certificate.length ? "https" : "http"))
         return 1;
-    r = sd_event_add_defer(daemon->loop, &web->backlog, on_backlog, web);
+    r = sd_event_add_defer(loop, &web->buffered, on_buffered, web);
 
     /* Armed again and again at the usual priority, it would keep every other source waiting. */
     if (r >= 0)
-        r = sd_event_source_set_priority(web->backlog, SD_EVENT_PRIORITY_IDLE);
-    for (size_t i = 0; r >= 0 && i < web->listeners.count; i++)
-        r = sd_event_add_io(daemon->loop, &web->accepting[i], web->listeners.fd[i], EPOLLIN,
-                            on_knock, web);
+        r = sd_event_source_set_priority(web->buffered, SD_EVENT_PRIORITY_IDLE);
+    for (size_t i = 0; r >= 0 && i < web->listeners.count; i++) {
+        web->watches[i] = (struct listener_watch){ .web = web, .behind = true };
+        r = sd_event_add_io(loop, &web->watches[i].io, web->listeners.fd[i], EPOLLIN,
+                            on_listener_io, &web->watches[i]);
+    }
 
     /* The first timer takes a descriptor, which must not wait until there are none. */
-    timer_set(&web->resume, daemon->loop, 0, resume_accepting, web);
+    timer_set(&web->resume, loop, 0, resume_accepting, web);
     return r < 0 ? log_error(1, "cannot watch the sockets: %s", strerror(-r)) : 0;
 }
 
-static void stop_web(struct daemon *daemon)
+/* The cache of kernel files may take any descriptor in the lower half of the limit. */
+static size_t count_free_descriptors(size_t enough)
 {
-    struct web *web = daemon->web;
+    struct rlimit limit = { 0 };
+    size_t count = 0;
 
-    if (!web)
-        return;
-    for (size_t i = 0; i < web->listeners.count; i++)
-        sd_event_source_disable_unref(web->accepting[i]);
-    sd_event_source_disable_unref(web->backlog);
-    timer_cancel(&web->patience);
-    timer_cancel(&web->resume);
+    getrlimit(RLIMIT_NOFILE, &limit);
+    for (rlim_t fd = limit.rlim_cur / 2; fd < limit.rlim_cur && count < enough; fd++)
+        count += fcntl((int)fd, F_GETFD) < 0;
+    return count;
+}
+
+void web_start(struct web *web)
+{
+    size_t available = count_free_descriptors(SPARE_DESCRIPTORS + MAX_CONNECTIONS);
+
+    web->capacity = available > SPARE_DESCRIPTORS ? available - SPARE_DESCRIPTORS : 1;
+    if (web->capacity < MAX_CONNECTIONS)
+        log_message(LOG_WARNING, "the limit on open files leaves room for %zu of %d connections",
+                    web->capacity, MAX_CONNECTIONS);
+    resume_accepting(web);
+}
+
+void web_close(struct web *web)
+{
     if (web->server)
         MHD_stop_daemon(web->server);
+    for (size_t i = 0; i < web->listeners.count; i++)
+        sd_event_source_disable_unref(web->watches[i].io);
+    sd_event_source_disable_unref(web->buffered);
+    timer_cancel(&web->timeout);
+    timer_cancel(&web->resume);
     listeners_close(&web->listeners);
     access_free(&web->access);
     gzip_free(&web->gzip);
     text_free(&web->body);
-    free(web);
-    daemon->web = NULL;
 }
-
-const struct part web_part = { .privileged = true, .start = start_web, .stop = stop_web };

@@ -1,43 +1,84 @@
-/* What the two halves of the web server share: web.c has the connections, request.c the requests.
- */
+/* The HTTP server: web.c has the connections, request.c the requests. */
 #pragma once
 
 #include <microhttpd.h>
 
 #include "daemon/http/access.h"
+#include "daemon/http/exchange.h"
 #include "daemon/http/gzip.h"
 #include "daemon/http/listen.h"
-#include "daemon/serve/daemon.h"
+#include "lib/timer.h"
+
+/* Binds the sockets and reads the secrets. Returns 0, or logs why not and returns an exit status.
+ * Close it either way. `data` is for the handlers. */
+struct web;
+int web_open(struct web *web, sd_event *loop, const struct settings *settings,
+             const struct route *routes, void *data);
+
+/* Starts to accept clients. Call it when all else has opened its descriptors: the connections get
+ * what the limit on open files leaves. */
+void web_start(struct web *web);
+void web_close(struct web *web);
+
+/* The rest is private to this directory. */
 
 #define MAX_CONNECTIONS 64
 #define HEAD_LIMIT (8 * KIB)
+#define HEALTH_PATH "/-/healthy" /* the one path that needs no credentials */
+
+enum client_state {
+    CLIENT_REQUESTING, /* new, or in the middle of a request */
+    CLIENT_REPLYING,
+    CLIENT_IDLE /* between requests */
+};
 
 struct client {
     struct MHD_Connection *connection; /* NULL for a free slot */
     int fd;
-    sd_event_source *activity;
-    double since;    /* when it began to wait for a request, or to be answered */
-    bool answering;  /* it has sent a complete request */
-    bool dismissed;  /* shut down, and not yet closed */
-    size_t received; /* bytes of this request's body */
+    sd_event_source *io;
+    enum client_state state;
+    double connected, since; /* when it was accepted, and when it entered its state */
+    bool shut_down;          /* by us; libmicrohttpd has yet to close it */
+    size_t received;         /* bytes of this request's body */
+};
+
+struct listener_watch {
+    struct web *web;
+    sd_event_source *io;
+    bool behind; /* a client has waited, or accept has failed, and none was accepted since */
 };
 
 struct web {
-    struct daemon *daemon;
+    sd_event *loop;
+    const struct route *routes;
+    void *data;
+    double idle_timeout;
     struct access access;
     struct listeners listeners;
+    struct listener_watch watches[MAX_LISTENERS];
     struct MHD_Daemon *server;
-    sd_event_source *accepting[MAX_LISTENERS], *backlog;
-    struct timer patience, resume;
-    bool patience_set;
-    struct client clients[MAX_CONNECTIONS];
+    sd_event_source *buffered;
+    struct timer timeout, resume;
+    double next_timeout;                        /* when `timeout` fires; infinite if it is unset */
+    size_t capacity;                            /* connections, without the self-check's */
+    struct client clients[1 + MAX_CONNECTIONS]; /* the first is the self-check's */
+    struct client *adding;                      /* the slot for on_connection */
     struct text body;
     struct gzip gzip;
 };
 
-enum MHD_Result web_answer(void *data, struct MHD_Connection *connection, const char *path,
-                           const char *method, const char *version, const char *upload,
-                           size_t *upload_size, void **request);
-void web_answered(void *data, struct MHD_Connection *connection, void **request,
-                  enum MHD_RequestTerminationCode how);
+void web_set_state(struct web *web, struct client *client, enum client_state state);
+
+/* For the self-check: our end of a new connection to the server, or a negative errno. */
+int web_connect(struct web *web);
+
+/* False if a listening socket is broken, or has had a client waiting since the last call. */
+bool web_is_accepting(struct web *web);
+
+/* libmicrohttpd's callbacks. */
+enum MHD_Result web_on_request(void *data, struct MHD_Connection *connection, const char *path,
+                               const char *method, const char *version, const char *upload,
+                               size_t *upload_size, void **request);
+void web_on_completed(void *data, struct MHD_Connection *connection, void **request,
+                      enum MHD_RequestTerminationCode how);
 size_t web_unescape(void *data, struct MHD_Connection *connection, char *text);

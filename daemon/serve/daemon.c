@@ -3,20 +3,22 @@
 #include "daemon/serve/daemon.h"
 
 #include <malloc.h>
+#include <sys/prctl.h>
 #include <systemd/sd-daemon.h>
 
 #include "daemon/cli/command.h"
 #include "daemon/serve/judge.h"
+#include "daemon/serve/routes.h"
 #include "daemon/serve/timeline.h"
 #include "daemon/serve/tracing.h"
 #include "lib/log.h"
 #include "lib/privileges.h"
 
-extern const struct part web_part, tracing_part, cgroups_part, rounds_part;
+#define SELF_CHECK_INTERVAL 10.0 /* seconds, without a watchdog and until the first passes */
 
-/* In the order of starting. A port in use is then the first and only thing said. */
-static const struct part *const parts[] = { &web_part,    &tracing_part, &cgroups_part,
-                                            &rounds_part, &judge_part,   &timeline_part };
+/* In the order of starting. */
+static const struct part *const parts[] = { &tracing_part, &cgroups_part, &rounds_part, &judge_part,
+                                            &timeline_part };
 
 const struct snapshot *daemon_collect(struct daemon *daemon, const char *scraper)
 {
@@ -68,13 +70,17 @@ static void reload(struct daemon *daemon)
     log_message(LOG_INFO, "reloaded; changed:%s", applied.length ? applied.data : " nothing");
 }
 
-static int on_signal(sd_event_source *source, const struct signalfd_siginfo *info, void *daemon)
+static int on_signal(sd_event_source *source, const struct signalfd_siginfo *info, void *data)
 {
+    struct daemon *daemon = data;
+
     if (info->ssi_signo != SIGHUP)
         return sd_event_exit(sd_event_source_get_event(source), 0);
-    sd_notify(0, "RELOADING=1");
+    if (daemon->ready)
+        sd_notify(0, "RELOADING=1");
     reload(daemon);
-    sd_notify(0, "READY=1");
+    if (daemon->ready)
+        sd_notify(0, "READY=1");
     return 0;
 }
 
@@ -93,8 +99,6 @@ static int open_loop(struct daemon *daemon)
         sigprocmask(SIG_BLOCK, &blocked, NULL);
         r = sd_event_add_signal(daemon->loop, NULL, handled[i], on_signal, daemon);
     }
-    if (r >= 0)
-        r = sd_event_set_watchdog(daemon->loop, true);
     return r < 0 ? log_error(1, "cannot set up the event loop: %s", strerror(-r)) : 0;
 }
 
@@ -116,15 +120,40 @@ static int drop_privileges(const struct daemon *daemon)
     return r < 0 ? log_error(1, "cannot drop capabilities: %s", strerror(-r)) : 0;
 }
 
+/* Readiness and the watchdog's keep-alive both mean that a request was just answered. */
+static void on_self_check_passed(void *data)
+{
+    struct daemon *daemon = data;
+
+    if (!daemon->ready) {
+        log_message(LOG_INFO, "version " PACKAGE_VERSION " is ready");
+        sd_notify(0, "READY=1");
+        daemon->ready = true;
+    }
+    if (sd_watchdog_enabled(0, NULL) > 0)
+        sd_notify(0, "WATCHDOG=1");
+    else
+        self_check_stop(&daemon->self_check);
+}
+
 static int run_loop(struct daemon *daemon)
 {
+    uint64_t watchdog; /* microseconds */
     int r;
 
     daemon_collect(daemon, NULL);
     malloc_trim(0);
-    log_message(LOG_INFO, "version " PACKAGE_VERSION " is ready");
-    sd_notify(0, "READY=1");
+    web_start(&daemon->web);
+    daemon->self_check = (struct self_check){
+        .web = &daemon->web,
+        .interval =
+            sd_watchdog_enabled(0, &watchdog) > 0 ? (double)watchdog / 4e6 : SELF_CHECK_INTERVAL,
+        .data = daemon,
+        .on_pass = on_self_check_passed,
+    };
+    self_check_start(&daemon->self_check);
     r = sd_event_loop(daemon->loop);
+    self_check_stop(&daemon->self_check);
     sd_notify(0, "STOPPING=1");
     return r < 0 ? log_error(1, "the event loop failed: %s", strerror(-r)) : 0;
 }
@@ -134,6 +163,8 @@ int daemon_run(const struct settings *settings)
     CLEANUP(free_pointer) struct daemon *daemon = check_alloc(calloc(1, sizeof *daemon));
     int status;
 
+    /* Under `always`, a THP would multiply our memory. child_enter undoes this in the children. */
+    prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
     daemon->current = *settings;
     daemon->settings = &daemon->current;
     daemon->started = wall_clock();
@@ -141,6 +172,8 @@ int daemon_run(const struct settings *settings)
     status = open_host(settings, &daemon->root, &daemon->counters) ? 0 : EXIT_USAGE;
     daemon->counters.on_change = log_collector_change;
     status = status ?: open_loop(daemon);
+    /* Before the parts, so that a port in use is the only thing logged. */
+    status = status ?: web_open(&daemon->web, daemon->loop, settings, daemon_routes, daemon);
     status = status ?: start_parts(daemon, true);
     status = status ?: drop_privileges(daemon);
     status = status ?: start_parts(daemon, false);
@@ -149,6 +182,7 @@ int daemon_run(const struct settings *settings)
     for (size_t i = LENGTH(parts); i--;)
         if (parts[i]->stop)
             parts[i]->stop(daemon);
+    web_close(&daemon->web);
     sd_event_unref(daemon->loop);
     snapshot_free(&daemon->snapshot);
     root_close(&daemon->root);

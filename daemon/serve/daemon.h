@@ -1,6 +1,7 @@
 /* The daemon: one thread on sd-event, made of parts. Nothing that can block runs on it. */
 #pragma once
 
+#include "daemon/http/self_check.h"
 #include "daemon/settings/options.h"
 #include "lib/timer.h"
 #include "probes/counters/counters.h"
@@ -11,13 +12,15 @@ struct daemon {
     struct settings reloaded;
     sd_event *loop;
     double started; /* seconds since 1970 */
+    bool ready;     /* the web server has answered its first self-check */
     bool restart_needed;
     struct root root, self;
     struct counters counters;
     struct snapshot snapshot;
+    struct web web;
+    struct self_check self_check;
 
     /* Each part's own state. NULL while the part is off. */
-    struct web *web;
     struct tracing *tracing;
     struct cgroup_watch *cgroups;
     struct rounds *rounds;
@@ -39,6 +42,8 @@ struct part {
     /* Called even if the part never started. */
     void (*stop)(struct daemon *daemon);
 };
+
+extern const struct part tracing_part, cgroups_part, rounds_part;
 
 /* Runs until SIGTERM or SIGINT, and returns the exit status. */
 int daemon_run(const struct settings *settings);

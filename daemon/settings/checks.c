@@ -1,6 +1,6 @@
 #include "daemon/settings/checks.h"
 
-#include "daemon/http/listen.h"
+#include "daemon/settings/address.h"
 #include "lib/log.h"
 
 bool check_listen_address(const char *value, char error[REASON_SIZE])

@@ -2,6 +2,7 @@
 import contextlib
 import os
 import random
+import re
 import resource
 import signal
 import socket
@@ -108,7 +109,7 @@ def test_it_is_stopped_for_longer_than_every_timeout():
             wait_for(lambda: daemon.metrics().get("thpmon_bench_running"))
             daemon.process.send_signal(signal.SIGSTOP)
             link.sendall(b"GET /metrics HTTP/1.0\r\n\r\n")
-            time.sleep(11)  # the fault itself: longer than a connection may idle
+            time.sleep(11)  # the fault itself: longer than a request may take
             daemon.process.send_signal(signal.SIGCONT)
             assert b"thpmon_build_info" in link.makefile("rb").read()
         wait_for_another_round(daemon)
@@ -129,3 +130,34 @@ def test_a_round_crashes():
         wait_for(crash)
         wait_for_another_round(daemon)
         assert daemon.metrics().get("thpmon_bench_skips_total", reason="killed") == 1
+
+
+@pytest.fixture
+def freezer():
+    """Only the freezer of cgroup v1 holds a process against SIGKILL."""
+    own = re.search(r":freezer:(.*)", Path("/proc/self/cgroup").read_text())
+    group = own and Path(f"/sys/fs/cgroup/freezer{own[1]}/thpmon-test-{os.getpid()}")
+    if not own or not os.access(group.parent, os.W_OK):
+        pytest.skip("needs root and the freezer of cgroup v1")
+    group.mkdir()
+    yield group
+    (group / "freezer.state").write_text("THAWED")
+    wait_for(lambda: not (group / "cgroup.procs").read_text())
+    group.rmdir()
+
+
+@pytest.mark.slow
+def test_shutdown_leaves_a_child_that_outlives_sigkill(freezer):
+    def catch_a_child():
+        for pid in [pid for pid, comm in daemon.children().items() if comm == "thpmon-round"]:
+            with contextlib.suppress(ProcessLookupError):
+                (freezer / "cgroup.procs").write_text(str(pid))
+        return (freezer / "freezer.state").read_text() == "FROZEN\n" and (
+            freezer / "cgroup.procs").read_text().strip()
+
+    (freezer / "freezer.state").write_text("FROZEN")
+    with Daemon(*ROUNDS) as daemon:
+        child = wait_for(catch_a_child)
+        daemon.process.terminate()
+        assert daemon.process.wait(60) == 0
+        assert f"child {child} was killed, and has not ended" in daemon.log

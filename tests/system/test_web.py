@@ -1,6 +1,7 @@
 """The web server's encodings, addresses and limits, and clients that misbehave."""
 import contextlib
 import gzip
+import http.client
 import json
 import os
 import select
@@ -15,9 +16,10 @@ from support.certificates import make_certificates
 from support.harness import Daemon, Metrics, run, wait_for
 from support.load import run_clients
 from support.made_host import make_host
+from support.prometheus import Prometheus, job
 
 QUIET = ["--bench.interval=0", "--no-trace"]
-LIMIT, IDLE_SECONDS = 64, 10
+LIMIT, REQUEST_SECONDS = 64, 10
 REQUEST = b"GET /metrics HTTP/1.1\r\nHost: x\r\n\r\n"
 
 
@@ -48,12 +50,24 @@ def sleeps(daemon):
     return "State:\tS" in Path(f"/proc/{daemon.pid}/status").read_text()
 
 
-def sockets_of(daemon):
-    count = 0
+def socket_names(daemon):
+    names = set()
     for entry in os.scandir(f"/proc/{daemon.pid}/fd"):
         with contextlib.suppress(FileNotFoundError):
-            count += os.readlink(entry).startswith("socket:")
-    return count
+            names.add(os.readlink(entry))
+    return {name for name in names if name.startswith("socket:")}
+
+
+def sockets_of(daemon):
+    return len(socket_names(daemon))
+
+
+def scrape(link):
+    link.sendall(REQUEST)
+    response = http.client.HTTPResponse(link)
+    response.begin()
+    assert b"thpmon_build_info" in response.read()
+    return link
 
 
 @pytest.mark.parametrize("accepted, compressed", [
@@ -220,22 +234,56 @@ def test_requests_that_share_a_tls_record_are_all_answered(connect, tls, secure)
 
 
 @pytest.mark.slow
-def test_hogs_time_out_even_if_they_trickle_or_never_read(connect):
+def test_hogs_time_out_even_if_they_trickle_or_never_read_but_a_scraper_stays(connect):
     with Daemon(*QUIET) as daemon:
-        own, start = sockets_of(daemon), time.monotonic()
-        links = [hog(connect, daemon) for hog in HOGS.values()]
-        trickler = connect(daemon, REQUEST[:-2] + b"X: ")
+        own, scraper = sockets_of(daemon), scrape(connect(daemon))
+        start = time.monotonic()
+        links = [hog(connect, daemon) for name, hog in HOGS.items() if name != "kept alive"]
+        tricklers = [connect(daemon), scrape(connect(daemon))]
+        for link in tricklers:
+            link.sendall(REQUEST[:-2] + b"X: ")
         connect(daemon, REQUEST * 1000)
 
         def trickle():
-            with contextlib.suppress(ConnectionError):
-                trickler.send(b"x")
-            return hung_up(trickler)
+            for link in tricklers:
+                with contextlib.suppress(ConnectionError):
+                    link.send(b"x")
+            return all(map(hung_up, tricklers))
 
         assert daemon.metrics().get("thpmon_build_info") == 1
-        wait_for(trickle, 6 * IDLE_SECONDS)
-        assert time.monotonic() - start >= IDLE_SECONDS
-        wait_for(lambda: sockets_of(daemon) == own and all(map(hung_up, links)), 6 * IDLE_SECONDS)
+        wait_for(trickle, 6 * REQUEST_SECONDS)
+        assert time.monotonic() - start >= REQUEST_SECONDS
+        wait_for(lambda: sockets_of(daemon) == own + 1 and all(map(hung_up, links)),
+                 6 * REQUEST_SECONDS)
+        scrape(scraper)
+
+
+def test_an_idle_connection_is_closed_in_the_end(connect):
+    with Daemon(*QUIET, "--web.idle-timeout=1s") as daemon:
+        start, link = time.monotonic(), scrape(connect(daemon))
+        wait_for(lambda: hung_up(link))
+        assert time.monotonic() - start >= 1
+
+
+def test_clients_leave_no_descriptor():
+    with Daemon(*QUIET) as daemon:
+        own = sockets_of(daemon)
+        assert run_clients(daemon.port, 4, lambda requests: requests == 20) == {"good": 80}
+        wait_for(lambda: sockets_of(daemon) == own)
+
+
+@pytest.mark.slow
+def test_prometheus_keeps_its_connection():
+    def sockets():
+        """Those of the daemon, once Prometheus has stored one more scrape."""
+        scrapes = prometheus.query("count_over_time(up[1h])")
+        wait_for(lambda: prometheus.query("count_over_time(up[1h])") != scrapes)
+        return socket_names(daemon)
+
+    with Daemon(*QUIET) as daemon:
+        own = socket_names(daemon)
+        with Prometheus(job("thpmon", daemon.port, scrape_interval="15s")) as prometheus:
+            assert sockets() == sockets() > own
 
 
 @pytest.mark.slow

@@ -1,21 +1,19 @@
-/* What each URL gives. */
+/* A request and its reply, as a route's handler sees them. */
 #pragma once
 
 #include <cJSON.h>
 
-#include "daemon/serve/daemon.h"
+#include "daemon/settings/address.h"
+#include "lib/text.h"
 
 struct MHD_Connection;
-
-/* The one path that needs no credentials. */
-#define OPEN_PATH "/-/healthy"
 
 struct header {
     const char *name, *value;
 };
 
 struct exchange {
-    struct daemon *daemon;
+    void *data; /* as given to web_open */
     struct MHD_Connection *connection;
     const char *path;
 
@@ -26,9 +24,15 @@ struct exchange {
     struct text *body;
 };
 
-typedef void route_fn(struct exchange *exchange);
-route_fn get_metrics, get_metrics_json, get_benchmarks, post_benchmarks, get_stalls, get_report,
-    get_history, get_status;
+/* A table of routes ends with a row whose path is NULL. */
+struct route {
+    const char *path;
+    void (*get)(struct exchange *exchange);  /* also serves HEAD */
+    void (*post)(struct exchange *exchange); /* may be NULL */
+};
+
+/* The client's host, which is empty on a Unix socket. */
+struct address exchange_peer(const struct exchange *exchange);
 
 /* NULL if the request has none. */
 const char *exchange_query(const struct exchange *exchange, const char *key);
@@ -39,6 +43,3 @@ void reply_json(struct exchange *exchange, cJSON *document);
 
 /* {"error": ...} under /api, else a line of text. */
 void reply_error(struct exchange *exchange, unsigned status, const char *format, ...) PRINTF(3, 4);
-
-/* Picks the route and fills in the reply. */
-void route(struct exchange *exchange, const char *method);
