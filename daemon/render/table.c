@@ -2,15 +2,13 @@
 
 #include <stdarg.h>
 
-#define MAX_COLUMNS 24
-
 /* Counts characters, not bytes. */
-static size_t width_of(const char *string, size_t length)
+static size_t width_of(const char *string)
 {
     size_t width = 0;
 
-    for (size_t i = 0; i < length; i++)
-        width += (string[i] & 0xc0) != 0x80;
+    for (; *string; string++)
+        width += (*string & 0xc0) != 0x80;
     return width;
 }
 
@@ -24,7 +22,6 @@ void text_tinted(struct text *text, enum tint tint, bool colour, const char *str
         text_put(text, string);
 }
 
-/* A cell is stored as a digit for its tint, its text, and a NUL. */
 void table_cell(struct table *table, enum tint tint, const char *format, ...)
 {
     va_list arguments;
@@ -33,10 +30,7 @@ void table_cell(struct table *table, enum tint tint, const char *format, ...)
     va_start(arguments, format);
     vsnprintf(cell, sizeof cell, format, arguments);
     va_end(arguments);
-    text_add(&table->cells, &(char){ (char)('0' + tint) }, 1);
-    text_clean(&table->cells, cell);
-    text_add(&table->cells, "", 1);
-    table->count++;
+    *APPEND(table->cells, table->count) = (struct table_cell){ tint, clean_dup(cell) };
 }
 
 void table_titles(struct table *table, const char *titles)
@@ -49,51 +43,60 @@ void table_titles(struct table *table, const char *titles)
     } while (*titles++);
 }
 
+/* 0 if the column is empty below its title. */
+static size_t column_width(const struct table *table, size_t column)
+{
+    size_t columns = strlen(table->align), width = 0;
+    bool used = false;
+
+    for (size_t i = column; i < table->count; i += columns) {
+        bool is_title = i == column && table->cells[i].tint == BOLD && table->count > columns;
+
+        width = MAX(width, width_of(table->cells[i].text));
+        used |= *table->cells[i].text && !is_title;
+    }
+    return used ? width : 0;
+}
+
 void table_render(struct text *text, struct table *table, size_t indent, bool colour)
 {
-    size_t columns = strlen(table->align), widths[MAX_COLUMNS] = { 0 }, pending = indent;
-    bool used[MAX_COLUMNS] = { false };
-    const char *cell = table->cells.data;
+    size_t columns = strlen(table->align), blanks = indent;
+    CLEANUP(free_pointer) size_t *widths = check_alloc(calloc(columns, sizeof *widths));
 
-    if (!columns)
-        return;
-    for (size_t i = 0; i < table->count; i++, cell += strlen(cell) + 1) {
-        bool is_title = i < columns && *cell == '0' + BOLD && table->count > columns;
-
-        widths[i % columns] = MAX(widths[i % columns], width_of(cell + 1, strlen(cell + 1)));
-        used[i % columns] |= cell[1] && !is_title;
-    }
-    cell = table->cells.data;
-    for (size_t i = 0; i < table->count; i++, cell += strlen(cell) + 1) {
-        size_t column = i % columns, slack = widths[column] - width_of(cell + 1, strlen(cell + 1));
+    for (size_t column = 0; column < columns; column++)
+        widths[column] = column_width(table, column);
+    for (size_t i = 0, column = 0; i < table->count; i++) {
+        struct table_cell *cell = &table->cells[i];
+        size_t slack = widths[column] - width_of(cell->text);
         bool right = table->align[column] == 'r';
 
-        /* Blanks wait for the next text, so that no line ends in them. */
-        if (used[column] && cell[1]) {
-            text_printf(text, "%*s", (int)(pending + (right ? slack : 0)), "");
-            text_tinted(text, (enum tint)(*cell - '0'), colour, cell + 1);
-            pending = (right ? 0 : slack) + 2;
-        } else if (used[column]) {
-            pending += slack + 2;
+        /* Blanks are written only before more text, so that no line ends in them. */
+        if (widths[column] && *cell->text) {
+            text_printf(text, "%*s", (int)(blanks + (right ? slack : 0)), "");
+            text_tinted(text, cell->tint, colour, cell->text);
+            blanks = (right ? 0 : slack) + 2;
+        } else if (widths[column]) {
+            blanks += slack + 2;
         }
-        if (column == columns - 1 || i == table->count - 1) {
+        if (++column == columns || i == table->count - 1) {
             text_put(text, "\n");
-            pending = indent;
+            blanks = indent;
+            column = 0;
         }
+        free(cell->text);
     }
-    text_free(&table->cells);
-    table->count = 0;
+    free(table->cells);
+    *table = (struct table){ table->align };
 }
 
 void text_wrap(struct text *text, const char *first, const char *paragraph, size_t width)
 {
-    CLEANUP(text_free) struct text clean = { 0 };
-    size_t indent = width_of(first, strlen(first)), column = indent;
+    CLEANUP(free_pointer) char *clean = clean_dup(paragraph);
+    size_t indent = width_of(first), column = indent;
 
-    text_clean(&clean, paragraph);
     text_put(text, first);
-    for (char *rest = clean.data, *word; (word = strtok_r(rest, " ", &rest));) {
-        size_t length = width_of(word, strlen(word));
+    for (char *rest = clean, *word; (word = strtok_r(rest, " ", &rest));) {
+        size_t length = width_of(word);
 
         if (column > indent && column + 1 + length > width) {
             text_printf(text, "\n%*s", (int)indent, "");

@@ -15,12 +15,16 @@ enum tint {
 /* Set `align` and zero the rest. It has a letter for each column: l for left, r for right. */
 struct table {
     const char *align;
-    struct text cells;
+    struct table_cell {
+        enum tint tint;
+        char *text;
+    } * cells;
     size_t count;
 };
 
 /* Cells fill the rows from left to right, and are cleaned. */
 void table_cell(struct table *table, enum tint tint, const char *format, ...) PRINTF(3, 4);
+#define table_text(table, string) table_cell(table, PLAIN, "%s", string)
 
 /* A bold row of the given titles, which are separated by "|". */
 void table_titles(struct table *table, const char *titles);

@@ -109,6 +109,15 @@ def test_a_sweep_walks_thirds_of_a_power_of_two_and_is_plotted(tmp_path):
     assert {"stream triad, by size", "Speedup, with 95% intervals"} <= texts
 
 
+def test_a_sweep_over_the_most_backings_is_printed_and_plotted(tmp_path):
+    plot = tmp_path / "sweep.svg"
+    _, titles, *rows = run("bench", "stream", "--sweep", "--size=256K", "--plot", plot,
+                           "--backing", ",".join(["base"] * 8)).stdout.splitlines()
+    assert (titles.count("base"), titles.count("speedup")) == (8, 7)
+    assert [row.count("B/s") for row in rows] == [8] * 4
+    assert list(ElementTree.parse(plot).getroot().itertext()).count("base") == 2 * 8
+
+
 def test_ctrl_c_prints_what_is_finished():
     screen, terminal = pty.openpty()
     with subprocess.Popen([THPMON, "bench", "stream", "--sweep", "--json"], stderr=terminal,

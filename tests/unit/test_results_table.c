@@ -1,6 +1,7 @@
 #include "tests/unit/unit.h"
 
 #include "daemon/render/results.h"
+#include "daemon/render/table.h"
 
 static struct result *add(struct results *results, const char *backing, size_t size, double value)
 {
@@ -59,11 +60,24 @@ TEST(a_sweep_has_a_row_for_each_size)
                            "  1 GiB  4.00 GB/s  5.00 GB/s  1.25x (1.20 to 1.30)  faster\n");
 }
 
+TEST(a_table_has_any_number_of_columns)
+{
+    CLEANUP(text_free) struct text text = { 0 };
+    char align[1001] = "";
+    struct table table = { .align = memset(align, 'l', 1000) };
+
+    for (int i = 0; i < 2000; i++)
+        table_text(&table, "x");
+    table_render(&text, &table, 0, false);
+    assert_int_equal(text.length, 2 * (3 * 1000 - 1));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(checksums_details_and_counters_are_shown),
         cmocka_unit_test(a_sweep_has_a_row_for_each_size),
+        cmocka_unit_test(a_table_has_any_number_of_columns),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
