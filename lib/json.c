@@ -10,11 +10,10 @@ cJSON *json_document(void)
 
 void json_string(cJSON *object, const char *key, const char *foreign)
 {
-    CLEANUP(text_free) struct text clean = { 0 };
+    CLEANUP(free_pointer) char *clean = clean_dup(foreign);
 
-    text_clean(&clean, foreign);
-    if (clean.length)
-        check_alloc(cJSON_AddStringToObject(object, key, clean.data));
+    if (*clean)
+        check_alloc(cJSON_AddStringToObject(object, key, clean));
 }
 
 /* Raw, because cJSON's own numbers lose digits from 10^15 on. */
@@ -35,6 +34,22 @@ void json_time(cJSON *object, const char *key, double unix_seconds)
         json_string(object, key, show_time(unix_seconds).text);
 }
 
+void json_nonzero(cJSON *object, const char *key, uint64_t count)
+{
+    if (count)
+        json_count(object, key, count);
+}
+
+cJSON *json_object(cJSON *object, const char *key)
+{
+    return check_alloc(cJSON_AddObjectToObject(object, key));
+}
+
+cJSON *json_array(cJSON *object, const char *key)
+{
+    return check_alloc(cJSON_AddArrayToObject(object, key));
+}
+
 cJSON *json_append(cJSON *array)
 {
     cJSON *object = check_alloc(cJSON_CreateObject());
@@ -43,14 +58,19 @@ cJSON *json_append(cJSON *array)
     return object;
 }
 
+cJSON *json_get(const cJSON *object, const char *key)
+{
+    return cJSON_GetObjectItemCaseSensitive(object, key);
+}
+
 const char *json_get_string(const cJSON *object, const char *key)
 {
-    return cJSON_GetStringValue(cJSON_GetObjectItemCaseSensitive(object, key)) ?: "";
+    return cJSON_GetStringValue(json_get(object, key)) ?: "";
 }
 
 double json_get_real(const cJSON *object, const char *key)
 {
-    const cJSON *item = cJSON_GetObjectItemCaseSensitive(object, key);
+    const cJSON *item = json_get(object, key);
 
     return cJSON_IsRaw(item) ? strtod(item->valuestring, NULL) : cJSON_GetNumberValue(item);
 }

@@ -16,10 +16,16 @@ void json_real(cJSON *object, const char *key, double value);
 void json_time(cJSON *object, const char *key, double unix_seconds);
 void json_count(cJSON *object, const char *key, uint64_t count);
 
-/* Adds an empty object to an array, and returns it. */
+/* Leaves the key out for 0. */
+void json_nonzero(cJSON *object, const char *key, uint64_t count);
+
+/* These add an empty object or array, and return it. */
+cJSON *json_object(cJSON *object, const char *key);
+cJSON *json_array(cJSON *object, const char *key);
 cJSON *json_append(cJSON *array);
 
-/* "" and NAN for what is absent or of another type. */
+/* NULL, "" and NAN for what is absent or of another type. */
+cJSON *json_get(const cJSON *object, const char *key);
 const char *json_get_string(const cJSON *object, const char *key);
 double json_get_real(const cJSON *object, const char *key);
 

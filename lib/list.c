@@ -12,3 +12,10 @@ void list_free(struct list *list)
     free(list->item);
     *list = (struct list){ 0 };
 }
+
+void list_free_items(struct list *list)
+{
+    for (size_t i = 0; i < list->count; i++)
+        free((char *)list->item[i]);
+    list_free(list);
+}

@@ -1,4 +1,4 @@
-/* A growing array of borrowed strings. */
+/* A growing array of strings. */
 #pragma once
 
 #include "lib/base.h"
@@ -11,3 +11,6 @@ struct list {
 
 void list_add(struct list *list, const char *item);
 void list_free(struct list *list);
+
+/* For a list that owns its strings. */
+void list_free_items(struct list *list);

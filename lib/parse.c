@@ -1,33 +1,23 @@
 #include "lib/parse.h"
 
-#include <strings.h>
+#include <ctype.h>
 
-static bool is_digit(char c)
-{
-    return c >= '0' && c <= '9';
-}
-
-static bool is_space(char c)
-{
-    return c == ' ' || c == '\n' || c == '\t' || c == '\r';
-}
+#define WHITE_SPACE " \t\r\n"
 
 static const char *skip_space(const char *at)
 {
-    while (is_space(*at))
-        at++;
-    return at;
+    return at + strspn(at, WHITE_SPACE);
 }
 
 char *next_line(char **rest)
 {
-    char *line = *rest + (skip_space(*rest) - *rest);
+    char *line = *rest + strspn(*rest, WHITE_SPACE);
     char *end = strchrnul(line, '\n');
 
     if (!*line)
         return NULL;
     *rest = *end ? end + 1 : end;
-    while (is_space(end[-1]))
+    while (strchr(WHITE_SPACE, end[-1]))
         end--;
     *end = '\0';
     return line;
@@ -35,22 +25,16 @@ char *next_line(char **rest)
 
 int scan_count(const char **at, uint64_t *count)
 {
-    const char *digit = *at;
-    bool overflow = false;
-    uint64_t sum = 0;
+    const char *digits = *at + strspn(*at, " \t");
+    uint64_t value;
 
-    while (*digit == ' ' || *digit == '\t')
-        digit++;
-    if (!is_digit(*digit))
+    if (!isdigit((unsigned char)*digits))
         return -EBADMSG;
-    for (; is_digit(*digit); digit++) {
-        overflow |= __builtin_mul_overflow(sum, 10, &sum);
-        overflow |= __builtin_add_overflow(sum, (uint64_t)(*digit - '0'), &sum);
-    }
-    *at = digit;
-    if (overflow)
+    errno = 0;
+    value = strtoull(digits, (char **)at, 10);
+    if (errno)
         return -ERANGE;
-    *count = sum;
+    *count = value;
     return 0;
 }
 
@@ -73,7 +57,7 @@ int parse_pair(char *line, const char **key, uint64_t *count)
 {
     char *end = line;
 
-    while (*end > ' ' && *end < 0x7f)
+    while (isgraph((unsigned char)*end))
         end++;
     if (end == line || (*end != ' ' && *end != '\t'))
         return -EBADMSG;

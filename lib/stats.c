@@ -82,14 +82,15 @@ static double student_t(double freedom)
 
 struct interval stats_ratio(const double *a, size_t a_count, const double *b, size_t b_count)
 {
-    double a_error, b_error, reach;
+    double a_error, b_error, half_width;
     double shift = log_mean(b, b_count, &b_error) - log_mean(a, a_count, &a_error);
 
-    reach = sqrt(a_error + b_error);
-    if (reach > 0)
-        reach *= student_t(pow(a_error + b_error, 2) / (a_error * a_error / (double)(a_count - 1) +
-                                                        b_error * b_error / (double)(b_count - 1)));
-    return (struct interval){ exp(shift), exp(shift - reach), exp(shift + reach) };
+    half_width = sqrt(a_error + b_error);
+    if (half_width > 0)
+        half_width *=
+            student_t(pow(a_error + b_error, 2) / (a_error * a_error / (double)(a_count - 1) +
+                                                   b_error * b_error / (double)(b_count - 1)));
+    return (struct interval){ exp(shift), exp(shift - half_width), exp(shift + half_width) };
 }
 
 enum verdict stats_verdict(struct interval speedup)

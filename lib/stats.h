@@ -12,7 +12,7 @@ struct interval {
 /* The fewest values whose extremes enclose their median with 95% confidence. */
 #define FEWEST_FOR_INTERVAL 6
 
-/* Differences within this share are not worth calling one: physical placement causes as much. */
+/* A smaller difference counts as none: physical placement alone causes as much. */
 #define VERDICT_MARGIN 0.03
 
 enum verdict {

@@ -4,9 +4,7 @@
 #include "daemon/cli/command.h"
 #include "daemon/cli/output.h"
 #include "daemon/cli/variants.h"
-#include "daemon/render/comparison.h"
 #include "daemon/render/results.h"
-#include "lib/json.h"
 #include "lib/log.h"
 #include "probes/results/json.h"
 
@@ -27,8 +25,9 @@ static int choose_backings(struct root *root, const char *list, struct backings 
     return 0;
 }
 
-/* Each run must be able to read it from its start. */
-static int check_input(const struct settings *settings, size_t count, struct comparison comparison)
+/* Each run must be able to read the input from its start. */
+static int check_input(const struct settings *settings, size_t count,
+                       const struct comparison *common)
 {
     struct stat status;
     int waiting = 0;
@@ -40,34 +39,34 @@ static int check_input(const struct settings *settings, size_t count, struct com
         return 0;
     }
     for (size_t i = 0; i < count; i++) {
-        CLEANUP(variant_free) struct variant variant = { 0 };
+        CLEANUP(variant_free) struct comparison variant = *common;
 
-        variant_apply(&variant, settings, i, &comparison);
-        if (access(variant.input, R_OK) < 0 || stat(variant.input, &status) < 0)
-            return log_error(EXIT_USAGE, "--input %s: %s", variant.input, strerror(errno));
+        variant_apply(&variant, settings, i);
+        if (access(variant.program.input, R_OK) < 0 || stat(variant.program.input, &status) < 0)
+            return log_error(EXIT_USAGE, "--input %s: %s", variant.program.input, strerror(errno));
         if (!S_ISREG(status.st_mode))
             return log_error(EXIT_USAGE,
                              "--input %s: every run reads it, so it must be a plain file",
-                             variant.input);
+                             variant.program.input);
     }
     return 0;
 }
 
-/* Returns whether all went well. A value that fails is left out of the later repeats. */
+/* Returns whether every run succeeded. A variant that fails is left out of the later repeats. */
 static bool measure(const struct settings *settings, struct root *root, size_t count,
-                    struct comparison *comparison, struct results *results)
+                    const struct comparison *common, struct results *results)
 {
-    bool failed[MAX_VARIANTS] = { 0 }, well = true;
+    bool failed[MAX_VARIANTS] = { 0 }, succeeded = true;
 
     for (size_t turn = 0; turn < settings->repeat * count && !interrupted; turn++) {
-        CLEANUP(variant_free) struct variant variant = { 0 };
+        CLEANUP(variant_free) struct comparison variant = *common;
         size_t first = results->count, index = turn % count;
 
         if (failed[index])
             continue;
-        variant_apply(&variant, settings, index, comparison);
-        failed[index] = !comparison_run(root, comparison, results);
-        well = well && !failed[index];
+        variant_apply(&variant, settings, index);
+        failed[index] = !comparison_run(root, &variant, results);
+        succeeded = succeeded && !failed[index];
         show_progress(NULL);
         for (size_t i = first; i < results->count; i++) {
             struct result *result = &results->result[i];
@@ -80,33 +79,28 @@ static bool measure(const struct settings *settings, struct root *root, size_t c
     }
     if (interrupted)
         log_message(LOG_ERR, "interrupted: the results are from the pairs that were finished");
-    return well && !interrupted;
+    return succeeded && !interrupted;
 }
 
 static int present(const struct settings *settings, struct root *root,
                    const struct results *results)
 {
     CLEANUP(text_free) struct text text = { 0 }, plot = { 0 };
-    struct subject subject = { .command = settings->operands,
-                               .environment = settings->environment.item,
-                               .metric = settings->metric,
-                               .higher_is_better = settings->higher_is_better };
+    struct compared_program program = { .command = (const char *const *)settings->operands,
+                                        .environment = settings->environment.item,
+                                        .metric = settings->metric,
+                                        .higher_is_better = settings->higher_is_better };
     int status;
 
     if (settings->json)
-        json_render(&text, comparison_json(&subject, results, host_json(root)), true);
+        json_render(&text, comparison_json(&program, results, host_json(root)), true);
     else
-        comparison_table(&text, &subject, results, wants_colour());
+        comparison_table(&text, &program, results, wants_colour());
     status = print_text(&text);
     if (!*settings->plot)
         return status;
     results_plot(&plot, results);
     return save_text(&plot, settings->plot) ?: status;
-}
-
-static void hide_progress(const char *doing)
-{
-    (void)doing;
 }
 
 static int compare(const struct settings *settings, struct root *root, const regex_t *metric)
@@ -123,25 +117,25 @@ static int compare(const struct settings *settings, struct root *root, const reg
         .higher_is_better = settings->higher_is_better,
         .pairs = settings->runs,
         .budget = settings->run_budget,
-        .progress = settings->show_output ? hide_progress : show_progress,
+        .progress = settings->show_output ? NULL : show_progress,
     };
     int status = choose_backings(root, settings->backing, &backings);
     size_t count;
-    bool well;
+    bool succeeded;
 
     if (status)
         return status;
     count = variants_count(settings, &backings, error);
     if (!count)
         return log_error(EXIT_USAGE, "%s", error);
-    status = check_input(settings, count, comparison);
+    status = check_input(settings, count, &comparison);
     if (status)
         return status;
     if (*settings->plot && !can_save(settings->plot))
         return EXIT_USAGE;
     catch_interrupts();
-    well = measure(settings, root, count, &comparison, &results);
-    return present(settings, root, &results) ?: !well;
+    succeeded = measure(settings, root, count, &comparison, &results);
+    return present(settings, root, &results) ?: !succeeded;
 }
 
 int compare_command(const struct settings *settings)
@@ -159,7 +153,7 @@ int compare_command(const struct settings *settings)
         return log_error(EXIT_USAGE, "--higher-is-better needs --metric: less wall time is better");
     if (!*settings->metric)
         return compare(settings, &root, NULL);
-    if (metric_compile(&metric, settings->metric, error) < 0)
+    if (!metric_compile(&metric, settings->metric, error))
         return log_error(EXIT_USAGE, "--metric: %s", error);
     status = compare(settings, &root, &metric);
     regfree(&metric);

@@ -1,6 +1,6 @@
 #include "daemon/cli/command.h"
 #include "daemon/cli/output.h"
-#include "daemon/render/changes.h"
+#include "daemon/render/results.h"
 #include "lib/json.h"
 #include "lib/log.h"
 
@@ -13,14 +13,14 @@ static int diff(const struct settings *settings, struct saved saved[SIDES])
     for (int side = 0; side < SIDES; side++) {
         const char *path = settings->operands[side];
 
-        if (saved_load(&saved[side], path, error) < 0)
+        if (!saved_load(&saved[side], path, error))
             return log_error(EXIT_FAILURE, "%s", error);
         if (saved[side].mixed)
             log_message(LOG_WARNING,
                         "%s: its runs had different settings; those of the first are compared",
                         path);
     }
-    if (changes_find(&changes, saved, error) < 0)
+    if (!changes_find(&changes, saved, error))
         return log_error(EXIT_FAILURE, "%s", error);
     if (settings->json)
         json_render(&text, changes_json(&changes), true);

@@ -11,7 +11,7 @@
 static void add_results(struct results *results, const char *output, unsigned run)
 {
     CLEANUP(json_free) cJSON *document = cJSON_Parse(output);
-    const cJSON *list = cJSON_GetObjectItem(document, "results"), *item;
+    const cJSON *list = json_get(document, "results"), *item;
 
     cJSON_ArrayForEach (item, list) {
         struct result result;

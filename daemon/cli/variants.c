@@ -1,10 +1,8 @@
 #include "daemon/cli/variants.h"
 
-#include <strings.h>
-
 #define LONGEST_NAME (sizeof((struct result *)NULL)->name - 1)
 
-struct span {
+struct substring {
     const char *start;
     int length;
 };
@@ -18,15 +16,15 @@ static size_t count_values(const char *values)
     return count;
 }
 
-static struct span nth_value(const char *values, size_t n)
+static struct substring nth_value(const char *values, size_t n)
 {
     for (; n; n--)
         values += strcspn(values, ",") + 1;
-    return (struct span){ values, (int)strcspn(values, ",") };
+    return (struct substring){ values, (int)strcspn(values, ",") };
 }
 
 /* The parameters come as name, values, name, values. The last one varies fastest. */
-static struct span chosen_value(const struct list *parameters, size_t position, size_t index)
+static struct substring chosen_value(const struct list *parameters, size_t position, size_t index)
 {
     const char *values = parameters->item[position + 1];
 
@@ -50,7 +48,7 @@ static char *substitute(const struct list *parameters, size_t index, const char 
 
     text_put(&text, "");
     while (*pattern) {
-        struct span piece = { pattern, 1 };
+        struct substring piece = { pattern, 1 };
         const char *rest = NULL;
 
         for (size_t i = 0; !rest && i < parameters->count; i += 2) {
@@ -89,7 +87,7 @@ static const char *parameter_problem(const struct settings *settings, size_t pos
     if (!is_used(settings, item[position]))
         return "is not used: put its name in braces in the command, --prepare, --env or --input";
     for (size_t i = 0, count = count_values(item[position + 1]); i < count; i++) {
-        struct span value = nth_value(item[position + 1], i);
+        struct substring value = nth_value(item[position + 1], i);
 
         if (!value.length)
             return "has an empty value";
@@ -124,26 +122,22 @@ static const char *environment_problem(const char *entry, const struct backings 
     return "is for a backing that is not in --backing";
 }
 
-static void name_variant(struct text *name, const struct settings *settings, size_t index)
+/* The values of the parameters, or else the program's name. Returns a string to free. */
+static char *variant_name(const struct settings *settings, size_t index)
 {
-    CLEANUP(text_free) struct text raw = { 0 };
+    CLEANUP(text_free) struct text name = { 0 };
     const struct list *parameters = &settings->parameters;
+    const char *program = basename(settings->operands[0]);
+    char cut[LONGEST_NAME + 1];
 
     for (size_t i = 0; i < parameters->count; i += 2) {
-        struct span value = chosen_value(parameters, i, index);
+        struct substring value = chosen_value(parameters, i, index);
 
-        text_printf(&raw, "%s%s=%.*s", i ? " " : "", parameters->item[i], value.length,
+        text_printf(&name, "%s%s=%.*s", i ? " " : "", parameters->item[i], value.length,
                     value.start);
     }
-    if (raw.length) {
-        text_clean(name, raw.data);
-    } else {
-        char program[LONGEST_NAME + 1];
-
-        CLEAN_COPY(program,
-                   *basename(settings->operands[0]) ? basename(settings->operands[0]) : "command");
-        text_put(name, program);
-    }
+    CLEAN_COPY(cut, *program ? program : "command");
+    return clean_dup(name.length ? name.data : cut);
 }
 
 size_t variants_count(const struct settings *settings, const struct backings *backings,
@@ -155,79 +149,54 @@ size_t variants_count(const struct settings *settings, const struct backings *ba
 
     for (size_t i = 0; i < settings->environment.count; i++) {
         problem = environment_problem(settings->environment.item[i], backings);
-        if (problem) {
-            snprintf(error, REASON_SIZE, "--env %.100s %s", settings->environment.item[i], problem);
-            return 0;
-        }
+        if (problem)
+            return set_error(error, "--env %.100s %s", settings->environment.item[i], problem);
     }
     for (size_t i = 0; i < parameters->count; i += 2) {
         count *= count_values(parameters->item[i + 1]);
         problem = count > MAX_VARIANTS ? "makes more than 1,000 combinations"
                                        : parameter_problem(settings, i);
-        if (problem) {
-            snprintf(error, REASON_SIZE, "--parameter-list %.100s %s", parameters->item[i],
-                     problem);
-            return 0;
-        }
+        if (problem)
+            return set_error(error, "--parameter-list %.100s %s", parameters->item[i], problem);
     }
     /* Names that were cut could not be told apart. */
     for (size_t i = 0; i < count; i++) {
-        CLEANUP(text_free) struct text name = { 0 };
+        CLEANUP(free_pointer) char *name = variant_name(settings, i);
 
-        name_variant(&name, settings, i);
-        if (name.length > LONGEST_NAME) {
-            snprintf(error, REASON_SIZE, "--parameter-list: %.40s... is longer than %zu bytes",
-                     name.data, LONGEST_NAME);
-            return 0;
-        }
+        if (strlen(name) > LONGEST_NAME)
+            return set_error(error, "--parameter-list: %.40s... is longer than %zu bytes", name,
+                             LONGEST_NAME);
     }
     return count;
 }
 
-void variant_apply(struct variant *variant, const struct settings *settings, size_t index,
-                   struct comparison *comparison)
+void variant_apply(struct comparison *comparison, const struct settings *settings, size_t index)
 {
     const struct list *parameters = &settings->parameters, *entries = &settings->environment;
+    struct program *program = &comparison->program;
 
-    name_variant(&variant->name, settings, index);
-    comparison->name = text_string(&variant->name);
-    variant->prepare = substitute(parameters, index, settings->prepare);
-    comparison->program.prepare = variant->prepare;
-    variant->input = substitute(parameters, index, settings->input);
-    comparison->program.input = variant->input;
-    variant->arguments = check_alloc(calloc(settings->operand_count + 1, sizeof(char *)));
+    comparison->name = variant_name(settings, index);
+    program->prepare = substitute(parameters, index, settings->prepare);
+    program->input = substitute(parameters, index, settings->input);
     for (size_t i = 0; i < settings->operand_count; i++)
-        variant->arguments[i] = substitute(parameters, index, settings->operands[i]);
-    comparison->program.arguments = (const char *const *)variant->arguments;
-
+        list_add(&program->arguments, substitute(parameters, index, settings->operands[i]));
     for (size_t side = 0; side < comparison->backings->count; side++) {
-        char **next = variant->environment[side] =
-            check_alloc(calloc(entries->count + 1, sizeof *next));
-
-        comparison->environment[side] = (const char *const *)next;
         for (size_t i = 0; i < entries->count; i++) {
             const char *setting =
                 setting_for(entries->item[i], &comparison->backings->backing[side]);
 
             if (setting)
-                *next++ = substitute(parameters, index, setting);
+                list_add(&comparison->environment[side], substitute(parameters, index, setting));
         }
     }
 }
 
-static void free_strings(char **strings)
+void variant_free(struct comparison *comparison)
 {
-    for (size_t i = 0; strings && strings[i]; i++)
-        free(strings[i]);
-    free(strings);
-}
-
-void variant_free(struct variant *variant)
-{
-    text_free(&variant->name);
-    free(variant->prepare);
-    free(variant->input);
-    free_strings(variant->arguments);
+    free(comparison->name);
+    free(comparison->program.prepare);
+    free(comparison->program.input);
+    list_free_items(&comparison->program.arguments);
     for (size_t i = 0; i < MAX_BACKINGS; i++)
-        free_strings(variant->environment[i]);
+        list_free_items(&comparison->environment[i]);
 }

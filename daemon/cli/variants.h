@@ -10,14 +10,7 @@
 size_t variants_count(const struct settings *settings, const struct backings *backings,
                       char error[REASON_SIZE]);
 
-/* Owns what a comparison points to. Zero it first. */
-struct variant {
-    struct text name;
-    char *prepare, *input;
-    char **arguments, **environment[MAX_BACKINGS];
-};
-
-/* Sets the comparison's name, arguments, prepare, input and environment to one combination. */
-void variant_apply(struct variant *variant, const struct settings *settings, size_t index,
-                   struct comparison *comparison);
-void variant_free(struct variant *variant);
+/* Sets the comparison's name, arguments, prepare, input and environment to one combination, and
+ * frees them. */
+void variant_apply(struct comparison *comparison, const struct settings *settings, size_t index);
+void variant_free(struct comparison *comparison);

@@ -1,8 +1,7 @@
-#include "daemon/render/changes.h"
-
+/* The output of diff. */
 #include "daemon/render/results.h"
 #include "daemon/render/table.h"
-#include "lib/json.h"
+#include "probes/results/json.h"
 
 #define WIDTH 72
 #define ROW "  %-13s %10s %10s  %-20s %s"
@@ -41,38 +40,18 @@ static cJSON *differences(const struct saved *saved)
 
 static void add_change(cJSON *object, const struct change *change)
 {
-    const struct result *what = change->what;
-    const struct {
-        const char *key;
-        uint64_t count;
-    } counts[] = { { "page_size_bytes", what->page_size },
-                   { "size_bytes", what->size },
-                   { "piece_bytes", what->piece },
-                   { "threads", what->threads } };
-    cJSON *part;
-
-    json_string(object, "benchmark", what->benchmark);
-    json_string(object, "case", what->name);
-    json_string(object, "backing", what->backing);
-    for (size_t i = 0; i < LENGTH(counts); i++)
-        if (counts[i].count)
-            json_count(object, counts[i].key, counts[i].count);
-    json_string(object, "unit", unit_names[what->unit]);
+    json_case(object, change->what);
+    json_string(object, "unit", unit_names[change->what->unit]);
     for (int side = 0; side < SIDES; side++) {
-        if (!change->side[side].runs)
-            continue;
-        part = check_alloc(cJSON_AddObjectToObject(object, side_names[side]));
-        json_real(part, "value", change->side[side].value);
-        json_count(part, "runs", change->side[side].runs);
+        if (change->side[side].runs) {
+            cJSON *part = json_object(object, side_names[side]);
+
+            json_real(part, "value", change->side[side].value);
+            json_count(part, "runs", change->side[side].runs);
+        }
     }
-    if (!*change->reason) {
-        part = check_alloc(cJSON_AddObjectToObject(object, "speedup"));
-        json_real(part, "estimate", change->speedup.estimate);
-        json_real(part, "lower", change->speedup.lower);
-        json_real(part, "upper", change->speedup.upper);
-        if (has_verdict(change))
-            json_string(part, "verdict", verdict_names[stats_verdict(change->speedup)]);
-    }
+    if (!*change->reason)
+        json_speedup(object, change->speedup, has_verdict(change));
     if (!has_verdict(change))
         json_string(object, "reason", *change->reason ? change->reason : too_few_runs);
 }
@@ -82,13 +61,13 @@ cJSON *changes_json(const struct changes *changes)
     cJSON *document = json_document(), *list;
 
     for (int side = 0; side < SIDES; side++) {
-        cJSON *file = check_alloc(cJSON_AddObjectToObject(document, side_names[side]));
+        cJSON *file = json_object(document, side_names[side]);
 
         json_string(file, "file", changes->saved[side].path);
         json_count(file, "runs", changes->saved[side].runs);
     }
     cJSON_AddItemToObject(document, "differences", differences(changes->saved));
-    list = check_alloc(cJSON_AddArrayToObject(document, "results"));
+    list = json_array(document, "results");
     for (size_t i = 0; i < changes->count; i++)
         add_change(json_append(list), &changes->change[i]);
     return document;
@@ -122,17 +101,13 @@ static void write_heading(struct text *text, const struct saved *saved)
 static void write_change(struct text *text, const struct change *change, const struct saved *saved)
 {
     const struct result *what = change->what;
-    struct word value[SIDES] = { { "-" }, { "-" } }, backing;
+    struct word value[SIDES] = { { "-" }, { "-" } };
     const char *verdict = has_verdict(change) ? verdict_names[stats_verdict(change->speedup)] : "";
 
     for (int side = 0; side < SIDES; side++)
         if (change->side[side].runs)
             value[side] = show_value(what->unit, change->side[side].value);
-    if (streq(what->backing, "hugetlb") && what->page_size)
-        FORMAT(backing.text, "hugetlb %.20s", show_bytes((double)what->page_size).text);
-    else
-        CLEAN_COPY(backing.text, what->backing);
-    text_printf(text, ROW, backing.text, value[BEFORE].text, value[AFTER].text,
+    text_printf(text, ROW, show_backing(what).text, value[BEFORE].text, value[AFTER].text,
                 show_speedup(change->speedup).text, verdict);
     while (text->data[text->length - 1] == ' ')
         text->length--;
@@ -148,14 +123,14 @@ static void write_change(struct text *text, const struct change *change, const s
 static void write_summary(struct text *text, const struct changes *changes)
 {
     size_t counts[INCONCLUSIVE + 1] = { 0 }, judged = 0;
-    bool lone = false;
+    bool any_single_run = false;
 
     for (size_t i = 0; i < changes->count; i++) {
         const struct change *change = &changes->change[i];
 
         judged += has_verdict(change);
         counts[stats_verdict(change->speedup)] += has_verdict(change);
-        lone = lone || (!has_verdict(change) && !*change->reason);
+        any_single_run = any_single_run || (!has_verdict(change) && !*change->reason);
     }
     text_put(text, "\nA speedup above 1 is better after.");
     if (judged) {
@@ -165,12 +140,12 @@ static void write_summary(struct text *text, const struct changes *changes)
                         verdict == INCONCLUSIVE ? "." : ", ");
     }
     text_put(text, "\n");
-    if (lone)
+    if (any_single_run)
         text_wrap(text, "Note: ", too_few_runs, WIDTH);
 }
 
 /* ASCII within WIDTH. A line breaks before a short word, and inside a long one. */
-static void fit_for_mail(struct text *to, const char *from)
+static void wrap_as_ascii(struct text *to, const char *from)
 {
     size_t column = 0;
 
@@ -206,5 +181,5 @@ void changes_text(struct text *text, const struct changes *changes)
         write_change(&draft, change, changes->saved);
     }
     write_summary(&draft, changes);
-    fit_for_mail(text, text_string(&draft));
+    wrap_as_ascii(text, text_string(&draft));
 }

@@ -1,39 +1,32 @@
-#include "daemon/render/comparison.h"
-
+/* The output of compare. */
 #include "daemon/render/results.h"
 #include "daemon/render/table.h"
-#include "lib/json.h"
 #include "probes/results/json.h"
 
 #define WIDTH 80
 
 static void add_strings(cJSON *object, const char *key, const char *const *strings)
 {
-    cJSON *array = strings ? check_alloc(cJSON_AddArrayToObject(object, key)) : NULL;
+    cJSON *array = strings ? json_array(object, key) : NULL;
 
     for (; strings && *strings; strings++) {
-        CLEANUP(text_free) struct text clean = { 0 };
+        CLEANUP(free_pointer) char *clean = clean_dup(*strings);
 
-        text_clean(&clean, *strings);
-        cJSON_AddItemToArray(array, check_alloc(cJSON_CreateString(text_string(&clean))));
+        cJSON_AddItemToArray(array, check_alloc(cJSON_CreateString(clean)));
     }
 }
 
-cJSON *comparison_json(const struct subject *subject, const struct results *results, cJSON *host)
+cJSON *comparison_json(const struct compared_program *program, const struct results *results,
+                       cJSON *host)
 {
     cJSON *document = results_json(results, host, NAN);
-    cJSON *program = check_alloc(cJSON_AddObjectToObject(document, "program"));
+    cJSON *object = json_object(document, "program");
 
-    add_strings(program, "command", (const char *const *)subject->command);
-    add_strings(program, "env", subject->environment);
-    json_string(program, "metric", subject->metric);
-    cJSON_AddBoolToObject(program, "higher_is_better", subject->higher_is_better);
+    add_strings(object, "command", program->command);
+    add_strings(object, "env", program->environment);
+    json_string(object, "metric", program->metric);
+    cJSON_AddBoolToObject(object, "higher_is_better", program->higher_is_better);
     return document;
-}
-
-static void cell_if_known(struct table *table, double value, struct word word)
-{
-    table_cell(table, PLAIN, "%s", isnan(value) ? "" : word.text);
 }
 
 /* A case is named on its first row, and only if there are others. */
@@ -42,12 +35,9 @@ static void name_row(struct table *table, const struct results *results, size_t 
     const struct result *result = &results->result[index], *last = index ? result - 1 : NULL;
     bool starts = !last || !streq(last->name, result->name) || last->run != result->run;
 
-    table_cell(table, PLAIN, "%s", starts && strchr(result->name, '=') ? result->name : "");
-    table_cell(table, PLAIN, "%s", starts && result->run ? show_count(result->run).text : "");
-    if (streq(result->backing, "hugetlb") && result->page_size)
-        table_cell(table, PLAIN, "hugetlb %s", show_bytes((double)result->page_size).text);
-    else
-        table_cell(table, PLAIN, "%s", result->backing);
+    table_text(table, starts && strchr(result->name, '=') ? result->name : "");
+    table_text(table, starts && result->run ? show_count(result->run).text : "");
+    table_text(table, show_backing(result).text);
 }
 
 static void verdict_cell(struct table *table, const struct result *result)
@@ -63,30 +53,28 @@ static void verdict_cell(struct table *table, const struct result *result)
                    isnan(result->speedup.estimate) ? "" : verdict_names[verdict]);
 }
 
-static void speeds(struct text *text, const struct subject *subject, const struct results *results,
-                   bool colour)
+static void add_speeds(struct text *text, const struct compared_program *program,
+                       const struct results *results, bool colour)
 {
     struct table table = { .align = "lrlrrrll" };
 
-    table_titles(&table, *subject->metric ? "case|run|backing|huge|pairs|metric|speedup|verdict"
+    table_titles(&table, *program->metric ? "case|run|backing|huge|pairs|metric|speedup|verdict"
                                           : "case|run|backing|huge|pairs|time|speedup|verdict");
     for (size_t i = 0; i < results->count; i++) {
         const struct result *result = &results->result[i];
-        struct word share;
 
-        FORMAT(share.text, "%.0f%%", 100 * result->huge_ratio);
         name_row(&table, results, i);
-        cell_if_known(&table, result->huge_ratio, share);
-        table_cell(&table, PLAIN, "%s", result->pairs ? show_count(result->pairs).text : "");
-        cell_if_known(&table, result->value.estimate,
-                      show_value(result->unit, result->value.estimate));
-        table_cell(&table, PLAIN, "%s", show_speedup(result->speedup).text);
+        table_cell(&table, PLAIN, isnan(result->huge_ratio) ? "" : "%.0f%%",
+                   100 * result->huge_ratio);
+        table_text(&table, result->pairs ? show_count(result->pairs).text : "");
+        table_text(&table, show_value(result->unit, result->value.estimate).text);
+        table_text(&table, show_speedup(result->speedup).text);
         verdict_cell(&table, result);
     }
     table_render(text, &table, 2, colour);
 }
 
-static void costs(struct text *text, const struct results *results, bool colour)
+static void add_costs(struct text *text, const struct results *results, bool colour)
 {
     struct table table = { .align = "lrlrrrrrr" };
     const struct result *baseline = results->result;
@@ -94,11 +82,8 @@ static void costs(struct text *text, const struct results *results, bool colour)
     table_titles(&table, "case|run|backing|user|system|faults|peak memory|change|host stalls");
     for (size_t i = 0; i < results->count; i++) {
         const struct result *result = &results->result[i];
-        double user = figures_get(&result->details, "user_seconds");
-        double system = figures_get(&result->details, "system_seconds");
         double memory = figures_get(&result->details, "peak_memory_bytes");
-        double faults = figures_get(&result->counters, "page_faults");
-        double stalls = figures_get(&result->counters, "host_compact_stalls"), growth;
+        double growth;
         struct word word;
 
         if (!streq(baseline->name, result->name) || baseline->run != result->run)
@@ -107,22 +92,24 @@ static void costs(struct text *text, const struct results *results, bool colour)
             continue;
         growth = memory / figures_get(&baseline->details, "peak_memory_bytes");
         name_row(&table, results, i);
-        cell_if_known(&table, user, show_seconds(user));
-        cell_if_known(&table, system, show_seconds(system));
-        cell_if_known(&table, faults, show_value(METRIC, faults));
-        cell_if_known(&table, memory, show_bytes(memory));
+        table_text(&table, show_value(SECONDS, figures_get(&result->details, "user_seconds")).text);
+        table_text(&table,
+                   show_value(SECONDS, figures_get(&result->details, "system_seconds")).text);
+        table_text(&table, show_value(METRIC, figures_get(&result->counters, "page_faults")).text);
+        table_text(&table, show_if(!isnan(memory), show_bytes(memory)).text);
         FORMAT(word.text, growth < 2 ? "%+.0f%%" : "%.1fx",
                growth < 2 ? round(100 * growth) - 100 : growth);
         table_cell(&table, growth > 1.25 ? WARN : PLAIN, "%s",
                    result == baseline || isnan(growth) ? "" : word.text);
-        cell_if_known(&table, stalls, show_value(METRIC, stalls));
+        table_text(&table,
+                   show_value(METRIC, figures_get(&result->counters, "host_compact_stalls")).text);
     }
     text_put(text, "\n");
     table_render(text, &table, 2, colour);
 }
 
-/* Whether every case has that to say about that backing. */
-static bool is_general(const struct results *results, const struct result *result)
+/* Whether all results on this backing have the same reason. */
+static bool is_common_reason(const struct results *results, const struct result *result)
 {
     for (size_t i = 0; i < results->count; i++)
         if (streq(results->result[i].backing, result->backing) &&
@@ -131,63 +118,62 @@ static bool is_general(const struct results *results, const struct result *resul
     return true;
 }
 
-static void reasons(struct text *text, const struct results *results)
+static void add_reasons(struct text *text, const struct results *results)
 {
     bool any = false;
 
     for (size_t i = 0; i < results->count; i++) {
         CLEANUP(text_free) struct text note = { 0 };
         const struct result *result = &results->result[i], *first = results->result;
-        bool general = *result->reason && is_general(results, result);
+        bool common = *result->reason && is_common_reason(results, result);
 
         if (!*result->reason ||
-            (general && (!result_same_case(first, result) || first->run != result->run)))
+            (common && (!result_same_case(first, result) || first->run != result->run)))
             continue;
         text_put(text, any ? "" : "\n");
         any = true;
-        if (!general && strchr(result->name, '='))
+        if (!common && strchr(result->name, '='))
             text_printf(&note, "%s, ", result->name);
-        if (!general && result->run)
+        if (!common && result->run)
             text_printf(&note, "run %u, ", result->run);
         text_printf(&note, "%s: %s", result->backing, result->reason);
         text_wrap(text, "  ", note.data, WIDTH);
     }
 }
 
-/* As a shell would take it. */
+/* Quoted for a shell. */
 static void put_argument(struct text *text, const char *argument)
 {
-    CLEANUP(text_free) struct text clean = { 0 };
+    CLEANUP(free_pointer) char *clean = clean_dup(argument);
     const char *quote = !*argument || strpbrk(argument, " \t\n'\"\\$`!&|;<>()[]{}*?#~") ? "'" : "";
 
-    text_clean(&clean, argument);
     text_put(text, quote);
-    for (const char *at = text_string(&clean); *at; at++)
+    for (const char *at = clean; *at; at++)
         text_printf(text, *at == '\'' ? "'\\%c'" : "%c", *at);
     text_put(text, quote);
 }
 
-void comparison_table(struct text *text, const struct subject *subject,
+void comparison_table(struct text *text, const struct compared_program *program,
                       const struct results *results, bool colour)
 {
     CLEANUP(text_free) struct text title = { 0 };
     bool timed = false;
 
-    for (char *const *argument = subject->command; *argument; argument++) {
+    for (const char *const *argument = program->command; *argument; argument++) {
         text_put(&title, title.length ? " " : "");
         put_argument(&title, *argument);
     }
     text_tinted(text, BOLD, colour, text_string(&title));
-    if (*subject->metric) {
+    if (*program->metric) {
         text_put(text, "\nmetric: ");
-        text_clean(text, subject->metric);
-        text_printf(text, " (%s is better)", subject->higher_is_better ? "higher" : "lower");
+        text_clean(text, program->metric);
+        text_printf(text, " (%s is better)", program->higher_is_better ? "higher" : "lower");
     }
     text_put(text, "\n\n");
-    speeds(text, subject, results, colour);
+    add_speeds(text, program, results, colour);
     for (size_t i = 0; i < results->count; i++)
         timed = timed || results->result[i].pairs;
     if (timed)
-        costs(text, results, colour);
-    reasons(text, results);
+        add_costs(text, results, colour);
+    add_reasons(text, results);
 }

@@ -5,7 +5,7 @@
 #define MAX_POINTS 64
 
 /* One case over all its sizes or pieces. */
-struct sweep {
+struct sweep_plot {
     double x[MAX_POINTS];
     double value[MAX_CURVES][MAX_POINTS];
     double speedup[MAX_CURVES][3][MAX_POINTS];
@@ -18,9 +18,9 @@ static struct word show_rate(double value)
 }
 
 /* The results of one point follow each other, in the order of the backings. */
-static void gather(struct sweep *sweep, const struct result *first, const struct result *end)
+static void gather(struct sweep_plot *sweep, const struct result *first, const struct result *end)
 {
-    size_t points = 0, arm = 0;
+    size_t points = 0, curve = 0;
 
     for (const struct result *at = first; at < end; at++) {
         double x = (double)(at->piece ?: at->size);
@@ -31,18 +31,18 @@ static void gather(struct sweep *sweep, const struct result *first, const struct
             if (points == MAX_POINTS)
                 break;
             sweep->x[points++] = x;
-            arm = 0;
+            curve = 0;
         }
-        if (arm == MAX_CURVES)
+        if (curve == MAX_CURVES)
             continue;
-        sweep->value[arm][points - 1] = at->value.estimate;
-        sweep->speedup[arm][0][points - 1] = at->speedup.estimate;
-        sweep->speedup[arm][1][points - 1] = at->speedup.lower;
-        sweep->speedup[arm][2][points - 1] = at->speedup.upper;
-        sweep->values.curve[arm] = (struct curve){ .y = sweep->value[arm] };
-        FORMAT(sweep->values.curve[arm].name, "%s", at->backing);
-        sweep->values.curves = MAX(sweep->values.curves, arm + 1);
-        arm++;
+        sweep->value[curve][points - 1] = at->value.estimate;
+        sweep->speedup[curve][0][points - 1] = at->speedup.estimate;
+        sweep->speedup[curve][1][points - 1] = at->speedup.lower;
+        sweep->speedup[curve][2][points - 1] = at->speedup.upper;
+        sweep->values.curve[curve] = (struct curve){ .y = sweep->value[curve] };
+        FORMAT(sweep->values.curve[curve].name, "%s", at->backing);
+        sweep->values.curves = MAX(sweep->values.curves, curve + 1);
+        curve++;
     }
     sweep->values.count = points;
 }
@@ -50,7 +50,7 @@ static void gather(struct sweep *sweep, const struct result *first, const struct
 static int draw_sweep(struct text *text, int top, const struct result *first,
                       const struct result *end)
 {
-    CLEANUP(free_pointer) struct sweep *sweep = check_alloc(malloc(sizeof *sweep));
+    CLEANUP(free_pointer) struct sweep_plot *sweep = check_alloc(malloc(sizeof *sweep));
     char title[200];
     int height;
 
@@ -73,10 +73,10 @@ static int draw_sweep(struct text *text, int top, const struct result *first,
     sweep->speedups.title = "Speedup, with 95% intervals";
     sweep->speedups.around_one = true;
     sweep->speedups.show_y = show_real;
-    for (size_t arm = 0; arm < sweep->speedups.curves; arm++) {
-        sweep->speedups.curve[arm].y = sweep->speedup[arm][0];
-        sweep->speedups.curve[arm].lower = sweep->speedup[arm][1];
-        sweep->speedups.curve[arm].upper = sweep->speedup[arm][2];
+    for (size_t curve = 0; curve < sweep->speedups.curves; curve++) {
+        sweep->speedups.curve[curve].y = sweep->speedup[curve][0];
+        sweep->speedups.curve[curve].lower = sweep->speedup[curve][1];
+        sweep->speedups.curve[curve].upper = sweep->speedup[curve][2];
     }
     return height + svg_chart(text, top + height, &sweep->speedups);
 }

@@ -1,17 +1,42 @@
-/* Results of bench and compare for people: as text and as a plot. */
+/* Results of bench, compare and diff, as the commands print them. */
 #pragma once
 
-#include "lib/text.h"
-#include "probes/results/result.h"
+#include "probes/results/changes.h"
 
-/* "12.3 GB/s", "85.1 ns", "0.50" */
+/* "12.3 GB/s", "85.1 ns", "0.50"; empty for NAN. */
 struct word show_value(enum unit unit, double value);
 
 /* "1.36x (1.31 to 1.40)"; empty without an estimate. */
 struct word show_speedup(struct interval speedup);
+
+/* "thp", or with the pool's page size, "hugetlb 2 MiB". */
+struct word show_backing(const struct result *result);
+
+static inline struct word show_if(bool wanted, struct word word)
+{
+    return wanted ? word : (struct word){ "" };
+}
 
 /* A table for each experiment, with the reasons for what was skipped below it. */
 void results_table(struct text *text, const struct results *results, bool colour);
 
 /* A whole SVG file: curves for a sweep, else each speedup with its interval. */
 void results_plot(struct text *text, const struct results *results);
+
+/* What compare ran. */
+struct compared_program {
+    const char *const *command;     /* ends with NULL */
+    const char *const *environment; /* the same, or NULL */
+    const char *metric;             /* empty for wall time */
+    bool higher_is_better;
+};
+
+/* The shape of bench, with "program" added. Takes over `host`. */
+cJSON *comparison_json(const struct compared_program *program, const struct results *results,
+                       cJSON *host);
+void comparison_table(struct text *text, const struct compared_program *program,
+                      const struct results *results, bool colour);
+
+/* The text is ASCII of at most 72 columns, whatever the files hold. */
+void changes_text(struct text *text, const struct changes *changes);
+cJSON *changes_json(const struct changes *changes);

@@ -37,20 +37,14 @@ struct word show_speedup(struct interval speedup)
 }
 
 /* The results of one experiment. */
-struct group {
+struct result_group {
     const struct result *first, *end;
     bool colour;
 };
 #define FOR_RESULTS(at, group)                                                                     \
     for (const struct result *(at) = (group)->first; (at) < (group)->end; (at)++)
 
-static struct word show_if(bool wanted, struct word word)
-{
-    return wanted ? word : (struct word){ "" };
-}
-
-/* Plain hugetlb stands for each pool. */
-static struct word show_backing(const struct result *result)
+struct word show_backing(const struct result *result)
 {
     bool is_sized = streq(result->backing, "hugetlb") && result->page_size;
     struct word word;
@@ -61,7 +55,7 @@ static struct word show_backing(const struct result *result)
 }
 
 /* The results of one case follow each other, in the order of the backings. */
-static bool opens_case(const struct group *group, const struct result *at)
+static bool starts_case(const struct result_group *group, const struct result *at)
 {
     return at == group->first || !result_same_case(at, at - 1) || at->run != at[-1].run;
 }
@@ -69,15 +63,13 @@ static bool opens_case(const struct group *group, const struct result *at)
 #define NAME_TITLES "run|case|piece|threads|backing"
 #define NAME_ALIGN "rlrrl"
 
-static void add_name(struct table *table, const struct result *result, bool opens)
+static void add_name(struct table *table, const struct result *result, bool starts)
 {
-    table_cell(table, PLAIN, "%s", show_if(opens && result->run, show_count(result->run)).text);
-    table_cell(table, PLAIN, "%s", opens ? result->name : "");
-    table_cell(table, PLAIN, "%s",
-               show_if(opens && result->piece, show_bytes((double)result->piece)).text);
-    table_cell(table, PLAIN, "%s",
-               show_if(opens && result->threads > 1, show_count(result->threads)).text);
-    table_cell(table, PLAIN, "%s", show_backing(result).text);
+    table_text(table, show_if(starts && result->run, show_count(result->run)).text);
+    table_text(table, starts ? result->name : "");
+    table_text(table, show_if(starts && result->piece, show_bytes((double)result->piece)).text);
+    table_text(table, show_if(starts && result->threads > 1, show_count(result->threads)).text);
+    table_text(table, show_backing(result).text);
 }
 
 /* A star points to the reason below the table. */
@@ -86,7 +78,7 @@ static void add_outcome(struct table *table, const struct result *result)
     static const enum tint tints[] = { [FASTER] = GOOD, [SLOWER] = BAD, [INCONCLUSIVE] = DIM };
     enum verdict verdict = stats_verdict(result->speedup);
 
-    table_cell(table, PLAIN, "%s", show_speedup(result->speedup).text);
+    table_text(table, show_speedup(result->speedup).text);
     if (result->status != STATUS_OK)
         table_cell(table, result->status == STATUS_FAILED ? BAD : WARN, "%s*",
                    status_names[result->status]);
@@ -96,7 +88,7 @@ static void add_outcome(struct table *table, const struct result *result)
                    *result->reason ? "*" : "");
 }
 
-static void add_cases(struct text *text, const struct group *group)
+static void add_cases(struct text *text, const struct result_group *group)
 {
     struct table table = { .align = NAME_ALIGN "rrrrll" };
 
@@ -104,13 +96,12 @@ static void add_cases(struct text *text, const struct group *group)
     FOR_RESULTS (at, group) {
         double faults = figures_get(&at->counters, "page_faults");
 
-        add_name(&table, at, opens_case(group, at));
-        table_cell(&table, PLAIN, "%s", show_value(at->unit, at->value.estimate).text);
+        add_name(&table, at, starts_case(group, at));
+        table_text(&table, show_value(at->unit, at->value.estimate).text);
         table_cell(&table, PLAIN, isnan(at->huge_ratio) ? "%.0s" : "%s%%",
                    show_real(floor(100 * at->huge_ratio)).text);
-        table_cell(&table, PLAIN, "%s", show_if(faults > 0, show_real(faults)).text);
-        table_cell(&table, PLAIN, "%s",
-                   show_if(!isnan(at->checksum), show_real(at->checksum)).text);
+        table_text(&table, show_if(faults > 0, show_real(faults)).text);
+        table_text(&table, show_if(!isnan(at->checksum), show_real(at->checksum)).text);
         add_outcome(&table, at);
     }
     table_render(text, &table, 2, group->colour);
@@ -129,7 +120,7 @@ static const struct figures *figures_of(const struct result *result, bool counte
     return counters ? &result->counters : &result->details;
 }
 
-static void add_figure_columns(struct text *text, const struct group *group, bool counters,
+static void add_figure_columns(struct text *text, const struct result_group *group, bool counters,
                                const struct figures *names, size_t from)
 {
     struct table table = { .align = NAME_ALIGN "rrr" };
@@ -140,12 +131,11 @@ static void add_figure_columns(struct text *text, const struct group *group, boo
     FOR_RESULTS (at, group) {
         if (!figures_of(at, counters)->count)
             continue;
-        add_name(&table, at, opens_case(group, at) || !figures_of(at - 1, counters)->count);
+        add_name(&table, at, starts_case(group, at) || !figures_of(at - 1, counters)->count);
         for (size_t i = from; i < from + FIGURE_COLUMNS; i++) {
             const char *name = names->figure[i].name;
 
-            table_cell(&table, PLAIN, "%s",
-                       show_figure(name, figures_get(figures_of(at, counters), name)).text);
+            table_text(&table, show_figure(name, figures_get(figures_of(at, counters), name)).text);
         }
     }
     text_put(text, "\n");
@@ -153,7 +143,7 @@ static void add_figure_columns(struct text *text, const struct group *group, boo
 }
 
 /* Details, or hardware counters, under their JSON keys and a few columns at a time. */
-static void add_figures(struct text *text, const struct group *group, bool counters)
+static void add_figures(struct text *text, const struct result_group *group, bool counters)
 {
     struct figures names = { 0 };
 
@@ -169,31 +159,33 @@ static void add_figures(struct text *text, const struct group *group, bool count
 }
 
 /* A row for each size or piece, with the backings side by side. */
-static void add_sweep(struct text *text, const struct group *group, const struct result *first)
+static void add_sweep(struct text *text, const struct result_group *group,
+                      const struct result *first)
 {
     char align[2 + 3 * MAX_BACKINGS] = "r";
     struct table table = { .align = align };
-    size_t arms = 0;
+    size_t backings = 0;
 
     table_titles(&table, first->piece ? "piece" : "size");
     do {
         strcat(align, "rll");
-        table_cell(&table, BOLD, "%s", show_backing(first + arms).text);
-        table_titles(&table, arms++ ? "speedup (95%)|verdict" : "|");
-    } while (arms < MAX_BACKINGS && first + arms < group->end && !opens_case(group, first + arms));
+        table_cell(&table, BOLD, "%s", show_backing(first + backings).text);
+        table_titles(&table, backings++ ? "speedup (95%)|verdict" : "|");
+    } while (backings < MAX_BACKINGS && first + backings < group->end &&
+             !starts_case(group, first + backings));
     FOR_RESULTS (at, group) {
         if (!result_same_sweep(at, first))
             continue;
-        if (opens_case(group, at))
-            table_cell(&table, PLAIN, "%s", show_bytes((double)(at->piece ?: at->size)).text);
-        table_cell(&table, PLAIN, "%s", show_value(at->unit, at->value.estimate).text);
+        if (starts_case(group, at))
+            table_text(&table, show_bytes((double)(at->piece ?: at->size)).text);
+        table_text(&table, show_value(at->unit, at->value.estimate).text);
         add_outcome(&table, at);
     }
     table_render(text, &table, 2, group->colour);
 }
 
-static void add_heading(struct text *text, const struct group *group, const struct result *result,
-                        bool swept)
+static void add_heading(struct text *text, const struct result_group *group,
+                        const struct result *result, bool swept)
 {
     char title[sizeof result->benchmark + sizeof result->name];
 
@@ -208,7 +200,7 @@ static void add_heading(struct text *text, const struct group *group, const stru
     text_put(text, "\n");
 }
 
-static void add_sweeps(struct text *text, const struct group *group)
+static void add_sweeps(struct text *text, const struct result_group *group)
 {
     FOR_RESULTS (at, group) {
         if (result_opens_sweep(group->first, at)) {
@@ -220,7 +212,7 @@ static void add_sweeps(struct text *text, const struct group *group)
 }
 
 /* Each reason once, under the backing or else the case that all its results share. */
-static void add_reasons(struct text *text, const struct group *group)
+static void add_reasons(struct text *text, const struct result_group *group)
 {
     FOR_RESULTS (result, group) {
         bool is_first = true, one_backing = true, one_case = true;
@@ -248,7 +240,7 @@ static void add_reasons(struct text *text, const struct group *group)
 void results_table(struct text *text, const struct results *results, bool colour)
 {
     const struct result *last = results->result + results->count;
-    struct group group = { results->result, results->result, colour };
+    struct result_group group = { results->result, results->result, colour };
 
     for (; group.first < last; group.first = group.end) {
         bool swept = false;

@@ -5,8 +5,8 @@
 #define LEFT 66
 #define RIGHT (SVG_WIDTH - 22)
 #define PLOT_HEIGHT 120
-#define LINE 16
-#define LETTER 6.3 /* about the width of one, at the size below */
+#define LINE_HEIGHT 16
+#define LETTER_WIDTH 6.3 /* about the width of a letter in svg_style */
 
 const char svg_style[] =
     ":root{--ink:#1c2128;--soft:#59636e;--rule:#d8dee4;--paper:#fff;--good:#1a7f37;--bad:#cf222e}"
@@ -24,10 +24,9 @@ const char svg_style[] =
 
 void text_markup(struct text *text, const char *foreign)
 {
-    CLEANUP(text_free) struct text clean = { 0 };
+    CLEANUP(free_pointer) char *clean = clean_dup(foreign);
 
-    text_clean(&clean, foreign);
-    for (const char *at = clean.data; *at; at++) {
+    for (const char *at = clean; *at; at++) {
         if (strchr("<>&\"'", *at))
             text_printf(text, "&#%d;", *at);
         else
@@ -48,7 +47,7 @@ static void add_rule(struct text *text, const char *class, double x, double y, d
     text_printf(text, "<path class='%s' d='M%.1f %.1fl%.1f %.1f'/>", class, x, y, across, down);
 }
 
-static int enclose(struct text *text, int top, int height, const char *title,
+static int add_svg(struct text *text, int top, int height, const char *title,
                    const struct text *body)
 {
     text_printf(text,
@@ -67,7 +66,7 @@ struct axis {
     bool log;
 };
 
-static double place(const struct axis *axis, double value)
+static double to_pixel(const struct axis *axis, double value)
 {
     double share = axis->log
                        ? log(fmax(value, axis->least) / axis->least) / log(axis->most / axis->least)
@@ -106,19 +105,19 @@ static struct axis draw_y_axis(struct text *body, const struct chart *chart, dou
 
         if (value > axis.most * 1.0001)
             break;
-        add_rule(body, "grid", LEFT, place(&axis, value), RIGHT - LEFT, 0);
-        add_label(body, "end", LEFT - 6, place(&axis, value) + 4,
+        add_rule(body, "grid", LEFT, to_pixel(&axis, value), RIGHT - LEFT, 0);
+        add_label(body, "end", LEFT - 6, to_pixel(&axis, value) + 4,
                   value == 0 ? "0" : chart->show_y(value).text);
     }
     if (chart->around_one)
-        add_rule(body, "one", LEFT, place(&axis, 1), RIGHT - LEFT, 0);
+        add_rule(body, "one", LEFT, to_pixel(&axis, 1), RIGHT - LEFT, 0);
     return axis;
 }
 
 static double x_of(const struct chart *chart, const struct axis *axis, size_t i)
 {
     return chart->bars ? LEFT + (RIGHT - LEFT) * ((double)i + 0.5) / (double)chart->count
-                       : place(axis, chart->x[i]);
+                       : to_pixel(axis, chart->x[i]);
 }
 
 static void draw_x_labels(struct text *body, const struct chart *chart, const struct axis *axis,
@@ -131,11 +130,11 @@ static void draw_x_labels(struct text *body, const struct chart *chart, const st
 
         if (value > axis->most)
             return;
-        add_label(body, "middle", place(axis, value), y, chart->show_x(value).text);
+        add_label(body, "middle", to_pixel(axis, value), y, chart->show_x(value).text);
     }
     for (size_t i = 0; i < chart->count; i++) {
         struct word label = chart->show_x(chart->x[i]);
-        double half = LETTER * (double)strlen(label.text) / 2, x = x_of(chart, axis, i);
+        double half = LETTER_WIDTH * (double)strlen(label.text) / 2, x = x_of(chart, axis, i);
 
         if (x - half < free_from)
             continue;
@@ -150,9 +149,9 @@ static void draw_line(struct text *body, const struct chart *chart, const struct
     for (size_t i = 1; curve->lower && i < chart->count; i++)
         if (!isnan(curve->lower[i - 1]) && !isnan(curve->lower[i]))
             text_printf(body, "<path class='band' d='M%.1f %.1fV%.1fL%.1f %.1fV%.1fz'/>",
-                        x_of(chart, x, i - 1), place(y, curve->lower[i - 1]),
-                        place(y, curve->upper[i - 1]), x_of(chart, x, i), place(y, curve->upper[i]),
-                        place(y, curve->lower[i]));
+                        x_of(chart, x, i - 1), to_pixel(y, curve->lower[i - 1]),
+                        to_pixel(y, curve->upper[i - 1]), x_of(chart, x, i),
+                        to_pixel(y, curve->upper[i]), to_pixel(y, curve->lower[i]));
     text_put(body, "<path class='line' d='");
     for (size_t i = 0; i < chart->count; i++) {
         bool starts = i == 0 || isnan(curve->y[i - 1]);
@@ -160,7 +159,7 @@ static void draw_line(struct text *body, const struct chart *chart, const struct
         /* A step of no length shows a lone point. */
         if (!isnan(curve->y[i]))
             text_printf(body, "%c%.1f %.1f%s", starts ? 'M' : 'L', x_of(chart, x, i),
-                        place(y, curve->y[i]), starts ? "h0" : "");
+                        to_pixel(y, curve->y[i]), starts ? "h0" : "");
     }
     text_put(body, "'/>");
 }
@@ -177,27 +176,27 @@ static void draw_bars(struct text *body, const struct chart *chart, size_t numbe
                         "<rect class='mark' x='%.1f' y='%.1f' width='%.1f' height='%.1f'>"
                         "<title>%s</title></rect>",
                         x_of(chart, x, i) + width * ((double)number - (double)chart->curves / 2),
-                        place(y, values[i]), width, y->from - place(y, values[i]),
+                        to_pixel(y, values[i]), width, y->from - to_pixel(y, values[i]),
                         chart->show_y(values[i]).text);
 }
 
 /* Returns where the plot starts. */
 static double draw_legend(struct text *body, const struct chart *chart)
 {
-    double x = 4, y = 2 * LINE + 1;
+    double x = 4, y = 2 * LINE_HEIGHT + 1;
 
     for (size_t i = 0; i < chart->curves; i++) {
-        double width = 28 + LETTER * (double)strlen(chart->curve[i].name);
+        double width = 28 + LETTER_WIDTH * (double)strlen(chart->curve[i].name);
 
         if (x + width > SVG_WIDTH) {
             x = 4;
-            y += LINE;
+            y += LINE_HEIGHT;
         }
         text_printf(body, "<circle class='mark c%zu' cx='%.0f' cy='%.0f' r='4'/>", i, x + 4, y - 4);
         add_label(body, "", x + 12, y, chart->curve[i].name);
         x += width;
     }
-    return y + LINE;
+    return y + LINE_HEIGHT;
 }
 
 int svg_chart(struct text *text, int top, const struct chart *chart)
@@ -206,7 +205,7 @@ int svg_chart(struct text *text, int top, const struct chart *chart)
     struct axis x = { chart->x[0], chart->x[chart->count - 1], LEFT, RIGHT, chart->log_x };
     struct axis y = draw_y_axis(&body, chart, draw_legend(&body, chart));
 
-    draw_x_labels(&body, chart, &x, y.from + LINE);
+    draw_x_labels(&body, chart, &x, y.from + LINE_HEIGHT);
     for (size_t i = 0; i < chart->curves; i++) {
         text_printf(&body, "<g class='c%zu'>", i);
         if (chart->bars)
@@ -215,7 +214,7 @@ int svg_chart(struct text *text, int top, const struct chart *chart)
             draw_line(&body, chart, &chart->curve[i], &x, &y);
         text_put(&body, "</g>");
     }
-    return enclose(text, top, (int)y.from + 2 * LINE, chart->title, &body);
+    return add_svg(text, top, (int)y.from + 2 * LINE_HEIGHT, chart->title, &body);
 }
 
 static void draw_speedup(struct text *body, const struct result *result, const struct axis *axis,
@@ -235,10 +234,10 @@ static void draw_speedup(struct text *body, const struct result *result, const s
     text_markup(body, result->name);
     text_printf(body, ": %s</title>", show_speedup(speedup).text);
     if (!isnan(speedup.lower))
-        add_rule(body, "line", place(axis, speedup.lower), y,
-                 place(axis, speedup.upper) - place(axis, speedup.lower), 0);
+        add_rule(body, "line", to_pixel(axis, speedup.lower), y,
+                 to_pixel(axis, speedup.upper) - to_pixel(axis, speedup.lower), 0);
     text_printf(body, "<circle class='mark' cx='%.1f' cy='%.0f' r='3'/></g>",
-                place(axis, speedup.estimate), y);
+                to_pixel(axis, speedup.estimate), y);
     FORMAT(label, "%.2fx", speedup.estimate);
     add_label(body, "end", SVG_WIDTH - 4, y + 4, label);
 }
@@ -252,7 +251,7 @@ int svg_speedups(struct text *text, int top, const struct results *results)
     struct axis axis = { 0.88, 1.12, 180, SVG_WIDTH - 52, true };
     const struct result *first = NULL;
     bool names_backing = false;
-    double y = 2 * LINE, bottom = y, free_from = 0;
+    double y = 2 * LINE_HEIGHT, bottom = y, free_from = 0;
 
     for (size_t i = 0; i < results->count; i++) {
         const struct result *result = &results->result[i];
@@ -263,13 +262,13 @@ int svg_speedups(struct text *text, int top, const struct results *results)
         names_backing |= !streq(first->backing, result->backing);
         axis.least = fmin(axis.least, fmin(result->speedup.estimate, result->speedup.lower));
         axis.most = fmax(axis.most, fmax(result->speedup.estimate, result->speedup.upper));
-        bottom += LINE + 2;
+        bottom += LINE_HEIGHT + 2;
     }
     if (!first)
         return 0;
     for (size_t i = 0; i < LENGTH(ticks); i++) {
-        double x = place(&axis, ticks[i]);
-        bool crowded = x < free_from || fabs(x - place(&axis, 1)) < 28;
+        double x = to_pixel(&axis, ticks[i]);
+        bool crowded = x < free_from || fabs(x - to_pixel(&axis, 1)) < 28;
 
         if (ticks[i] < axis.least || ticks[i] > axis.most || (ticks[i] != 1 && crowded))
             continue;
@@ -280,9 +279,9 @@ int svg_speedups(struct text *text, int top, const struct results *results)
     for (size_t i = 0; i < results->count; i++) {
         if (results->result[i].speedup.estimate > 0) {
             draw_speedup(&body, &results->result[i], &axis, y, names_backing);
-            y += LINE + 2;
+            y += LINE_HEIGHT + 2;
         }
     }
-    return enclose(text, top, (int)bottom + LINE, "Speedup over the baseline, with 95% intervals",
-                   &body);
+    return add_svg(text, top, (int)bottom + LINE_HEIGHT,
+                   "Speedup over the baseline, with 95% intervals", &body);
 }

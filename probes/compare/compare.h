@@ -4,14 +4,14 @@
 #include "probes/compare/run.h"
 
 struct comparison {
-    const char *name; /* of the case */
+    char *name; /* of the case */
     struct program program;
     const struct backings *backings;
-    const char *const *environment[MAX_BACKINGS]; /* NAME=VALUE for each; ends with NULL */
+    struct list environment[MAX_BACKINGS]; /* NAME=VALUE for each */
     bool higher_is_better;
     unsigned pairs; /* 0 to go on until the verdict is clear or the budget is spent */
     double budget;  /* seconds, with the warm-up */
-    void (*progress)(const char *doing);
+    void (*progress)(const char *doing); /* may be NULL */
 };
 
 /* Adds a result for each backing, from the pairs that were finished. Returns false if a run failed,

@@ -3,7 +3,7 @@
 #include <gnu/libc-version.h>
 
 /* Below this share, say how to get more. */
-#define MOST_OF_IT 0.5
+#define GOOD_HUGE_SHARE 0.5
 
 static const struct {
     const char *cause;
@@ -24,20 +24,20 @@ static const struct {
 };
 
 /* Whether sampling came near the peak, so that its share can be believed. */
-static bool peak_was_seen(const struct run *warm_up)
+static bool peak_was_seen(const struct program_run *warm_up)
 {
     /* The resident set counts files too, so a gap is no proof of a miss: only with few samples. */
     return warm_up->peak.samples >= 10 ||
            (warm_up->peak.samples && warm_up->peak.footprint.total >= warm_up->max_rss / 2);
 }
 
-bool peak_is_in_doubt(const struct run *warm_up)
+bool peak_is_in_doubt(const struct program_run *warm_up)
 {
     return !peak_was_seen(warm_up) ||
            warm_up->max_rss > 2 * warm_up->peak.footprint.total + 16 * MIB;
 }
 
-double huge_share(const struct run *warm_up)
+double huge_share(const struct program_run *warm_up)
 {
     const struct footprint *held = &warm_up->peak.footprint;
     enum backing_kind kind = warm_up->backing->kind;
@@ -49,8 +49,8 @@ double huge_share(const struct run *warm_up)
                held->total);
 }
 
-bool missed_huge_pages(const struct run *timed, const struct run *warm_up,
-                       const struct run *baseline_warm_up)
+bool missed_huge_pages(const struct program_run *timed, const struct program_run *warm_up,
+                       const struct program_run *baseline_warm_up)
 {
     double saved = baseline_warm_up->faults - warm_up->faults;
 
@@ -58,17 +58,17 @@ bool missed_huge_pages(const struct run *timed, const struct run *warm_up,
            timed->faults > warm_up->faults + saved / 2;
 }
 
-static bool already_passed(const struct run *run, const char *setting)
+static bool already_passed(const struct program_run *run, const char *setting)
 {
     size_t name_length = strcspn(setting, "=") + 1;
 
-    for (const char *const *entry = run->environment; *entry; entry++)
+    for (const char **entry = run->environment->item; entry && *entry; entry++)
         if (strncmp(*entry, setting, name_length) == 0 && strstr(*entry, setting + name_length))
             return true;
     return false;
 }
 
-static void blame_runtime(struct root *root, const struct run *run, struct text *text)
+static void explain_runtime(struct root *root, const struct program_run *run, struct text *text)
 {
     const struct backing *backing = run->backing;
     enum runtime runtime = run->peak.runtime;
@@ -101,7 +101,7 @@ static void blame_runtime(struct root *root, const struct run *run, struct text 
     }
 }
 
-static void find_cause(struct root *root, const struct run *run, double fallbacks,
+static void find_cause(struct root *root, const struct program_run *run, double fallbacks,
                        struct text *text)
 {
     const struct backing *backing = run->backing;
@@ -131,10 +131,10 @@ static void find_cause(struct root *root, const struct run *run, double fallback
         text_put(text, "the kernel had no huge pages to give (thp_fault_fallback rose): memory is "
                        "fragmented, or a cgroup is at its limit");
     else
-        blame_runtime(root, run, text);
+        explain_runtime(root, run, text);
 }
 
-bool explain_backing(struct root *root, const struct run *warm_up, double fallbacks,
+bool explain_backing(struct root *root, const struct program_run *warm_up, double fallbacks,
                      char reason[REASON_SIZE])
 {
     CLEANUP(text_free) struct text text = { 0 };
@@ -144,7 +144,7 @@ bool explain_backing(struct root *root, const struct run *warm_up, double fallba
 
     *reason = '\0';
     if (backing->kind == BACKING_BASE) {
-        if (share >= NEXT_TO_NONE)
+        if (share >= MIN_HUGE_SHARE)
             text_put(&text, "the program takes huge pages by itself, even on this backing");
     } else if (isnan(share)) {
         if (backing_ruled_out(root, backing, 1, reason))
@@ -156,14 +156,14 @@ bool explain_backing(struct root *root, const struct run *warm_up, double fallba
                         "too short to sample: it ended after %s, before its huge pages could be "
                         "verified; give it a larger input",
                         show_seconds(warm_up->seconds).text);
-    } else if (share < MOST_OF_IT) {
+    } else if (share < GOOD_HUGE_SHARE) {
         text_printf(&text, "%s%.0f%% of its %s was on huge pages: ", share > 0.005 ? "only " : "",
                     100 * share, show_bytes(held->total).text);
         find_cause(root, warm_up, fallbacks, &text);
-    } else if (backing->kind == BACKING_HUGETLB && held->thp >= NEXT_TO_NONE * held->total) {
+    } else if (backing->kind == BACKING_HUGETLB && held->thp >= MIN_HUGE_SHARE * held->total) {
         text_printf(&text, "another %.0f%% of its memory was on THP",
                     100 * held->thp / held->total);
     }
     snprintf(reason, REASON_SIZE, "%s", text_string(&text));
-    return backing->kind == BACKING_BASE || share >= NEXT_TO_NONE;
+    return backing->kind == BACKING_BASE || share >= MIN_HUGE_SHARE;
 }

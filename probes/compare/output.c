@@ -1,9 +1,11 @@
 #include "probes/compare/output.h"
 
+#include <ctype.h>
+
 #include "lib/text.h"
 
 /* POSIX has no \d, and would quietly take it for the letter. */
-static void spell_out_digits(struct text *to, const char *pattern)
+static void expand_digit_class(struct text *to, const char *pattern)
 {
     const char *bracket = NULL; /* the first member of the bracket expression that is open */
 
@@ -28,59 +30,48 @@ static void spell_out_digits(struct text *to, const char *pattern)
     }
 }
 
-int metric_compile(regex_t *metric, const char *pattern, char error[REASON_SIZE])
+bool metric_compile(regex_t *metric, const char *pattern, char error[REASON_SIZE])
 {
     CLEANUP(text_free) struct text posix = { 0 };
     char cause[128];
     int r;
 
-    spell_out_digits(&posix, pattern);
+    expand_digit_class(&posix, pattern);
     r = regcomp(metric, text_string(&posix), REG_EXTENDED);
     if (r) {
         regerror(r, metric, cause, sizeof cause);
-        snprintf(error, REASON_SIZE, "not a POSIX extended regular expression: %s", cause);
-        return -EINVAL;
+        return set_error(error, "not a POSIX extended regular expression: %s", cause);
     }
     if (metric->re_nsub == 1)
-        return 0;
-    snprintf(error, REASON_SIZE,
-             "needs one capture group around the number, as in 'took ([0-9.]+)', and has %zu",
-             metric->re_nsub);
+        return true;
+    set_error(error,
+              "needs one capture group around the number, as in 'took ([0-9.]+)', and has %zu",
+              metric->re_nsub);
     regfree(metric);
-    return -EINVAL;
+    return false;
 }
 
-int reading_value(const struct reading *reading, double *value, char error[REASON_SIZE])
+bool metric_value(const struct metric_match *match, double *value, char error[REASON_SIZE])
 {
     const char *problem = NULL;
     char *end;
-    double number = strtod(reading->text, &end);
+    double number = strtod(match->text, &end);
 
-    if (!reading->matched) {
-        snprintf(error, REASON_SIZE, "--metric did not match any line of the output");
-        return -EINVAL;
-    }
-    if (end == reading->text || end[strspn(end, " \t")] || !isfinite(number))
+    if (!match->matched)
+        return set_error(error, "--metric did not match any line of the output");
+    if (end == match->text || end[strspn(end, " \t")] || !isfinite(number))
         problem = "not a number such as 1234.5";
-    else if (reading->cut)
+    else if (match->cut)
         problem = "only a part of the number (.* takes all that it can)";
     else if (number <= 0)
         problem = "not above zero, so it gives no ratio";
-    if (problem) {
-        snprintf(error, REASON_SIZE, "--metric captured \"%s\", which is %s", reading->text,
-                 problem);
-        return -EINVAL;
-    }
-    *value = number;
-    return 0;
+    else
+        *value = number;
+    return !problem ||
+           set_error(error, "--metric captured \"%s\", which is %s", match->text, problem);
 }
 
-static bool is_digit(char c)
-{
-    return c >= '0' && c <= '9';
-}
-
-static void match(const regex_t *metric, const char *line, struct reading *reading)
+static void match_line(const regex_t *metric, const char *line, struct metric_match *match)
 {
     regmatch_t found[2];
     int start, length;
@@ -91,12 +82,13 @@ static void match(const regex_t *metric, const char *line, struct reading *readi
         return;
     start = found[1].rm_so;
     length = found[1].rm_eo - start;
-    reading->matched = true;
-    reading->cut = length >= (int)sizeof reading->text || (start && is_digit(line[start - 1]));
-    FORMAT(reading->text, "%.*s", length, line + start);
+    match->matched = true;
+    match->cut =
+        length >= (int)sizeof match->text || (start && isdigit((unsigned char)line[start - 1]));
+    FORMAT(match->text, "%.*s", length, line + start);
 }
 
-void output_end(struct output *output)
+void line_reader_flush(struct line_reader *output)
 {
     size_t kept = MIN(output->length, sizeof output->last - 1);
 
@@ -104,16 +96,16 @@ void output_end(struct output *output)
     if (strspn(output->line, " \t") < output->length) {
         *(char *)mempcpy(output->last, output->line, kept) = '\0';
         if (output->metric)
-            match(output->metric, output->line, output->reading);
+            match_line(output->metric, output->line, output->match);
     }
     output->length = 0;
 }
 
-void output_add(struct output *output, const char *bytes, size_t length)
+void line_reader_add(struct line_reader *output, const char *bytes, size_t length)
 {
     for (size_t i = 0; i < length; i++) {
         if (bytes[i] == '\n' || bytes[i] == '\r')
-            output_end(output);
+            line_reader_flush(output);
         else if (output->length < LONGEST_LINE)
             output->line[output->length++] = bytes[i] ?: ' ';
     }

@@ -13,7 +13,7 @@
 #define SECONDS_TO_TERMINATE 2.0
 #define SECONDS_TO_DIE 60.0 /* freeing a terabyte takes a while */
 
-enum stream {
+enum output_stream {
     STANDARD_OUTPUT,
     STANDARD_ERROR,
     PREPARE_OUTPUT,
@@ -22,10 +22,10 @@ enum stream {
 
 struct keeper {
     const struct program *program;
-    struct run *run;
+    struct program_run *run;
     struct pollfd watched[STREAMS + 1]; /* the last one is for signals */
-    struct output output[STREAMS];
-    struct reading reading;
+    struct line_reader output[STREAMS];
+    struct metric_match match;
     bool stopping, counting;
 
     pid_t pid; /* of --prepare or the program; 0 once it is reaped */
@@ -37,7 +37,7 @@ struct keeper {
 };
 
 /* Keeps the first cause. */
-static PRINTF(2, 3) void fail(struct run *run, const char *format, ...)
+static PRINTF(2, 3) void fail(struct program_run *run, const char *format, ...)
 {
     va_list arguments;
 
@@ -51,7 +51,7 @@ static PRINTF(2, 3) void fail(struct run *run, const char *format, ...)
 /* Returns whether any child is left. */
 static bool reap(struct keeper *keeper)
 {
-    struct run *run = keeper->run;
+    struct program_run *run = keeper->run;
     struct rusage usage;
     int status;
     pid_t pid;
@@ -74,7 +74,7 @@ static bool reap(struct keeper *keeper)
 }
 
 /* Returns whether there was anything to read. */
-static bool read_stream(struct keeper *keeper, enum stream stream)
+static bool read_stream(struct keeper *keeper, enum output_stream stream)
 {
     static char block[64 * KIB];
     int *fd = &keeper->watched[stream].fd;
@@ -88,12 +88,12 @@ static bool read_stream(struct keeper *keeper, enum stream stream)
         return false;
     if (keeper->program->verbose)
         fwrite(block, 1, (size_t)length, stderr);
-    output_add(&keeper->output[stream], block, (size_t)length);
+    line_reader_add(&keeper->output[stream], block, (size_t)length);
     return true;
 }
 
 /* Waits for output or a signal, and deals with it. */
-static void attend(struct keeper *keeper, double until)
+static void wait_for_events(struct keeper *keeper, double until)
 {
     double seconds = fmin(fmax(until - monotonic(), 0), 3600);
     struct timespec wait = { (time_t)seconds, (long)(fmod(seconds, 1) * 1e9) };
@@ -106,7 +106,7 @@ static void attend(struct keeper *keeper, double until)
             keeper->stopping |= received.ssi_signo != SIGCHLD;
         reap(keeper);
     }
-    for (enum stream stream = 0; stream < STREAMS; stream++)
+    for (enum output_stream stream = 0; stream < STREAMS; stream++)
         if (keeper->watched[stream].revents)
             read_stream(keeper, stream);
 }
@@ -128,7 +128,7 @@ static double sample(struct keeper *keeper)
 }
 
 /* Returns the end to write to. */
-static int open_stream(struct keeper *keeper, enum stream stream)
+static int open_stream(struct keeper *keeper, enum output_stream stream)
 {
     int ends[2];
 
@@ -142,7 +142,7 @@ static int open_stream(struct keeper *keeper, enum stream stream)
 /* Runs --prepare or the program until its first process ends. Closes the descriptors. */
 static void execute(struct keeper *keeper, struct spawn *spawn, const char *name, bool sampled)
 {
-    struct run *run = keeper->run;
+    struct program_run *run = keeper->run;
     double timeout = keeper->program->timeout, deadline, next_sample = sampled ? 0 : INFINITY;
     pid_t pid;
 
@@ -163,7 +163,7 @@ static void execute(struct keeper *keeper, struct spawn *spawn, const char *name
     while (keeper->pid && !keeper->stopping && monotonic() < deadline) {
         if (monotonic() >= next_sample)
             next_sample = sample(keeper);
-        attend(keeper, fmin(deadline, next_sample));
+        wait_for_events(keeper, fmin(deadline, next_sample));
     }
     if (keeper->stopping)
         fail(run, "interrupted");
@@ -177,16 +177,16 @@ static void execute(struct keeper *keeper, struct spawn *spawn, const char *name
         fail(run, "%.100s failed with exit status %d", name, WEXITSTATUS(keeper->status));
 }
 
-/* Signals only our own children, whose ids cannot pass to a stranger before we reap them. Their
- * children become ours as they go. */
-static void end_everything(struct keeper *keeper)
+/* Signals only our own children, whose ids cannot pass to another process before we reap them.
+ * Their children become ours as they go. */
+static void end_all_processes(struct keeper *keeper)
 {
-    CLEANUP(processes_free) struct processes children = { 0 }, asked = { 0 };
+    CLEANUP(processes_free) struct processes children = { 0 }, terminated = { 0 };
     double start = monotonic();
 
     /* A script acts on the signal only after the command that it is waiting for. */
     if (keeper->pid && kill(-keeper->pid, SIGTERM) == 0)
-        processes_add(&asked, keeper->pid);
+        processes_add(&terminated, keeper->pid);
     while (reap(keeper)) {
         double waited = monotonic() - start;
         size_t refused = 0;
@@ -195,9 +195,9 @@ static void end_everything(struct keeper *keeper)
         for (size_t i = 0; i < children.count; i++) {
             if (waited > SECONDS_TO_TERMINATE) {
                 refused += kill(children.pid[i], SIGKILL) < 0;
-            } else if (!processes_has(&asked, children.pid[i])) {
+            } else if (!processes_has(&terminated, children.pid[i])) {
                 kill(children.pid[i], SIGTERM);
-                processes_add(&asked, children.pid[i]);
+                processes_add(&terminated, children.pid[i]);
             }
         }
         if (waited > SECONDS_TO_DIE || (refused && refused == children.count)) {
@@ -206,13 +206,13 @@ static void end_everything(struct keeper *keeper)
                  children.count ? children.pid[0] : 0);
             return;
         }
-        attend(keeper, monotonic() + 0.02);
+        wait_for_events(keeper, monotonic() + 0.02);
     }
-    for (enum stream stream = 0; stream < STREAMS; stream++) {
+    for (enum output_stream stream = 0; stream < STREAMS; stream++) {
         /* Bounded, since a process outside the tree may have been handed the pipe. */
         for (int i = 0; i < 64 && read_stream(keeper, stream); i++)
             continue;
-        output_end(&keeper->output[stream]);
+        line_reader_flush(&keeper->output[stream]);
     }
 }
 
@@ -232,36 +232,36 @@ static void measure(struct keeper *keeper)
 {
     const struct program *program = keeper->program;
     const char *input = *program->input ? program->input : "/dev/null";
-    struct spawn spawn = { .arguments = program->arguments,
+    struct spawn spawn = { .arguments = program->arguments.item,
                            .fd = { open(input, O_RDONLY | O_CLOEXEC) } };
 
     if (spawn.fd[0] < 0) {
         fail(keeper->run, "cannot read %.200s: %s", input, strerror(errno));
         return;
     }
-    /* Output that nobody wants must not cost the program a reader. */
+    /* Unless the output is needed, spare the program the cost of a pipe. */
     spawn.fd[1] = program->metric || program->verbose ? open_stream(keeper, STANDARD_OUTPUT)
                                                       : open("/dev/null", O_WRONLY | O_CLOEXEC);
     spawn.fd[2] = open_stream(keeper, STANDARD_ERROR);
     keeper->counting = true;
-    execute(keeper, &spawn, program->arguments[0], keeper->run->sampled);
+    execute(keeper, &spawn, program->arguments.item[0], keeper->run->sampled);
     keeper->run->value = keeper->run->seconds = keeper->end - keeper->start;
 }
 
-static void keep(const struct program *program, struct run *run, pid_t parent,
-                 const sigset_t *signals)
+static void supervise(const struct program *program, struct program_run *run, pid_t parent,
+                      const sigset_t *signals)
 {
     static struct keeper keeper;
-    enum stream telling = PREPARE_OUTPUT;
+    enum output_stream shown_stream = PREPARE_OUTPUT;
     size_t length;
 
     keeper.program = program;
     keeper.run = run;
     for (size_t i = 0; i < LENGTH(keeper.watched); i++)
         keeper.watched[i] = (struct pollfd){ .fd = -1, .events = POLLIN };
-    for (enum stream stream = 0; stream < PREPARE_OUTPUT; stream++) {
+    for (enum output_stream stream = 0; stream < PREPARE_OUTPUT; stream++) {
         keeper.output[stream].metric = program->metric;
-        keeper.output[stream].reading = &keeper.reading;
+        keeper.output[stream].match = &keeper.match;
     }
     signal(SIGPIPE, SIG_IGN);
     prctl(PR_SET_NAME, "thpmon-keeper");
@@ -277,31 +277,30 @@ static void keep(const struct program *program, struct run *run, pid_t parent,
         prepare(&keeper);
     if (!*run->failure) {
         measure(&keeper);
-        telling = STANDARD_ERROR;
+        shown_stream = STANDARD_ERROR;
     }
-    end_everything(&keeper);
+    end_all_processes(&keeper);
     if (!*run->failure && program->metric) {
-        if (reading_value(&keeper.reading, &run->value, run->failure) == 0 ||
-            keeper.reading.matched)
+        if (metric_value(&keeper.match, &run->value, run->failure) || keeper.match.matched)
             return;
-        telling = *keeper.output[STANDARD_OUTPUT].last ? STANDARD_OUTPUT : STANDARD_ERROR;
+        shown_stream = *keeper.output[STANDARD_OUTPUT].last ? STANDARD_OUTPUT : STANDARD_ERROR;
     }
     length = strlen(run->failure);
-    if (length && *keeper.output[telling].last)
+    if (length && *keeper.output[shown_stream].last)
         snprintf(run->failure + length, sizeof run->failure - length, "; its last line was \"%s\"",
-                 keeper.output[telling].last);
+                 keeper.output[shown_stream].last);
 }
 
-void run_program(const struct program *program, struct run *run)
+void run_program(const struct program *program, struct program_run *run)
 {
-    struct run *shared =
+    struct program_run *shared =
         mmap(NULL, sizeof *run, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     pid_t parent = getpid(), pid;
     sigset_t signals, before;
     bool interrupted = false;
     int status = 0;
 
-    *(struct run *)check_alloc(shared == MAP_FAILED ? NULL : shared) = *run;
+    *(struct program_run *)check_alloc(shared == MAP_FAILED ? NULL : shared) = *run;
     sigemptyset(&signals);
     sigaddset(&signals, SIGCHLD);
     sigaddset(&signals, SIGINT);
@@ -310,7 +309,7 @@ void run_program(const struct program *program, struct run *run)
     sigprocmask(SIG_BLOCK, &signals, &before);
     pid = *program->interrupted ? -1 : fork();
     if (pid == 0) {
-        keep(program, shared, parent, &signals);
+        supervise(program, shared, parent, &signals);
         _exit(0);
     }
     if (pid < 0)

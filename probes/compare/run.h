@@ -1,8 +1,8 @@
 /* One run of a user's program, from --prepare until the last of its processes has ended.
  *
- * A keeper process does it, as the subreaper of all that the program starts. So daemons stay within
- * reach, children that thpmon inherited are never touched, and even if thpmon is killed somebody
- * is left to clean up. */
+ * A keeper process does it, as the subreaper of all that the program starts. So daemons stay
+ * within reach, children that thpmon inherited are never touched, and it cleans up even if thpmon
+ * is killed. */
 #pragma once
 
 #include <signal.h>
@@ -13,19 +13,19 @@
 
 /* What is the same on every backing. */
 struct program {
-    const char *const *arguments; /* ends with NULL */
-    const char *prepare;          /* for the shell; may be empty */
-    const char *input;            /* a file; may be empty */
-    const regex_t *metric;        /* NULL for wall time */
-    double timeout;               /* 0 for none */
+    struct list arguments;
+    char *prepare;         /* for the shell; may be empty */
+    char *input;           /* a file; may be empty */
+    const regex_t *metric; /* NULL for wall time */
+    double timeout;        /* 0 for none */
     bool verbose;
     const volatile sig_atomic_t *interrupted; /* set by a handler of SIGINT and SIGTERM */
 };
 
-struct run {
+struct program_run {
     /* Set by the caller, who zeroes the rest. */
     const struct backing *backing;
-    const char *const *environment;
+    const struct list *environment;
     bool default_pool, sampled;
 
     char failure[REASON_SIZE]; /* empty if it went well */
@@ -34,4 +34,4 @@ struct run {
     struct peak peak; /* if sampled */
 };
 
-void run_program(const struct program *program, struct run *run);
+void run_program(const struct program *program, struct program_run *run);

@@ -17,14 +17,16 @@ static void set_environment(const struct spawn *spawn)
     bool chosen = false;
 
     setenv("THPMON_BACKING", backing->name, true);
-    for (const char *const *entry = spawn->environment; *entry; entry++) {
-        putenv((char *)*entry);
-        if (skip_prefix(*entry, TUNABLES "="))
-            chosen = strstr(*entry, HUGE_TUNABLE);
+    for (size_t i = 0; i < spawn->environment->count; i++) {
+        const char *entry = spawn->environment->item[i];
+
+        putenv((char *)entry);
+        if (skip_prefix(entry, TUNABLES "="))
+            chosen = strstr(entry, HUGE_TUNABLE);
     }
     text_put(&tunables, getenv(TUNABLES) ?: "");
 
-    /* Of two settings the last wins. One made for this backing stands. An inherited one must not
+    /* Of two settings the last wins. One given with --env is kept. An inherited one must not
      * put the baseline on hugetlb pages, which disabling THP would not prevent. */
     if (chosen || (backing->kind == BACKING_BASE && !strstr(text_string(&tunables), HUGE_TUNABLE)))
         return;
@@ -54,7 +56,7 @@ static int drop_capabilities(void)
 }
 
 /* Returns -1 and leaves errno set if it fails. */
-static int enter(const struct spawn *spawn)
+static int prepare_exec(const struct spawn *spawn)
 {
     sigset_t none;
 
@@ -76,29 +78,29 @@ static int enter(const struct spawn *spawn)
 
 pid_t spawn_program(const struct spawn *spawn, double *start)
 {
-    int link[2], error = 0;
+    int report[2], error = 0;
     pid_t pid;
 
-    if (pipe2(link, O_CLOEXEC) < 0)
+    if (pipe2(report, O_CLOEXEC) < 0)
         return -errno;
     /* Not vfork or posix_spawn: disabling THP in a borrowed address space would disable ours. */
     pid = fork();
     if (pid == 0) {
-        int r = enter(spawn);
+        int r = prepare_exec(spawn);
 
         *start = monotonic();
-        if (write(link[1], start, sizeof *start) > 0 && r == 0)
+        if (write(report[1], start, sizeof *start) > 0 && r == 0)
             execvp(spawn->arguments[0], (char *const *)spawn->arguments);
         error = errno;
-        _exit(write(link[1], &error, sizeof error) < 0 ? 126 : 127);
+        _exit(write(report[1], &error, sizeof error) < 0 ? 126 : 127);
     }
     if (pid < 0)
         error = errno;
-    close(link[1]);
-    if (pid > 0 && read(link[0], start, sizeof *start) != sizeof *start)
+    close(report[1]);
+    if (pid > 0 && read(report[0], start, sizeof *start) != sizeof *start)
         error = ECHILD;
-    if (pid > 0 && (error || read(link[0], &error, sizeof error) > 0))
+    if (pid > 0 && (error || read(report[0], &error, sizeof error) > 0))
         waitpid(pid, NULL, 0);
-    close(link[0]);
+    close(report[0]);
     return error ? -error : pid;
 }

@@ -1,12 +1,13 @@
 /* Starts a user's program on a backing, with nothing of thpmon's own state. */
 #pragma once
 
+#include "lib/list.h"
 #include "probes/bench/backing.h"
 
 struct spawn {
     const char *const *arguments; /* ends with NULL; the first is looked up in PATH */
     const struct backing *backing;
-    const char *const *environment; /* NAME=VALUE to add; ends with NULL */
+    const struct list *environment; /* NAME=VALUE to add */
     bool default_pool;              /* a hugetlb backing has the default page size */
     bool may_gain_privileges;       /* through sudo and the like */
     int fd[3];                      /* its standard input, output and error */

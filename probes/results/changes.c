@@ -43,23 +43,19 @@ static struct change *row_for(struct changes *changes, const struct result *resu
 
 static void add_run(struct change *change, int which, const struct result *result)
 {
-    __auto_type side = &change->side[which];
+    struct change_side *side = &change->side[which];
 
-    /* The twins of base,base shared a process, so they are not two runs. */
+    /* The two results of base,base come from one process, so they are not two runs. */
     if (side->last && side->last->run == result->run)
         return;
     side->last = result;
-    if (result->status != STATUS_OK || !isfinite(result->value.estimate))
-        return;
-    if (powerof2(side->runs))
-        side->values =
-            check_alloc(reallocarray(side->values, MAX(1, 2 * side->runs), sizeof(double)));
-    side->values[side->runs++] = result->value.estimate;
+    if (result->status == STATUS_OK && isfinite(result->value.estimate))
+        *APPEND(side->values, side->runs) = result->value.estimate;
 }
 
 static void average(struct change *change, int which)
 {
-    __auto_type side = &change->side[which];
+    struct change_side *side = &change->side[which];
     double sum = 0, logarithms = 0, runs = (double)side->runs;
 
     for (size_t i = 0; i < side->runs; i++) {
@@ -77,21 +73,23 @@ static void average(struct change *change, int which)
                side_names[which]);
 }
 
-static void judge(struct change *change, const struct saved *saved)
+static void estimate_speedup(struct change *change, const struct saved *saved)
 {
     enum unit unit = change->what->unit;
     bool higher = unit == METRIC ? saved->higher_is_better : unit != SECONDS;
-    __auto_type below = &change->side[higher ? BEFORE : AFTER];
-    __auto_type above = &change->side[higher ? AFTER : BEFORE];
+    struct change_side *denominator = &change->side[higher ? BEFORE : AFTER];
+    struct change_side *numerator = &change->side[higher ? AFTER : BEFORE];
 
     average(change, BEFORE);
     average(change, AFTER);
     if (!*change->reason)
-        change->speedup = stats_ratio(below->values, below->runs, above->values, above->runs);
+        change->speedup =
+            stats_ratio(denominator->values, denominator->runs, numerator->values, numerator->runs);
 }
 
-/* Shows the nearest miss, since the usual cause is a default size that follows the host's cache. */
-static void explain_mismatch(const struct saved *saved, char *error)
+/* Names the two closest cases, since the usual cause is a default size that follows the host's
+ * cache. */
+static bool explain_mismatch(const struct saved *saved, char *error)
 {
     CLEANUP(text_free) struct text before = { 0 }, later = { 0 };
     const struct result *a = saved[BEFORE].results.result, *b = saved[AFTER].results.result;
@@ -106,43 +104,38 @@ static void explain_mismatch(const struct saved *saved, char *error)
     }
     describe_case(&before, a);
     describe_case(&later, b);
-    snprintf(error, REASON_SIZE,
-             "the files do not match, having no result in common: one has \"%.100s\" on %s, the "
-             "other \"%.100s\" on %s; measure both with the same %s",
-             before.data, a->backing, later.data, b->backing,
-             streq(a->name, b->name) && a->size != b->size ? "--size" : "arguments");
+    return set_error(
+        error,
+        "the files do not match, having no result in common: one has \"%.100s\" on %s, the "
+        "other \"%.100s\" on %s; measure both with the same %s",
+        before.data, a->backing, later.data, b->backing,
+        streq(a->name, b->name) && a->size != b->size ? "--size" : "arguments");
 }
 
-int changes_find(struct changes *changes, const struct saved saved[SIDES], char error[REASON_SIZE])
+bool changes_find(struct changes *changes, const struct saved saved[SIDES], char error[REASON_SIZE])
 {
     bool common = false;
 
     *changes = (struct changes){ saved, check_alloc(calloc(MAX_CHANGES, sizeof *changes->change)) };
     if (!streq(saved[BEFORE].metric, saved[AFTER].metric) ||
-        saved[BEFORE].higher_is_better != saved[AFTER].higher_is_better) {
-        snprintf(error, REASON_SIZE,
-                 "the files do not match: they differ in --metric or --higher-is-better");
-        return -EINVAL;
-    }
+        saved[BEFORE].higher_is_better != saved[AFTER].higher_is_better)
+        return set_error(error,
+                         "the files do not match: they differ in --metric or --higher-is-better");
     for (int side = 0; side < SIDES; side++) {
         for (size_t i = 0; i < saved[side].results.count; i++) {
             struct change *change = row_for(changes, &saved[side].results.result[i]);
 
-            if (!change) {
-                snprintf(error, REASON_SIZE, "more than %d different results", MAX_CHANGES);
-                return -EINVAL;
-            }
+            if (!change)
+                return set_error(error, "more than %d different results", MAX_CHANGES);
             add_run(change, side, &saved[side].results.result[i]);
             common = common || (side == AFTER && change->side[BEFORE].last);
         }
     }
-    if (!common) {
-        explain_mismatch(saved, error);
-        return -EINVAL;
-    }
+    if (!common)
+        return explain_mismatch(saved, error);
     for (size_t i = 0; i < changes->count; i++)
-        judge(&changes->change[i], saved);
-    return 0;
+        estimate_speedup(&changes->change[i], saved);
+    return true;
 }
 
 void changes_free(struct changes *changes)

@@ -16,7 +16,7 @@ extern const char *const side_names[SIDES];
 /* One case on one backing. */
 struct change {
     const struct result *what; /* its first result, in either file */
-    struct {
+    struct change_side {
         const struct result *last; /* NULL if that file lacks it */
         double *values;            /* one for each run that has one */
         size_t runs;
@@ -32,8 +32,9 @@ struct changes {
     size_t count;
 };
 
-/* Returns -EINVAL, with the cause, if the files cannot be compared. Free the changes either way. */
-int changes_find(struct changes *changes, const struct saved saved[SIDES], char error[REASON_SIZE]);
+/* Fails if the files cannot be compared. Free the changes either way. */
+bool changes_find(struct changes *changes, const struct saved saved[SIDES],
+                  char error[REASON_SIZE]);
 void changes_free(struct changes *changes);
 
 /* "chase random, 256 MiB, 2 threads" */

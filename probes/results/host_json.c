@@ -13,17 +13,11 @@ static void add_line(cJSON *host, const char *key, struct root *root, const char
         json_string(host, key, next_line(&text) ?: "");
 }
 
-static void add_size(cJSON *host, const char *key, uint64_t bytes)
-{
-    if (bytes)
-        json_count(host, key, bytes);
-}
-
 static void add_thp(cJSON *host, struct root *root)
 {
     static const char *const modes[] = { "enabled", "defrag", "shmem_enabled" };
     const char *directory = thp_directory(root);
-    cJSON *thp = check_alloc(cJSON_AddObjectToObject(host, "thp"));
+    cJSON *thp = json_object(host, "thp");
     struct page_sizes sizes;
     char mode[MODE_SIZE], key[48];
     uint64_t count;
@@ -76,13 +70,13 @@ cJSON *host_json(struct root *root)
     if (host_nodes(root, &nodes) == 0)
         json_count(object, "numa_nodes", nodes.count);
     root_find_count(root, "proc/meminfo", "MemTotal", &memory);
-    add_size(object, "memory_bytes", memory);
-    add_size(object, "page_size_bytes", host.page_size);
-    add_size(object, "huge_page_size_bytes", host.thp_size);
+    json_nonzero(object, "memory_bytes", memory);
+    json_nonzero(object, "page_size_bytes", host.page_size);
+    json_nonzero(object, "huge_page_size_bytes", host.thp_size);
     host_caches(root, sizes);
-    caches = check_alloc(cJSON_AddObjectToObject(object, "cache_bytes"));
+    caches = json_object(object, "cache_bytes");
     for (int level = 0; level < CACHE_LEVELS; level++)
-        add_size(caches, (char[]){ 'l', (char)('1' + level), '\0' }, sizes[level]);
+        json_nonzero(caches, (char[]){ 'l', (char)('1' + level), '\0' }, sizes[level]);
     add_thp(object, root);
     return object;
 }

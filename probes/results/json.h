@@ -14,5 +14,9 @@ cJSON *results_json(const struct results *results, cJSON *host, double now);
 /* Details become keys of the result itself, and come back from any key that is not known. */
 cJSON *result_json(const struct result *result);
 
+/* Parts of that: the keys that say what was measured, and the "speedup" object. */
+void json_case(cJSON *object, const struct result *result);
+void json_speedup(cJSON *object, struct interval speedup, bool with_verdict);
+
 /* Returns NULL, or the key that is missing or wrong. */
 const char *result_from_json(const cJSON *object, struct result *result);

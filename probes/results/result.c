@@ -95,10 +95,7 @@ double figures_get(const struct figures *figures, const char *name)
 
 void results_add(struct results *results, const struct result *result)
 {
-    if (powerof2(results->count))
-        results->result =
-            check_alloc(reallocarray(results->result, MAX(1, 2 * results->count), sizeof *result));
-    results->result[results->count++] = *result;
+    *APPEND(results->result, results->count) = *result;
 }
 
 void results_free(struct results *results)

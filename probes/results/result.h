@@ -51,7 +51,7 @@ struct results {
 
 struct result result_new(const char *benchmark, const char *name, const char *backing);
 
-/* Takes away the value and the speedup, and says why. */
+/* Marks it skipped or failed, with the reason, and drops its value and speedup. */
 void result_void(struct result *result, enum status status, const char *format, ...) PRINTF(3, 4);
 
 /* Sets the value from `count` measurements, and the speedup from their pairs in `baseline`, which

@@ -15,40 +15,43 @@ static void add_interval(cJSON *object, const char *key, struct interval interva
     json_real(object, "upper", interval.upper);
 }
 
-static void add_positive(cJSON *object, const char *key, uint64_t count)
+void json_case(cJSON *object, const struct result *result)
 {
-    if (count)
-        json_count(object, key, count);
+    json_string(object, "benchmark", result->benchmark);
+    json_string(object, "case", result->name);
+    json_string(object, "backing", result->backing);
+    json_nonzero(object, "page_size_bytes", result->page_size);
+    json_nonzero(object, "size_bytes", result->size);
+    json_nonzero(object, "piece_bytes", result->piece);
+    json_nonzero(object, "threads", result->threads);
+}
+
+void json_speedup(cJSON *object, struct interval speedup, bool with_verdict)
+{
+    object = json_object(object, "speedup");
+    add_interval(object, "estimate", speedup);
+    if (with_verdict)
+        json_string(object, "verdict", verdict_names[stats_verdict(speedup)]);
 }
 
 cJSON *result_json(const struct result *result)
 {
     cJSON *object = check_alloc(cJSON_CreateObject());
 
-    json_string(object, "benchmark", result->benchmark);
-    json_string(object, "case", result->name);
-    json_string(object, "backing", result->backing);
-    add_positive(object, "page_size_bytes", result->page_size);
-    add_positive(object, "size_bytes", result->size);
-    add_positive(object, "piece_bytes", result->piece);
-    add_positive(object, "threads", result->threads);
-    add_positive(object, "run", result->run);
+    json_case(object, result);
+    json_nonzero(object, "run", result->run);
     json_string(object, "status", status_names[result->status]);
     json_string(object, "reason", result->reason);
     add_interval(object, "value", result->value);
     json_string(object, "unit", unit_names[result->unit]);
-    add_positive(object, "pairs", result->pairs);
+    json_nonzero(object, "pairs", result->pairs);
     json_string(object, "method", result->method);
     json_real(object, "huge_ratio", result->huge_ratio);
     json_real(object, "checksum", result->checksum);
-    if (!isnan(result->speedup.estimate)) {
-        cJSON *speedup = check_alloc(cJSON_AddObjectToObject(object, "speedup"));
-
-        add_interval(speedup, "estimate", result->speedup);
-        json_string(speedup, "verdict", verdict_names[stats_verdict(result->speedup)]);
-    }
+    if (!isnan(result->speedup.estimate))
+        json_speedup(object, result->speedup, true);
     if (result->counters.count)
-        add_figures(check_alloc(cJSON_AddObjectToObject(object, "counters")), &result->counters);
+        add_figures(json_object(object, "counters"), &result->counters);
     add_figures(object, &result->details);
     json_time(object, "time", result->time);
     return object;
@@ -59,7 +62,7 @@ cJSON *results_json(const struct results *results, cJSON *host, double now)
     cJSON *document = json_document(), *list;
 
     cJSON_AddItemToObject(document, "host", host);
-    list = check_alloc(cJSON_AddArrayToObject(document, "results"));
+    list = json_array(document, "results");
     for (size_t i = 0; i < results->count; i++) {
         cJSON *object = result_json(&results->result[i]);
 
@@ -71,22 +74,22 @@ cJSON *results_json(const struct results *results, cJSON *host, double now)
 }
 
 /* Takes keys out of a copy of the object, so that what is left are the details. */
-struct reader {
+struct result_reader {
     cJSON *object;
-    const char *wrong;
+    const char *wrong; /* the first key that is missing or wrong */
 };
 
-static double take_real(struct reader *reader, const char *key)
+static double take_real(struct result_reader *reader, const char *key)
 {
+    double value = json_get_real(reader->object, key);
     CLEANUP(json_free) cJSON *item = cJSON_DetachItemFromObjectCaseSensitive(reader->object, key);
-    double value = cJSON_IsRaw(item) ? strtod(item->valuestring, NULL) : cJSON_GetNumberValue(item);
 
     if (item && !cJSON_IsNull(item) && !isfinite(value))
         reader->wrong = reader->wrong ?: key;
     return value;
 }
 
-static uint64_t take_count(struct reader *reader, const char *key, double most)
+static uint64_t take_count(struct result_reader *reader, const char *key, double most)
 {
     double value = take_real(reader, key);
 
@@ -97,7 +100,7 @@ static uint64_t take_count(struct reader *reader, const char *key, double most)
     return 0;
 }
 
-static struct interval take_interval(struct reader *reader, const char *key)
+static struct interval take_interval(struct result_reader *reader, const char *key)
 {
     struct interval interval = { .estimate = take_real(reader, key) };
 
@@ -106,14 +109,14 @@ static struct interval take_interval(struct reader *reader, const char *key)
     return interval;
 }
 
-static void read_string(struct reader *reader, const char *key, char *to, size_t size)
+static void read_string(struct result_reader *reader, const char *key, char *to, size_t size)
 {
     clean_copy(to, size, json_get_string(reader->object, key));
     if (!*to)
         reader->wrong = reader->wrong ?: key;
 }
 
-static unsigned read_choice(struct reader *reader, const char *key, const char *const *names,
+static unsigned read_choice(struct result_reader *reader, const char *key, const char *const *names,
                             size_t count)
 {
     for (unsigned i = 0; i < count; i++)
@@ -147,8 +150,7 @@ static void read_figures(const cJSON *object, struct figures *figures)
 const char *result_from_json(const cJSON *object, struct result *result)
 {
     CLEANUP(json_free) cJSON *copy = cJSON_IsObject(object) ? cJSON_Duplicate(object, true) : NULL;
-    struct reader reader = { copy },
-                  speedup = { cJSON_GetObjectItemCaseSensitive(copy, "speedup") };
+    struct result_reader reader = { copy }, speedup = { json_get(copy, "speedup") };
 
     *result = result_new("", "", "");
     read_string(&reader, "benchmark", result->benchmark, sizeof result->benchmark);
@@ -171,7 +173,7 @@ const char *result_from_json(const cJSON *object, struct result *result)
     result->checksum = take_real(&reader, "checksum");
     result->time = read_time(json_get_string(copy, "time"));
     take_real(&reader, "age_seconds");
-    read_figures(cJSON_GetObjectItemCaseSensitive(copy, "counters"), &result->counters);
+    read_figures(json_get(copy, "counters"), &result->counters);
     read_figures(copy, &result->details);
     if (result->status == STATUS_OK && isnan(result->value.estimate))
         reader.wrong = reader.wrong ?: "value";

@@ -1,7 +1,5 @@
 #include "probes/results/saved.h"
 
-#include <stdarg.h>
-
 #include "lib/file.h"
 #include "lib/json.h"
 #include "probes/results/json.h"
@@ -9,17 +7,7 @@
 #define MAX_RUNS 1000
 #define MAX_SETTINGS 5000
 
-static PRINTF(2, 3) int refuse(char *error, const char *format, ...)
-{
-    va_list arguments;
-
-    va_start(arguments, format);
-    vsnprintf(error, REASON_SIZE, format, arguments);
-    va_end(arguments);
-    return -EINVAL;
-}
-
-static void spell(struct text *text, const cJSON *value)
+static void put_value(struct text *text, const cJSON *value)
 {
     CLEANUP(free_pointer) char *printed = NULL;
     const cJSON *item;
@@ -29,7 +17,7 @@ static void spell(struct text *text, const cJSON *value)
     } else if (cJSON_IsArray(value)) {
         cJSON_ArrayForEach (item, value) {
             text_put(text, item == value->child ? "" : " ");
-            spell(text, item);
+            put_value(text, item);
         }
     } else {
         printed = check_alloc(cJSON_PrintUnformatted(value));
@@ -46,7 +34,7 @@ static void flatten(cJSON *settings, const char *prefix, const cJSON *object, si
         return;
     cJSON_ArrayForEach (item, object) {
         CLEANUP(text_free) struct text value = { 0 };
-        char key[128];
+        char key[128], clean[sizeof key];
 
         if (++*count > MAX_SETTINGS)
             return;
@@ -54,67 +42,66 @@ static void flatten(cJSON *settings, const char *prefix, const cJSON *object, si
         if (cJSON_IsObject(item)) {
             flatten(settings, key, item, count);
         } else {
-            char clean[sizeof key];
-
             CLEAN_COPY(clean, key);
-            spell(&value, item);
+            put_value(&value, item);
             json_string(settings, clean, text_string(&value));
         }
     }
 }
 
-static int take_settings(struct saved *saved, const cJSON *document, char *error)
+static bool add_settings(struct saved *saved, const cJSON *document, char *error)
 {
     CLEANUP(json_free) cJSON *settings = check_alloc(cJSON_CreateObject());
-    const cJSON *program = cJSON_GetObjectItemCaseSensitive(document, "program");
-    bool higher = cJSON_IsTrue(cJSON_GetObjectItemCaseSensitive(program, "higher_is_better"));
+    const cJSON *program = json_get(document, "program");
+    bool higher = cJSON_IsTrue(json_get(program, "higher_is_better"));
     size_t count = 0;
 
-    flatten(settings, "", cJSON_GetObjectItemCaseSensitive(document, "host"), &count);
+    flatten(settings, "", json_get(document, "host"), &count);
     flatten(settings, "program", program, &count);
     if (count > MAX_SETTINGS)
-        return refuse(error, "describes its host with more than %d keys", MAX_SETTINGS);
+        return set_error(error, "describes its host with more than %d keys", MAX_SETTINGS);
     if (!saved->settings) {
         saved->metric = check_alloc(strdup(json_get_string(program, "metric")));
         saved->higher_is_better = higher;
         saved->settings = settings;
         settings = NULL;
-        return 0;
+        return true;
     }
     if (!streq(saved->metric, json_get_string(program, "metric")) ||
         saved->higher_is_better != higher)
-        return refuse(error, "holds results of different --metric or --higher-is-better");
+        return set_error(error, "holds results of different --metric or --higher-is-better");
     saved->mixed = saved->mixed || !cJSON_Compare(saved->settings, settings, true);
-    return 0;
+    return true;
 }
 
-static int take_document(struct saved *saved, const cJSON *document, char *error)
+static bool add_document(struct saved *saved, const cJSON *document, char *error)
 {
-    const cJSON *list = cJSON_GetObjectItemCaseSensitive(document, "results"), *item;
+    const cJSON *list = json_get(document, "results"), *item;
     double schema = json_get_real(document, "schema");
     unsigned renumbered[MAX_RUNS + 1] = { 0 }; /* each document counts its runs from 1 */
 
     if (schema > JSON_SCHEMA)
-        return refuse(error, "has schema %g, and this thpmon reads up to %d: use a newer one",
-                      schema, JSON_SCHEMA);
+        return set_error(error, "has schema %g, and this thpmon reads up to %d: use a newer one",
+                         schema, JSON_SCHEMA);
     if (!(schema >= 1) || !cJSON_IsArray(list))
-        return refuse(error, "is not from thpmon bench --json or compare --json: it lacks \"%s\"",
-                      schema >= 1 ? "results" : "schema");
+        return set_error(error,
+                         "is not from thpmon bench --json or compare --json: it lacks \"%s\"",
+                         schema >= 1 ? "results" : "schema");
     cJSON_ArrayForEach (item, list) {
         struct result result;
         const char *key = result_from_json(item, &result);
 
         if (key)
-            return refuse(error, "result %zu: \"%s\" is missing or wrong", saved->results.count + 1,
-                          key);
+            return set_error(error, "result %zu: \"%s\" is missing or wrong",
+                             saved->results.count + 1, key);
         if (result.run > MAX_RUNS)
-            return refuse(error, "has more than %d runs in one document", MAX_RUNS);
+            return set_error(error, "has more than %d runs in one document", MAX_RUNS);
         if (!renumbered[result.run])
             renumbered[result.run] = ++saved->runs;
         result.run = renumbered[result.run];
         results_add(&saved->results, &result);
     }
-    return take_settings(saved, document, error);
+    return add_settings(saved, document, error);
 }
 
 static size_t line_of(const char *content, const char *at)
@@ -126,35 +113,36 @@ static size_t line_of(const char *content, const char *at)
     return line;
 }
 
-int saved_parse(struct saved *saved, const char *content, size_t length, char error[REASON_SIZE])
+static bool add_documents(struct saved *saved, const char *content, size_t length,
+                          char error[REASON_SIZE])
 {
     for (const char *at = content;;) {
         CLEANUP(json_free) cJSON *document = NULL;
         const char *start = at + strspn(at, " \t\r\n");
 
         if (!*start)
-            return saved->results.count ? 0 : refuse(error, "holds no results");
+            return saved->results.count || set_error(error, "holds no results");
         document = cJSON_ParseWithLengthOpts(start, length - (size_t)(start - content), &at, false);
         if (!document)
-            return refuse(error, "line %zu: %s", line_of(content, at),
-                          *start == '{' ? "the JSON is damaged or cut off"
-                                        : "not JSON: save results with --json, and nothing else");
-        if (take_document(saved, document, error) < 0)
-            return -EINVAL;
+            return set_error(error, "line %zu: %s", line_of(content, at),
+                             *start == '{'
+                                 ? "the JSON is damaged or cut off"
+                                 : "not JSON: save results with --json, and nothing else");
+        if (!add_document(saved, document, error))
+            return false;
     }
 }
 
-int saved_load(struct saved *saved, const char *path, char error[REASON_SIZE])
+bool saved_load(struct saved *saved, const char *path, char error[REASON_SIZE])
 {
     CLEANUP(text_free) struct text content = { 0 };
     char cause[REASON_SIZE];
 
     saved->path = path;
     if (!read_text_file(path, SAVED_LIMIT, &content, error))
-        return -EINVAL;
-    if (saved_parse(saved, text_string(&content), content.length, cause) < 0)
-        return refuse(error, "%.200s: %s", path, cause);
-    return 0;
+        return false;
+    return add_documents(saved, text_string(&content), content.length, cause) ||
+           set_error(error, "%.200s: %s", path, cause);
 }
 
 void saved_free(struct saved *saved)

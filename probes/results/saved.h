@@ -20,7 +20,6 @@ struct saved {
     bool higher_is_better;
 };
 
-/* Returns -EINVAL with the cause. Free it either way. */
-int saved_load(struct saved *saved, const char *path, char error[REASON_SIZE]);
-int saved_parse(struct saved *saved, const char *content, size_t length, char error[REASON_SIZE]);
+/* Free it even if this fails. */
+bool saved_load(struct saved *saved, const char *path, char error[REASON_SIZE]);
 void saved_free(struct saved *saved);

@@ -16,31 +16,32 @@ static void try_diff(const uint8_t *data, size_t size)
     require(RUN("diff", "--json", "before", "after") == status);
 }
 
-static struct reading read_in_pieces(const char *data, size_t size, size_t piece)
+static struct metric_match read_in_pieces(const char *data, size_t size, size_t piece)
 {
     static regex_t metric;
-    static struct output output;
-    struct reading reading = { 0 };
+    static struct line_reader output;
+    struct metric_match match = { 0 };
     char error[REASON_SIZE];
 
     if (!metric.re_nsub)
-        require(metric_compile(&metric, "rate: *([-+.,e\\d]+)", error) == 0);
-    output = (struct output){ .metric = &metric, .reading = &reading };
+        require(metric_compile(&metric, "rate: *([-+.,e\\d]+)", error));
+    output = (struct line_reader){ .metric = &metric, .match = &match };
     for (size_t at = 0; at < size; at += piece)
-        output_add(&output, data + at, MIN(piece, size - at));
-    output_end(&output);
-    return reading;
+        line_reader_add(&output, data + at, MIN(piece, size - at));
+    line_reader_flush(&output);
+    return match;
 }
 
 /* Where the pipe cuts the output makes no difference. */
 static void try_output(const char *data, size_t size)
 {
-    struct reading whole = read_in_pieces(data, size, size), cut = read_in_pieces(data, size, 3);
+    struct metric_match whole = read_in_pieces(data, size, size),
+                        cut = read_in_pieces(data, size, 3);
     char error[REASON_SIZE];
     double value;
 
     require(whole.matched == cut.matched && streq(whole.text, cut.text));
-    if (reading_value(&whole, &value, error) == 0)
+    if (metric_value(&whole, &value, error))
         require(value > 0 && isfinite(value));
 }
 

@@ -58,21 +58,21 @@ TEST(the_stated_fewest_pairs_give_an_interval)
 /* Feeds the text in pieces of random length. NAN if it is refused. */
 static double read_metric(const char *pattern, const char *text, uint64_t seed, char *error)
 {
-    CLEANUP(free_pointer) struct output *output = check_alloc(calloc(1, sizeof *output));
-    struct reading reading = { 0 };
+    CLEANUP(free_pointer) struct line_reader *output = check_alloc(calloc(1, sizeof *output));
+    struct metric_match match = { 0 };
     double value = NAN;
     regex_t metric;
 
-    if (metric_compile(&metric, pattern, error) < 0)
+    if (!metric_compile(&metric, pattern, error))
         return NAN;
     output->metric = &metric;
-    output->reading = &reading;
+    output->match = &match;
     for (size_t left = strlen(text), piece; left; text += piece, left -= piece) {
         piece = 1 + random_next(&seed) % left;
-        output_add(output, text, piece);
+        line_reader_add(output, text, piece);
     }
-    output_end(output);
-    reading_value(&reading, &value, error);
+    line_reader_flush(output);
+    metric_value(&match, &value, error);
     regfree(&metric);
     return value;
 }
