@@ -7,11 +7,11 @@ int capture_command(const struct settings *settings)
 {
     CLEANUP(snapshot_free) struct snapshot snapshot = { 0 };
     CLEANUP(root_close) struct root root;
-    struct counters counters;
+    CLEANUP(sources_free) struct sources sources;
     struct capture capture;
     const char *directory = settings->operands[0];
 
-    if (!open_host(settings, &root, &counters))
+    if (!open_host(settings, &root, &sources))
         return EXIT_USAGE;
     if (settings->operand_count != 1)
         return log_error(EXIT_USAGE, "capture takes one directory: see thpmon capture --help");
@@ -21,11 +21,12 @@ int capture_command(const struct settings *settings)
     catch_interrupts(); /* half a capture would pass for a host that lacks the rest */
     if (capture_begin(&capture, &root, directory) < 0)
         return log_error(1, "%s", capture.error);
-    counters.every_thp_size = true;
-    counters.on_change = log_collector_change;
-    counters_collect(&counters, &snapshot);
-    collect_cgroups(settings, &counters, &snapshot);
-    if (capture_end(&capture, &root, &counters.host) < 0)
+    sources.options.every_thp_size = true;
+    sources.on_change = log_collector_change;
+    sources_read(&sources, ON_LOOP, READ_AFRESH);
+    sources_export(&sources, &snapshot);
+    collect_cgroups(settings, &sources, &snapshot);
+    if (capture_end(&capture, &root, &sources.facts.host) < 0)
         return log_error(1, "%s; nothing was saved", capture.error);
     log_message(LOG_INFO, "saved %zu files; to judge them: thpmon report --root %s", capture.files,
                 directory);

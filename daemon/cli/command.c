@@ -12,14 +12,14 @@ int command_run(const struct command *command, const struct settings *settings)
     return functions[command - commands](settings);
 }
 
-bool open_host(const struct settings *settings, struct root *root, struct counters *counters)
+bool open_host(const struct settings *settings, struct root *root, struct sources *sources)
 {
     int r = *settings->root ? root_open_replay(root, settings->root)
                             : root_open_live(root, settings->procfs, settings->sysfs);
 
-    *counters = (struct counters){ .root = root,
-                                   .disabled = settings->disabled_collectors,
-                                   .every_thp_size = settings->every_thp_size };
+    sources_init(sources, root);
+    sources->disabled = settings->disabled_collectors;
+    sources->options.every_thp_size = settings->every_thp_size;
     if (r < 0)
         log_message(LOG_ERR, "%s", root->error);
     return r == 0;

@@ -32,8 +32,8 @@ void help_flag(struct text *text, const struct option_row *row)
 void help_meaning(struct text *text, const struct option_row *row)
 {
     text_put(text, row->help);
-    for (size_t i = 0; row == &collector_row && i < collector_count; i++)
-        text_printf(text, "%s %s", i ? "," : "", collectors[i].name);
+    for (size_t i = 0; row == &collector_row && i < SOURCE_COUNT; i++)
+        text_printf(text, "%s %s", i ? "," : "", source_table[i].name);
     if (row->type == LIST)
         text_put(text, "; may be repeated");
     if (row->type != FLAG && *row->fallback)

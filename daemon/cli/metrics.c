@@ -10,13 +10,14 @@ int metrics_command(const struct settings *settings)
     CLEANUP(snapshot_free) struct snapshot snapshot = { 0 };
     CLEANUP(text_free) struct text text = { 0 };
     CLEANUP(root_close) struct root root;
-    struct counters counters;
+    CLEANUP(sources_free) struct sources sources;
 
-    if (!open_host(settings, &root, &counters))
+    if (!open_host(settings, &root, &sources))
         return EXIT_USAGE;
-    counters.on_change = log_collector_change;
-    counters_collect(&counters, &snapshot);
-    collect_cgroups(settings, &counters, &snapshot);
+    sources.on_change = log_collector_change;
+    sources_read(&sources, ON_LOOP, READ_AFRESH);
+    sources_export(&sources, &snapshot);
+    collect_cgroups(settings, &sources, &snapshot);
     if (settings->json)
         json_render(&text, metrics_json(&snapshot), true);
     else

@@ -11,7 +11,7 @@
 #define READINGS 20 /* enough to tell a burst from steady work */
 
 struct watch {
-    struct counters counters;
+    struct sources sources;
     struct tracer *tracer;
     struct snapshot now;
     struct history history;
@@ -20,6 +20,7 @@ struct watch {
 
 static void watch_free(struct watch *watch)
 {
+    sources_free(&watch->sources);
     tracer_close(&watch->tracer);
     snapshot_free(&watch->now);
     history_free(&watch->history);
@@ -28,7 +29,8 @@ static void watch_free(struct watch *watch)
 static void take_reading(struct watch *watch)
 {
     snapshot_truncate(&watch->now, 0);
-    counters_collect(&watch->counters, &watch->now);
+    sources_read(&watch->sources, ON_LOOP, READ_AFRESH);
+    sources_export(&watch->sources, &watch->now);
     if (watch->tracer)
         tracer_collect(watch->tracer, &watch->now, NULL);
     history_add(&watch->history, &watch->now, monotonic(), false);
@@ -53,7 +55,7 @@ static void keep_watching(struct watch *watch, double window)
 
 static void judge_host(const struct settings *settings, struct watch *watch, struct report *report)
 {
-    bool live = root_is_live(watch->counters.root), watching = live && settings->window > 0;
+    bool live = root_is_live(watch->sources.root), watching = live && settings->window > 0;
     CLEANUP(engine_free) struct engine engine = { 0 };
     CLEANUP(view_close) struct view view;
     char note[REASON_SIZE] = "stalls since boot cannot be traced";
@@ -64,7 +66,7 @@ static void judge_host(const struct settings *settings, struct watch *watch, str
     take_reading(watch);
     if (watching)
         keep_watching(watch, settings->window);
-    collect_cgroups(settings, &watch->counters, &watch->now);
+    collect_cgroups(settings, &watch->sources, &watch->now);
 
     view = view_open(settings, &watch->now, watching ? &watch->history : NULL, INFINITY);
     view.no_benchmarks =
@@ -83,7 +85,7 @@ int report_command(const struct settings *settings)
     CLEANUP(root_close) struct root root;
     int status;
 
-    if (!open_host(settings, &root, &watch.counters))
+    if (!open_host(settings, &root, &watch.sources))
         return settings->check ? HEALTH_UNKNOWN : EXIT_USAGE;
     /* Dying of a closed pipe is an error too, and must not pass for a verdict. */
     if (settings->check)

@@ -36,15 +36,15 @@ static void send_sample(const struct snapshot *snapshot, const struct sample *sa
 int scan_command(const struct settings *settings)
 {
     CLEANUP(snapshot_free) struct snapshot snapshot = { 0 };
-    struct counters counters;
+    struct sources sources;
     struct root root;
     bool opened;
 
     child_enter("thpmon-scan", settings->process_largest ? KEEP_PTRACE : 0);
-    opened = open_host(settings, &root, &counters);
-    counters.on_change = send_failure;
+    opened = open_host(settings, &root, &sources);
+    sources.on_change = send_failure;
     if (opened)
-        scan_holders(settings, &counters, (const char *const *)settings->operands, &snapshot);
+        scan_holders(settings, &sources, (const char *const *)settings->operands, &snapshot);
     root_close(&root);
     for (uint32_t i = 0; i < snapshot.count; i++)
         if (!snapshot.samples[i].withdrawn)

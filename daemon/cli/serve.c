@@ -8,9 +8,9 @@ static int check_settings(const struct settings *settings)
     CLEANUP(access_free) struct access access = { 0 };
     CLEANUP(root_close) struct root root;
     CLEANUP(text_free) struct text changed = { 0 };
-    struct counters counters;
+    struct sources sources;
 
-    if (!open_host(settings, &root, &counters) ||
+    if (!open_host(settings, &root, &sources) ||
         (settings->check_secrets && !access_load(&access, settings)))
         return EXIT_USAGE;
     settings_describe(&changed, settings);

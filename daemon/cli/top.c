@@ -157,11 +157,11 @@ int top_command(const struct settings *settings)
 {
     struct top top = { settings };
     int status = EXIT_FAILURE;
-    struct counters counters;
+    struct sources sources;
     struct termios usual;
 
     catch_interrupts();
-    if (open_host(settings, &top.root, &counters)) {
+    if (open_host(settings, &top.root, &sources)) {
         bool live = !settings->once && !settings->json && isatty(STDOUT_FILENO) &&
                     tcgetattr(STDIN_FILENO, &usual) == 0;
 

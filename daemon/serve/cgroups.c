@@ -22,17 +22,17 @@ static bool is_wanted(const struct settings *settings)
     return settings->cgroups || settings->process_largest;
 }
 
-static void add_health(struct counters *counters, struct snapshot *snapshot, const char *collector,
+static void add_health(struct sources *sources, struct snapshot *snapshot, const char *collector,
                        int result, double began)
 {
-    if (result < 0 && counters->on_change)
-        counters->on_change(collector, counters->root->error);
+    if (result < 0 && sources->on_change)
+        sources->on_change(collector, sources->root->error);
     snapshot_count(snapshot, M_COLLECTOR_SUCCESS, LABELS(collector), result == 0);
     snapshot_real(snapshot, M_COLLECTOR_DURATION, LABELS(collector),
                   round((monotonic() - began) * 1e9) / 1e9);
 }
 
-void scan_holders(const struct settings *settings, struct counters *counters,
+void scan_holders(const struct settings *settings, struct sources *sources,
                   const char *const *previous, struct snapshot *snapshot)
 {
     const struct cgroup_choice choice = { settings->cgroup_largest, settings->cgroup_include.item,
@@ -40,18 +40,18 @@ void scan_holders(const struct settings *settings, struct counters *counters,
     double began = monotonic();
 
     if (settings->cgroups)
-        add_health(counters, snapshot, "cgroups",
-                   cgroups_collect(counters->root, &choice, snapshot), began);
+        add_health(sources, snapshot, "cgroups", cgroups_collect(sources->root, &choice, snapshot),
+                   began);
     began = monotonic();
     if (settings->process_largest)
-        add_health(counters, snapshot, "processes",
-                   processes_collect(counters->root, settings->process_largest, snapshot), began);
+        add_health(sources, snapshot, "processes",
+                   processes_collect(sources->root, settings->process_largest, snapshot), began);
 }
 
-void collect_cgroups(const struct settings *settings, struct counters *counters,
+void collect_cgroups(const struct settings *settings, struct sources *sources,
                      struct snapshot *snapshot)
 {
-    scan_holders(settings, counters, NULL, snapshot);
+    scan_holders(settings, sources, NULL, snapshot);
 }
 
 /* The messages are described in daemon/cli/scan.c. */

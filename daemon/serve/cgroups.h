@@ -5,10 +5,10 @@
 #include "daemon/serve/daemon.h"
 
 /* For commands: reads them now, and adds their samples with the collector's success and duration.
- * Tells counters->on_change of a failure. */
-void collect_cgroups(const struct settings *settings, struct counters *counters,
+ * Tells sources->on_change of a failure. */
+void collect_cgroups(const struct settings *settings, struct sources *sources,
                      struct snapshot *snapshot);
 
 /* The reading itself. `previous` is as in struct cgroup_choice. */
-void scan_holders(const struct settings *settings, struct counters *counters,
+void scan_holders(const struct settings *settings, struct sources *sources,
                   const char *const *previous, struct snapshot *snapshot);

@@ -13,6 +13,7 @@
 #include "daemon/serve/tracing.h"
 #include "lib/log.h"
 #include "lib/privileges.h"
+#include "probes/counters/process.h"
 
 #define SELF_CHECK_INTERVAL 10.0 /* seconds, without a watchdog and until the first passes */
 
@@ -25,7 +26,8 @@ const struct snapshot *daemon_collect(struct daemon *daemon, const char *scraper
     struct snapshot *snapshot = &daemon->snapshot;
 
     snapshot_truncate(snapshot, 0);
-    counters_collect(&daemon->counters, snapshot);
+    sources_read(&daemon->sources, ON_LOOP, READ_AFRESH);
+    sources_export(&daemon->sources, snapshot);
     if (scraper) {
         collect_process(&daemon->self, daemon->started, snapshot);
         snapshot_count(snapshot, M_RESTART_NEEDED, NULL, daemon->restart_needed);
@@ -53,11 +55,11 @@ static void reload(struct daemon *daemon)
         if (row->reloads)
             option_copy(row, current, &fresh);
     }
-    for (size_t i = 0; i < collector_count; i++)
+    for (size_t i = 0; i < SOURCE_COUNT; i++)
         if ((fresh.disabled_collectors ^ current->disabled_collectors) & 1U << i)
-            text_printf(&applied, " " COLLECTOR_PREFIX "%s", collectors[i].name);
+            text_printf(&applied, " " COLLECTOR_PREFIX "%s", source_table[i].name);
     daemon->restart_needed = waiting.length;
-    daemon->counters.disabled = current->disabled_collectors = fresh.disabled_collectors;
+    daemon->sources.disabled = current->disabled_collectors = fresh.disabled_collectors;
     outdated = daemon->reloaded;
     daemon->reloaded = fresh;
     fresh = outdated;
@@ -169,8 +171,8 @@ int daemon_run(const struct settings *settings)
     daemon->settings = &daemon->current;
     daemon->started = wall_clock();
     root_open_live(&daemon->self, "/proc", "/sys");
-    status = open_host(settings, &daemon->root, &daemon->counters) ? 0 : EXIT_USAGE;
-    daemon->counters.on_change = log_collector_change;
+    status = open_host(settings, &daemon->root, &daemon->sources) ? 0 : EXIT_USAGE;
+    daemon->sources.on_change = log_collector_change;
     status = status ?: open_loop(daemon);
     /* Before the parts, so that a port in use is the only thing logged. */
     status = status ?: web_open(&daemon->web, daemon->loop, settings, daemon_routes, daemon);
@@ -184,6 +186,7 @@ int daemon_run(const struct settings *settings)
             parts[i]->stop(daemon);
     web_close(&daemon->web);
     sd_event_unref(daemon->loop);
+    sources_free(&daemon->sources);
     snapshot_free(&daemon->snapshot);
     root_close(&daemon->root);
     root_close(&daemon->self);

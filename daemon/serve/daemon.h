@@ -4,7 +4,7 @@
 #include "daemon/http/self_check.h"
 #include "daemon/settings/options.h"
 #include "lib/timer.h"
-#include "probes/counters/counters.h"
+#include "probes/sources/sources.h"
 
 struct daemon {
     const struct settings *settings; /* a reload changes the values that allow it */
@@ -15,7 +15,7 @@ struct daemon {
     bool ready;     /* the web server has answered its first self-check */
     bool restart_needed;
     struct root root, self;
-    struct counters counters;
+    struct sources sources;
     struct snapshot snapshot;
     struct web web;
     struct self_check self_check;

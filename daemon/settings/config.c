@@ -5,7 +5,7 @@
 
 #include "daemon/settings/options.h"
 #include "lib/file.h"
-#include "probes/counters/counters.h"
+#include "probes/sources/sources.h"
 
 #define CONFIG_LIMIT (64 * KIB)
 #define LONGEST_KEY_LIST 200 /* with the path and the key, it must fit in a message */
@@ -15,7 +15,7 @@ struct reading {
     char *rest;
     int line, section_line, failed_line;
     bool blames_section;
-    int option_line[MAX_OPTIONS], collector_line[MAX_COLLECTORS]; /* where each was first set */
+    int option_line[MAX_OPTIONS], collector_line[SOURCE_COUNT]; /* where each was first set */
     char cause[REASON_SIZE];
 };
 
@@ -90,8 +90,8 @@ static int fail_unknown(struct reading *reading, const char *section, const char
         else
             FORMAT(hint, "\"%s\" belongs before the first [section]", own);
     }
-    for (size_t i = 0; strcasecmp(section, "collector") == 0 && i < collector_count; i++)
-        text_printf(&keys, ", %s", collectors[i].name);
+    for (size_t i = 0; strcasecmp(section, "collector") == 0 && i < SOURCE_COUNT; i++)
+        text_printf(&keys, ", %s", source_table[i].name);
     if (!keys.length) {
         reading->blames_section = true;
         return fail(reading, "unknown section [%s]: %s", section,

@@ -2,7 +2,7 @@
 #include <getopt.h>
 
 #include "daemon/settings/checks.h"
-#include "probes/counters/counters.h"
+#include "probes/sources/sources.h"
 
 /* What the command line says: a name and a value for each flag, and the operands. */
 struct given {
@@ -30,8 +30,7 @@ static void know(struct given *given, const char *prefix, const char *name, int 
 
 static void know_options(struct given *given, const struct command *command)
 {
-    given->known =
-        check_alloc(calloc(2 * (option_count + collector_count + 1), sizeof *given->known));
+    given->known = check_alloc(calloc(2 * (option_count + SOURCE_COUNT + 1), sizeof *given->known));
     know(given, "", "help", no_argument);
     for (const struct option_row *row = option_rows; row < option_rows + option_count; row++) {
         if (row->commands & command->bit)
@@ -39,9 +38,9 @@ static void know_options(struct given *given, const struct command *command)
         if (row->commands & command->bit && row->type == FLAG)
             know(given, "no-", row->name, no_argument);
     }
-    for (size_t i = 0; command->bit & (SERVE | METRICS) && i < collector_count; i++) {
-        know(given, COLLECTOR_PREFIX, collectors[i].name, optional_argument);
-        know(given, "no-" COLLECTOR_PREFIX, collectors[i].name, no_argument);
+    for (size_t i = 0; command->bit & (SERVE | METRICS) && i < SOURCE_COUNT; i++) {
+        know(given, COLLECTOR_PREFIX, source_table[i].name, optional_argument);
+        know(given, "no-" COLLECTOR_PREFIX, source_table[i].name, no_argument);
     }
 }
 

@@ -4,7 +4,7 @@
 #include "daemon/settings/checks.h"
 #include "lib/log.h"
 #include "probes/bench/team.h"
-#include "probes/counters/counters.h"
+#include "probes/sources/sources.h"
 
 const struct option_row option_rows[] = {
 #define OPTION(field, type, ...)                                                                   \
@@ -38,9 +38,9 @@ bool option_find(unsigned bit, const char *name, struct option_row *row)
     }
     if (!(bit & (SERVE | METRICS)) || strncasecmp(name, COLLECTOR_PREFIX, prefix) != 0)
         return false;
-    for (size_t i = 0; i < collector_count; i++) {
+    for (size_t i = 0; i < SOURCE_COUNT; i++) {
         *row = (struct option_row){ .type = FLAG, .name = name, .collector_bit = 1U << i };
-        if (strcasecmp(collectors[i].name, name + prefix) == 0)
+        if (strcasecmp(source_table[i].name, name + prefix) == 0)
             return true;
     }
     return false;
@@ -196,7 +196,7 @@ void settings_describe(struct text *text, const struct settings *settings)
     for (const struct option_row *row = option_rows; row < option_rows + option_count; row++)
         if (row->commands & SERVE && !row->flag_only && option_differs(row, settings, &defaults))
             describe_option(text, row, settings);
-    for (size_t i = 0; i < collector_count; i++)
+    for (size_t i = 0; i < SOURCE_COUNT; i++)
         if (settings->disabled_collectors & 1U << i)
-            text_printf(text, COLLECTOR_PREFIX "%s = false\n", collectors[i].name);
+            text_printf(text, COLLECTOR_PREFIX "%s = false\n", source_table[i].name);
 }

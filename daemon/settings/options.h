@@ -31,7 +31,7 @@ struct settings {
 #define OPTION(field, type, ...) type##_FIELD field;
 #include "daemon/settings/options.def"
 #undef OPTION
-    uint32_t disabled_collectors; /* one bit for each row of collectors[] */
+    uint32_t disabled_collectors; /* one bit for each row of source_table */
     char **operands;              /* what is not an option; ends with NULL */
     size_t operand_count;
     char **arguments; /* the command's name and all that follows, to parse again */

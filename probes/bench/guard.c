@@ -4,7 +4,7 @@
 #include <sys/resource.h>
 
 #include "probes/bench/room.h"
-#include "probes/counters/counters.h"
+#include "probes/host/pressure.h"
 
 #define SURVEY_SECONDS 0.25 /* 25 clock ticks of /proc/stat */
 #define CHECK_SECONDS 0.02

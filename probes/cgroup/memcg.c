@@ -1,6 +1,7 @@
 #include "probes/cgroup/memcg.h"
 
-#include "probes/counters/counters.h"
+#include "probes/host/host.h"
+#include "probes/host/pressure.h"
 
 #define MOUNT "sys/fs/cgroup"
 

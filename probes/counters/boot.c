@@ -1,4 +1,4 @@
-/* /proc/cmdline and /proc/uptime. */
+/* The memory options in /proc/cmdline. */
 #include <ctype.h>
 
 #include "probes/counters/collector.h"
@@ -79,29 +79,33 @@ static int parse_pool_pages(const char *at, uint64_t *pages)
 }
 
 /* `size` is the value of the hugepagesz before it. Without one, the pool is of the default size. */
-static void add_pool(struct snapshot *snapshot, const char *size, const char *count)
+static void add_pool(struct text *pools, const struct facts *facts, const char *size,
+                     const char *count)
 {
-    double usual = snapshot_get(snapshot, M_HUGETLB_DEFAULT_SIZE, NULL);
-    uint64_t bytes = usual > 0 ? (uint64_t)usual : 0, pages;
+    double usual = facts->memory.default_pool.page_size;
+    struct boot_pool pool = { usual > 0 && usual < 0x1p64 ? (uint64_t)usual : 0 };
 
-    if ((size && parse_size(size, &bytes) < 0) || !bytes || parse_pool_pages(count, &pages) < 0)
-        return;
-    snapshot_count(snapshot, M_BOOT_HUGETLB_PAGES, LABELS(show_count(bytes).text), pages);
+    if ((!size || parse_size(size, &pool.page_size) == 0) && pool.page_size &&
+        parse_pool_pages(count, &pool.pages) == 0)
+        memcpy(list_append(pools, sizeof pool), &pool, sizeof pool);
 }
 
-int collect_boot(struct counters *counters, struct snapshot *snapshot)
+static int read_boot(struct collection *collection)
 {
+    struct text *options = &collection->lists[0], *pools = &collection->lists[1];
     const char *values[LENGTH(memory_options)] = { 0 }, *size = NULL;
     char *rest;
-    int r = root_read(counters->root, ROOT_FIXED, &rest, "proc/cmdline");
+    int r = root_read(collection->root, ROOT_FIXED, &rest, "proc/cmdline");
 
     if (r < 0)
         return r;
+    /* The record's values point into this copy. */
+    rest = memcpy(collection_state(collection, strlen(rest) + 1), rest, strlen(rest) + 1);
     for (char *option; (option = next_memory_option(&rest));) {
         const char *value = strchr(option, '=') + 1;
 
         if (skip_prefix(option, "hugepages="))
-            add_pool(snapshot, size, value);
+            add_pool(pools, collection->facts, size, value);
         else if (skip_prefix(option, "hugepagesz="))
             size = value;
         else
@@ -109,25 +113,28 @@ int collect_boot(struct counters *counters, struct snapshot *snapshot)
         if (skip_prefix(option, "default_hugepagesz="))
             size = value;
     }
-    for (size_t i = 0; i < LENGTH(values); i++)
-        if (values[i])
-            snapshot_count(snapshot, M_BOOT_OPTION, LABELS(memory_options[i], values[i]), 1);
+    for (size_t i = 0; i < LENGTH(values); i++) {
+        struct boot_option option = { memory_options[i], values[i] };
+
+        if (option.value)
+            memcpy(list_append(options, sizeof option), &option, sizeof option);
+    }
+    collection->facts->boot =
+        (struct boot_options){ true, LIST_ITEMS(*options), LIST_COUNT(*options, struct boot_option),
+                               LIST_ITEMS(*pools), LIST_COUNT(*pools, struct boot_pool) };
     return 0;
 }
 
-/* "350735.47 234388.90" */
-int collect_uptime(struct counters *counters, struct snapshot *snapshot)
+static void add_samples(const struct collection *collection, struct snapshot *snapshot)
 {
-    uint64_t seconds;
-    const char *at;
-    char *text;
-    int r = root_read(counters->root, ROOT_KEEP_OPEN, &text, "proc/uptime");
+    const struct boot_options *boot = &collection->facts->boot;
 
-    if (r < 0)
-        return r;
-    at = text;
-    if (scan_count(&at, &seconds) < 0 || (*at != '.' && *at != ' '))
-        return root_garbled(counters->root, "does not start with a number of seconds");
-    snapshot_count(snapshot, M_UPTIME, NULL, seconds);
-    return 0;
+    for (size_t i = 0; i < boot->count; i++)
+        snapshot_count(snapshot, M_BOOT_OPTION, LABELS(boot->option[i].name, boot->option[i].value),
+                       1);
+    for (size_t i = 0; i < boot->pool_count; i++)
+        snapshot_count(snapshot, M_BOOT_HUGETLB_PAGES,
+                       LABELS(show_count(boot->pool[i].page_size).text), boot->pool[i].pages);
 }
+
+const struct collector boot_collector = { read_boot, add_samples, RECORD(boot) };

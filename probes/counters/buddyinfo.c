@@ -1,76 +1,69 @@
 /* /proc/buddyinfo: "Node 0, zone   Normal    311    104     36     22      4". */
 #include "probes/counters/collector.h"
 
-#define MAX_ORDERS 32
-
-struct zone {
-    struct word node;
-    char name[16];
-    uint64_t blocks[MAX_ORDERS];
-    size_t orders;
-};
-
-static int parse_zone(const char *at, struct zone *zone)
+/* Returns the number of orders, or 0 if the line is garbled. */
+static size_t parse_zone(const char *at, struct memory_zone *zone)
 {
-    uint64_t node;
-    size_t length;
+    size_t length, orders;
 
-    if (!(at = skip_prefix(at, "Node")) || scan_count(&at, &node) < 0 ||
+    if (!(at = skip_prefix(at, "Node")) || scan_count(&at, &zone->node) < 0 ||
         !(at = skip_prefix(at, ", zone ")))
-        return -EBADMSG;
-    zone->node = show_count(node);
+        return 0;
     at += strspn(at, " ");
     length = strcspn(at, " ");
     if (*at < 'A' || *at > 'Z' || length >= sizeof zone->name)
-        return -EBADMSG;
+        return 0;
     *(char *)mempcpy(zone->name, at, length) = '\0';
     at += length;
-    for (zone->orders = 0; *at; zone->orders++)
-        if (zone->orders == MAX_ORDERS || scan_count(&at, &zone->blocks[zone->orders]) < 0)
-            return -EBADMSG;
-    return zone->orders ? 0 : -EBADMSG;
+    for (orders = 0; *at; orders++)
+        if (orders == MAX_ORDERS || scan_count(&at, &zone->free_blocks[orders]) < 0)
+            return 0;
+    return orders;
 }
 
-/* The kernel's unusable free space index, which is 1 for a zone with nothing free. */
-static double unusable_ratio(const struct zone *zone, size_t thp_order)
+static int read_buddyinfo(struct collection *collection)
 {
-    double all = 0, small = 0;
-
-    for (size_t order = 0; order < zone->orders; order++) {
-        all += ldexp((double)zone->blocks[order], (int)order);
-        if (order < thp_order)
-            small = all;
-    }
-    return all > 0 ? small / all : 1;
-}
-
-int collect_buddyinfo(struct counters *counters, struct snapshot *snapshot)
-{
-    const struct host *host = &counters->host;
-    size_t orders = 0, thp_order = MAX_ORDERS;
-    struct root *root = counters->root;
+    struct memory_zones *zones = &collection->facts->zones;
+    struct root *root = collection->root;
     char *rest, *line;
     int r = root_read(root, ROOT_KEEP_OPEN, &rest, "proc/buddyinfo");
 
     if (r < 0)
         return r;
-    if (host->page_size && host->thp_size)
-        thp_order = (size_t)__builtin_ctzll(host->thp_size / host->page_size);
-    while ((line = next_line(&rest))) {
-        struct zone zone;
+    for (; (line = next_line(&rest)); zones->count++) {
+        size_t orders = parse_zone(line, list_append(collection->lists, sizeof *zones->zone));
 
-        if (parse_zone(line, &zone) < 0)
+        if (!orders)
             return root_garbled(root, "expected a node, a zone and counts at \"%.40s\"", line);
-        if (orders && zone.orders != orders)
-            return root_garbled(root, "has rows of %zu and %zu orders", orders, zone.orders);
-        orders = zone.orders;
-        for (size_t order = 0; order < orders; order++)
-            snapshot_count(snapshot, M_FREE_BLOCKS,
-                           LABELS(zone.node.text, zone.name, show_count(order).text),
-                           zone.blocks[order]);
-        if (thp_order < orders)
-            snapshot_real(snapshot, M_UNUSABLE_FREE, LABELS(zone.node.text, zone.name),
-                          unusable_ratio(&zone, thp_order));
+        if (zones->count && orders != zones->orders)
+            return root_garbled(root, "has rows of %zu and %zu orders", zones->orders, orders);
+        zones->orders = orders;
     }
-    return orders ? 0 : root_garbled(root, "is empty");
+    zones->zone = LIST_ITEMS(collection->lists[0]);
+    return zones->count ? 0 : root_garbled(root, "is empty");
 }
+
+static void add_samples(const struct collection *collection, struct snapshot *snapshot)
+{
+    const struct memory_zones *zones = &collection->facts->zones;
+    double thp_order = facts_thp_order(collection->facts);
+    struct word order_labels[MAX_ORDERS];
+
+    for (size_t order = 0; order < zones->orders; order++)
+        order_labels[order] = show_count(order);
+    for (size_t i = 0; i < zones->count; i++) {
+        const struct memory_zone *zone = &zones->zone[i];
+        struct word node = show_count(zone->node);
+
+        for (size_t order = 0; order < zones->orders; order++)
+            snapshot_count(snapshot, M_FREE_BLOCKS,
+                           LABELS(node.text, zone->name, order_labels[order].text),
+                           zone->free_blocks[order]);
+        if (thp_order < (double)zones->orders)
+            snapshot_real(snapshot, M_UNUSABLE_FREE, LABELS(node.text, zone->name),
+                          unusable_ratio(zone_free_pages(zone, (size_t)thp_order),
+                                         zone_free_pages(zone, zones->orders)));
+    }
+}
+
+const struct collector buddyinfo_collector = { read_buddyinfo, add_samples, RECORD(zones) };

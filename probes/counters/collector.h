@@ -1,45 +1,57 @@
-/* What collectors are built from. */
+/* A collector reads one source into its record, and makes samples of that record. Its file defines
+ * NAME_collector, which a row of probes/sources/sources.def names. */
 #pragma once
 
-#include "probes/counters/counters.h"
+#include "probes/counters/fields.h"
 
-typedef int collector_fn(struct counters *counters, struct snapshot *snapshot);
-collector_fn collect_thp, collect_mthp, collect_khugepaged, collect_vmstat, collect_meminfo,
-    collect_buddyinfo, collect_numa, collect_hugetlb, collect_pressure, collect_sysctl,
-    collect_boot, collect_uptime, collect_kthreads;
-
-/* A file that holds one number. */
-enum scalar_unit {
-    AS_IS,
-    KIBIBYTES,
-    MILLISECONDS
-};
-struct scalar {
-    const char *file;
-    enum metric_id metric;
-    enum scalar_unit unit;
+struct collector_options {
+    bool every_thp_size; /* read the counts of unused THP sizes too */
 };
 
-/* Returns how many of the files exist, or a negative errno. The table ends with an empty row. */
-int collect_scalars(struct root *root, struct snapshot *snapshot, const char *directory,
-                    const struct scalar *table, const char *const *labels);
-
-/* A line of a meminfo file. One with a label counts pages, and has no kB. */
-struct meminfo_key {
-    const char *key;
-    enum metric_id metric;
-    const char *label;
+/* What one collector works with. */
+struct collection {
+    struct root *root;
+    const struct collector_options *options;
+    struct facts *facts;    /* with the records of the rows above its own */
+    struct names *node_ids; /* see list_nodes */
+    struct text lists[2];   /* the memory of its record's lists; emptied before each reading */
+    struct text state;      /* see collection_state */
 };
 
-/* Parses the host's meminfo, or with `node` that node's. The table ends with an empty row. */
-int collect_meminfo_text(struct root *root, struct snapshot *snapshot, char *text,
-                         const struct meminfo_key *table, const char *node);
+struct collector {
+    /* Starts with a record that is unknown. Returns 0, or a negative errno with the cause in
+     * root->error, and the record is then made unknown again. */
+    int (*read)(struct collection *collection);
 
-/* Fills counters->nodes, unless an earlier collector of this reading has. */
-int list_nodes(struct counters *counters);
+    /* Is called only if the last read succeeded. */
+    void (*add_samples)(const struct collection *collection, struct snapshot *snapshot);
+
+    size_t record_offset, record_size;
+};
+
+/* The last two members of a collector, for a member of struct facts. */
+#define RECORD(member) offsetof(struct facts, member), sizeof(((struct facts *)NULL)->member)
+
+/* Appends a zeroed item to a list, which may move. */
+void *list_append(struct text *list, size_t size);
+#define LIST_ITEMS(list) ((const void *)(list).data)
+#define LIST_COUNT(list, type) ((list).length / sizeof(type))
+
+/* At least `size` bytes that last from one reading to the next. They start as zeros, and may move
+ * when more are asked for. */
+void *collection_state(struct collection *collection, size_t size);
+
+/* Fills *collection->node_ids, unless an earlier collector of this reading has. */
+int list_nodes(struct collection *collection);
 
 /* With vm.numa_stat=0 the kernel shows zeros where it has stopped counting allocations. */
 bool numa_events_counted(struct root *root);
+
+/* Adds to a sum that is unknown until its first term. */
+static inline void add_known(double *sum, double term)
+{
+    *sum = isnan(*sum) ? term : *sum + term;
+}
 
 /* For a file that some kernels lack. */
 static inline int optional(int r)
@@ -52,3 +64,14 @@ static inline int at_least_one(int found)
 {
     return found ? MIN(found, 0) : -ENOENT;
 }
+
+/* The rest is for captures, which keep only the parts of these files that collectors use. */
+
+/* Cuts the next memory option, such as "hugepages=64", out of a kernel command line. No other
+ * option, and no argument of init, is ever returned. NULL at the end. */
+char *next_memory_option(char **rest);
+
+#define KTHREAD_LIST "proc/2/task/2/children"
+
+/* Whether this content of a /proc/PID/stat is that of a thread whose time is collected. */
+bool is_watched_kthread(const char *stat);

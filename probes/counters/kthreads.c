@@ -8,6 +8,33 @@
 #define KERNEL_THREAD_FLAG 0x200000
 #define SEARCH_PAUSE 60
 #define NEWEST_SEARCHED 64
+#define MAX_KTHREADS (MAX_NODES + 1) /* the kcompactd of each node, and khugepaged */
+
+struct kthread {
+    char name[16];
+    uint64_t pid;
+    bool gone;
+    uint64_t ticks, carried; /* its own, and those of earlier threads of that name */
+};
+
+struct known_kthreads {
+    double searched; /* monotonic seconds; 0 before the first search */
+    size_t count;
+    struct kthread thread[];
+};
+
+/* The collector's state, with room for one more thread. It moves when the threads grow. */
+static struct known_kthreads *known_kthreads(struct collection *collection)
+{
+    const struct known_kthreads *known = collection_state(collection, sizeof *known);
+
+    return collection_state(collection, sizeof *known + (known->count + 1) * sizeof *known->thread);
+}
+
+static double cpu_seconds(const struct kthread *thread)
+{
+    return (double)(thread->carried + thread->ticks) / TICKS_PER_SECOND;
+}
 
 /* "43 (khugepaged) S 2 0 0 0 -1 2097216 0 0 0 0 12 345 ..." */
 static bool parse_watched(const char *stat, struct kthread *thread)
@@ -51,7 +78,7 @@ static bool read_watched(struct root *root, enum root_caching caching, uint64_t 
            parse_watched(stat, thread);
 }
 
-static struct kthread *named(struct kthreads *known, const char *name)
+static struct kthread *find_kthread(struct known_kthreads *known, const char *name)
 {
     for (size_t i = 0; i < known->count; i++)
         if (streq(known->thread[i].name, name))
@@ -59,13 +86,14 @@ static struct kthread *named(struct kthreads *known, const char *name)
     return NULL;
 }
 
-static void adopt(struct root *root, struct kthreads *known, uint64_t pid)
+static void watch_if_wanted(struct collection *collection, uint64_t pid)
 {
+    struct known_kthreads *known = known_kthreads(collection);
     struct kthread found = { .pid = pid }, *thread;
 
-    if (!read_watched(root, ROOT_ONCE, pid, &found))
+    if (!read_watched(collection->root, ROOT_ONCE, pid, &found))
         return;
-    thread = named(known, found.name);
+    thread = find_kthread(known, found.name);
     if (thread)
         found.carried = thread->carried + (thread->pid == pid ? 0 : thread->ticks);
     else if (known->count < MAX_KTHREADS)
@@ -74,9 +102,10 @@ static void adopt(struct root *root, struct kthreads *known, uint64_t pid)
         *thread = found;
 }
 
-/* The list is in order of birth. */
-static void search(struct root *root, struct kthreads *known, bool newest_only)
+/* The list has the newest threads last. */
+static void search(struct collection *collection, bool newest_only)
 {
+    struct root *root = collection->root;
     CLEANUP(free_pointer) char *list = NULL;
     size_t left = 0;
     const char *at;
@@ -90,11 +119,11 @@ static void search(struct root *root, struct kthreads *known, bool newest_only)
         left++;
     for (at = list; scan_count(&at, &pid) == 0; left--)
         if (!newest_only || left <= NEWEST_SEARCHED)
-            adopt(root, known, pid);
+            watch_if_wanted(collection, pid);
 }
 
-/* khugepaged ends when THP is switched off. While it is, only the setting of one size can bring it
- * back, and a look at the newest threads is all that this is worth. */
+/* khugepaged ends when THP is switched off. Enabling a single size can start it again, which is
+ * rare, so while THP is off only the newest threads are searched. */
 static bool thp_is_on(struct root *root)
 {
     char mode[MODE_SIZE];
@@ -103,33 +132,35 @@ static bool thp_is_on(struct root *root)
            !streq(mode, "never");
 }
 
-static bool search_is_due(struct kthreads *known)
+static bool search_is_due(struct known_kthreads *known)
 {
-    const struct kthread *khugepaged = named(known, "khugepaged");
+    const struct kthread *khugepaged = find_kthread(known, "khugepaged");
 
     return known->searched == 0 ||
            ((!khugepaged || khugepaged->gone) && monotonic() - known->searched >= SEARCH_PAUSE);
 }
 
-int collect_kthreads(struct counters *counters, struct snapshot *snapshot)
+static int read_kthreads(struct collection *collection)
 {
-    struct kthreads *known = &counters->kthreads;
-    struct root *root = counters->root;
+    struct kthread_times *times = &collection->facts->kthreads;
+    struct known_kthreads *known = known_kthreads(collection);
+    struct root *root = collection->root;
 
     if (search_is_due(known)) {
-        search(root, known, known->count > 0 && !thp_is_on(root));
+        search(collection, known->count > 0 && !thp_is_on(root));
+        known = known_kthreads(collection);
         known->searched = monotonic();
     }
     for (size_t i = 0; i < known->count; i++) {
         struct kthread *thread = &known->thread[i], now;
+        double *sum = streq(thread->name, "khugepaged") ? &times->khugepaged : &times->kcompactd;
 
         thread->gone =
             !read_watched(root, thread->gone ? ROOT_ONCE : ROOT_KEEP_OPEN, thread->pid, &now) ||
             !streq(now.name, thread->name);
         if (!thread->gone)
             thread->ticks = MAX(thread->ticks, now.ticks);
-        snapshot_real(snapshot, M_KTHREAD_CPU, LABELS(thread->name),
-                      (double)(thread->carried + thread->ticks) / TICKS_PER_SECOND);
+        add_known(sum, cpu_seconds(thread));
     }
     if (known->count)
         return 0;
@@ -137,3 +168,14 @@ int collect_kthreads(struct counters *counters, struct snapshot *snapshot)
            root_is_live(root) ? "/" : "");
     return -ESRCH;
 }
+
+static void add_samples(const struct collection *collection, struct snapshot *snapshot)
+{
+    const struct known_kthreads *known = (const void *)collection->state.data;
+
+    for (size_t i = 0; i < known->count; i++)
+        snapshot_real(snapshot, M_KTHREAD_CPU, LABELS(known->thread[i].name),
+                      cpu_seconds(&known->thread[i]));
+}
+
+const struct collector kthreads_collector = { read_kthreads, add_samples, RECORD(kthreads) };

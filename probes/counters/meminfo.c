@@ -1,99 +1,60 @@
-/* /proc/meminfo: "AnonHugePages:     38912 kB". A node's lines start with "Node 0 ". */
+/* /proc/meminfo. */
 #include "probes/counters/collector.h"
 
-static int collect_line(struct snapshot *snapshot, char *line, const struct meminfo_key *table,
-                        const char *node)
-{
-    char *colon = strchr(line, ':');
-    const char *key = line, *rest, *label;
-    uint64_t value = 0;
-    int r;
-
-    if (!colon)
-        return -EBADMSG;
-    *colon = '\0';
-    rest = colon + 1;
-    if (node) {
-        if (!(key = skip_prefix(key, "Node ")) || !(key = skip_prefix(key, node)) || *key != ' ')
-            return -EBADMSG;
-        key += strspn(key, " ");
-    }
-    r = scan_count(&rest, &value);
-    if (r == -EBADMSG || (*rest && !streq(rest, " kB")))
-        return -EBADMSG;
-    while (table->key && (*table->key != *key || !streq(table->key, key)))
-        table++;
-    if (!table->key)
-        return 0;
-    if (!table->label == !*rest)
-        return -EBADMSG;
-    label = node ? node : table->label;
-    /* Emulated files have shown values beyond 64 bits. That spoils the one line only. */
-    if (r == -ERANGE || (*rest && __builtin_mul_overflow(value, KIB, &value)))
-        snapshot_withdraw(snapshot, table->metric, LABELS(label));
-    else
-        snapshot_count(snapshot, table->metric, LABELS(label), value);
-    return 0;
-}
-
-int collect_meminfo_text(struct root *root, struct snapshot *snapshot, char *text,
-                         const struct meminfo_key *table, const char *node)
-{
-    size_t lines = 0;
-
-    for (char *line; (line = next_line(&text)); lines++)
-        if (collect_line(snapshot, line, table, node) < 0)
-            return root_garbled(root, "expected \"Name: number kB\" at \"%.40s\"", line);
-    return lines ? 0 : root_garbled(root, "is empty");
-}
+#define AT(member) offsetof(struct host_memory, member)
+static const struct field fields[] = {
+    { "MemTotal", AT(total), M_MEMORY_TOTAL, KIBIBYTES },
+    { "MemFree", AT(free), M_MEMORY_FREE, KIBIBYTES },
+    { "MemAvailable", AT(available), M_MEMORY_AVAILABLE, KIBIBYTES },
+    { "Cached", AT(cached), M_MEMORY_CACHED, KIBIBYTES },
+    { "SwapCached", AT(swap_cached), M_SWAP_CACHED, KIBIBYTES },
+    { "Active(anon)", AT(active_anon), M_MEMORY_ACTIVE_ANON, KIBIBYTES },
+    { "Inactive(anon)", AT(inactive_anon), M_MEMORY_INACTIVE_ANON, KIBIBYTES },
+    { "SwapTotal", AT(swap_total), M_SWAP_TOTAL, KIBIBYTES },
+    { "SwapFree", AT(swap_free), M_SWAP_FREE, KIBIBYTES },
+    { "AnonPages", AT(anon), M_MEMORY_ANON, KIBIBYTES },
+    { "Shmem", AT(shmem), M_MEMORY_SHMEM, KIBIBYTES },
+    { "PageTables", AT(page_tables), M_PAGE_TABLES, KIBIBYTES },
+    { "AnonHugePages", AT(thp_anon), M_THP_ANON, KIBIBYTES },
+    { "ShmemHugePages", AT(thp_shmem), M_THP_SHMEM, KIBIBYTES },
+    { "ShmemPmdMapped", AT(thp_shmem_mapped), M_THP_SHMEM_MAPPED, KIBIBYTES },
+    { "FileHugePages", AT(thp_file), M_THP_FILE, KIBIBYTES },
+    { "FilePmdMapped", AT(thp_file_mapped), M_THP_FILE_MAPPED, KIBIBYTES },
+    { "HugePages_Total", AT(default_pool.pages), M_HUGETLB_DEFAULT_PAGES, AS_IS, "total" },
+    { "HugePages_Free", AT(default_pool.free), M_HUGETLB_DEFAULT_PAGES, AS_IS, "free" },
+    { "HugePages_Rsvd", AT(default_pool.reserved), M_HUGETLB_DEFAULT_PAGES, AS_IS, "reserved" },
+    { "HugePages_Surp", AT(default_pool.surplus), M_HUGETLB_DEFAULT_PAGES, AS_IS, "surplus" },
+    { "Hugepagesize", AT(default_pool.page_size), M_HUGETLB_DEFAULT_SIZE, KIBIBYTES },
+    { "Hugetlb", AT(hugetlb), M_HUGETLB_BYTES, KIBIBYTES },
+    { 0 },
+};
 
 /* Containers with an emulated meminfo have shown a total of 0, and more available than there is. */
-static void withdraw_impossible(struct snapshot *snapshot)
+static void forget_impossible(struct host_memory *memory)
 {
-    static const enum metric_id parts[] = { M_MEMORY_FREE, M_MEMORY_AVAILABLE };
-    double total = snapshot_get(snapshot, M_MEMORY_TOTAL, NULL);
-
-    if (total == 0)
-        snapshot_withdraw(snapshot, M_MEMORY_TOTAL, NULL);
-    for (size_t i = 0; i < LENGTH(parts); i++)
-        if (total == 0 || snapshot_get(snapshot, parts[i], NULL) > total)
-            snapshot_withdraw(snapshot, parts[i], NULL);
+    if (memory->total == 0)
+        memory->total = memory->free = memory->available = NAN;
+    if (memory->free > memory->total)
+        memory->free = NAN;
+    if (memory->available > memory->total)
+        memory->available = NAN;
 }
 
-int collect_meminfo(struct counters *counters, struct snapshot *snapshot)
+static int read_meminfo(struct collection *collection)
 {
-    static const struct meminfo_key keys[] = {
-        { "MemTotal", M_MEMORY_TOTAL, NULL },
-        { "MemFree", M_MEMORY_FREE, NULL },
-        { "MemAvailable", M_MEMORY_AVAILABLE, NULL },
-        { "Cached", M_MEMORY_CACHED, NULL },
-        { "SwapCached", M_SWAP_CACHED, NULL },
-        { "Active(anon)", M_MEMORY_ACTIVE_ANON, NULL },
-        { "Inactive(anon)", M_MEMORY_INACTIVE_ANON, NULL },
-        { "SwapTotal", M_SWAP_TOTAL, NULL },
-        { "SwapFree", M_SWAP_FREE, NULL },
-        { "AnonPages", M_MEMORY_ANON, NULL },
-        { "Shmem", M_MEMORY_SHMEM, NULL },
-        { "PageTables", M_PAGE_TABLES, NULL },
-        { "AnonHugePages", M_THP_ANON, NULL },
-        { "ShmemHugePages", M_THP_SHMEM, NULL },
-        { "ShmemPmdMapped", M_THP_SHMEM_MAPPED, NULL },
-        { "FileHugePages", M_THP_FILE, NULL },
-        { "FilePmdMapped", M_THP_FILE_MAPPED, NULL },
-        { "HugePages_Total", M_HUGETLB_DEFAULT_PAGES, "total" },
-        { "HugePages_Free", M_HUGETLB_DEFAULT_PAGES, "free" },
-        { "HugePages_Rsvd", M_HUGETLB_DEFAULT_PAGES, "reserved" },
-        { "HugePages_Surp", M_HUGETLB_DEFAULT_PAGES, "surplus" },
-        { "Hugepagesize", M_HUGETLB_DEFAULT_SIZE, NULL },
-        { "Hugetlb", M_HUGETLB_BYTES, NULL },
-        { 0 },
-    };
+    struct host_memory *memory = &collection->facts->memory;
     char *text;
-    int r = root_read(counters->root, ROOT_KEEP_OPEN, &text, "proc/meminfo");
+    int r = root_read(collection->root, ROOT_KEEP_OPEN, &text, "proc/meminfo");
 
     if (r == 0)
-        r = collect_meminfo_text(counters->root, snapshot, text, keys, NULL);
-    if (r == 0)
-        withdraw_impossible(snapshot);
-    return r;
+        r = fields_parse_meminfo(memory, fields, collection->root, text, NULL);
+    forget_impossible(memory);
+    return MIN(r, 0);
 }
+
+static void add_samples(const struct collection *collection, struct snapshot *snapshot)
+{
+    fields_export(&collection->facts->memory, fields, snapshot, NULL);
+}
+
+const struct collector meminfo_collector = { read_meminfo, add_samples, RECORD(memory) };

@@ -1,7 +1,8 @@
-/* The daemon's own cost, under the names that every exporter uses. */
+#include "probes/counters/process.h"
+
 #include <sys/resource.h>
 
-#include "probes/counters/counters.h"
+#include "lib/parse.h"
 
 static void add_cpu(struct snapshot *snapshot, enum metric_id metric, int who)
 {

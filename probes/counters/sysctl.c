@@ -1,20 +1,29 @@
 /* The sysctls that steer compaction and NUMA balancing. */
 #include "probes/counters/collector.h"
 
-int collect_sysctl(struct counters *counters, struct snapshot *snapshot)
-{
-    static const struct scalar sysctls[] = {
-        { "vm/compaction_proactiveness", M_SYSCTL_PROACTIVENESS, AS_IS },
-        { "vm/compact_unevictable_allowed", M_SYSCTL_UNEVICTABLE, AS_IS },
-        { "vm/extfrag_threshold", M_SYSCTL_EXTFRAG, AS_IS },
-        { "vm/defrag_mode", M_SYSCTL_DEFRAG_MODE, AS_IS },
-        { "vm/watermark_boost_factor", M_SYSCTL_WATERMARK_BOOST, AS_IS },
-        { "vm/watermark_scale_factor", M_SYSCTL_WATERMARK_SCALE, AS_IS },
-        { "vm/zone_reclaim_mode", M_SYSCTL_ZONE_RECLAIM, AS_IS },
-        { "kernel/numa_balancing", M_SYSCTL_NUMA_BALANCING, AS_IS },
-        { "vm/min_free_kbytes", M_SYSCTL_MIN_FREE, KIBIBYTES },
-        { 0 },
-    };
+#define AT(member) offsetof(struct sysctls, member)
+const struct field sysctl_fields[] = {
+    { "vm/compaction_proactiveness", AT(compaction_proactiveness), M_SYSCTL_PROACTIVENESS },
+    { "vm/compact_unevictable_allowed", AT(compact_unevictable_allowed), M_SYSCTL_UNEVICTABLE },
+    { "vm/extfrag_threshold", AT(extfrag_threshold), M_SYSCTL_EXTFRAG },
+    { "vm/defrag_mode", AT(defrag_mode), M_SYSCTL_DEFRAG_MODE },
+    { "vm/watermark_boost_factor", AT(watermark_boost_factor), M_SYSCTL_WATERMARK_BOOST },
+    { "vm/watermark_scale_factor", AT(watermark_scale_factor), M_SYSCTL_WATERMARK_SCALE },
+    { "vm/zone_reclaim_mode", AT(zone_reclaim_mode), M_SYSCTL_ZONE_RECLAIM },
+    { "kernel/numa_balancing", AT(numa_balancing), M_SYSCTL_NUMA_BALANCING },
+    { "vm/min_free_kbytes", AT(min_free), M_SYSCTL_MIN_FREE, KIBIBYTES },
+    { 0 },
+};
 
-    return at_least_one(collect_scalars(counters->root, snapshot, "proc/sys", sysctls, NULL));
+static int read_sysctls(struct collection *collection)
+{
+    return at_least_one(
+        fields_read(&collection->facts->sysctl, sysctl_fields, collection->root, "proc/sys"));
 }
+
+static void add_samples(const struct collection *collection, struct snapshot *snapshot)
+{
+    fields_export(&collection->facts->sysctl, sysctl_fields, snapshot, NULL);
+}
+
+const struct collector sysctl_collector = { read_sysctls, add_samples, RECORD(sysctl) };

@@ -1,41 +1,53 @@
 /* The top of /sys/kernel/mm/transparent_hugepage. */
 #include "probes/counters/collector.h"
 
-static int collect_defrag(struct root *root, struct snapshot *snapshot, const char *directory,
-                          char mode[MODE_SIZE])
+#define AT(member) offsetof(struct thp_policy, member)
+static const struct field switches[] = {
+    { "use_zero_page", AT(use_zero_page), M_THP_ZERO_PAGE },
+    { "shrink_underused", AT(shrink_underused), M_THP_SHRINK_UNDERUSED },
+    { 0 },
+};
+
+static int read_defrag(struct root *root, struct thp_policy *thp)
 {
     char *choices;
-    int r = root_read(root, ROOT_KEEP_OPEN, &choices, "%s/defrag", directory);
+    int r = root_read(root, ROOT_KEEP_OPEN, &choices, "%s/defrag", thp->directory);
 
     if (r < 0)
         return optional(r);
-    if (parse_mode(choices, mode) < 0)
+    if (parse_mode(choices, thp->defrag) < 0)
         return root_garbled(root, "has no single [active] word");
-    snapshot_count(snapshot, M_THP_CAN_DEFER, LABELS(directory), strstr(choices, "defer") != NULL);
+    thp->can_defer = strstr(choices, "defer") != NULL;
     return 0;
 }
 
-int collect_thp(struct counters *counters, struct snapshot *snapshot)
+static int read_thp(struct collection *collection)
 {
-    static const struct scalar switches[] = {
-        { "use_zero_page", M_THP_ZERO_PAGE, AS_IS },
-        { "shrink_underused", M_THP_SHRINK_UNDERUSED, AS_IS },
-        { 0 },
-    };
-    struct root *root = counters->root;
-    const char *directory = thp_directory(root);
-    char enabled[MODE_SIZE], defrag[MODE_SIZE] = "", shmem[MODE_SIZE] = "";
-    int r = root_read_mode(root, ROOT_KEEP_OPEN, enabled, "%s/enabled", directory);
+    struct thp_policy *thp = &collection->facts->thp;
+    struct root *root = collection->root;
+    int r;
 
+    thp->directory = thp_directory(root);
+    r = root_read_mode(root, ROOT_KEEP_OPEN, thp->enabled, "%s/enabled", thp->directory);
     if (r == 0)
-        r = collect_defrag(root, snapshot, directory, defrag);
+        r = read_defrag(root, thp);
     if (r == 0)
-        r = optional(root_read_mode(root, ROOT_KEEP_OPEN, shmem, "%s/shmem_enabled", directory));
-    if (r < 0)
-        return r;
-    snapshot_count(snapshot, M_THP_MODE, LABELS(enabled, defrag, shmem), 1);
-    if (counters->host.thp_size)
-        snapshot_count(snapshot, M_THP_PAGE_SIZE, NULL, counters->host.thp_size);
-    r = collect_scalars(root, snapshot, directory, switches, NULL);
+        r = optional(
+            root_read_mode(root, ROOT_KEEP_OPEN, thp->shmem, "%s/shmem_enabled", thp->directory));
+    if (r == 0)
+        r = fields_read(thp, switches, root, thp->directory);
     return MIN(r, 0);
 }
+
+static void add_samples(const struct collection *collection, struct snapshot *snapshot)
+{
+    const struct thp_policy *thp = &collection->facts->thp;
+
+    snapshot_count(snapshot, M_THP_MODE, LABELS(thp->enabled, thp->defrag, thp->shmem), 1);
+    if (*thp->defrag)
+        snapshot_count(snapshot, M_THP_CAN_DEFER, LABELS(thp->directory), thp->can_defer);
+    snapshot_whole(snapshot, M_THP_PAGE_SIZE, NULL, facts_thp_size(collection->facts));
+    fields_export(thp, switches, snapshot, NULL);
+}
+
+const struct collector thp_collector = { read_thp, add_samples, RECORD(thp) };

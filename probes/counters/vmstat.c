@@ -1,6 +1,33 @@
 /* /proc/vmstat: "thp_fault_alloc 129". */
 #include "probes/counters/collector.h"
 
+/* Every line that is exported, with all of its 64 bits. */
+struct vmstat_line {
+    char key[56];
+    uint64_t count;
+};
+
+#define KEY(member) #member, offsetof(struct vmstat, member)
+static const struct field judged[] = {
+    { KEY(compact_stall) },
+    { KEY(compact_fail) },
+    { KEY(thp_fault_alloc) },
+    { KEY(thp_fault_fallback) },
+    { KEY(thp_fault_fallback_charge) },
+    { KEY(thp_collapse_alloc) },
+    { KEY(thp_collapse_alloc_failed) },
+    { KEY(thp_deferred_split_page) },
+    { KEY(numa_hint_faults) },
+    { KEY(numa_hint_faults_local) },
+    { KEY(numa_pages_migrated) },
+    { KEY(htlb_buddy_alloc_success) },
+    { KEY(htlb_buddy_alloc_fail) },
+    { KEY(pgfault) },
+    { KEY(pgsteal_direct) },
+    { KEY(pswpout) },
+    { 0 },
+};
+
 static bool is_plain(const char *key)
 {
     while ((*key >= 'a' && *key <= 'z') || (*key >= '0' && *key <= '9') || *key == '_')
@@ -37,10 +64,12 @@ static bool is_numa_event(const char *key)
     return false;
 }
 
-int collect_vmstat(struct counters *counters, struct snapshot *snapshot)
+static int read_vmstat(struct collection *collection)
 {
-    struct root *root = counters->root;
+    struct vmstat *vmstat = &collection->facts->vmstat;
+    struct root *root = collection->root;
     bool numa_counted = numa_events_counted(root);
+    uint32_t seen = 0;
     char *rest, *line;
     size_t lines = 0;
     int r = root_read(root, ROOT_KEEP_OPEN, &rest, "proc/vmstat");
@@ -48,13 +77,33 @@ int collect_vmstat(struct counters *counters, struct snapshot *snapshot)
     if (r < 0)
         return r;
     for (; (line = next_line(&rest)); lines++) {
+        struct vmstat_line *kept;
+        const struct field *field;
         const char *key;
         uint64_t count;
 
         if (parse_pair(line, &key, &count) < 0)
             return root_garbled(root, "expected a name and a 64-bit count at \"%.30s\"", line);
-        if (is_wanted(key) && (numa_counted || !is_numa_event(key)))
-            snapshot_count(snapshot, M_VMSTAT, LABELS(key), count);
+        if (!is_wanted(key) || (!numa_counted && is_numa_event(key)) ||
+            strlen(key) >= sizeof kept->key)
+            continue;
+        kept = list_append(collection->lists, sizeof *kept);
+        memcpy(kept->key, key, strlen(key));
+        kept->count = count;
+        if ((field = field_find(judged, key)))
+            field_set_from_line(vmstat, judged, field, &count, &seen);
+        else if (skip_prefix(key, "allocstall"))
+            add_known(&vmstat->allocstall, (double)count);
     }
     return lines ? 0 : root_garbled(root, "is empty");
 }
+
+static void add_samples(const struct collection *collection, struct snapshot *snapshot)
+{
+    const struct vmstat_line *lines = LIST_ITEMS(collection->lists[0]);
+
+    for (size_t i = 0; i < LIST_COUNT(collection->lists[0], *lines); i++)
+        snapshot_count(snapshot, M_VMSTAT, LABELS(lines[i].key), lines[i].count);
+}
+
+const struct collector vmstat_collector = { read_vmstat, add_samples, RECORD(vmstat) };

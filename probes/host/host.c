@@ -1,11 +1,12 @@
 #include "probes/host/host.h"
 
+#include <inttypes.h>
+
 const char *thp_directory(struct root *root)
 {
-    static const char usual[] = "sys/kernel/mm/transparent_hugepage";
     static const char rhel6[] = "sys/kernel/mm/redhat_transparent_hugepage";
 
-    return !root_has(root, usual) && root_has(root, rhel6) ? rhel6 : usual;
+    return !root_has(root, THP_DIRECTORY) && root_has(root, rhel6) ? rhel6 : THP_DIRECTORY;
 }
 
 static bool fits_page_size(struct root *root, const char *in_bytes, const char *in_pages,
@@ -18,8 +19,9 @@ static bool fits_page_size(struct root *root, const char *in_bytes, const char *
            fabs((double)bytes / (double)pages / (double)size - 1) < 0.25;
 }
 
-/* Without a manifest, what meminfo gives in bytes and vmstat in pages tells. Any one of these can
- * differ between the two files, by the kernel's version or the time between the reads. */
+/* Without a manifest, the size is inferred from amounts that meminfo gives in bytes and vmstat in
+ * pages. Two of three must agree, as one can be off by the kernel's version or the time between
+ * the reads. */
 static uint64_t replayed_page_size(struct root *root)
 {
     uint64_t size;
@@ -142,8 +144,7 @@ int host_page_sizes(struct root *root, enum root_caching caching, const char *di
 struct directory size_directory(const char *parent, uint64_t bytes)
 {
     struct directory directory;
-    char *at = mempcpy(directory.path, parent, strnlen(parent, 80));
 
-    stpcpy(put_count(stpcpy(at, "/hugepages-"), bytes / KIB), "kB");
+    FORMAT(directory.path, "%s/hugepages-%" PRIu64 "kB", parent, bytes / KIB);
     return directory;
 }

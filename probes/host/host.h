@@ -6,6 +6,7 @@
 
 #define NODE_DIRECTORY "sys/devices/system/node"
 #define CPU_DIRECTORY "sys/devices/system/cpu"
+#define THP_DIRECTORY "sys/kernel/mm/transparent_hugepage"
 #define HUGETLB_DIRECTORY "sys/kernel/mm/hugepages"
 #define MAX_NODES 1024
 

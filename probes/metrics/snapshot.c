@@ -127,6 +127,14 @@ void snapshot_real(struct snapshot *snapshot, enum metric_id metric, const char 
         add(snapshot, (struct sample){ .metric = metric, .is_real = true, .real = real }, labels);
 }
 
+void snapshot_whole(struct snapshot *snapshot, enum metric_id metric, const char *const *labels,
+                    double whole)
+{
+    /* A limit of UINT64_MAX, which means none, rounds up to 2^64 in a double. */
+    if (whole >= 0)
+        snapshot_count(snapshot, metric, labels, whole < 0x1p64 ? (uint64_t)whole : UINT64_MAX);
+}
+
 void snapshot_withdraw(struct snapshot *snapshot, enum metric_id metric, const char *const *labels)
 {
     add(snapshot, (struct sample){ .metric = metric, .withdrawn = true }, labels);

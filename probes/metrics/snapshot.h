@@ -70,6 +70,11 @@ void snapshot_count(struct snapshot *snapshot, enum metric_id metric, const char
 void snapshot_real(struct snapshot *snapshot, enum metric_id metric, const char *const *labels,
                    double real);
 void snapshot_withdraw(struct snapshot *snapshot, enum metric_id metric, const char *const *labels);
+
+/* Adds a record's count of bytes or pages, to be shown with all of its digits. NAN is not added. */
+void snapshot_whole(struct snapshot *snapshot, enum metric_id metric, const char *const *labels,
+                    double whole);
+
 void snapshot_append(struct snapshot *snapshot, const struct snapshot *other);
 
 /* NAN if there is no such series, so that every comparison with an unknown value is false. */

@@ -8,7 +8,7 @@
 #include <inttypes.h>
 #include <sys/stat.h>
 
-#include "probes/counters/counters.h"
+#include "probes/counters/collector.h"
 
 static int fail(struct capture *capture, const char *path)
 {

@@ -45,8 +45,8 @@ static void put_flag(struct text *text, const struct option_row *row)
 {
     text_printf(text, "        %s+=' ", kind_of(row));
     if (streq(row->name, COLLECTOR_PREFIX "NAME")) {
-        for (size_t i = 0; i < collector_count; i++)
-            text_printf(text, " --no-" COLLECTOR_PREFIX "%s", collectors[i].name);
+        for (size_t i = 0; i < SOURCE_COUNT; i++)
+            text_printf(text, " --no-" COLLECTOR_PREFIX "%s", source_table[i].name);
     } else if (row->type == FLAG) {
         help_flag(text, row);
     } else {

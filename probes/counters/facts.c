@@ -1,0 +1,197 @@
+#include "probes/counters/facts.h"
+
+#include <assert.h>
+
+#define TINY_DMA_PAGES 4096
+
+/* For a record that has only doubles. */
+static void fill_with_nan(void *record, size_t size)
+{
+    const double unknown = NAN;
+
+    for (size_t offset = 0; offset < size; offset += sizeof unknown)
+        memcpy((char *)record + offset, &unknown, sizeof unknown);
+}
+
+void facts_init(struct facts *facts)
+{
+    *facts = (struct facts){
+        .thp = { THP_DIRECTORY, .use_zero_page = NAN, .shrink_underused = NAN },
+        .uptime = NAN,
+    };
+    fill_with_nan(&facts->khugepaged, offsetof(struct khugepaged, full_scans));
+    fill_with_nan(&facts->vmstat, sizeof facts->vmstat);
+    fill_with_nan(&facts->memory, sizeof facts->memory);
+    fill_with_nan(&facts->pressure, sizeof facts->pressure);
+    fill_with_nan(&facts->sysctl, sizeof facts->sysctl);
+    fill_with_nan(&facts->kthreads, sizeof facts->kthreads);
+}
+
+double facts_page_size(const struct facts *facts)
+{
+    return facts->host.page_size ? (double)facts->host.page_size : NAN;
+}
+
+double facts_thp_size(const struct facts *facts)
+{
+    return facts->host.thp_size ? (double)facts->host.thp_size : NAN;
+}
+
+double facts_thp_order(const struct facts *facts)
+{
+    return log2(facts_thp_size(facts) / facts_page_size(facts));
+}
+
+double facts_available_memory(const struct facts *facts)
+{
+    const struct host_memory *memory = &facts->memory;
+
+    if (!isnan(memory->available))
+        return memory->available;
+    return memory->free + memory->cached - (isnan(memory->shmem) ? 0 : memory->shmem);
+}
+
+struct effective_mode facts_effective_mode(const struct facts *facts)
+{
+    struct effective_mode effective = { facts->thp.enabled };
+
+    FORMAT(effective.file, "/%s/enabled", facts->thp.directory);
+    for (size_t i = 0; i < facts->thp_sizes.count; i++) {
+        const struct thp_size *size = &facts->thp_sizes.size[i];
+
+        if (size->page_size != facts->host.thp_size || !*size->enabled ||
+            streq(size->enabled, "inherit"))
+            continue;
+        effective.mode = size->enabled;
+        effective.overridden = true;
+        FORMAT(effective.file, "/%s/enabled",
+               size_directory(facts->thp.directory, size->page_size).path);
+    }
+    return effective;
+}
+
+double zone_free_pages(const struct memory_zone *zone, size_t below_order)
+{
+    double pages = 0;
+
+    assert(below_order <= MAX_ORDERS);
+    for (size_t order = 0; order < below_order; order++)
+        pages += (double)zone->free_blocks[order] * (double)(UINT64_C(1) << order);
+    return pages;
+}
+
+bool facts_next_fragmentation(const struct facts *facts, size_t *cursor,
+                              struct node_fragmentation *next)
+{
+    const struct memory_zones *zones = &facts->zones;
+    double huge_order = facts_thp_order(facts), all = 0, small = 0;
+    bool guessed = isnan(huge_order);
+
+    if (guessed)
+        huge_order = fmax(0, (double)zones->orders - 2);
+    while (*cursor < zones->count && huge_order < (double)zones->orders) {
+        const struct memory_zone *zone = &zones->zone[(*cursor)++];
+        bool ends_node = *cursor == zones->count || zone[1].node != zone->node;
+        double pages = zone_free_pages(zone, zones->orders);
+
+        /* On arm64 and POWER, DMA is large or the only zone. On x86 it is 16 MiB. */
+        if (!ends_node && streq(zone->name, "DMA") && pages <= TINY_DMA_PAGES)
+            continue;
+        all += pages;
+        small += zone_free_pages(zone, (size_t)huge_order);
+        if (ends_node) {
+            *next =
+                (struct node_fragmentation){ zone->node, unusable_ratio(small, all), 1, guessed };
+            return true;
+        }
+    }
+    return false;
+}
+
+struct node_fragmentation facts_worst_fragmentation(const struct facts *facts)
+{
+    struct node_fragmentation worst = { .unusable = NAN }, next;
+    size_t cursor = 0, count = 0;
+
+    while (facts_next_fragmentation(facts, &cursor, &next))
+        if (!count++ || next.unusable > worst.unusable)
+            worst = next;
+    worst.node_count = count;
+    return worst;
+}
+
+double pool_idle_pages(const struct hugetlb_pool *pool)
+{
+    double idle = pool->free - pool->reserved;
+
+    /* The files are read one after the other, so they can disagree for a moment. */
+    return isnan(idle + pool->pages) ? NAN : fmin(fmax(idle, 0), pool->pages);
+}
+
+static void add_if_known(struct pool_usage *usage, const struct hugetlb_pool *pool)
+{
+    double idle = pool_idle_pages(pool);
+
+    if (!(pool->page_size > 0) || isnan(idle))
+        return;
+    assert(usage->count < LENGTH(usage->pool));
+    usage->pool[usage->count++] = *pool;
+    usage->bytes += pool->pages * pool->page_size;
+    usage->idle_bytes += idle * pool->page_size;
+}
+
+struct pool_usage facts_pool_usage(const struct facts *facts)
+{
+    struct pool_usage usage = { 0 };
+
+    for (size_t i = 0; i < facts->pools.count; i++)
+        add_if_known(&usage, &facts->pools.pool[i]);
+    if (!usage.count)
+        add_if_known(&usage, &facts->memory.default_pool);
+    return usage;
+}
+
+double facts_node_pool_bytes(const struct facts *facts, uint64_t node)
+{
+    const struct node_pool *parts = facts->pools.node_pool;
+    size_t count = facts->pools.node_pool_count, first = 0;
+    double bytes = 0;
+
+    /* By bisection, since a rule asks for each of up to 1,024 nodes. */
+    for (size_t end = count; first < end;) {
+        size_t middle = (first + end) / 2;
+
+        if (parts[middle].node < node)
+            first = middle + 1;
+        else
+            end = middle;
+    }
+    for (size_t i = first; i < count && parts[i].node == node; i++)
+        if (parts[i].pool.pages > 0)
+            bytes += parts[i].pool.pages * parts[i].pool.page_size;
+    return bytes;
+}
+
+const char *facts_boot_option(const struct facts *facts, const char *name)
+{
+    for (size_t i = 0; i < facts->boot.count; i++)
+        if (streq(facts->boot.option[i].name, name))
+            return facts->boot.option[i].value;
+    return NULL;
+}
+
+double facts_boot_pool_pages(const struct facts *facts, double page_size)
+{
+    double pages = NAN;
+
+    for (size_t i = 0; i < facts->boot.pool_count; i++) {
+        const struct boot_pool *pool = &facts->boot.pool[i];
+
+        if ((double)pool->page_size != page_size)
+            continue;
+        if (!isnan(pages) && pages != (double)pool->pages)
+            return NAN; /* the command line contradicts itself */
+        pages = (double)pool->pages;
+    }
+    return pages;
+}

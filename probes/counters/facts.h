@@ -1,0 +1,231 @@
+/* What one reading says about a host. Samples, findings and history are all derived from this.
+ *
+ * A number that could not be read is NAN, so every comparison with it is false. An unknown word is
+ * empty, and an unknown list has no items. Sizes are in bytes and times in seconds. Lists and
+ * strings are borrowed from whoever read them, and last until the next reading. */
+#pragma once
+
+#include "probes/host/host.h"
+#include "probes/host/pressure.h"
+
+/* A kernel counter with all of its 64 bits, which a double would round. */
+struct counter {
+    uint64_t count;
+    bool known;
+};
+
+static inline double counter_value(struct counter counter)
+{
+    return counter.known ? (double)counter.count : NAN;
+}
+
+/* The modes are the kernel's words, such as "madvise". */
+struct thp_policy {
+    const char *directory; /* as thp_directory gives it, so without a leading slash */
+    char enabled[MODE_SIZE], defrag[MODE_SIZE], shmem[MODE_SIZE];
+    bool can_defer; /* defrag offers "defer" */
+    double use_zero_page, shrink_underused;
+};
+
+/* The counts of a size that is neither enabled nor in use are read only on request. */
+struct thp_size {
+    uint64_t page_size;
+    char enabled[MODE_SIZE], shmem[MODE_SIZE];
+    double anon, partially_mapped;
+    double anon_faults; /* the sum of the anon_fault_* events: granted or not */
+};
+
+struct thp_sizes {
+    const struct thp_size *size; /* smallest first */
+    size_t count;
+};
+
+struct khugepaged {
+    double defrag, pages_to_scan, scan_sleep, alloc_sleep;
+    double max_ptes_none, max_ptes_swap, max_ptes_shared;
+    struct counter full_scans, pages_collapsed;
+};
+
+/* The counters of /proc/vmstat that are judged, under their names there. */
+struct vmstat {
+    double allocstall; /* of all zones */
+    double compact_stall, compact_fail;
+    double thp_fault_alloc, thp_fault_fallback, thp_fault_fallback_charge;
+    double thp_collapse_alloc, thp_collapse_alloc_failed, thp_deferred_split_page;
+    double numa_hint_faults, numa_hint_faults_local, numa_pages_migrated;
+    double htlb_buddy_alloc_success, htlb_buddy_alloc_fail;
+    double pgfault, pgsteal_direct, pswpout;
+};
+
+/* A hugetlb pool, in pages. `free` includes `reserved`. */
+struct hugetlb_pool {
+    double page_size, pages, free, reserved, surplus, overcommit;
+};
+
+/* /proc/meminfo. */
+struct host_memory {
+    double total, free, available, cached, shmem, page_tables;
+    double anon, active_anon, inactive_anon;
+    double swap_total, swap_free, swap_cached;
+    double thp_anon, thp_shmem, thp_shmem_mapped, thp_file, thp_file_mapped;
+    double hugetlb;                   /* in pools of all sizes */
+    struct hugetlb_pool default_pool; /* its overcommit is not known */
+};
+
+#define MAX_ORDERS 32
+struct memory_zone {
+    uint64_t node;
+    char name[16];
+    uint64_t free_blocks[MAX_ORDERS]; /* of 2^order pages */
+};
+
+/* The zones of a node are next to each other. */
+struct memory_zones {
+    const struct memory_zone *zone;
+    size_t count, orders;
+};
+
+struct numa_node {
+    uint64_t id;
+    bool lacks_cpus; /* known to have none: a GPU's memory, or a slower tier */
+    double total, free, file, anon, shmem, reclaimable_slab;
+    double thp_anon, thp_shmem, thp_file;
+    struct counter hit, miss, foreign, interleave, local, other;
+};
+
+struct numa_nodes {
+    const struct numa_node *node; /* by rising id, which can have gaps */
+    size_t count;
+};
+
+/* A node's part of a pool. Its reserved pages and overcommit are not known. */
+struct node_pool {
+    uint64_t node;
+    struct hugetlb_pool pool;
+};
+
+struct hugetlb_pools {
+    const struct hugetlb_pool *pool; /* smallest pages first */
+    size_t count;
+    const struct node_pool *node_pool; /* by rising node */
+    size_t node_pool_count;
+};
+
+struct memory_pressure {
+    struct pressure some, full;
+};
+
+struct sysctls {
+    double compaction_proactiveness, compact_unevictable_allowed, extfrag_threshold, defrag_mode;
+    double min_free, watermark_boost_factor, watermark_scale_factor;
+    double zone_reclaim_mode, numa_balancing;
+};
+
+/* A memory option of the kernel command line, with its last value. */
+struct boot_option {
+    const char *name, *value;
+};
+
+/* The pages that the kernel command line asks for. */
+struct boot_pool {
+    uint64_t page_size, pages;
+};
+
+struct boot_options {
+    bool known;
+    const struct boot_option *option;
+    size_t count;
+    const struct boot_pool *pool;
+    size_t pool_count;
+};
+
+/* CPU time since boot. */
+struct kthread_times {
+    double khugepaged, kcompactd; /* the latter of all nodes */
+};
+
+/* How a source's last reading went. `name` is NULL if the source is off or not yet read. */
+#define MAX_SOURCES 32
+struct source_health {
+    const char *name;
+    bool failed;
+    double seconds;
+};
+
+struct facts {
+    double time; /* on the monotonic clock, when the kernel's counters were read */
+    struct host host;
+    struct thp_policy thp;
+    struct thp_sizes thp_sizes;
+    struct khugepaged khugepaged;
+    struct vmstat vmstat;
+    struct host_memory memory;
+    struct memory_zones zones;
+    struct numa_nodes nodes;
+    struct hugetlb_pools pools;
+    struct memory_pressure pressure;
+    struct sysctls sysctl;
+    struct boot_options boot;
+    double uptime;
+    struct kthread_times kthreads;
+    struct source_health health[MAX_SOURCES];
+};
+
+/* Makes every fact unknown. */
+void facts_init(struct facts *facts);
+
+/* The host's page sizes as numbers to compute with: NAN where struct host has 0. */
+double facts_page_size(const struct facts *facts);
+double facts_thp_size(const struct facts *facts);
+double facts_thp_order(const struct facts *facts);
+
+/* MemAvailable, or an estimate of it on a kernel without. */
+double facts_available_memory(const struct facts *facts);
+
+/* The mode for PMD-size THPs, whose own setting outranks thp.enabled, and the file that sets it. */
+struct effective_mode {
+    const char *mode;
+    bool overridden; /* they have such a setting */
+    char file[160];
+};
+struct effective_mode facts_effective_mode(const struct facts *facts);
+
+/* The free pages in blocks below that order. */
+double zone_free_pages(const struct memory_zone *zone, size_t below_order);
+
+/* The kernel's unusable free space index, which is 1 where nothing is free. */
+static inline double unusable_ratio(double small_pages, double all_pages)
+{
+    return all_pages > 0 ? small_pages / all_pages : 1;
+}
+
+/* How unfit a node's free memory is for a THP. The tiny DMA zone is left out. */
+struct node_fragmentation {
+    uint64_t node;
+    double unusable;    /* the share of its free memory in smaller blocks */
+    size_t node_count;  /* of the nodes compared */
+    bool order_guessed; /* the THP size is unknown, so the two highest orders count as huge */
+};
+
+/* Gives each node in turn, from a *cursor of 0. False at the end. */
+bool facts_next_fragmentation(const struct facts *facts, size_t *cursor,
+                              struct node_fragmentation *next);
+struct node_fragmentation facts_worst_fragmentation(const struct facts *facts);
+
+/* The pools whose size and use are known; without sysfs, the one that meminfo shows. */
+struct pool_usage {
+    struct hugetlb_pool pool[MAX_PAGE_SIZES];
+    size_t count;
+    double bytes, idle_bytes;
+};
+struct pool_usage facts_pool_usage(const struct facts *facts);
+
+/* The pages that are neither used nor promised. */
+double pool_idle_pages(const struct hugetlb_pool *pool);
+
+/* The bytes in all pools of a node; 0 if none is known. */
+double facts_node_pool_bytes(const struct facts *facts, uint64_t node);
+
+/* What the kernel command line says: an option's value or NULL, and a pool's pages or NAN. */
+const char *facts_boot_option(const struct facts *facts, const char *name);
+double facts_boot_pool_pages(const struct facts *facts, double page_size);
