@@ -10,21 +10,12 @@ static inline uint64_t hash_mix(uint64_t value)
     return value ^ value >> 31;
 }
 
-/* Loads of a fixed size only: the last word overlaps the one before it. */
+/* After FNV-1a. `hash` is a seed, or the hash of what came before. */
 static inline uint64_t hash_bytes(uint64_t hash, const char *bytes, size_t length)
 {
-    uint64_t word = 0;
-
-    for (size_t at = 0; at + sizeof word < length; at += sizeof word) {
-        memcpy(&word, bytes + at, sizeof word);
-        hash = (hash + word) * 0x9e3779b97f4a7c15U;
-        hash ^= hash >> 32;
-    }
-    if (length >= sizeof word)
-        memcpy(&word, bytes + length - sizeof word, sizeof word);
-    for (size_t at = 0; length < sizeof word && at < length; at++)
-        word = word << 8 | (unsigned char)bytes[at];
-    return hash_mix(hash * 0x9e3779b97f4a7c15U + word + length);
+    for (size_t i = 0; i < length; i++)
+        hash = (hash ^ (unsigned char)bytes[i]) * 0x100000001b3U;
+    return hash_mix(hash + length);
 }
 
 /* The next of a seeded sequence of random numbers (SplitMix64). */

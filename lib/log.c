@@ -1,6 +1,5 @@
 #include "lib/log.h"
 
-#include <assert.h>
 #include <stdarg.h>
 
 #include "lib/text.h"
@@ -34,40 +33,24 @@ const char *log_level(void)
     return level_names[level];
 }
 
-static PRINTF(2, 0) void write_line(int priority, const char *format, va_list arguments)
+void log_message(int priority, const char *format, ...)
 {
-    CLEANUP(text_free) struct text line = { 0 };
+    CLEANUP(free_pointer) char *line = NULL;
     char message[1024];
+    va_list arguments;
 
     if (priority > level)
         return;
+    va_start(arguments, format);
     vsnprintf(message, sizeof message, format, arguments);
-    text_clean(&line, message);
+    va_end(arguments);
+    line = clean_dup(message);
 
-    /* A shell in a desktop session inherits JOURNAL_STREAM too; only a service has both. */
+    /* A shell in a desktop session inherits JOURNAL_STREAM too; only a systemd unit has both. */
     if (getenv("JOURNAL_STREAM") && getenv("NOTIFY_SOCKET"))
-        fprintf(stderr, "<%d>%s\n", priority, line.data);
+        fprintf(stderr, "<%d>%s\n", priority, line);
     else
-        fprintf(stderr, "thpmon: %s%s\n", priority == LOG_DEBUG ? "debug: " : "", line.data);
-}
-
-void log_message(int priority, const char *format, ...)
-{
-    va_list arguments;
-
-    va_start(arguments, format);
-    write_line(priority, format, arguments);
-    va_end(arguments);
-}
-
-int log_error(int status, const char *format, ...)
-{
-    va_list arguments;
-
-    va_start(arguments, format);
-    write_line(LOG_ERR, format, arguments);
-    va_end(arguments);
-    return status;
+        fprintf(stderr, "thpmon: %s%s\n", priority == LOG_DEBUG ? "debug: " : "", line);
 }
 
 void log_collector_change(const char *collector, const char *cause)

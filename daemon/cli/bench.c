@@ -89,7 +89,7 @@ static int measure(const struct bench_request *request, struct root *root)
 static int present(const struct settings *settings, const struct results *results,
                    struct root *root)
 {
-    CLEANUP(text_free) struct text text = { 0 }, plot = { 0 };
+    CLEANUP(text_free) struct text text = { 0 };
     int status;
 
     if (settings->json)
@@ -97,10 +97,7 @@ static int present(const struct settings *settings, const struct results *result
     else
         results_table(&text, results, wants_colour());
     status = print_text(&text);
-    if (!*settings->plot)
-        return status;
-    results_plot(&plot, results);
-    return save_text(&plot, settings->plot) ?: status;
+    return save_plot(results, settings->plot) ?: status;
 }
 
 int bench_command(const struct settings *settings)
@@ -127,7 +124,7 @@ int bench_command(const struct settings *settings)
         return list_experiments(settings);
     if (!choose(settings, &request, error))
         return log_error(EXIT_USAGE, "%s", error);
-    if (*settings->plot && !can_save(settings->plot))
+    if (!can_save(settings->plot))
         return EXIT_USAGE;
     catch_interrupts();
     status = settings->repeat > 1 ? repeat_command(settings, &results) : measure(&request, &root);

@@ -85,7 +85,7 @@ static bool measure(const struct settings *settings, struct root *root, size_t c
 static int present(const struct settings *settings, struct root *root,
                    const struct results *results)
 {
-    CLEANUP(text_free) struct text text = { 0 }, plot = { 0 };
+    CLEANUP(text_free) struct text text = { 0 };
     struct compared_program program = { .command = (const char *const *)settings->operands,
                                         .environment = settings->environment.item,
                                         .metric = settings->metric,
@@ -97,10 +97,7 @@ static int present(const struct settings *settings, struct root *root,
     else
         comparison_table(&text, &program, results, wants_colour());
     status = print_text(&text);
-    if (!*settings->plot)
-        return status;
-    results_plot(&plot, results);
-    return save_text(&plot, settings->plot) ?: status;
+    return save_plot(results, settings->plot) ?: status;
 }
 
 static int compare(const struct settings *settings, struct root *root, const regex_t *metric)
@@ -131,7 +128,7 @@ static int compare(const struct settings *settings, struct root *root, const reg
     status = check_input(settings, count, &comparison);
     if (status)
         return status;
-    if (*settings->plot && !can_save(settings->plot))
+    if (!can_save(settings->plot))
         return EXIT_USAGE;
     catch_interrupts();
     succeeded = measure(settings, root, count, &comparison, &results);

@@ -4,6 +4,7 @@
 #include <libgen.h>
 #include <sys/ioctl.h>
 
+#include "daemon/render/results.h"
 #include "lib/log.h"
 
 static bool write_text(const struct text *text, FILE *file)
@@ -17,11 +18,16 @@ int print_text(const struct text *text)
                                     : log_error(1, "cannot write the output: %s", strerror(errno));
 }
 
-int save_text(const struct text *text, const char *path)
+int save_plot(const struct results *results, const char *path)
 {
-    CLEANUP(close_file) FILE *file = fopen(path, "we");
+    CLEANUP(text_free) struct text plot = { 0 };
+    CLEANUP(close_file) FILE *file = NULL;
 
-    return file && write_text(text, file) ? 0 : log_error(1, "%s: %s", path, strerror(errno));
+    if (!*path)
+        return 0;
+    results_plot(&plot, results);
+    file = fopen(path, "we");
+    return file && write_text(&plot, file) ? 0 : log_error(1, "%s: %s", path, strerror(errno));
 }
 
 bool can_save(const char *path)
@@ -29,10 +35,8 @@ bool can_save(const char *path)
     CLEANUP(free_pointer) char *copy = check_alloc(strdup(path));
     CLEANUP(close_fd) int fd = open(path, O_WRONLY | O_CLOEXEC | O_NONBLOCK);
 
-    if (fd >= 0 || (errno == ENOENT && access(dirname(copy), W_OK) == 0))
-        return true;
-    log_message(LOG_ERR, "%s: %s", path, strerror(errno));
-    return false;
+    return !*path || fd >= 0 || (errno == ENOENT && access(dirname(copy), W_OK) == 0) ||
+           log_error(false, "%s: %s", path, strerror(errno));
 }
 
 void show_progress(const char *doing)

@@ -2,13 +2,14 @@
 #pragma once
 
 #include "lib/text.h"
+#include "probes/results/result.h"
 
-/* Writes to standard output, or replaces a file. Both return the exit status, and say why. */
+/* Write to standard output, and replace the file of --plot, if there is one. Both return the exit
+ * status, and log a failure. */
 int print_text(const struct text *text);
-int save_text(const struct text *text, const char *path);
+int save_plot(const struct results *results, const char *path);
 
-/* Finds out before a long run whether save_text will work, without touching the file. Says why not.
- */
+/* Whether save_plot will work, for before a long run. Logs why not, and leaves the file alone. */
 bool can_save(const char *path);
 
 /* One line on standard error that replaces the last, if that is a terminal. NULL erases it. */

@@ -7,7 +7,7 @@
 /* As tracer_open. Under --no-trace or --root it returns NULL with an empty note. */
 struct tracer *open_tracer(const struct settings *settings, char note[REASON_SIZE]);
 
-/* The daemon's tracer, or NULL if it does not trace. service_collect reads it. */
+/* The daemon's tracer, or NULL if it does not trace. */
 struct tracer *daemon_tracer(const struct daemon *daemon);
 
 /* Why it has none. */
