@@ -87,6 +87,13 @@ int find_count(const char *text, const char *key, uint64_t *count)
     return -ENOENT;
 }
 
+double find_real(const char *text, const char *key)
+{
+    uint64_t count;
+
+    return find_count(text, key, &count) == 0 ? (double)count : NAN;
+}
+
 int parse_mode(const char *text, char mode[MODE_SIZE])
 {
     const char *open = strchr(text, '[');

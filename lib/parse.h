@@ -19,6 +19,9 @@ int parse_pair(char *line, const char **key, uint64_t *count);
 /* Finds "key 129" or "key: 129 kB" at the start of a line. kB become bytes. -ENOENT if absent. */
 int find_count(const char *text, const char *key, uint64_t *count);
 
+/* The same as a number to compute with: NAN if absent or garbled. */
+double find_real(const char *text, const char *key);
+
 /* Finds the active word of "always [madvise] never". */
 #define MODE_SIZE 24
 int parse_mode(const char *text, char mode[MODE_SIZE]);

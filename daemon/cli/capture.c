@@ -1,6 +1,5 @@
 #include "probes/sources/capture.h"
 #include "daemon/cli/command.h"
-#include "daemon/serve/cgroups.h"
 #include "lib/log.h"
 
 int capture_command(const struct settings *settings)
@@ -23,9 +22,8 @@ int capture_command(const struct settings *settings)
         return log_error(1, "%s", capture.error);
     sources.options.every_thp_size = true;
     sources.on_change = log_collector_change;
-    sources_read(&sources, ON_LOOP, READ_AFRESH);
+    sources_read(&sources, ON_LOOP | OFF_LOOP, READ_AFRESH);
     sources_export(&sources, &snapshot);
-    collect_cgroups(settings, &sources, &snapshot);
     if (capture_end(&capture, &root, &sources.facts.host) < 0)
         return log_error(1, "%s; nothing was saved", capture.error);
     log_message(LOG_INFO, "saved %zu files; to judge them: thpmon report --root %s", capture.files,

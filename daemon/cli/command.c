@@ -18,8 +18,7 @@ bool open_host(const struct settings *settings, struct root *root, struct source
                             : root_open_live(root, settings->procfs, settings->sysfs);
 
     sources_init(sources, root);
-    sources->disabled = settings->disabled_collectors;
-    sources->options.every_thp_size = settings->every_thp_size;
+    settings_apply_to_sources(settings, sources);
     if (r < 0)
         log_message(LOG_ERR, "%s", root->error);
     return r == 0;

@@ -1,7 +1,6 @@
 #include "daemon/render/metrics.h"
 #include "daemon/cli/command.h"
 #include "daemon/cli/output.h"
-#include "daemon/serve/cgroups.h"
 #include "lib/json.h"
 #include "lib/log.h"
 
@@ -15,9 +14,8 @@ int metrics_command(const struct settings *settings)
     if (!open_host(settings, &root, &sources))
         return EXIT_USAGE;
     sources.on_change = log_collector_change;
-    sources_read(&sources, ON_LOOP, READ_AFRESH);
+    sources_read(&sources, ON_LOOP | OFF_LOOP, READ_AFRESH);
     sources_export(&sources, &snapshot);
-    collect_cgroups(settings, &sources, &snapshot);
     if (settings->json)
         json_render(&text, metrics_json(&snapshot), true);
     else

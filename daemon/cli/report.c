@@ -3,7 +3,6 @@
 #include "daemon/findings/engine.h"
 #include "daemon/render/report_json.h"
 #include "daemon/render/report_text.h"
-#include "daemon/serve/cgroups.h"
 #include "daemon/serve/tracing.h"
 #include "lib/json.h"
 #include "lib/log.h"
@@ -66,7 +65,8 @@ static void judge_host(const struct settings *settings, struct watch *watch, str
     take_reading(watch);
     if (watching)
         keep_watching(watch, settings->window);
-    collect_cgroups(settings, &watch->sources, &watch->now);
+    sources_read(&watch->sources, OFF_LOOP, READ_AFRESH);
+    sources_export(&watch->sources, &watch->now);
 
     view = view_open(settings, &watch->now, watching ? &watch->history : NULL, INFINITY);
     view.no_benchmarks =

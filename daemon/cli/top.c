@@ -6,8 +6,6 @@
 #include "daemon/render/stalls.h"
 #include "daemon/render/top.h"
 #include "daemon/serve/tracing.h"
-#include "probes/cgroup/cgroups.h"
-#include "probes/process/processes.h"
 
 #define MOST_PROCESSES 1000
 #define MOST_CGROUPS 200
@@ -25,7 +23,7 @@ struct top {
     struct tracer *tracer;
     char note[REASON_SIZE];
     double started, holders_due;
-    struct snapshot holders;
+    struct sources sources;
 };
 
 static cJSON *look(struct top *top)
@@ -43,12 +41,13 @@ static cJSON *look(struct top *top)
         json_string(document, "not_traced", *top->note ? top->note : "--no-trace");
     }
     if (now >= top->holders_due) {
-        snapshot_truncate(&top->holders, 0);
-        processes_collect(&top->root, MOST_PROCESSES, &top->holders);
-        cgroups_collect(&top->root, &(struct cgroup_choice){ MOST_CGROUPS }, &top->holders);
+        sources_read(&top->sources, OFF_LOOP, READ_AFRESH);
         top->holders_due = now + (monotonic() - now) / HOLDERS_SHARE;
     }
-    holders_json(document, &top->holders);
+    if (!top->sources.facts.health[SOURCE_processes].failed)
+        processes_json(document, &top->sources.facts.processes);
+    if (!top->sources.facts.health[SOURCE_cgroups].failed)
+        cgroups_json(document, &top->sources.facts.cgroups);
     return document;
 }
 
@@ -157,20 +156,22 @@ int top_command(const struct settings *settings)
 {
     struct top top = { settings };
     int status = EXIT_FAILURE;
-    struct sources sources;
     struct termios usual;
 
     catch_interrupts();
-    if (open_host(settings, &top.root, &sources)) {
+    if (open_host(settings, &top.root, &top.sources)) {
         bool live = !settings->once && !settings->json && isatty(STDOUT_FILENO) &&
                     tcgetattr(STDIN_FILENO, &usual) == 0;
 
+        top.sources.disabled = 0;
+        top.sources.options.process_count = MOST_PROCESSES;
+        top.sources.options.cgroups.largest = MOST_CGROUPS;
         top.tracer = open_tracer(settings, top.note);
         top.started = monotonic();
         status = live ? show_live(&top, &usual) : print_once(&top);
     }
     tracer_close(&top.tracer);
-    snapshot_free(&top.holders);
+    sources_free(&top.sources);
     root_close(&top.root);
     return status;
 }

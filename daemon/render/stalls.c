@@ -1,6 +1,6 @@
 #include "daemon/render/stalls.h"
 
-#include "probes/process/processes.h"
+#include "probes/cgroup/names.h"
 
 /* Names stay even when empty: together, that is how the row for all the rest is known. */
 static cJSON *new_row(const char *comm, const char *cgroup, enum trace_kind kind)
@@ -48,6 +48,8 @@ cJSON *stalls_json(const struct tracer *tracer)
     return document;
 }
 
+#define HUGE_KINDS 4
+
 /* Adds the row's total, and moves it to its place among the rows before it. */
 static void add_huge(cJSON *rows, cJSON *row, const double bytes[HUGE_KINDS])
 {
@@ -67,55 +69,44 @@ static void add_huge(cJSON *rows, cJSON *row, const double bytes[HUGE_KINDS])
     cJSON_InsertItemInArray(rows, place, row);
 }
 
-static void add_processes(cJSON *rows, const struct snapshot *snapshot)
+void processes_json(cJSON *document, const struct process_scan *scan)
 {
-    FOR_SAMPLES (sample, snapshot, M_HOLDER_RESIDENT) {
-        const char *pid = sample_label(snapshot, sample, 0);
-        const char *comm = sample_label(snapshot, sample, 1);
-        const char *cgroup = sample_label(snapshot, sample, 2);
-        cJSON *row = check_alloc(cJSON_CreateObject());
-        double bytes[HUGE_KINDS];
+    cJSON *rows = cJSON_AddArrayToObject(document, "holders");
 
-        json_count(row, "pid", strtoull(pid, NULL, 10));
-        cJSON_AddStringToObject(row, "comm", comm);
-        json_string(row, "cgroup", cgroup);
-        json_real(row, "resident_bytes", sample_value(sample));
-        for (size_t i = 0; i < HUGE_KINDS; i++)
-            bytes[i] =
-                snapshot_get(snapshot, M_HOLDER_HUGE, LABELS(pid, comm, cgroup, huge_kinds[i]));
-        add_huge(rows, row, bytes);
+    for (size_t i = 0; i < scan->count; i++) {
+        const struct huge_process *huge = &scan->process[i];
+        cJSON *row = check_alloc(cJSON_CreateObject());
+
+        json_count(row, "pid", (uint64_t)huge->process.pid);
+        cJSON_AddStringToObject(row, "comm", huge->process.comm);
+        json_string(row, "cgroup", huge->cgroup);
+        json_real(row, "resident_bytes", huge->resident);
+        add_huge(rows, row,
+                 (double[]){ huge->thp_anon, huge->thp_shmem, huge->thp_file, huge->hugetlb });
     }
+    json_count(document, "unreadable_processes", scan->unreadable);
 }
 
-static void add_cgroups(cJSON *rows, const struct snapshot *snapshot)
+void cgroups_json(cJSON *document, const struct cgroup_scan *scan)
 {
-    static const enum metric_id kinds[HUGE_KINDS] = { M_CGROUP_THP_ANON, M_CGROUP_THP_SHMEM,
-                                                      M_CGROUP_THP_FILE, M_CGROUP_HUGETLB };
+    cJSON *rows = cJSON_AddArrayToObject(document, "cgroups");
 
-    FOR_SAMPLES (info, snapshot, M_CGROUP_INFO) {
-        const char *const *path = LABELS(sample_label(snapshot, info, 0));
-        const char *const *keys = metrics[M_CGROUP_INFO].keys;
+    for (size_t i = 0; i < scan->count; i++) {
+        const struct cgroup *cgroup = &scan->cgroup[i];
         cJSON *row = check_alloc(cJSON_CreateObject());
-        double bytes[HUGE_KINDS];
+        struct cgroup_names names;
 
-        for (size_t i = 0; keys[i]; i++)
-            json_string(row, keys[i], sample_label(snapshot, info, i));
-        json_real(row, "usage_bytes", snapshot_get(snapshot, M_CGROUP_USAGE, path));
-        json_real(row, "limit_bytes", snapshot_get(snapshot, M_CGROUP_LIMIT, path));
-        json_real(row, "anon_bytes", snapshot_get(snapshot, M_CGROUP_ANON, path));
-        for (size_t i = 0; i < HUGE_KINDS; i++)
-            bytes[i] = snapshot_get(snapshot, kinds[i], path);
-        add_huge(rows, row, bytes);
+        cgroup_names(cgroup->path, &names);
+        json_string(row, "cgroup", cgroup->path);
+        json_string(row, "unit", names.unit);
+        json_string(row, "pod_uid", names.pod_uid);
+        json_string(row, "container_id", names.container_id);
+        json_string(row, "machine", names.machine);
+        json_real(row, "usage_bytes", cgroup->usage);
+        json_real(row, "limit_bytes", cgroup->limit);
+        json_real(row, "anon_bytes", cgroup->anon);
+        add_huge(
+            rows, row,
+            (double[]){ cgroup->thp_anon, cgroup->thp_shmem, cgroup->thp_file, cgroup->hugetlb });
     }
-}
-
-void holders_json(cJSON *document, const struct snapshot *snapshot)
-{
-    double unreadable = snapshot_get(snapshot, M_HOLDERS_UNREADABLE, NULL);
-
-    if (!isnan(unreadable))
-        add_processes(cJSON_AddArrayToObject(document, "holders"), snapshot);
-    json_real(document, "unreadable_processes", unreadable);
-    if (!isnan(snapshot_get(snapshot, M_CGROUPS_SEEN, NULL)))
-        add_cgroups(cJSON_AddArrayToObject(document, "cgroups"), snapshot);
 }

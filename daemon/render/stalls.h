@@ -2,6 +2,8 @@
 #pragma once
 
 #include "lib/json.h"
+#include "probes/cgroup/scan.h"
+#include "probes/process/scan.h"
 #include "probes/trace/tracer.h"
 
 cJSON *stall_json(const struct stall *stall);
@@ -9,6 +11,6 @@ cJSON *stall_json(const struct stall *stall);
 /* A document with "tasks", the longest time first, and "events", the oldest first. */
 cJSON *stalls_json(const struct tracer *tracer);
 
-/* Adds "holders" (processes) and "cgroups", most huge pages first, if the snapshot has read them.
- */
-void holders_json(cJSON *document, const struct snapshot *snapshot);
+/* These add "holders" and "unreadable_processes", and "cgroups". Most huge pages come first. */
+void processes_json(cJSON *document, const struct process_scan *scan);
+void cgroups_json(cJSON *document, const struct cgroup_scan *scan);

@@ -1,116 +1,42 @@
-#include "daemon/serve/cgroups.h"
-
+/* Has a child read the cgroups and processes on a timer, into the daemon's sources. */
+#include "daemon/serve/daemon.h"
 #include "lib/child.h"
-#include "lib/json.h"
-#include "lib/log.h"
-#include "probes/cgroup/cgroups.h"
-#include "probes/process/processes.h"
 
 #define SCAN_DEADLINE 120
 
 struct cgroup_watch {
-    struct daemon *daemon;
     struct timer timer;
     struct child child;
-    struct snapshot latest, arriving;
-    struct text causes, said; /* of the failures in this scan, and in the one before */
-    bool outdated;            /* the running scan has the settings from before a reload */
+    double finished; /* seconds since 1970; NAN unless the last scan succeeded */
+    bool outdated;   /* the running scan has the settings from before a reload */
 };
-
-static bool is_wanted(const struct settings *settings)
-{
-    return settings->cgroups || settings->process_largest;
-}
-
-static void add_health(struct sources *sources, struct snapshot *snapshot, const char *collector,
-                       int result, double began)
-{
-    if (result < 0 && sources->on_change)
-        sources->on_change(collector, sources->root->error);
-    snapshot_count(snapshot, M_COLLECTOR_SUCCESS, LABELS(collector), result == 0);
-    snapshot_real(snapshot, M_COLLECTOR_DURATION, LABELS(collector),
-                  round((monotonic() - began) * 1e9) / 1e9);
-}
-
-void scan_holders(const struct settings *settings, struct sources *sources,
-                  const char *const *previous, struct snapshot *snapshot)
-{
-    const struct cgroup_choice choice = { settings->cgroup_largest, settings->cgroup_include.item,
-                                          previous };
-    double began = monotonic();
-
-    if (settings->cgroups)
-        add_health(sources, snapshot, "cgroups", cgroups_collect(sources->root, &choice, snapshot),
-                   began);
-    began = monotonic();
-    if (settings->process_largest)
-        add_health(sources, snapshot, "processes",
-                   processes_collect(sources->root, settings->process_largest, snapshot), began);
-}
-
-void collect_cgroups(const struct settings *settings, struct sources *sources,
-                     struct snapshot *snapshot)
-{
-    scan_holders(settings, sources, NULL, snapshot);
-}
-
-/* The messages are described in daemon/cli/scan.c. */
-static void on_message(void *data, const cJSON *message)
-{
-    struct cgroup_watch *watch = data;
-    const char *labels[MAX_LABELS + 1] = { NULL }, *count = json_get_string(message, "count");
-    double metric = json_get_real(message, "metric");
-    const cJSON *label;
-    size_t used = 0;
-
-    if (!(metric >= 0 && metric < METRIC_COUNT)) {
-        text_printf(&watch->causes, "%s%s", watch->causes.length ? "; " : "",
-                    json_get_string(message, "failure"));
-        return;
-    }
-    cJSON_ArrayForEach (label, cJSON_GetObjectItem(message, "labels"))
-        if (used < MAX_LABELS)
-            labels[used++] = cJSON_GetStringValue(label);
-    if (*count)
-        snapshot_count(&watch->arriving, (enum metric_id)metric, labels, strtoull(count, NULL, 10));
-    else
-        snapshot_real(&watch->arriving, (enum metric_id)metric, labels,
-                      json_get_real(message, "real"));
-}
 
 static void scan(void *data);
 
+static void on_message(void *data, const cJSON *message)
+{
+    struct daemon *daemon = data;
+
+    if (!daemon->cgroups->outdated)
+        source_receive(&daemon->sources, message);
+}
+
 static void on_end(void *data, enum child_end end, const char *how)
 {
-    struct cgroup_watch *watch = data;
-    const struct settings *settings = watch->daemon->settings;
+    struct daemon *daemon = data;
+    struct cgroup_watch *watch = daemon->cgroups;
+    char cause[REASON_SIZE];
 
     if (watch->outdated) {
         watch->outdated = false;
-        snapshot_free(&watch->arriving);
-        text_free(&watch->causes);
-        return scan(watch);
+        return scan(daemon);
     }
-    if (end == CHILD_DONE) {
-        snapshot_count(&watch->arriving, M_SCAN_TIME, NULL, (uint64_t)wall_clock());
-    } else {
-        snapshot_free(&watch->arriving);
-        if (settings->cgroups)
-            snapshot_count(&watch->arriving, M_COLLECTOR_SUCCESS, LABELS("cgroups"), 0);
-        if (settings->process_largest)
-            snapshot_count(&watch->arriving, M_COLLECTOR_SUCCESS, LABELS("processes"), 0);
-        watch->causes.length = 0;
-        text_printf(&watch->causes, "the scan of cgroups failed: %s", how);
-    }
-    if (watch->causes.length && !streq(watch->causes.data, text_string(&watch->said)))
-        log_message(LOG_WARNING, "%s", watch->causes.data);
-    text_free(&watch->said);
-    watch->said = watch->causes;
-    watch->causes = (struct text){ 0 };
-    snapshot_free(&watch->latest);
-    watch->latest = watch->arriving;
-    watch->arriving = (struct snapshot){ 0 };
-    timer_set(&watch->timer, watch->daemon->loop, settings->cgroup_interval, scan, watch);
+    watch->finished = end == CHILD_DONE ? floor(wall_clock()) : NAN;
+    FORMAT(cause, "the scan of cgroups failed: %s", how);
+    for (enum source_id id = 0; end != CHILD_DONE && id < SOURCE_COUNT; id++)
+        if (source_table[id].place == OFF_LOOP && source_is_enabled(&daemon->sources, id))
+            source_fail(&daemon->sources, id, cause);
+    timer_set(&watch->timer, daemon->loop, daemon->settings->cgroup_interval, scan, daemon);
 }
 
 /* Appends one argument, with its NUL. */
@@ -120,9 +46,10 @@ static void add_argument(struct text *words, const char *flag, const char *value
     text_add(words, value, strlen(value) + 1);
 }
 
-static void describe_scan(const struct cgroup_watch *watch, struct text *words)
+static void add_arguments(const struct daemon *daemon, struct text *words)
 {
-    const struct settings *settings = watch->daemon->settings;
+    const struct cgroup_scan *previous = &daemon->sources.facts.cgroups;
+    const struct settings *settings = daemon->settings;
 
     add_argument(words, "scan", "");
     if (*settings->root) {
@@ -135,42 +62,39 @@ static void describe_scan(const struct cgroup_watch *watch, struct text *words)
         add_argument(words, "--no-collector.cgroups", "");
     if (settings->cgroup_largest)
         add_argument(words, "--cgroup.largest=", show_count(settings->cgroup_largest).text);
-    add_argument(words, "--process.largest=", show_count(settings->process_largest).text);
+    if (source_is_enabled(&daemon->sources, SOURCE_processes))
+        add_argument(words, "--process.largest=", show_count(settings->process_largest).text);
     for (size_t i = 0; i < settings->cgroup_include.count; i++)
         add_argument(words, "--cgroup.include=", settings->cgroup_include.item[i]);
-    FOR_SAMPLES (info, &watch->latest, M_CGROUP_INFO)
-        add_argument(words, "", sample_label(&watch->latest, info, 0));
+    for (size_t i = 0; i < previous->count; i++)
+        add_argument(words, "", previous->cgroup[i].path);
 }
 
 static void scan(void *data)
 {
-    struct cgroup_watch *watch = data;
-    CLEANUP(free_pointer) const char **arguments = NULL;
+    CLEANUP(list_free) struct list arguments = { 0 };
     CLEANUP(text_free) struct text words = { 0 };
-    size_t count = 0;
+    struct daemon *daemon = data;
     int r;
 
-    describe_scan(watch, &words);
-    for (size_t at = 0; at < words.length; at += strlen(words.data + at) + 1) {
-        arguments = check_alloc(reallocarray(arguments, count + 2, sizeof *arguments));
-        arguments[count++] = words.data + at;
-        arguments[count] = NULL;
+    if (!daemon->settings->cgroups && !source_is_enabled(&daemon->sources, SOURCE_processes)) {
+        daemon->cgroups->finished = NAN;
+        return;
     }
-    r = child_start(&watch->child, watch->daemon->loop, arguments, SCAN_DEADLINE);
+    add_arguments(daemon, &words);
+    for (size_t at = 0; at < words.length; at += strlen(words.data + at) + 1)
+        list_add(&arguments, words.data + at);
+    r = child_start(&daemon->cgroups->child, daemon->loop, arguments.item, SCAN_DEADLINE);
     if (r < 0)
-        on_end(watch, CHILD_FAILED, strerror(-r));
+        on_end(daemon, CHILD_FAILED, strerror(-r));
 }
 
 static int start(struct daemon *daemon)
 {
-    struct cgroup_watch *watch;
-
-    if (!is_wanted(daemon->settings))
-        return 0;
-    watch = daemon->cgroups = check_alloc(calloc(1, sizeof *watch));
-    watch->daemon = daemon;
-    watch->child = (struct child){ .data = watch, .on_message = on_message, .on_end = on_end };
-    scan(watch);
+    daemon->cgroups = check_alloc(malloc(sizeof *daemon->cgroups));
+    *daemon->cgroups =
+        (struct cgroup_watch){ .child = { daemon, on_message, on_end }, .finished = NAN };
+    scan(daemon);
     return 0;
 }
 
@@ -178,36 +102,28 @@ static void collect(struct daemon *daemon, struct snapshot *snapshot, const char
 {
     (void)scraper;
     if (daemon->cgroups)
-        snapshot_append(snapshot, &daemon->cgroups->latest);
+        snapshot_whole(snapshot, M_SCAN_TIME, NULL, daemon->cgroups->finished);
 }
 
 static void reload(struct daemon *daemon)
 {
     struct cgroup_watch *watch = daemon->cgroups;
 
-    if (!watch)
-        return;
     timer_cancel(&watch->timer);
     watch->outdated = watch->child.pid != 0;
     if (watch->outdated)
         child_kill(&watch->child);
     else
-        scan(watch);
+        scan(daemon);
 }
 
 static void stop(struct daemon *daemon)
 {
-    struct cgroup_watch *watch = daemon->cgroups;
-
-    if (!watch)
+    if (!daemon->cgroups)
         return;
-    child_stop(&watch->child);
-    timer_cancel(&watch->timer);
-    snapshot_free(&watch->latest);
-    snapshot_free(&watch->arriving);
-    text_free(&watch->causes);
-    text_free(&watch->said);
-    free(watch);
+    child_stop(&daemon->cgroups->child);
+    timer_cancel(&daemon->cgroups->timer);
+    free(daemon->cgroups);
     daemon->cgroups = NULL;
 }
 

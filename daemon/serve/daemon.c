@@ -59,7 +59,8 @@ static void reload(struct daemon *daemon)
         if ((fresh.disabled_collectors ^ current->disabled_collectors) & 1U << i)
             text_printf(&applied, " " COLLECTOR_PREFIX "%s", source_table[i].name);
     daemon->restart_needed = waiting.length;
-    daemon->sources.disabled = current->disabled_collectors = fresh.disabled_collectors;
+    current->disabled_collectors = fresh.disabled_collectors;
+    settings_apply_to_sources(current, &daemon->sources);
     outdated = daemon->reloaded;
     daemon->reloaded = fresh;
     fresh = outdated;
@@ -117,7 +118,7 @@ static int start_parts(struct daemon *daemon, bool privileged)
 static int drop_privileges(const struct daemon *daemon)
 {
     int r = privileges_drop((daemon_tracer(daemon) ? KEEP_BPF : 0) |
-                            (daemon->settings->process_largest ? KEEP_PTRACE : 0));
+                            sources_capabilities(&daemon->sources));
 
     return r < 0 ? log_error(1, "cannot drop capabilities: %s", strerror(-r)) : 0;
 }

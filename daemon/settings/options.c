@@ -200,3 +200,14 @@ void settings_describe(struct text *text, const struct settings *settings)
         if (settings->disabled_collectors & 1U << i)
             text_printf(text, COLLECTOR_PREFIX "%s = false\n", source_table[i].name);
 }
+
+void settings_apply_to_sources(const struct settings *settings, struct sources *sources)
+{
+    sources->disabled = settings->disabled_collectors | !settings->cgroups << SOURCE_cgroups |
+                        !settings->process_largest << SOURCE_processes;
+    sources->options = (struct collector_options){
+        .every_thp_size = settings->every_thp_size,
+        .cgroups = { settings->cgroup_largest, settings->cgroup_include.item },
+        .process_count = settings->process_largest,
+    };
+}

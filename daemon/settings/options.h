@@ -91,3 +91,7 @@ bool config_read(struct settings *settings, const char *path, char error[REASON_
 int settings_load(struct settings *settings, const struct command *command, char **arguments,
                   char error[REASON_SIZE]);
 void settings_free(struct settings *settings);
+
+/* Turns sources on or off, and sets their options, which borrow from the settings. */
+struct sources;
+void settings_apply_to_sources(const struct settings *settings, struct sources *sources);

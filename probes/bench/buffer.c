@@ -4,6 +4,8 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
+#include "probes/process/smaps.h"
+
 #define ANONYMOUS (MAP_PRIVATE | MAP_ANONYMOUS)
 
 static int small_thp_faults(const struct buffer *buffer, struct root *root, uint64_t *count)
@@ -121,37 +123,33 @@ double buffer_share_on_node(const struct buffer *buffer, int node)
     return there / known;
 }
 
-/* Streamed, because the mappings of a small-THP buffer can make the file very long. */
-static double mapped_huge(const struct buffer *buffer)
+struct huge_count {
+    const struct buffer *buffer;
+    double bytes;
+};
+
+static int count_huge(void *data, const struct mapping *mapping)
 {
-    static const char *const keys[] = { "AnonHugePages", "Private_Hugetlb", "Shared_Hugetlb" };
-    CLEANUP(close_file) FILE *smaps = fopen("/proc/self/smaps", "re");
-    uintptr_t first = (uintptr_t)buffer->data;
-    double huge = NAN;
-    bool inside = false;
-    char line[256];
+    struct huge_count *count = data;
+    uintptr_t first = (uintptr_t)count->buffer->data;
 
-    while (smaps && fgets(line, sizeof line, smaps)) {
-        char *end;
-        uintptr_t start = strtoul(line, &end, 16);
-        uint64_t bytes;
+    if (mapping->start >= first + count->buffer->size)
+        return 1;
+    if (mapping->start < first)
+        return 0;
+    /* A hugetlb mapping never falls back to base pages. */
+    if (mapping->page_size > getpagesize())
+        count->bytes = (double)count->buffer->touched;
+    else
+        count->bytes = fmax(0, count->bytes) + fmax(0, mapping->sizes.thp_anon);
+    return 0;
+}
 
-        if (*end == '-' && end - line >= 8) {
-            if (start >= first + buffer->size)
-                break;
-            inside = start >= first;
-            if (inside && isnan(huge))
-                huge = 0;
-        }
-        for (size_t i = 0; inside && i < LENGTH(keys); i++)
-            if (*line == *keys[i] && find_count(line, keys[i], &bytes) == 0)
-                huge += (double)bytes;
-        /* Before Linux 4.4 this is the only sign of hugetlb, which never falls back. */
-        if (inside && find_count(line, "KernelPageSize", &bytes) == 0 &&
-            bytes > (uint64_t)getpagesize())
-            return (double)buffer->touched;
-    }
-    return huge;
+static double mapped_huge(const struct buffer *buffer, struct root *root)
+{
+    struct huge_count count = { buffer, NAN };
+
+    return smaps_read(root, PROCESS_SELF, "smaps", count_huge, &count) < 0 ? NAN : count.bytes;
 }
 
 double buffer_huge_ratio(const struct buffer *buffer, struct root *root)
@@ -160,7 +158,7 @@ double buffer_huge_ratio(const struct buffer *buffer, struct root *root)
     uint64_t faults;
 
     if (buffer->backing->kind != BACKING_MTHP)
-        huge = mapped_huge(buffer);
+        huge = mapped_huge(buffer, root);
     else if (small_thp_faults(buffer, root, &faults) == 0)
         huge = (double)(faults - buffer->faults_before) * (double)buffer->backing->page_size;
     return isnan(huge) || !buffer->touched ? NAN : fmin(1, huge / (double)buffer->touched);

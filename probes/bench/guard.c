@@ -108,14 +108,15 @@ void guard_excuse_sharing(struct guard *guard)
 static void fit_memory(struct guard *guard, size_t backings, size_t *buffer_size)
 {
     struct room room = room_read(guard->root);
-    double each = fmin(room.host / 10, room.cgroup / 2) / (double)backings;
+    double each = fmin(room.host.available / 10, room.cgroup.available / 2) / (double)backings;
 
-    if (isnan(room.host))
+    if (isnan(room.host.available))
         guard_stop(guard, SKIP_MEMORY, "cannot tell how much memory is available");
     else if (each < (double)SMALLEST_ROUND_BUFFER)
         guard_stop(guard, SKIP_MEMORY, "%s leaves %s for each backing; a round needs %s",
-                   room.host / 10 < room.cgroup / 2 ? "a tenth of available memory"
-                                                    : "half of the cgroup's headroom",
+                   room.host.available / 10 < room.cgroup.available / 2
+                       ? "a tenth of available memory"
+                       : "half of the cgroup's headroom",
                    show_bytes(each).text, show_bytes(SMALLEST_ROUND_BUFFER).text);
     else if (each < (double)*buffer_size)
         *buffer_size = (size_t)each;

@@ -2,111 +2,109 @@
 
 #include <numa.h>
 
-static double find(const char *text, const char *prefix, const char *key)
+#include "probes/process/process.h"
+
+static const struct headroom unlimited = { INFINITY, INFINITY, INFINITY };
+
+static double find_bytes(const char *meminfo, const char *prefix, const char *key)
 {
     char name[64];
-    uint64_t value;
 
     FORMAT(name, "%s%s", prefix, key);
-    return find_count(text, name, &value) == 0 ? (double)value : NAN;
+    return find_real(meminfo, name);
 }
 
-/* For nodes and old kernels, which have no MemAvailable. Half the file cache may be in use. */
-static double estimate_available(const char *meminfo, const char *prefix)
+/* Takes the lower of each figure, and cuts the parts down to the whole. */
+static struct headroom tighter(struct headroom a, struct headroom b)
 {
-    return find(meminfo, prefix, "MemFree") +
-           (find(meminfo, prefix, "Active(file)") + find(meminfo, prefix, "Inactive(file)")) / 2;
+    struct headroom room = { .available = fmin(a.available, b.available) };
+
+    room.free = fmin(fmin(a.free, b.free), room.available);
+    room.inactive_file =
+        fmin(fmin(a.free + a.inactive_file, b.free + b.inactive_file), room.available);
+    room.inactive_file = isinf(room.free) ? 0 : room.inactive_file - room.free;
+    return room;
 }
 
-static double allowed_nodes_room(struct root *root)
+static struct headroom parse_meminfo(const char *text, const char *prefix)
 {
+    double inactive = find_bytes(text, prefix, "Inactive(file)");
+    double cache = inactive + find_bytes(text, prefix, "Active(file)");
+    struct headroom room = { find_bytes(text, prefix, "MemAvailable"),
+                             fmax(0, find_bytes(text, prefix, "MemFree")), fmax(0, inactive) };
+
+    /* Nodes and old kernels have no MemAvailable. Half the file cache may be in use.
+     * Where it exists, it also shows how much of MemFree the kernel reclaims to keep free. */
+    if (isnan(room.available))
+        room.available = find_bytes(text, prefix, "MemFree") + cache / 2;
+    else
+        room.free = fmin(room.free, fmax(0, room.available - fmax(0, cache) -
+                                                fmax(0, find_bytes(text, prefix, "SReclaimable"))));
+    return room;
+}
+
+static struct headroom allowed_nodes_room(struct root *root)
+{
+    struct headroom sum = { 0 };
     bool confined = false;
-    double sum = 0;
 
     if (numa_available() < 0)
-        return INFINITY;
+        return unlimited;
     for (int node = 0; node <= numa_max_node(); node++) {
         char prefix[24], *text;
+        struct headroom room;
 
         FORMAT(prefix, "Node %d ", node);
         if (root_read(root, ROOT_ONCE, &text, NODE_DIRECTORY "/node%d/meminfo", node) < 0)
             continue;
-        if (numa_bitmask_isbitset(numa_all_nodes_ptr, (unsigned)node))
-            sum += estimate_available(text, prefix);
-        else
-            confined |= find(text, prefix, "MemTotal") > 0;
-    }
-    return confined ? sum : INFINITY;
-}
-
-static double host_room(struct root *root)
-{
-    double available;
-    char *text;
-
-    if (root_read(root, ROOT_ONCE, &text, "proc/meminfo") < 0)
-        return NAN;
-    available = find(text, "", "MemAvailable");
-    if (isnan(available))
-        available = estimate_available(text, "");
-    return isnan(available) ? NAN : fmin(available, allowed_nodes_room(root));
-}
-
-struct hierarchy {
-    const char *marker, *mount, *usage, *idle_cache, *limits[2];
-};
-
-/* File cache grows to any limit. Its inactive part is room, as in MemAvailable. */
-static double read_usage(struct root *root, const struct hierarchy *hierarchy, const char *path)
-{
-    uint64_t usage, cache = 0;
-    char *text;
-
-    if (root_read_count(root, ROOT_ONCE, &usage, "%s%s/%s", hierarchy->mount, path,
-                        hierarchy->usage) < 0)
-        return INFINITY;
-    if (root_read(root, ROOT_ONCE, &text, "%s%s/memory.stat", hierarchy->mount, path) == 0)
-        find_count(text, hierarchy->idle_cache, &cache);
-    return (double)(usage - MIN(usage, cache));
-}
-
-/* "max" is no number, and so no limit. */
-static double hierarchy_room(struct root *root, const struct hierarchy *hierarchy)
-{
-    char path[ROOT_PATH_SIZE / 2], *text, *cut;
-    double room = INFINITY;
-
-    if (root_read(root, ROOT_ONCE, &text, "proc/self/cgroup") < 0 ||
-        !(text = strstr(text, hierarchy->marker)))
-        return room;
-    text = strchr(text, '/');
-    FORMAT(path, "%.*s", (int)strcspn(text, "\n"), text);
-    do {
-        for (size_t i = 0; i < LENGTH(hierarchy->limits) && hierarchy->limits[i]; i++) {
-            uint64_t limit;
-
-            if (root_read_count(root, ROOT_ONCE, &limit, "%s%s/%s", hierarchy->mount, path,
-                                hierarchy->limits[i]) == 0)
-                room = fmin(room, fmax(0, (double)limit - read_usage(root, hierarchy, path)));
+        if (!numa_bitmask_isbitset(numa_all_nodes_ptr, (unsigned)node)) {
+            confined |= find_bytes(text, prefix, "MemTotal") > 0;
+            continue;
         }
-        cut = strrchr(path, '/');
-        if (cut)
-            *cut = '\0';
-    } while (cut);
+        room = parse_meminfo(text, prefix);
+        sum.available += room.available;
+        sum.free += room.free;
+        sum.inactive_file += room.inactive_file;
+    }
+    return confined ? sum : unlimited;
+}
+
+static struct headroom host_room(struct root *root)
+{
+    struct headroom room = { NAN };
+    char *text;
+
+    if (root_read(root, ROOT_ONCE, &text, "proc/meminfo") == 0)
+        room = parse_meminfo(text, "");
+    return isnan(room.available) ? (struct headroom){ NAN, NAN, NAN }
+                                 : tighter(room, allowed_nodes_room(root));
+}
+
+/* File cache grows to any limit, so its inactive part counts as available. */
+static struct headroom cgroup_room(struct root *root)
+{
+    struct headroom room = { INFINITY, INFINITY, 0 };
+    char path[CGROUP_PATH_SIZE];
+    struct cgroup_tree tree;
+    struct cgroup cgroup;
+
+    process_read_cgroup(root, PROCESS_SELF, path);
+    if (!*path || cgroup_tree_find(&tree, root) < 0)
+        return room;
+    for (char *end = strchr(path, '\0'); end; end = strrchr(path, '/')) {
+        double left, cache;
+
+        *end = '\0';
+        cgroup_read(&tree, *path ? path : "/", &cgroup);
+        left = cgroup.limit - cgroup.usage;
+        cache = fmin(fmax(0, cgroup.inactive_file), cgroup.usage);
+        if (!isnan(left))
+            room = tighter(room, (struct headroom){ fmax(0, left + cache), fmax(0, left), cache });
+    }
     return room;
 }
 
 struct room room_read(struct root *root)
 {
-    static const struct hierarchy v2 = {
-        "0::/", "sys/fs/cgroup", "memory.current", "inactive_file", { "memory.max", "memory.high" }
-    };
-    static const struct hierarchy v1 = { ":memory:/",
-                                         "sys/fs/cgroup/memory",
-                                         "memory.usage_in_bytes",
-                                         "total_inactive_file",
-                                         { "memory.limit_in_bytes" } };
-
-    return (struct room){ host_room(root),
-                          fmin(hierarchy_room(root, &v2), hierarchy_room(root, &v1)) };
+    return (struct room){ host_room(root), cgroup_room(root) };
 }

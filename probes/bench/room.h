@@ -3,10 +3,21 @@
 
 #include "probes/host/host.h"
 
-/* In bytes. `host` is NAN where it cannot be read; `cgroup` is INFINITY where there is no limit. */
+/* In bytes. The two parts add up to at most `available`. The rest of it is in use by others, such
+ * as active file cache. */
+struct headroom {
+    double available;
+    double free;          /* taking this much evicts nothing */
+    double inactive_file; /* taking this much more evicts cache that was not used lately */
+};
+
 struct room {
-    double host;   /* MemAvailable, or what the nodes of this cpuset have of it */
-    double cgroup; /* to the nearest limit of this cgroup or one above it */
+    /* MemAvailable, or what the nodes of this cpuset have of it. NAN if it cannot be read. */
+    struct headroom host;
+
+    /* To the nearest limit of this cgroup or one above it. Without a limit, `available` and `free`
+     * are INFINITY. */
+    struct headroom cgroup;
 };
 
 struct room room_read(struct root *root);

@@ -50,7 +50,8 @@ double session_room(struct session *session)
         }
     }
     /* The margin is for page tables, rounding to huge pages and everyone else. */
-    return ((fmin(room.host, room.cgroup) + held) * 0.85 - 8.0 * MIB) / fmax(arms, 1);
+    return ((fmin(room.host.available, room.cgroup.available) + held) * 0.85 - 8.0 * MIB) /
+           fmax(arms, 1);
 }
 
 static bool is_over_stall_budget(const struct session *session, const struct arm *arm)

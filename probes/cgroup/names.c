@@ -1,5 +1,4 @@
-/* Names in cgroup paths, as systemd, libvirt, LXC, the kubelet and container runtimes make them. */
-#include "probes/cgroup/cgroups.h"
+#include "probes/cgroup/names.h"
 
 #define HEX "0123456789abcdef"
 #define CONTAINER_ID_LENGTH 64

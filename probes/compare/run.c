@@ -32,7 +32,8 @@ struct keeper {
     int status;
     double start, end;
 
-    struct processes tree;
+    struct root root;
+    struct process_list tree;
     double next_listing;
 };
 
@@ -118,11 +119,11 @@ static double sample(struct keeper *keeper)
 {
     double start = clock_seconds(CLOCK_THREAD_CPUTIME_ID), sampled;
 
-    tree_sample(&keeper->tree, &keeper->run->peak);
+    tree_sample(&keeper->root, &keeper->tree, &keeper->run->peak);
     sampled = clock_seconds(CLOCK_THREAD_CPUTIME_ID);
     if (monotonic() < keeper->next_listing)
         return monotonic() + fmax(SAMPLE_SECONDS, sampled - start);
-    tree_list(&keeper->tree, false);
+    tree_list(&keeper->root, &keeper->tree, false);
     keeper->next_listing = monotonic() + 4 * (clock_seconds(CLOCK_THREAD_CPUTIME_ID) - sampled);
     return monotonic() + sampled - start;
 }
@@ -137,6 +138,14 @@ static int open_stream(struct keeper *keeper, enum output_stream stream)
     fcntl(ends[0], F_SETFL, O_NONBLOCK);
     keeper->watched[stream].fd = ends[0];
     return ends[1];
+}
+
+static void add_first_process(struct keeper *keeper, struct process_list *list)
+{
+    struct process process;
+
+    if (process_read(&keeper->root, keeper->pid, &process) == 0)
+        process_list_add(list, &process);
 }
 
 /* Runs --prepare or the program until its first process ends. Closes the descriptors. */
@@ -158,7 +167,7 @@ static void execute(struct keeper *keeper, struct spawn *spawn, const char *name
         return;
     }
     keeper->pid = pid;
-    processes_add(&keeper->tree, pid);
+    add_first_process(keeper, &keeper->tree);
     deadline = timeout > 0 ? keeper->start + timeout : INFINITY;
     while (keeper->pid && !keeper->stopping && monotonic() < deadline) {
         if (monotonic() >= next_sample)
@@ -181,29 +190,29 @@ static void execute(struct keeper *keeper, struct spawn *spawn, const char *name
  * Their children become ours as they go. */
 static void end_all_processes(struct keeper *keeper)
 {
-    CLEANUP(processes_free) struct processes children = { 0 }, terminated = { 0 };
+    CLEANUP(process_list_free) struct process_list children = { 0 }, terminated = { 0 };
     double start = monotonic();
 
     /* A script acts on the signal only after the command that it is waiting for. */
     if (keeper->pid && kill(-keeper->pid, SIGTERM) == 0)
-        processes_add(&terminated, keeper->pid);
+        add_first_process(keeper, &terminated);
     while (reap(keeper)) {
         double waited = monotonic() - start;
         size_t refused = 0;
 
-        tree_list(&children, true);
+        tree_list(&keeper->root, &children, true);
         for (size_t i = 0; i < children.count; i++) {
             if (waited > SECONDS_TO_TERMINATE) {
-                refused += kill(children.pid[i], SIGKILL) < 0;
-            } else if (!processes_has(&terminated, children.pid[i])) {
-                kill(children.pid[i], SIGTERM);
-                processes_add(&terminated, children.pid[i]);
+                refused += kill(children.process[i].pid, SIGKILL) < 0;
+            } else if (!process_list_has(&terminated, &children.process[i])) {
+                kill(children.process[i].pid, SIGTERM);
+                process_list_add(&terminated, &children.process[i]);
             }
         }
         if (waited > SECONDS_TO_DIE || (refused && refused == children.count)) {
             *keeper->run->failure = '\0';
             fail(keeper->run, "cannot end process %d, which the run left behind",
-                 children.count ? children.pid[0] : 0);
+                 children.count ? children.process[0].pid : 0);
             return;
         }
         wait_for_events(keeper, monotonic() + 0.02);
@@ -268,7 +277,8 @@ static void supervise(const struct program *program, struct program_run *run, pi
     /* In a session of its own, it outlives whatever is sent to thpmon's process group. */
     keeper.watched[STREAMS].fd = signalfd(-1, signals, SFD_CLOEXEC | SFD_NONBLOCK);
     if (keeper.watched[STREAMS].fd < 0 || setsid() < 0 || prctl(PR_SET_CHILD_SUBREAPER, 1) < 0 ||
-        prctl(PR_SET_PDEATHSIG, SIGTERM) < 0 || getppid() != parent) {
+        prctl(PR_SET_PDEATHSIG, SIGTERM) < 0 || getppid() != parent ||
+        root_open_live(&keeper.root, "/proc", "/sys") < 0) {
         fail(run, "cannot watch over the run: %s", strerror(errno));
         return;
     }

@@ -1,19 +1,10 @@
 /* The processes that descend from this one, and the memory that they hold. */
 #pragma once
 
-#include "lib/text.h"
-
-struct processes {
-    pid_t *pid;
-    size_t count;
-};
-
-void processes_add(struct processes *processes, pid_t pid);
-bool processes_has(const struct processes *processes, pid_t pid);
-void processes_free(struct processes *processes);
+#include "probes/process/smaps.h"
 
 /* Replaces the list with our children, or with all our descendants. */
-void tree_list(struct processes *processes, bool children_only);
+void tree_list(struct root *root, struct process_list *tree, bool children_only);
 
 /* Bytes, with pages that several processes share counted once. Files are left out. */
 struct footprint {
@@ -21,11 +12,11 @@ struct footprint {
     double shared, thp, hugetlb;
 };
 
-/* Adds one process, given its smaps or smaps_rollup. Zero the sum first. Returns its own total. */
+/* Adds one process, given the total of its smaps. Zero the sum first. Returns its own total. */
 struct footprint_sum {
     double anonymous, anonymous_thp, shared, shared_thp, private_hugetlb, shared_hugetlb;
 };
-double footprint_add(struct footprint_sum *sum, char *smaps);
+double footprint_add(struct footprint_sum *sum, const struct smaps_sizes *sizes);
 struct footprint footprint_of(const struct footprint_sum *sum);
 
 /* What manages a program's heap, and so decides how to ask for huge pages. */
@@ -48,4 +39,4 @@ struct peak {
     bool denied; /* a process could not be read */
 };
 
-void tree_sample(const struct processes *processes, struct peak *peak);
+void tree_sample(struct root *root, const struct process_list *tree, struct peak *peak);

@@ -6,6 +6,8 @@
 
 struct collector_options {
     bool every_thp_size; /* read the counts of unused THP sizes too */
+    struct cgroup_choice cgroups;
+    size_t process_count;
 };
 
 /* What one collector works with. */
@@ -27,9 +29,13 @@ struct collector {
     void (*add_samples)(const struct collection *collection, struct snapshot *snapshot);
 
     size_t record_offset, record_size;
+
+    /* For a source that is read off the loop: points the record at lists[0], after both have been
+     * copied from the child. It has no other list, and the items hold no pointers. */
+    void (*link_list)(struct collection *collection);
 };
 
-/* The last two members of a collector, for a member of struct facts. */
+/* A collector's record_offset and record_size, for a member of struct facts. */
 #define RECORD(member) offsetof(struct facts, member), sizeof(((struct facts *)NULL)->member)
 
 /* Appends a zeroed item to a list, which may move. */

@@ -5,19 +5,10 @@
  * strings are borrowed from whoever read them, and last until the next reading. */
 #pragma once
 
+#include "probes/cgroup/scan.h"
 #include "probes/host/host.h"
 #include "probes/host/pressure.h"
-
-/* A kernel counter with all of its 64 bits, which a double would round. */
-struct counter {
-    uint64_t count;
-    bool known;
-};
-
-static inline double counter_value(struct counter counter)
-{
-    return counter.known ? (double)counter.count : NAN;
-}
+#include "probes/process/scan.h"
 
 /* The modes are the kernel's words, such as "madvise". */
 struct thp_policy {
@@ -168,6 +159,8 @@ struct facts {
     struct boot_options boot;
     double uptime;
     struct kthread_times kthreads;
+    struct cgroup_scan cgroups;    /* without the memory of thpmon's rounds */
+    struct process_scan processes; /* without the rounds */
     struct source_health health[MAX_SOURCES];
 };
 

@@ -5,7 +5,6 @@
 #include "probes/counters/collector.h"
 
 #define TICKS_PER_SECOND 100 /* USER_HZ */
-#define KERNEL_THREAD_FLAG 0x200000
 #define SEARCH_PAUSE 60
 #define NEWEST_SEARCHED 64
 #define MAX_KTHREADS (MAX_NODES + 1) /* the kcompactd of each node, and khugepaged */
@@ -36,30 +35,15 @@ static double cpu_seconds(const struct kthread *thread)
     return (double)(thread->carried + thread->ticks) / TICKS_PER_SECOND;
 }
 
-/* "43 (khugepaged) S 2 0 0 0 -1 2097216 0 0 0 0 12 345 ..." */
 static bool parse_watched(const char *stat, struct kthread *thread)
 {
-    const char *name = strchr(stat, '('), *at = strrchr(stat, ')');
-    uint64_t value;
+    struct process process;
 
-    if (!name || !at || at < ++name || (size_t)(at - name) >= sizeof thread->name)
+    if (process_parse(stat, &process) < 0 || !process.is_kernel_thread)
         return false;
-    *(char *)mempcpy(thread->name, name, (size_t)(at - name)) = '\0';
-    if (!streq(thread->name, "khugepaged") && !skip_prefix(thread->name, "kcompactd"))
-        return false;
-    thread->ticks = 0;
-    for (int field = 3; field <= 15; field++) {
-        const char *number = at = strchr(at + 1, ' ');
-
-        if (!at)
-            return false;
-        if (field != 9 && field < 14)
-            continue;
-        if (scan_count(&number, &value) < 0 || (field == 9 && !(value & KERNEL_THREAD_FLAG)))
-            return false;
-        thread->ticks += field == 9 ? 0 : value;
-    }
-    return true;
+    FORMAT(thread->name, "%.15s", process.comm);
+    thread->ticks = process.cpu_ticks;
+    return streq(process.comm, "khugepaged") || skip_prefix(process.comm, "kcompactd");
 }
 
 bool is_watched_kthread(const char *stat)

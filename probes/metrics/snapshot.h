@@ -37,6 +37,17 @@ extern const struct metric metrics[METRIC_COUNT];
 /* Label values, in the order of the metric's keys. An empty one is a label that is not known. */
 #define LABELS(...) ((const char *const[]){ __VA_ARGS__, NULL })
 
+/* A kernel counter with all of its 64 bits, which a double would round. */
+struct counter {
+    uint64_t count;
+    bool known;
+};
+
+static inline double counter_value(struct counter counter)
+{
+    return counter.known ? (double)counter.count : NAN;
+}
+
 struct sample {
     enum metric_id metric;
     bool is_real;
@@ -74,6 +85,13 @@ void snapshot_withdraw(struct snapshot *snapshot, enum metric_id metric, const c
 /* Adds a record's count of bytes or pages, to be shown with all of its digits. NAN is not added. */
 void snapshot_whole(struct snapshot *snapshot, enum metric_id metric, const char *const *labels,
                     double whole);
+
+static inline void snapshot_counter(struct snapshot *snapshot, enum metric_id metric,
+                                    const char *const *labels, struct counter counter)
+{
+    if (counter.known)
+        snapshot_count(snapshot, metric, labels, counter.count);
+}
 
 void snapshot_append(struct snapshot *snapshot, const struct snapshot *other);
 

@@ -43,7 +43,7 @@ void sources_free(struct sources *sources)
     }
 }
 
-static bool is_enabled(const struct sources *sources, enum source_id id)
+bool source_is_enabled(const struct sources *sources, enum source_id id)
 {
     return !(sources->disabled & 1U << id);
 }
@@ -59,23 +59,79 @@ static void forget_record(struct sources *sources, enum source_id id, const stru
         collection->lists[list].length = 0;
 }
 
+static void set_result(struct sources *sources, enum source_id id, int result, const char *cause,
+                       double seconds)
+{
+    struct source_state *state = &sources->state[id];
+    const char *name = source_table[id].name;
+
+    if (result < 0) {
+        struct facts unknown;
+
+        facts_init(&unknown);
+        forget_record(sources, id, &unknown);
+        FORMAT(state->cause, "%s", cause);
+    }
+    if (result != state->result && sources->on_change)
+        sources->on_change(name, result < 0 ? cause : NULL);
+    state->result = result;
+    sources->facts.health[id] = (struct source_health){ name, result < 0, seconds };
+}
+
 static void read_source(struct sources *sources, enum source_id id, const struct facts *unknown)
 {
-    const struct source *source = &source_table[id];
-    struct source_state *state = &sources->state[id];
+    struct collection *collection = &sources->state[id].collection;
     double start = monotonic();
     int r;
 
-    assert(state->collection.facts == &sources->facts);
+    assert(collection->facts == &sources->facts);
     forget_record(sources, id, unknown);
-    r = source->collector->read(&state->collection);
+    r = source_table[id].collector->read(collection);
     assert(r <= 0);
-    if (r < 0)
-        forget_record(sources, id, unknown);
-    if (r != state->result && sources->on_change)
-        sources->on_change(source->name, r < 0 ? sources->root->error : NULL);
-    state->result = r;
-    sources->facts.health[id] = (struct source_health){ source->name, r < 0, monotonic() - start };
+    set_result(sources, id, r, sources->root->error, monotonic() - start);
+}
+
+cJSON *source_message(const struct sources *sources, enum source_id id)
+{
+    const struct collector *collector = source_table[id].collector;
+    const struct source_state *state = &sources->state[id];
+    cJSON *message = check_alloc(cJSON_CreateObject());
+
+    json_count(message, "source", id);
+    json_real(message, "seconds", sources->facts.health[id].seconds);
+    json_string(message, "failure", state->result < 0 ? state->cause : "");
+    json_bytes(message, "record", (const char *)&sources->facts + collector->record_offset,
+               collector->record_size);
+    json_bytes(message, "list", state->collection.lists[0].data, state->collection.lists[0].length);
+    return message;
+}
+
+void source_receive(struct sources *sources, const cJSON *message)
+{
+    CLEANUP(text_free) struct text record = { 0 };
+    const char *failure = json_get_string(message, "failure");
+    double number = json_get_real(message, "source");
+    const struct collector *collector;
+    struct collection *collection;
+    enum source_id id;
+
+    if (!(number >= 0 && number < SOURCE_COUNT))
+        return;
+    id = (enum source_id)number;
+    collector = source_table[id].collector;
+    collection = &sources->state[id].collection;
+    json_get_bytes(message, "record", &record);
+    if (!collector->link_list || record.length != collector->record_size)
+        return;
+    memcpy((char *)&sources->facts + collector->record_offset, text_string(&record), record.length);
+    json_get_bytes(message, "list", &collection->lists[0]);
+    collector->link_list(collection);
+    set_result(sources, id, *failure ? -EIO : 0, failure, json_get_real(message, "seconds"));
+}
+
+void source_fail(struct sources *sources, enum source_id id, const char *cause)
+{
+    set_result(sources, id, -ECHILD, cause, NAN);
 }
 
 /* A replayed host can be replaced at any time, and a live one cannot. */
@@ -108,7 +164,7 @@ void sources_read(struct sources *sources, unsigned places, double reuse_after)
         const struct source *source = &source_table[id];
         struct source_state *state = &sources->state[id];
 
-        if (!is_enabled(sources, id)) {
+        if (!source_is_enabled(sources, id)) {
             forget_record(sources, id, &unknown);
             sources->facts.health[id].name = NULL;
             state->time = 0;
@@ -154,7 +210,7 @@ unsigned sources_capabilities(const struct sources *sources)
     unsigned capabilities = 0;
 
     for (enum source_id id = 0; id < SOURCE_COUNT; id++)
-        if (is_enabled(sources, id))
+        if (source_is_enabled(sources, id))
             capabilities |= source_table[id].capabilities;
     return capabilities;
 }

@@ -1,6 +1,7 @@
 /* The table of sources, and the reading of a host by it. */
 #pragma once
 
+#include "lib/json.h"
 #include "probes/counters/collector.h"
 
 enum source_id {
@@ -42,6 +43,7 @@ struct sources {
         struct collection collection;
         double time; /* of its last reading, on the monotonic clock */
         int result;
+        char cause[256]; /* if the result is negative */
     } state[SOURCE_COUNT];
 };
 
@@ -52,6 +54,16 @@ void sources_free(struct sources *sources);
  * it was made after the monotonic time `reuse_after`, and its row allows its age. */
 #define READ_AFRESH INFINITY
 void sources_read(struct sources *sources, unsigned places, double reuse_after);
+
+bool source_is_enabled(const struct sources *sources, enum source_id id);
+
+/* The message in which a child sends its reading of a source, and the daemon's taking it over. Both
+ * are the same binary, so records travel as their bytes. */
+cJSON *source_message(const struct sources *sources, enum source_id id);
+void source_receive(struct sources *sources, const cJSON *message);
+
+/* Drops the reading of a source whose child has failed. */
+void source_fail(struct sources *sources, enum source_id id, const char *cause);
 
 /* Adds the samples of the latest readings, with each source's health. */
 void sources_export(const struct sources *sources, struct snapshot *snapshot);

@@ -1,8 +1,7 @@
 /* What is traced. The BPF programs and the tracer's users both include this. */
 #pragma once
 
-/* The stalls of a process with this name are thpmon's own. */
-#define ROUND_PROCESS_NAME "thpmon-round"
+#include "probes/process/round_name.h"
 
 enum trace_kind {
     KIND_COMPACTION,

@@ -14,6 +14,7 @@ from pathlib import Path
 
 from support import synthetic
 from support.harness import BUILD, SOURCE, run
+from support.made_cgroups import process, v2
 
 WORK = BUILD / "fuzz"
 CFLAGS = ("-O1 -gline-tables-only -fsanitize=fuzzer-no-link,address,undefined,float-cast-overflow "
@@ -42,10 +43,9 @@ def kernel_files_seeds():
     few = synthetic.meminfo() | {"thpmon-capture": "format 1\npage_size 4096"}
     yield pack(few | {"proc/cmdline": 'hugepagesz=1G hugepages=0:2,1:2 "thp_anon=64K:always"'})
     yield pack(few | {"proc/2/task/2/children": "42 43 ", "proc/42/stat": "42", "proc/43/stat":
-                      "43 (khugepaged) S 2 0 0 0 -1 2097216 0 0 0 0 12 345 0"})
-    yield pack(few | {"proc/7/status": "Name:\tdb\nVmRSS:\t 9000 kB\nHugetlbPages:\t 2048 kB",
-                      "proc/7/smaps_rollup": "Rss: 9000 kB\nAnonHugePages: 4096 kB",
-                      "proc/7/comm": "db", "proc/7/cgroup": "0::/db.service"})
+                      "43 (khugepaged) S 2 0 0 0 -1 2097216 0 0 0 0 12 345 0 0 20 0 1 0 9"})
+    yield pack(few | {path: text.rstrip() for path, text in (
+        v2({"/db.service": 64}) | process(7, "db", 4, 2) | process(8, "thpmon-round", 4)).items()})
     with tempfile.TemporaryDirectory() as directory:
         capture = Path(directory) / "host"
         run("capture", capture)
@@ -62,10 +62,15 @@ def results_seeds():
     saved = run("bench", "chase", "--size=4M", "--json").stdout
     yield f"d{saved}{saved}\f{saved}{saved}"
     yield "ostarting\nrate: 1,234.5e3\r\ndone"
-    yield "s" + Path("/proc/self/smaps").read_text()[:3000]
 
 
-TARGETS = {"settings": settings_seeds, "kernel_files": kernel_files_seeds, "results": results_seeds}
+def smaps_seeds():
+    for name in ("smaps", "smaps_rollup", "maps"):
+        yield "".join(Path("/proc/self", name).read_text().splitlines(keepends=True)[:80])
+
+
+TARGETS = {"settings": settings_seeds, "kernel_files": kernel_files_seeds, "results": results_seeds,
+           "smaps": smaps_seeds}
 
 
 def build(targets):

@@ -1,7 +1,5 @@
-/* What diff and compare read: saved results, a program's output, and its smaps. The first byte
- * chooses. */
+/* What diff and compare read: saved results, and a program's output. The first byte chooses. */
 #include "probes/compare/output.h"
-#include "probes/compare/tree.h"
 #include "tests/fuzz/fuzz.h"
 
 /* Two files with a form feed between them, or one against itself. */
@@ -45,21 +43,10 @@ static void try_output(const char *data, size_t size)
         require(value > 0 && isfinite(value));
 }
 
-static void try_smaps(const char *data, size_t size)
-{
-    CLEANUP(free_pointer) char *text = strndup(data, size);
-    struct footprint_sum sum = { 0 };
-
-    footprint_add(&sum, text);
-    require(isfinite(footprint_of(&sum).total));
-}
-
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     if (size && *data == 'o')
         try_output((const char *)data + 1, size - 1);
-    else if (size && *data == 's')
-        try_smaps((const char *)data + 1, size - 1);
     else if (size)
         try_diff(data + 1, size - 1);
     return 0;

@@ -2,7 +2,7 @@
  * and names of processes and cgroups. The first byte chooses. */
 #include "daemon/http/access.h"
 #include "daemon/http/gzip.h"
-#include "probes/cgroup/cgroups.h"
+#include "probes/cgroup/names.h"
 #include "tests/fuzz/fuzz.h"
 
 /* Whatever is accepted is within its limits, and whatever is refused has a reason. */

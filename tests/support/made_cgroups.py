@@ -1,4 +1,4 @@
-"""Made-up cgroup trees, as changes to made_host's files."""
+"""Made-up cgroup trees and processes, as changes to made_host's files."""
 from support.harness import MIB
 
 MOUNT = "sys/fs/cgroup"
@@ -21,3 +21,16 @@ def v2(groups):
 def many(count):
     """So many cgroups in all, in slices of 100. Each service is larger than the one before."""
     return v2({f"/s{n // 100}.slice/u{n}.service": n for n in range(count) if n % 100})
+
+
+def process(pid, comm, thp_mib, hugetlb_mib=0, cgroup="/system.slice/db.service", state="S"):
+    """A child of process 1 with 100 MiB resident, 48 MiB of them anonymous."""
+    return {f"proc/{pid}/{name}": text for name, text in {
+        "comm": f"{comm}\n",
+        "stat": f"{pid} ({comm}) {state} 1 1 1 0 -1 0 0 0 0 0 0 0 0 0 20 0 1 0 50\n",
+        "cgroup": f"0::{cgroup}\n",
+        "status": f"VmRSS:\t 102400 kB\nRssAnon:\t 49152 kB\n"
+                  f"HugetlbPages:\t {hugetlb_mib * 1024} kB\n",
+        "smaps_rollup": "1000-9000 ---p 00000000 00:00 0    [rollup]\n"
+                        f"AnonHugePages: {thp_mib * 1024} kB\n"
+                        "ShmemPmdMapped: 0 kB\nFilePmdMapped: 0 kB\n"}.items()}

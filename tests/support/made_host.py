@@ -61,7 +61,8 @@ def write(root, files):
         if content is None:
             path.unlink(missing_ok=True)
         else:
-            path.write_bytes(content.encode() if isinstance(content, str) else content)
+            path.write_bytes(content.encode(errors="surrogateescape")
+                             if isinstance(content, str) else content)
     return root
 
 

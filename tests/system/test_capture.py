@@ -9,7 +9,7 @@ from support.made_host import make_host, write
 from support.verdicts import report
 
 FORMAT_1 = SOURCE / "tests/fixtures/capture-1"
-KHUGEPAGED = "43 (khugepaged) S 2 0 0 0 -1 2097216 0 0 0 0 12 345 0 0\n"
+KHUGEPAGED = "43 (khugepaged) S 2 0 0 0 -1 2097216 0 0 0 0 12 345 0 0 20 0 1 0 9\n"
 
 
 def contents(directory):
@@ -57,7 +57,7 @@ def test_nothing_secret_is_saved(tmp_path):
         "proc/version": "Linux version 6.1.0 (secret@host) (gcc) #1 SMP\n",
         "proc/cpuinfo": "Serial\t: secret\nmodel name\t: Fast\nSerial\t: secret\n",
         "proc/2/task/2/children": "43 50 ", "proc/43/stat": KHUGEPAGED,
-        "proc/50/stat": "50 (secret) S 2 0 0 0 -1 0 0 0 0 0 1 1 0 0\n",
+        "proc/50/stat": "50 (secret) S 2 0 0 0 -1 0 0 0 0 0 1 1 0 0 20 0 1 0 9\n",
         "proc/50/environ": "secret\n", "proc/sys/kernel/hostname": "secret\n"})
     run("capture", *paths_of(host), tmp_path / "saved")
     saved = contents(tmp_path / "saved")

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from support.harness import SOURCE, Daemon, Metrics, built_with_bpf, run, run_json, wait_for
-from support.made_cgroups import v2
+from support.made_cgroups import process, v2
 from support.made_host import FILES, POOL, THP, make_host, write
 from support.tracing import BTF, CAP_SYS_ADMIN, CROWD, capabilities, crowd
 
@@ -20,9 +20,7 @@ NO_ROUNDS = "--bench.interval=0", "--findings.interval=100ms", "--findings.hold=
 BUSY_HOST = {
     "proc/uptime": "1000.00 0.00\n", "proc/sys/kernel/osrelease": "6.1.0\n",
     "proc/cmdline": "transparent_hugepage=never\n", "proc/cpuinfo": "model name\t: Model A\n",
-    "proc/8/comm": "db\n", "proc/8/cgroup": "0::/db.service\n",
-    "proc/8/status": "VmRSS: 102400 kB\nHugetlbPages: 2048 kB\n",
-    "proc/8/smaps_rollup": "AnonHugePages: 4096 kB\nShmemPmdMapped: 0 kB\nFilePmdMapped: 0 kB\n",
+    **process(8, "db", 4, 2, "/db.service"),
     **v2({"/db.service": 128}), "sys/fs/cgroup/db.service/memory.max": "1073741824\n"}
 PARTS = []
 

@@ -10,7 +10,7 @@ import pytest
 
 from guest.inside import Workload, numbers
 from support.harness import MIB, Daemon, run, run_json, wait_for
-from support.made_cgroups import v2
+from support.made_cgroups import process, v2
 from support.made_host import make_host, write
 from support.top_terminal import ENTER, Terminal
 from support.tracing import (CAP_SYS_ADMIN, CAP_SYS_PTRACE, ODD_NAMES, as_nobody, capabilities,
@@ -19,19 +19,11 @@ from support.tracing import (CAP_SYS_ADMIN, CAP_SYS_PTRACE, ODD_NAMES, as_nobody
 as_root = pytest.mark.skipif(not capabilities() & CAP_SYS_ADMIN, reason="needs root")
 
 
-def process(pid, comm, thp_mib, hugetlb_mib=0):
-    return {f"proc/{pid}/comm": comm + b"\n",
-            f"proc/{pid}/cgroup": "0::/system.slice/db.service\n",
-            f"proc/{pid}/status": f"VmRSS:\t 102400 kB\nHugetlbPages:\t {hugetlb_mib * 1024} kB\n",
-            f"proc/{pid}/smaps_rollup": f"AnonHugePages: {thp_mib * 1024} kB\n"
-                                        "ShmemPmdMapped: 0 kB\nFilePmdMapped: 0 kB\n"}
-
-
 @pytest.fixture
 def host(tmp_path):
     """The flags that show top a made-up host."""
-    make_host(tmp_path, {**v2({"/system.slice/db.service": 128}), **process(7, b"plain", 0),
-                         **process(8, b"heap", 16), **process(9, b"postgres", 2, 64)})
+    make_host(tmp_path, {**v2({"/system.slice/db.service": 128}), **process(7, "plain", 0),
+                         **process(8, "heap", 16), **process(9, "postgres", 2, 64)})
     return "--no-trace", f"--path.procfs={tmp_path}/proc", f"--path.sysfs={tmp_path}/sys"
 
 
@@ -66,7 +58,7 @@ Huge pages by cgroup
 
 def test_odd_names_break_no_output(host, tmp_path):
     for pid, name in enumerate(ODD_NAMES, 100):
-        write(tmp_path, process(pid, name[:15], 4))
+        write(tmp_path, process(pid, os.fsdecode(name[:15]), 4))
     text = run("top", *host).stdout
     assert text.replace("\n", "").isprintable()
     assert all(shown in text for shown in ODD_NAMES.values())
@@ -76,7 +68,7 @@ def test_odd_names_break_no_output(host, tmp_path):
 def test_the_live_view_follows_the_host_and_the_window(host, tmp_path):
     with Terminal("--interval=100ms", *host) as terminal:
         wait_for(lambda: "postgres" in terminal.screen())
-        write(tmp_path, process(10, b"newcomer", 80))
+        write(tmp_path, process(10, "newcomer", 80))
         wait_for(lambda: "newcomer" in terminal.screen())
         terminal.resize(10, 60)
         wait_for(lambda: "(1 of 3)" in (screen := terminal.screen())

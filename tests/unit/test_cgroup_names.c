@@ -1,5 +1,5 @@
 #include "lib/hash.h"
-#include "probes/cgroup/cgroups.h"
+#include "probes/cgroup/names.h"
 #include "tests/unit/unit.h"
 
 #define HASH "0123456789abcdef0123456789abcdef"

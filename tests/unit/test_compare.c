@@ -116,33 +116,30 @@ TEST(metrics_are_read_however_the_output_is_cut)
     }
 }
 
-static struct footprint footprint(const char *smaps, int processes)
+static struct footprint footprint(struct smaps_sizes sizes, int processes)
 {
     struct footprint_sum sum = { 0 };
 
-    while (processes--) {
-        CLEANUP(free_pointer) char *copy = check_alloc(strdup(smaps));
-
-        footprint_add(&sum, copy);
-    }
+    while (processes--)
+        footprint_add(&sum, &sizes);
     return footprint_of(&sum);
 }
 
 TEST(shared_pages_count_once)
 {
-    struct footprint forked =
-        footprint("Pss_Anon: 2048 kB\nAnonymous: 8192 kB\nAnonHugePages: 4096 kB\n", 4);
+    struct footprint forked = footprint(
+        (struct smaps_sizes){ .pss_anon = 2 * MIB, .anon = 8 * MIB, .thp_anon = 4 * MIB }, 4);
     struct footprint database = footprint(
-        "Pss_Anon: 1024 kB\nAnonymous: 1024 kB\nShared_Hugetlb: 8192 kB\nPss_File: 900 kB\n", 4);
-    struct footprint mappings =
-        footprint("Anonymous: 1024 kB\nAnonymous: 2048 kB\nAnonHugePages: 2048 kB\n", 1);
+        (struct smaps_sizes){ .pss_anon = MIB, .anon = MIB, .shared_hugetlb = 8 * MIB }, 4);
+    struct footprint old_kernel =
+        footprint((struct smaps_sizes){ 3 * MIB, NAN, NAN, 2 * MIB, NAN, NAN, NAN, NAN }, 1);
 
     assert_near(forked.total, 8.0 * MIB, 0);
     assert_near(forked.thp, 4.0 * MIB, 0);
     assert_near(database.total, 12.0 * MIB, 0);
     assert_near(database.hugetlb, 8.0 * MIB, 0);
-    assert_near(mappings.total, 3.0 * MIB, 0);
-    assert_near(mappings.thp, 2.0 * MIB, 0);
+    assert_near(old_kernel.total, 3.0 * MIB, 0);
+    assert_near(old_kernel.thp, 2.0 * MIB, 0);
 }
 
 int main(void)

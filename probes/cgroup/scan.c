@@ -1,0 +1,201 @@
+#include "probes/cgroup/scan.h"
+
+#include <assert.h>
+#include <fnmatch.h>
+
+#include "probes/cgroup/names.h"
+
+#define MAX_CGROUPS 10000
+#define MAX_INCLUDED 200
+#define NEAR_LIMIT 0.8
+#define PREVIOUS_BONUS 1.25
+
+/* The best so far, the highest score first. */
+struct ranking {
+    struct ranked_cgroup {
+        struct cgroup *cgroup;
+        double score;
+    } * entry;
+    size_t count, limit;
+};
+
+struct walk {
+    const struct cgroup_tree *tree;
+    const struct cgroup_choice *choice;
+    cgroup_reader *reader;
+    void *reader_data;
+    struct ranking largest, near_limit, included;
+    struct cgroup_scan scan;
+};
+
+static bool would_rank(const struct ranking *ranking, double score)
+{
+    return score > (ranking->count < ranking->limit ? 0 : ranking->entry[ranking->count - 1].score);
+}
+
+static void rank(struct ranking *ranking, const struct cgroup *cgroup, double score)
+{
+    size_t at;
+
+    if (!would_rank(ranking, score))
+        return;
+    if (!ranking->entry)
+        ranking->entry = check_alloc(calloc(ranking->limit, sizeof *ranking->entry));
+    if (ranking->count == ranking->limit)
+        free(ranking->entry[--ranking->count].cgroup);
+    for (at = ranking->count++; at && ranking->entry[at - 1].score < score; at--)
+        ranking->entry[at] = ranking->entry[at - 1];
+    ranking->entry[at] = (struct ranked_cgroup){ check_alloc(malloc(sizeof *cgroup)), score };
+    *ranking->entry[at].cgroup = *cgroup;
+}
+
+/* A backslash is not an escape, because systemd's names contain it. */
+static bool matches(const char *pattern, const char *name)
+{
+    return *name && fnmatch(pattern, name, FNM_PATHNAME | FNM_NOESCAPE) == 0;
+}
+
+/* A name matches only the cgroup whose last component has it, and not those below. */
+static bool is_included(const struct walk *walk, const char *path)
+{
+    const char *leaf = strrchr(path, '/');
+    struct cgroup_names names;
+
+    if (!walk->choice->include)
+        return false;
+    cgroup_names(leaf, &names);
+    for (const char *const *pattern = walk->choice->include; *pattern; pattern++) {
+        const char *given = skip_prefix(*pattern, "/sys/fs/cgroup/");
+        char whole[ROOT_PATH_SIZE];
+        size_t length;
+
+        given = given ? given : *pattern + strspn(*pattern, "/");
+        for (length = strlen(given); length && given[length - 1] == '/';)
+            length--;
+        FORMAT(whole, "/%.*s", (int)length, given);
+        if (matches(whole, path) || matches(*pattern, leaf + 1) ||
+            matches(*pattern, names.machine) || matches(*pattern, names.pod_uid) ||
+            matches(*pattern, names.container_id))
+            return true;
+    }
+    return false;
+}
+
+static double score_factor(const struct walk *walk, const struct cgroup *cgroup)
+{
+    for (const char *const *other = walk->choice->previous; other && *other; other++)
+        if (streq(*other, cgroup->path))
+            return PREVIOUS_BONUS;
+    return 1;
+}
+
+/* What huge pages back or could back. fmax makes an unknown size 0. */
+static double backable_bytes(const struct cgroup *cgroup)
+{
+    return fmax(0, cgroup->anon) + fmax(0, cgroup->shmem) + fmax(0, cgroup->thp_file) +
+           fmax(0, cgroup->hugetlb);
+}
+
+/* memory.stat costs most, so it is read only if the usage could get the cgroup a place. */
+static void consider(struct walk *walk, const char *path, struct cgroup *cgroup, bool is_service)
+{
+    double factor = score_factor(walk, cgroup), most = cgroup->usage + fmax(0, cgroup->hugetlb);
+    bool may_be_large = is_service && would_rank(&walk->largest, most * factor);
+    bool included = is_included(walk, path);
+
+    if (!may_be_large && !included && !(cgroup->usage / cgroup->limit >= NEAR_LIMIT))
+        return;
+    if (walk->reader(walk->reader_data, walk->tree, path, cgroup) < 0) {
+        walk->scan.unreadable++;
+        return;
+    }
+    if (included) {
+        walk->scan.over_limit += walk->included.count == walk->included.limit;
+        rank(&walk->included, cgroup, most + 1);
+    }
+    if (may_be_large)
+        rank(&walk->largest, cgroup, backable_bytes(cgroup) * factor);
+    if (cgroup->usage / cgroup->limit >= NEAR_LIMIT)
+        rank(&walk->near_limit, cgroup, cgroup->thp_anon / cgroup->limit * factor);
+}
+
+/* Returns the cgroup's usage, or NAN if the memory controller does not reach it. */
+static double visit(struct walk *walk, const char *path)
+{
+    CLEANUP(names_free) struct names children = { 0 };
+    bool is_root = streq(path, "/");
+    struct cgroup cgroup;
+    int r = cgroup_read_usage(walk->tree, path, &cgroup);
+    double usage = cgroup.usage, below = NAN;
+
+    /* v2's root has no usage. */
+    if (r < 0 && !is_root) {
+        walk->scan.unreadable += r != -ENOENT && r != -ENODEV && r != -ENOTDIR;
+        return NAN;
+    }
+    walk->scan.seen += !is_root;
+    root_list_directories(walk->tree->root, &children, "%s%s", walk->tree->mount, path);
+    for (size_t i = 0; i < children.count; i++) {
+        char child[CGROUP_PATH_SIZE];
+        int length = snprintf(child, sizeof child, "%s/%s", is_root ? "" : path, children.name[i]);
+        double used = NAN;
+
+        if (walk->scan.seen < MAX_CGROUPS && (size_t)length < sizeof child)
+            used = visit(walk, child);
+        else
+            walk->scan.over_limit++;
+        if (!isnan(used))
+            below = fmax(0, below) + used;
+    }
+    /* Processes live in the leaves, but under v1 in any cgroup. */
+    if (r == 0)
+        consider(walk, path, &cgroup, isnan(below) || (walk->tree->is_v1 && below < usage / 2));
+    return usage;
+}
+
+static size_t default_count(struct root *root)
+{
+    uint64_t memory = 0;
+
+    root_find_count(root, "proc/meminfo", "MemTotal", &memory);
+    return MIN(MAX(memory / (4 * GIB), 5), 50);
+}
+
+static bool has_path(const struct cgroup_scan *scan, const char *path)
+{
+    for (size_t i = 0; i < scan->count; i++)
+        if (streq(scan->cgroup[i].path, path))
+            return true;
+    return false;
+}
+
+/* A cgroup may be in several rankings, and two paths may be equal once they are cleaned. */
+static void move_to_scan(struct ranking *ranking, struct cgroup_scan *scan, struct text *storage)
+{
+    for (size_t i = 0; i < ranking->count; i++) {
+        CLEANUP(free_pointer) struct cgroup *cgroup = ranking->entry[i].cgroup;
+
+        if (has_path(scan, cgroup->path))
+            continue;
+        text_add(storage, (const char *)cgroup, sizeof *cgroup);
+        scan->cgroup = (struct cgroup *)storage->data;
+        scan->count++;
+    }
+    free(ranking->entry);
+}
+
+struct cgroup_scan cgroup_scan(const struct cgroup_tree *tree, const struct cgroup_choice *choice,
+                               cgroup_reader *reader, void *data, struct text *storage)
+{
+    struct walk walk = { tree, choice, reader, data };
+
+    assert(!storage->length);
+    walk.largest.limit = choice->largest ?: default_count(tree->root);
+    walk.near_limit.limit = MAX(walk.largest.limit / 2, 1);
+    walk.included.limit = MAX_INCLUDED;
+    visit(&walk, "/");
+    move_to_scan(&walk.largest, &walk.scan, storage);
+    move_to_scan(&walk.near_limit, &walk.scan, storage);
+    move_to_scan(&walk.included, &walk.scan, storage);
+    return walk.scan;
+}

@@ -1,0 +1,31 @@
+/* The largest cgroups. */
+#include "probes/counters/collector.h"
+#include "probes/process/rounds.h"
+
+static int read_cgroups(struct collection *collection)
+{
+    return scan_cgroups_without_rounds(collection->root, &collection->options->cgroups,
+                                       &collection->lists[0], &collection->facts->cgroups);
+}
+
+static void add_samples(const struct collection *collection, struct snapshot *snapshot)
+{
+    const struct cgroup_scan *scan = &collection->facts->cgroups;
+
+    for (size_t i = 0; i < scan->count; i++)
+        cgroup_add_samples(&scan->cgroup[i], snapshot);
+    snapshot_count(snapshot, M_CGROUPS_SEEN, NULL, scan->seen);
+    snapshot_count(snapshot, M_CGROUPS_SKIPPED, LABELS("limit"), scan->over_limit);
+    snapshot_count(snapshot, M_CGROUPS_SKIPPED, LABELS("unreadable"), scan->unreadable);
+}
+
+static void link_list(struct collection *collection)
+{
+    struct cgroup_scan *scan = &collection->facts->cgroups;
+
+    scan->cgroup = (struct cgroup *)collection->lists[0].data;
+    scan->count = LIST_COUNT(collection->lists[0], struct cgroup);
+}
+
+const struct collector cgroups_collector = { read_cgroups, add_samples, RECORD(cgroups),
+                                             link_list };

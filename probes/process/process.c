@@ -1,0 +1,155 @@
+#include "probes/process/process.h"
+
+/* The fields of /proc/PID/stat, numbered as in proc(5). */
+enum {
+    STAT_STATE = 3,
+    STAT_PARENT = 4,
+    STAT_FLAGS = 9,
+    STAT_MINOR_FAULTS = 10,
+    STAT_MAJOR_FAULTS = 12,
+    STAT_USER_TICKS = 14,
+    STAT_SYSTEM_TICKS = 15,
+    STAT_THREADS = 20,
+    STAT_STARTED = 22,
+};
+#define PF_EXITING 0x4
+#define PF_KTHREAD 0x200000
+
+struct word process_directory(pid_t pid)
+{
+    struct word directory = { "proc/self" };
+
+    if (pid != PROCESS_SELF)
+        FORMAT(directory.text, "proc/%d", pid);
+    return directory;
+}
+
+/* "812 (any) name) S 790 812 812 0 -1 4194304 102 0 0 0 3 1 0 0 20 0 1 0 5471 ..." */
+int process_parse(const char *stat, struct process *process)
+{
+    const char *at = stat, *name, *name_end = strrchr(stat, ')');
+    uint64_t pid, field[STAT_STARTED + 1];
+    char comm[sizeof process->comm];
+
+    if (scan_count(&at, &pid) < 0 || pid > INT_MAX || !(name = skip_prefix(at, " (")) ||
+        !name_end || strlen(name_end) < strlen(") S"))
+        return -EBADMSG;
+    at = name_end + strlen(") S");
+    for (int i = STAT_STATE + 1; i <= STAT_STARTED; i++) {
+        at = skip_prefix(at, " -") ?: at; /* none of the fields that are used can be negative */
+        if (scan_count(&at, &field[i]) < 0)
+            return -EBADMSG;
+    }
+    *process = (struct process){
+        .pid = (pid_t)pid,
+        .parent = (pid_t)field[STAT_PARENT],
+        .started = field[STAT_STARTED],
+        .is_kernel_thread = field[STAT_FLAGS] & PF_KTHREAD,
+        .is_exiting = field[STAT_FLAGS] & PF_EXITING,
+        .has_exited = strchr("ZX", name_end[2]) && field[STAT_THREADS] <= 1,
+        .faults = field[STAT_MINOR_FAULTS] + field[STAT_MAJOR_FAULTS],
+        .cpu_ticks = field[STAT_USER_TICKS] + field[STAT_SYSTEM_TICKS],
+    };
+    FORMAT(comm, "%.*s", (int)(name_end - name), name);
+    CLEAN_COPY(process->comm, comm);
+    return 0;
+}
+
+static int read_text(struct root *root, pid_t pid, const char *file, char **text)
+{
+    return root_read(root, ROOT_ONCE, text, "%s/%s", process_directory(pid).text, file);
+}
+
+int process_read(struct root *root, pid_t pid, struct process *process)
+{
+    char *stat;
+    int r = read_text(root, pid, "stat", &stat);
+
+    if (r == 0 && process_parse(stat, process) < 0)
+        return root_garbled(root, "is not the stat file of a process");
+    return r;
+}
+
+static bool is_same(const struct process *a, const struct process *b)
+{
+    return a->pid == b->pid && a->started == b->started;
+}
+
+bool process_is_running(struct root *root, const struct process *process)
+{
+    struct process now;
+
+    return process_read(root, process->pid, &now) == 0 && is_same(&now, process) && !now.is_exiting;
+}
+
+struct process_memory process_read_memory(struct root *root, pid_t pid)
+{
+    char *status;
+
+    if (read_text(root, pid, "status", &status) < 0)
+        return (struct process_memory){ NAN, NAN, NAN };
+    return (struct process_memory){ find_real(status, "VmRSS"), find_real(status, "RssAnon"),
+                                    find_real(status, "HugetlbPages") };
+}
+
+/* "4:memory:/db" and "0::/db.service" */
+void process_read_cgroup(struct root *root, pid_t pid, char path[CGROUP_PATH_SIZE])
+{
+    char *text;
+
+    *path = '\0';
+    if (read_text(root, pid, "cgroup", &text) < 0)
+        return;
+    for (const char *line; (line = next_line(&text));) {
+        const char *start = strchrnul(line, '/');
+
+        if (memmem(line, (size_t)(start - line), "memory", strlen("memory")) ||
+            (skip_prefix(line, "0::/") && !*path))
+            snprintf(path, CGROUP_PATH_SIZE, "%s", start);
+    }
+}
+
+/* The file comm costs half as much as stat, which visits every thread. */
+static bool has_name(struct root *root, pid_t pid, const char *comm)
+{
+    char *text;
+
+    return read_text(root, pid, "comm", &text) == 0 && streq(skip_prefix(text, comm) ?: "", "\n");
+}
+
+int process_list_read(struct root *root, const char *comm, struct process_list *list)
+{
+    CLEANUP(names_free) struct names entries = { 0 };
+    int r = root_list_directories(root, &entries, "proc/.");
+
+    process_list_free(list);
+    for (size_t i = 0; i < entries.count; i++) {
+        struct process process;
+        uint64_t pid;
+
+        if (parse_count(entries.name[i], &pid) == 0 && pid > 0 && pid <= INT_MAX &&
+            (!comm || has_name(root, (pid_t)pid, comm)) &&
+            process_read(root, (pid_t)pid, &process) == 0)
+            process_list_add(list, &process);
+    }
+    return r;
+}
+
+void process_list_add(struct process_list *list, const struct process *process)
+{
+    *APPEND(list->process, list->count) = *process;
+}
+
+bool process_list_has(const struct process_list *list, const struct process *process)
+{
+    for (size_t i = 0; i < list->count; i++)
+        if (is_same(&list->process[i], process))
+            return true;
+    return false;
+}
+
+void process_list_free(struct process_list *list)
+{
+    free(list->process);
+    *list = (struct process_list){ 0 };
+}
