@@ -6,6 +6,7 @@ License:        MIT AND (MIT OR GPL-2.0-only)
 Source0:        %{name}-%{version}.tar.gz
 ExclusiveArch:  x86_64 aarch64
 
+# RHEL and its rebuilds need the EPEL and CRB repositories.
 BuildRequires:  bpftool clang gcc make systemd-rpm-macros
 BuildRequires:  pkgconfig(cmocka) pkgconfig(gnutls) pkgconfig(inih) pkgconfig(libbpf)
 BuildRequires:  pkgconfig(libcap) pkgconfig(libcjson) pkgconfig(libmicrohttpd)

@@ -32,6 +32,7 @@ spec:
             timeoutSeconds: 10
           livenessProbe: *healthy
           # No CPU limit: throttling would corrupt the timings. The memory limit fits a round twice.
+          # An OOM kill of a round restarts the container, unless the kubelet has singleProcessOOMKill.
           resources:
             requests: {cpu: 10m, memory: 32Mi}
             limits: {memory: 2176Mi}

@@ -1,4 +1,5 @@
 """The shipped units under a real systemd as PID 1. Each test goes on where the last one ended."""
+import ctypes
 import json
 import os
 import re
@@ -6,6 +7,7 @@ import shutil
 import signal
 import socket
 import ssl
+import stat
 import subprocess
 import urllib.error
 import urllib.request
@@ -27,6 +29,7 @@ NO_ROUNDS = "[bench]\ninterval = 0\n"
 # The emulator needs more time for a round than a real CPU does.
 ROUNDS = "[bench]\ninterval = 1s\nbudget = 5m\ndeadline = 10m\nstall-budget = 1m\n"
 CAP_BPF = 39
+SYS_PIDFD_GETFD = 438
 
 
 def output(*command, check=True):
@@ -158,6 +161,22 @@ def test_the_watchdog_is_fed_and_replaces_a_daemon_that_hangs():
     os.kill(int(pid), signal.SIGSTOP)
     wait_for_restart(pid)
     assert "Watchdog timeout" in journal()
+
+
+def test_the_watchdog_replaces_a_daemon_whose_loop_runs_but_which_is_deaf():
+    pid, timeouts = show("MainPID"), journal().count("Watchdog timeout")
+    process = os.pidfd_open(int(pid))
+    for number in os.listdir(f"/proc/{pid}/fd"):
+        fd = ctypes.CDLL(None).syscall(SYS_PIDFD_GETFD, process, int(number), 0)
+        if fd >= 0 and stat.S_ISSOCK(os.fstat(fd).st_mode):
+            with socket.socket(fileno=fd) as copy:
+                if copy.getsockopt(socket.SOL_SOCKET, socket.SO_ACCEPTCONN):
+                    copy.shutdown(socket.SHUT_RDWR)
+        elif fd >= 0:
+            os.close(fd)
+    wait_for_restart(pid)
+    assert "a listening socket accepts no clients" in journal()
+    assert journal().count("Watchdog timeout") == timeouts + 1
 
 
 def test_the_socket_starts_it():

@@ -49,3 +49,12 @@ def test_the_container_image_installs_every_library(built):
     for library in libraries:
         owners = step("dpkg", "--search", f"*/{os.uname().machine}-linux-gnu/{library}")
         assert owners.partition(":")[0] in ["libc6", *named]
+
+
+@pytest.mark.parametrize("version, bare_names", [(248, 0), (251, 4)])
+def test_only_a_systemd_that_takes_them_gets_credentials_without_a_path(built, tmp_path, version,
+                                                                        bare_names):
+    (tmp_path / "libsystemd.pc").write_text(f"Name: x\nDescription: x\nVersion: {version}\n")
+    step("make", "etc/thpmon.service", cwd=built, PKG_CONFIG_PATH=str(tmp_path))
+    unit = (built / "etc/thpmon.service").read_text()
+    assert len(re.findall(r"^LoadCredential=[^:\n]*$", unit, re.M)) == bare_names
