@@ -1,9 +1,10 @@
 """Throwaway authorities and certificates for loopback servers, made with openssl."""
 import subprocess
+import time
 
 # The issuer, what the key may be used for, and the days of validity.
 ISSUED = {"server": ("ca", "serverAuth", 2), "client": ("ca", "clientAuth", 2),
-          "expired": ("ca", "clientAuth", -1), "foreign": ("other-ca", "clientAuth", 2)}
+          "expired": ("ca", "clientAuth", 0), "foreign": ("other-ca", "clientAuth", 2)}
 
 
 def make_certificates(directory):
@@ -22,4 +23,5 @@ def make_certificates(directory):
                       "-out request")
         openssl(f"x509 -req -in request -copy_extensions copy -CA {issuer}.crt "
                 f"-CAkey {issuer}.key -days {days} -out {name}.crt")
+    time.sleep(1.02 - time.time() % 1)  # 0 days end with this second; OpenSSL 3.5 takes no fewer
     return directory

@@ -21,6 +21,7 @@ from support.prometheus import Prometheus, job
 QUIET = ["--bench.interval=0", "--no-trace"]
 LIMIT, REQUEST_SECONDS = 64, 10
 REQUEST = b"GET /metrics HTTP/1.1\r\nHost: x\r\n\r\n"
+POST = b"POST /api/v1/benchmarks HTTP/1.1\r\nHost: x\r\n"
 
 
 @pytest.fixture(scope="module")
@@ -153,15 +154,15 @@ def head_of(size):
 @pytest.mark.parametrize("data, status", [
     (head_of(8192), 200), (head_of(8193), 431), (head_of(1 << 16)[:-4], 431),
     (b"GET /" + b"x" * (1 << 16), 414), (REQUEST[:-2] + b"a: b\r\n" * 5000, 431),
-    (b"POST /api/v1/benchmarks HTTP/1.1\r\nContent-Length: 1000000000\r\n\r\n", 413),
-    (b"POST /api/v1/benchmarks HTTP/1.1\r\nContent-Length: -1\r\n\r\n", 400),
+    (POST + b"Content-Length: 1000000000\r\n\r\n", 413),
+    (POST + b"Content-Length: -1\r\n\r\n", 400),
 ], ids=lambda value: str(len(value)) if isinstance(value, bytes) else None)
 def test_oversized_requests_are_refused_before_their_end(daemon, connect, data, status):
     assert connect(daemon, data).recv(12) == b"HTTP/1.1 %d" % status
 
 
 def test_an_endless_body_is_cut_off(daemon, connect):
-    link = connect(daemon, b"POST /metrics HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n")
+    link = connect(daemon, POST + b"Transfer-Encoding: chunked\r\n\r\n")
     with pytest.raises(ConnectionError):
         for _ in range(20000):
             link.sendall(b"1000\r\n" + b"x" * 4096 + b"\r\n")
@@ -187,8 +188,7 @@ def half_closed(connect, daemon):
 HOGS = {
     "idle": lambda connect, daemon: connect(daemon),
     "slow head": lambda connect, daemon: connect(daemon, REQUEST[:-2]),
-    "slow body": lambda connect, daemon: connect(
-        daemon, b"POST /metrics HTTP/1.1\r\nContent-Length: 100\r\n\r\nx"),
+    "slow body": lambda connect, daemon: connect(daemon, POST + b"Content-Length: 100\r\n\r\nx"),
     "kept alive": lambda connect, daemon: connect(daemon, REQUEST),
     "half closed": half_closed,
 }
@@ -284,6 +284,8 @@ def test_prometheus_keeps_its_connection():
         own = socket_names(daemon)
         with Prometheus(job("thpmon", daemon.port, scrape_interval="15s")) as prometheus:
             assert sockets() == sockets() > own
+            assert prometheus.query("min_over_time(up[1h])")[0][1] == 1
+            assert prometheus.query("thpmon_vmstat_pgfault_total")[0][1] > 0
 
 
 @pytest.mark.slow
