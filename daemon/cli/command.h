@@ -3,8 +3,7 @@
 
 #include <signal.h>
 
-#include "daemon/settings/options.h"
-#include "probes/sources/sources.h"
+#include "daemon/settings/open_host.h"
 
 /* Each command's function returns the exit status. */
 #define COMMAND(bit, name, ...) int name##_command(const struct settings *settings);
@@ -12,10 +11,6 @@
 #undef COMMAND
 
 int command_run(const struct command *command, const struct settings *settings);
-
-/* Opens the live host or --root, and prepares the collectors. Says why if it returns false.
- * Close the root either way, and free the sources if they were read. */
-bool open_host(const struct settings *settings, struct root *root, struct sources *sources);
 
 /* After this, SIGINT and SIGTERM set `interrupted` and break off system calls. */
 void catch_interrupts(void);

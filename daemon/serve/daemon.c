@@ -6,11 +6,11 @@
 #include <sys/prctl.h>
 #include <systemd/sd-daemon.h>
 
-#include "daemon/cli/command.h"
 #include "daemon/serve/judge.h"
 #include "daemon/serve/routes.h"
 #include "daemon/serve/timeline.h"
 #include "daemon/serve/tracing.h"
+#include "daemon/settings/open_host.h"
 #include "lib/log.h"
 #include "lib/privileges.h"
 #include "probes/counters/process.h"
