@@ -1,7 +1,8 @@
-"""structure.py layers|types [SOURCE]: checks of the source's structure, for tests/lint.
+"""structure.py layers|types|reads [SOURCE]: checks of the source's structure, for tests/lint.
 
 layers   a directory uses only those before it in LAYERS, and render/ reads no file
 types    no two structs, unions, enums or typedefs share a name
+reads    only probes/host/root.c opens a kernel file for reading
 """
 import collections
 import re
@@ -20,6 +21,10 @@ DEFINITION = re.compile(r"^(?!static|extern|typedef)\w[\w *]*?(\w+)(?:\([^;{]*\n
                         r"|^(?!static|extern|typedef)\w[\w *]*[ *](\w+)(?:\[\w*\])*;", re.M)
 DECLARATION = re.compile(r"\bextern\b[^;]*;|^(?!static|typedef)\w[\w *]*\([^;{]*;", re.M)
 FILE_ACCESS = re.compile(r"\b(root_\w+|read_text_file|f?open(?:at|dir)?|p?read|scandir|glob)\(")
+KERNEL_PATH = re.compile(r'"/(?:proc|sys)\b')
+OPENING = re.compile(r"\b(read_text_file|f?open(?:at|dir)?|scandir(?:at)?|glob|l?stat"
+                     r"|f?access(?:at)?|readlink(?:at)?|setmntent)\((?![^;]*(?:O_WRONLY|\"[wa]e?\"))")
+ROOT_DESCRIPTOR = re.compile(r"(?:->|\.)(proc_fd|sys_fd|capture_fd)\b")
 TYPE = re.compile(r"\b(?:struct|union|enum) (\w+)\s*\{"
                   r"|\btypedef\b[^;{(]*?(?:\(\*)?\b(\w+)\)?\s*(?:[;\[]|\((?!\*)|__attribute__)"
                   r"|^typedef[^;]*\{.*?^\} (\w+);", re.M | re.S)
@@ -94,11 +99,23 @@ def types(sources):
             for name, where in places.items() if len(where) > 1)
 
 
+def reads(sources):
+    """A path can reach a call by any way, so a file may have the one or the other."""
+    for source in sources:
+        if source.path.startswith("probes/host/root."):
+            continue
+        if KERNEL_PATH.search(re.sub(r"root_open_live\([^;]*", "", source.text)):
+            yield from (f"{source.place(found)}: calls {found[1]} beside a path in /proc or /sys; "
+                        "read it through a root" for found in OPENING.finditer(source.text))
+        yield from (f"{source.place(found)}: uses a root's {found[1]}; read through the root"
+                    for found in ROOT_DESCRIPTOR.finditer(source.code))
+
+
 def main(check, root=Path(__file__).resolve().parents[1]):
     sources = [Source(root, path) for top in ("lib", "probes", "daemon")
                for path in sorted(Path(root, top).rglob("*"))
                if path.suffix in (".c", ".h", ".def")]
-    problems = list({"layers": layers, "types": types}[check](sources))
+    problems = list({"layers": layers, "types": types, "reads": reads}[check](sources))
     return "\n".join(problems) or 0
 
 

@@ -3,7 +3,9 @@
 #include "probes/process/round_name.h"
 #include "probes/process/smaps.h"
 
-#define READ_ATTEMPTS 3
+#define SCAN_ATTEMPTS 2
+#define READ_ATTEMPTS 10
+#define READ_PAUSE_MICROSECONDS 20000
 
 /* What some rounds hold together, in bytes. A size is NAN while one exits, and thp_anon also
  * without the right to trace them. */
@@ -13,20 +15,71 @@ struct round_memory {
 };
 static const struct round_memory unknown_memory = { NAN, NAN, NAN };
 
+struct known_rounds {
+    struct process_list list;
+    char namespace[CGROUP_PATH_SIZE]; /* where the paths in /proc/PID/cgroup start in the tree */
+};
+
 int process_find_rounds(struct root *root, struct process_list *rounds)
 {
     return process_list_read(root, ROUND_PROCESS_NAME, rounds);
 }
 
-/* Under v1 an exiting process shows the root cgroup, so then its parent's is taken. */
-static bool is_in_cgroup(struct root *root, const struct process *round, const char *cgroup)
+static int is_own_pid(void *data, char *line)
 {
-    char path[CGROUP_PATH_SIZE], cleaned[CGROUP_PATH_SIZE];
+    (void)data;
+    return streq(line, show_count((uint64_t)getpid()).text);
+}
 
-    process_read_cgroup(root, round->pid, path);
+/* Extends `path` to the cgroup at or below it that holds this process. */
+static bool find_own_cgroup(const struct cgroup_tree *tree, char path[CGROUP_PATH_SIZE])
+{
+    CLEANUP(names_free) struct names children = { 0 };
+    size_t length = strlen(path);
+
+    if (root_read_lines(tree->root, is_own_pid, NULL, "%s%s/cgroup.procs", tree->mount, path) > 0)
+        return true;
+    root_list_directories(tree->root, &children, "%s%s", tree->mount, path);
+    for (size_t i = 0; i < children.count; i++) {
+        size_t room = CGROUP_PATH_SIZE - length;
+
+        if ((size_t)snprintf(path + length, room, "/%s", children.name[i]) < room &&
+            find_own_cgroup(tree, path))
+            return true;
+    }
+    path[length] = '\0';
+    return false;
+}
+
+/* A container that is given the host's /proc and /sys sees the whole tree, but the paths of
+ * processes start at its own cgroup. That of process 1 then leads upwards. */
+static void find_rounds(const struct cgroup_tree *tree, struct known_rounds *rounds)
+{
+    char first[CGROUP_PATH_SIZE];
+
+    process_find_rounds(tree->root, &rounds->list);
+    if (!rounds->list.count || *rounds->namespace)
+        return;
+    process_read_cgroup(tree->root, 1, first);
+    if (cgroup_contains("/..", first))
+        find_own_cgroup(tree, rounds->namespace);
+}
+
+/* Under v1 an exiting process shows the root cgroup, so then its parent's is taken. */
+static bool is_in_cgroup(struct root *root, const struct known_rounds *rounds,
+                         const struct process *round, const char *cgroup)
+{
+    char shown[CGROUP_PATH_SIZE], whole[2 * CGROUP_PATH_SIZE], cleaned[CGROUP_PATH_SIZE];
+    const char *rest = shown;
+    size_t kept = strlen(rounds->namespace);
+
+    process_read_cgroup(root, round->pid, shown);
     if (!process_is_running(root, round))
-        process_read_cgroup(root, round->parent, path);
-    CLEAN_COPY(cleaned, path);
+        process_read_cgroup(root, round->parent, shown);
+    for (; kept && cgroup_contains("/..", rest); rest += strlen("/.."))
+        kept = (size_t)((char *)memrchr(rounds->namespace, '/', kept) - rounds->namespace);
+    FORMAT(whole, "%.*s%s", (int)kept, rounds->namespace, rest);
+    CLEAN_COPY(cleaned, whole);
     return cgroup_contains(cgroup, cleaned);
 }
 
@@ -73,12 +126,12 @@ static int read_without_rounds(void *data, const struct cgroup_tree *tree, const
                                struct cgroup *cgroup)
 {
     CLEANUP(process_list_free) struct process_list inside = { 0 };
-    const struct process_list *rounds = data;
+    const struct known_rounds *rounds = data;
     int r = 0;
 
-    for (size_t i = 0; i < rounds->count; i++)
-        if (is_in_cgroup(tree->root, &rounds->process[i], cgroup->path))
-            process_list_add(&inside, &rounds->process[i]);
+    for (size_t i = 0; i < rounds->list.count; i++)
+        if (is_in_cgroup(tree->root, rounds, &rounds->list.process[i], cgroup->path))
+            process_list_add(&inside, &rounds->list.process[i]);
     for (int attempt = 0; attempt < READ_ATTEMPTS; attempt++) {
         struct round_memory before = read_memory(tree->root, &inside, true), after;
 
@@ -89,31 +142,51 @@ static int read_without_rounds(void *data, const struct cgroup_tree *tree, const
             subtract_rounds(cgroup, &before);
             return r;
         }
+        usleep(READ_PAUSE_MICROSECONDS);
     }
     subtract_rounds(cgroup, &unknown_memory);
     return r;
 }
 
+/* How much a round that began during the scan held when its cgroup was read is not known. Finds the
+ * rounds again, and returns whether that has made any size unknown. */
+static bool allow_for_new_rounds(const struct cgroup_tree *tree, struct known_rounds *rounds,
+                                 struct cgroup_scan *scan)
+{
+    CLEANUP(process_list_free) struct process_list earlier = rounds->list;
+    bool spoiled = false;
+
+    rounds->list = (struct process_list){ 0 };
+    find_rounds(tree, rounds);
+    for (size_t i = 0; i < rounds->list.count; i++) {
+        const struct process *round = &rounds->list.process[i];
+
+        for (size_t k = 0; k < scan->count && !process_list_has(&earlier, round); k++) {
+            if (is_in_cgroup(tree->root, rounds, round, scan->cgroup[k].path)) {
+                subtract_rounds(&scan->cgroup[k], &unknown_memory);
+                spoiled = true;
+            }
+        }
+    }
+    return spoiled;
+}
+
 int scan_cgroups_without_rounds(struct root *root, const struct cgroup_choice *choice,
                                 struct text *storage, struct cgroup_scan *scan)
 {
-    CLEANUP(process_list_free) struct process_list before = { 0 }, after = { 0 };
+    struct known_rounds rounds = { 0 };
     struct cgroup_tree tree;
     int r = cgroup_tree_find(&tree, root);
 
     if (r < 0)
         return r;
-    process_find_rounds(root, &before);
-    *scan = cgroup_scan(&tree, choice, read_without_rounds, &before, storage);
-
-    /* It is not known how much a round that began meanwhile held when its cgroup was read. */
-    process_find_rounds(root, &after);
-    for (size_t i = 0; i < after.count; i++) {
-        if (process_list_has(&before, &after.process[i]))
-            continue;
-        for (size_t k = 0; k < scan->count; k++)
-            if (is_in_cgroup(root, &after.process[i], scan->cgroup[k].path))
-                subtract_rounds(&scan->cgroup[k], &unknown_memory);
+    find_rounds(&tree, &rounds);
+    for (int attempt = 0; attempt < SCAN_ATTEMPTS; attempt++) {
+        storage->length = 0;
+        *scan = cgroup_scan(&tree, choice, read_without_rounds, &rounds, storage);
+        if (!allow_for_new_rounds(&tree, &rounds, scan))
+            break;
     }
+    process_list_free(&rounds.list);
     return 0;
 }

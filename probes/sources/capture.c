@@ -86,10 +86,14 @@ static void observe(void *data, const char *path, const struct text *file)
         keep_cpu_model(&kept, copy);
     } else if (streq(path, "proc/version")) {
         text_printf(&kept, "%.*s\n", (int)strcspn(content, "(\n"), content); /* then its builder */
+    } else if (streq(strrchr(path, '/') ?: "", "/cgroup.procs") ||
+               skip_prefix(path, "proc/self/")) {
+        return;
     } else if (in_proc && isdigit((unsigned char)*in_proc)) {
         char pid[24];
 
-        if (!is_watched_kthread(content) || faccessat(capture->fd, path, F_OK, 0) == 0)
+        if (!streq(strchrnul(in_proc, '/'), "/stat") || !is_watched_kthread(content) ||
+            faccessat(capture->fd, path, F_OK, 0) == 0)
             return;
         FORMAT(pid, "%.*s ", (int)strcspn(in_proc, "/"), in_proc);
         save(capture, KTHREAD_LIST, pid, true);

@@ -5,9 +5,9 @@
 #include <fnmatch.h>
 #include <malloc.h>
 #include <sys/capability.h>
-#include <sys/stat.h>
 
 #include "lib/privileges.h"
+#include "probes/host/root.h"
 #include "probes/trace/trace.skel.h"
 
 /* A tracepoint whose signature matches none of the patterns counts as missing, since reading it
@@ -89,10 +89,13 @@ static int adapt_to_kernel(struct trace_programs *programs, struct text *lacking
 {
     struct btf *btf = btf__load_vmlinux_btf();
     struct stat namespace = { 0 };
+    struct root root;
 
     if (!btf)
         return -errno;
-    stat("/proc/self/ns/pid", &namespace);
+    if (root_open_live(&root, "/proc", "/sys") == 0)
+        root_stat(&root, "proc/self/ns/pid", &namespace);
+    root_close(&root);
     programs->layout = kernel_layout(btf);
     programs->skeleton->rodata->setup = (struct trace_setup){
         .layout = programs->layout,

@@ -5,6 +5,7 @@ import signal
 import pytest
 
 from support.harness import MIB, SOURCE, Metrics, run
+from support.made_cgroups import process, v2
 from support.made_host import make_host, write
 from support.verdicts import report
 
@@ -58,10 +59,14 @@ def test_nothing_secret_is_saved(tmp_path):
         "proc/cpuinfo": "Serial\t: secret\nmodel name\t: Fast\nSerial\t: secret\n",
         "proc/2/task/2/children": "43 50 ", "proc/43/stat": KHUGEPAGED,
         "proc/50/stat": "50 (secret) S 2 0 0 0 -1 0 0 0 0 0 1 1 0 0 20 0 1 0 9\n",
+        **v2({"/db": 64}), "sys/fs/cgroup/db/cgroup.procs": "secret\n",
+        "proc/1/cgroup": "0::/../secret\n", **process(60, "secret", 4),
+        **process(61, "thpmon-round", 4, cgroup="/secret"),
+        "proc/62/comm": KHUGEPAGED.replace("\n", " secret\n"),
         "proc/50/environ": "secret\n", "proc/sys/kernel/hostname": "secret\n"})
     run("capture", *paths_of(host), tmp_path / "saved")
     saved = contents(tmp_path / "saved")
-    assert "secret" not in str(saved)
+    assert "secret" not in str(saved) and "thpmon-round" not in str(saved)
     assert saved["proc/cmdline"] == "transparent_hugepage=never hugepages=4\n"
     assert Metrics(run("metrics", "--root", tmp_path / "saved").stdout).get(
         "thpmon_host_info", kernel="6.1.0", cpu_model="Fast")

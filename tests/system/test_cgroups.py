@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from support.harness import MIB, Daemon, Metrics, check_with_promtool, run, run_json, wait_for
-from support.made_cgroups import MOUNT, many, v2
+from support.made_cgroups import MOUNT, many, process, v2
 from support.made_host import make_host, write
 from support.tracing import reload
 
@@ -114,6 +114,25 @@ def test_odd_names_break_no_output(tmp_path):
     check_with_promtool(metrics.text)
     samples = run_json("metrics", "--root", tmp_path)["metrics"]["thpmon_cgroup_info"]["samples"]
     assert {sample["labels"]["cgroup"] for sample in samples} == shown
+
+
+def test_a_round_is_no_part_of_a_service(tmp_path):
+    """The round holds 48 MiB: 16 in THPs, and 4 more from a pool."""
+    unit = "/system.slice/thpmon.service"
+    make_host(tmp_path, {**v2({unit: 49, f"{unit}2": 40}), **process(7, "db", 2),
+                         **process(8, "thpmon-round", 16, 4, unit),
+                         f"{MOUNT}/system.slice/hugetlb.2MB.current": f"{6 * MIB}\n"})
+    flags = "--cgroup.largest=1", "--cgroup.include=/system.slice", "--process.largest=5"
+    with Daemon("--root", tmp_path, *flags) as daemon:
+        wait_for(lambda: daemon.metrics().find("thpmon_holder_huge_bytes"))
+        served = daemon.metrics()
+    for metrics in (read(tmp_path, *flags), served):
+        assert exported(metrics) == {f"{unit}2", "/system.slice"}
+        assert values(metrics, f"{unit}2")["anon_bytes"] == 40 * MIB
+        assert values(metrics, "/system.slice") == {
+            "anon_bytes": 41 * MIB, "memory_usage_bytes": 41 * MIB,
+            "thp_anon_bytes": 89 * MIB // 2 - 16 * MIB, "hugetlb_bytes": 2 * MIB}
+        assert {labels["pid"] for labels, _ in metrics.find("thpmon_holder_huge_bytes")} == {"7"}
 
 
 def scanned(daemon):

@@ -1,4 +1,4 @@
-"""tests/lint layers and types, on a small source with one fault planted at a time."""
+"""tests/lint layers, types and reads, on a small source with one fault planted at a time."""
 import subprocess
 
 import pytest
@@ -15,6 +15,8 @@ SOUND = {
     "daemon/http/web.h": "extern const struct part web_part;\nint web_open(int port);\n",
     "daemon/http/web.c": "const struct part web_part = { 0 };\nint web_clients;\n"
                          "int web_open(int port)\n{\n}\n",
+    "lib/child.c": 'score = fopen("/proc/self/oom_score_adj", "we");\n',
+    "daemon/cli/a.c": 'root_open_live(&root, "/proc", "/sys");\nfd = open(input, O_RDONLY);\n',
     "daemon/serve/daemon.c": "extern const struct part web_part;\n",
 }
 
@@ -25,7 +27,7 @@ def lint(check, root, planted):
     return done.returncode, done.stderr
 
 
-@pytest.mark.parametrize("check", ["layers", "types"])
+@pytest.mark.parametrize("check", ["layers", "types", "reads"])
 def test_a_sound_source_passes(tmp_path, check):
     assert lint(check, tmp_path, {}) == (0, "")
 
@@ -46,6 +48,10 @@ def test_a_sound_source_passes(tmp_path, check):
     ("types", "probes/host/a.c", "typedef char *text;", "type name text"),
     ("types", "probes/host/a.c", "typedef void (*text)(int line);", "type name text"),
     ("types", "probes/host/a.c", "typedef struct {\n    int a;\n} text;", "type name text"),
+    ("reads", "probes/bench/a.c", 'file = fopen("/proc/self/smaps", "re");', "calls fopen"),
+    ("reads", "probes/bench/a.c", 'opendir("/proc");', "calls opendir"),
+    ("reads", "lib/a.c", 'FORMAT(path, "/sys/%s", name);\nopen(path, O_RDONLY);', "calls open"),
+    ("reads", "probes/cgroup/a.c", "list(root->sys_fd);", "a root's sys_fd"),
 ])
 def test_a_planted_fault_is_named(tmp_path, check, path, line, complaint):
     status, message = lint(check, tmp_path, {path: line + "\n"})
