@@ -1,5 +1,6 @@
 #include "lib/text.h"
 
+#include <inttypes.h>
 #include <stdarg.h>
 
 void text_free(struct text *text)
@@ -93,41 +94,11 @@ bool set_error(char error[REASON_SIZE], const char *format, ...)
     return false;
 }
 
-char *put_count(char *at, uint64_t count)
-{
-    char *end = at + 1;
-
-    for (uint64_t rest = count; rest >= 10; rest /= 10)
-        end++;
-    *end = '\0';
-    for (char *digit = end; digit > at; count /= 10)
-        *--digit = (char)('0' + count % 10);
-    return end;
-}
-
-/* Most values are whole, or whole nanoseconds, and printf is slow to find that out. */
-char *put_real(char *at, double value)
-{
-    uint64_t billionths = value >= 0 && value < 1e6 ? (uint64_t)(value * 1e9 + 0.5) : 0;
-    char *point;
-
-    if (value >= 0 && value < 1e15 && value == floor(value))
-        return put_count(at, (uint64_t)value);
-    if ((double)billionths / 1e9 != value)
-        return at + snprintf(at, sizeof(struct word), "%.15g", value);
-    point = put_count(at, billionths / 1000000000);
-    at = put_count(point, 1000000000 + billionths % 1000000000);
-    *point = '.';
-    while (at[-1] == '0')
-        *--at = '\0';
-    return at;
-}
-
 struct word show_count(uint64_t count)
 {
     struct word word;
 
-    put_count(word.text, count);
+    FORMAT(word.text, "%" PRIu64, count);
     return word;
 }
 
@@ -135,7 +106,7 @@ struct word show_real(double value)
 {
     struct word word;
 
-    put_real(word.text, value);
+    FORMAT(word.text, "%.15g", value == 0 ? 0 : value); /* never "-0" */
     return word;
 }
 

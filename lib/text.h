@@ -58,10 +58,6 @@ struct word {
     char text[40];
 };
 
-/* The first two of the below, written where a word has room. They return its end. */
-char *put_count(char *at, uint64_t count);
-char *put_real(char *at, double value);
-
 struct word show_count(uint64_t count);     /* 18446744073709551615 */
 struct word show_real(double value);        /* as Prometheus and JSON take it */
 struct word show_bytes(double bytes);       /* 1.5 GiB */

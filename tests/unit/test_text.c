@@ -53,7 +53,9 @@ TEST(numbers_are_shown)
     assert_string_equal(show_count(0).text, "0");
     assert_string_equal(show_count(UINT64_MAX).text, "18446744073709551615");
     assert_string_equal(show_real(0.1).text, "0.1");
-    assert_string_equal(show_real(3.231e-5).text, "0.00003231");
+    assert_string_equal(show_real(3.231e-5).text, "3.231e-05");
+    assert_string_equal(show_real(-0.0).text, "0");
+    assert_string_equal(show_real(999999999999999).text, "999999999999999");
     assert_string_equal(show_real(999999.000000001).text, "999999.000000001");
     assert_string_equal(show_real(1e-10).text, "1e-10");
     assert_string_equal(show_real(-0.5).text, "-0.5");
