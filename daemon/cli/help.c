@@ -5,9 +5,11 @@
 #define WIDTH 80
 #define FLAG_WIDTH 30
 
-static const struct option_row collector_row = {
-    .type = FLAG, .name = COLLECTOR_PREFIX "NAME", .fallback = "true", .help = "Read a source:"
-};
+static const struct option_row collector_row = { .type = FLAG,
+                                                 .name = COLLECTOR_PREFIX "NAME",
+                                                 .fallback = "true",
+                                                 .help = "Read a source:",
+                                                 .reloads = true };
 
 const struct option_row *help_next_option(const struct command *command,
                                           const struct option_row *previous)
@@ -16,7 +18,7 @@ const struct option_row *help_next_option(const struct command *command,
         return NULL;
     for (const struct option_row *row = previous ? previous + 1 : option_rows;
          row < option_rows + option_count; row++)
-        if (row->commands & command->bit)
+        if (row->commands & command->bit && !row->unlisted)
             return row;
     return command->bit & (SERVE | METRICS) ? &collector_row : NULL;
 }
@@ -47,13 +49,11 @@ void help_overview(struct text *text)
     text_put(text, "Usage: thpmon COMMAND [FLAGS]\n\n");
     text_wrap(text, "", TAGLINE, WIDTH);
     text_put(text, "\n");
-    for (size_t i = 0; i < COMMAND_COUNT; i++) {
+    FOR_COMMANDS (command) {
         char name[16];
 
-        if (!commands[i].summary)
-            continue;
-        FORMAT(name, "  %-9s", commands[i].name);
-        text_wrap(text, name, commands[i].summary, WIDTH);
+        FORMAT(name, "  %-9s", command->name);
+        text_wrap(text, name, command->summary, WIDTH);
     }
     text_put(text, "\nSee thpmon COMMAND --help for its flags, and thpmon --version.\n");
 }

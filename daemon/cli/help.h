@@ -5,6 +5,11 @@
 #define TAGLINE                                                                                    \
     "Measures what transparent huge pages gain on this host, what they cost, and who pays."
 
+/* The commands that are meant for people. */
+#define FOR_COMMANDS(at)                                                                           \
+    for (const struct command *(at) = commands; (at) < commands + COMMAND_COUNT; (at)++)           \
+        if ((at)->summary)
+
 void help_overview(struct text *text);
 void help_for_command(struct text *text, const struct command *command);
 

@@ -13,15 +13,6 @@ static const struct {
     { "options.md", markdown_options },
 };
 
-const struct command *manual_next_command(const struct command *previous)
-{
-    for (const struct command *next = previous ? previous + 1 : commands;
-         next < commands + COMMAND_COUNT; next++)
-        if (next->summary)
-            return next;
-    return NULL;
-}
-
 int manual_command(const struct settings *settings)
 {
     CLEANUP(text_free) struct text text = { 0 };

@@ -29,8 +29,8 @@ cJSON *stall_json(const struct stall *stall)
 cJSON *stalls_json(const struct tracer *tracer)
 {
     cJSON *document = json_document();
-    cJSON *tasks = cJSON_AddArrayToObject(document, "tasks");
-    cJSON *events = cJSON_AddArrayToObject(document, "events");
+    cJSON *tasks = json_array(document, "tasks");
+    cJSON *events = json_array(document, "events");
     const struct stall *stall;
     uint64_t cursor = 0;
     size_t count;
@@ -71,7 +71,7 @@ static void add_huge(cJSON *rows, cJSON *row, const double bytes[HUGE_KINDS])
 
 void processes_json(cJSON *document, const struct process_scan *scan)
 {
-    cJSON *rows = cJSON_AddArrayToObject(document, "holders");
+    cJSON *rows = json_array(document, "holders");
 
     for (size_t i = 0; i < scan->count; i++) {
         const struct huge_process *huge = &scan->process[i];
@@ -89,7 +89,7 @@ void processes_json(cJSON *document, const struct process_scan *scan)
 
 void cgroups_json(cJSON *document, const struct cgroup_scan *scan)
 {
-    cJSON *rows = cJSON_AddArrayToObject(document, "cgroups");
+    cJSON *rows = json_array(document, "cgroups");
 
     for (size_t i = 0; i < scan->count; i++) {
         const struct cgroup *cgroup = &scan->cgroup[i];

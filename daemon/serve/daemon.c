@@ -49,17 +49,13 @@ static void reload(struct daemon *daemon)
         log_message(LOG_ERR, "reload failed, and the old settings stay: %s", error);
         return;
     }
-    for (const struct option_row *row = option_rows; row < option_rows + option_count; row++) {
+    FOR_ROWS (row) {
         if (option_differs(row, current, &fresh))
             text_printf(row->reloads ? &applied : &waiting, " %s", row->name);
         if (row->reloads)
             option_copy(row, current, &fresh);
     }
-    for (size_t i = 0; i < SOURCE_COUNT; i++)
-        if ((fresh.disabled_collectors ^ current->disabled_collectors) & 1U << i)
-            text_printf(&applied, " " COLLECTOR_PREFIX "%s", source_table[i].name);
     daemon->restart_needed = waiting.length;
-    current->disabled_collectors = fresh.disabled_collectors;
     settings_apply_to_sources(current, &daemon->sources);
     outdated = daemon->reloaded;
     daemon->reloaded = fresh;

@@ -1,5 +1,4 @@
-/* The table of subcommands: what the parser of flags, --help and the manual need to know of each.
- */
+/* The table of subcommands, for the parser of flags, --help and the manual. */
 #pragma once
 
 #include "lib/base.h"

@@ -12,56 +12,45 @@ const struct option_row option_rows[] = {
 #include "daemon/settings/options.def"
 };
 const size_t option_count = LENGTH(option_rows);
-_Static_assert(LENGTH(option_rows) <= MAX_OPTIONS, "the file reader keeps a line for each");
 
 #define FIELD(type, settings, row) (*(type *)((char *)(settings) + (row)->offset))
 
 void settings_free(struct settings *settings)
 {
-    for (const struct option_row *row = option_rows; row < option_rows + option_count; row++)
+    FOR_ROWS (row)
         if (row->type == LIST)
             list_free(&FIELD(struct list, settings, row));
-    for (size_t i = 0; i < settings->owned.count; i++)
-        free((char *)settings->owned.item[i]);
-    list_free(&settings->owned);
+    list_free_items(&settings->owned);
     free(settings->operands);
 }
 
-bool option_find(unsigned bit, const char *name, struct option_row *row)
+const struct option_row *option_find(unsigned bit, const char *name)
 {
-    size_t prefix = strlen(COLLECTOR_PREFIX);
-
-    for (size_t i = 0; i < option_count; i++) {
-        *row = option_rows[i];
+    FOR_ROWS (row)
         if (row->commands & bit && strcasecmp(row->name, name) == 0)
-            return true;
-    }
-    if (!(bit & (SERVE | METRICS)) || strncasecmp(name, COLLECTOR_PREFIX, prefix) != 0)
-        return false;
-    for (size_t i = 0; i < SOURCE_COUNT; i++) {
-        *row = (struct option_row){ .type = FLAG, .name = name, .collector_bit = 1U << i };
-        if (strcasecmp(source_table[i].name, name + prefix) == 0)
-            return true;
-    }
-    return false;
+            return row;
+    return NULL;
 }
 
-static bool set_flag(struct settings *settings, const struct option_row *row, const char *value)
+const char *option_key(const struct option_row *row)
+{
+    const char *dot = strchr(row->name, '.');
+
+    return dot ? dot + 1 : row->name;
+}
+
+static bool set_flag(struct settings *settings, const struct option_row *row, const char *value,
+                     char *error)
 {
     static const char *const words[] = { "false", "true", "no", "yes", "off", "on", "0", "1" };
 
     for (size_t i = 0; i < LENGTH(words); i++) {
-        if (strcasecmp(words[i], value) != 0)
-            continue;
-        if (!row->collector_bit)
+        if (strcasecmp(words[i], value) == 0) {
             FIELD(bool, settings, row) = i % 2;
-        else if (i % 2)
-            settings->disabled_collectors &= ~row->collector_bit;
-        else
-            settings->disabled_collectors |= row->collector_bit;
-        return true;
+            return true;
+        }
     }
-    return false;
+    return set_error(error, "expected true or false");
 }
 
 /* NAN if the text is no number of that type. */
@@ -102,21 +91,21 @@ static bool set_number(struct settings *settings, const struct option_row *row, 
     double number = read_number(row->type, value);
 
     if (isnan(number))
-        snprintf(error, REASON_SIZE, "expected %s", expected[row->type]);
-    else if (number < row->least && !(row->or_zero && number == 0))
-        snprintf(error, REASON_SIZE, "must be %sat least %s", row->or_zero ? "0 or " : "",
-                 show_number(row->type, row->least).text);
-    else if (row->type == REAL && row->most == 1 && number > 1)
-        snprintf(error, REASON_SIZE, "must be at most 1 or 100%%; a percentage needs its %% sign");
-    else if (row->most > 0 && number > row->most)
-        snprintf(error, REASON_SIZE, "must be at most %s", show_number(row->type, row->most).text);
-    else if (row->type == SIZE)
+        return set_error(error, "expected %s", expected[row->type]);
+    if (number < row->least && !(row->or_zero && number == 0))
+        return set_error(error, "must be %sat least %s", row->or_zero ? "0 or " : "",
+                         show_number(row->type, row->least).text);
+    if (row->type == REAL && row->most == 1 && number > 1)
+        return set_error(error, "must be at most 1 or 100%%; a percentage needs its %% sign");
+    if (row->most > 0 && number > row->most)
+        return set_error(error, "must be at most %s", show_number(row->type, row->most).text);
+    if (row->type == SIZE)
         FIELD(uint64_t, settings, row) = (uint64_t)number;
     else if (row->type == COUNT)
         FIELD(unsigned, settings, row) = (unsigned)number;
     else
         FIELD(double, settings, row) = number;
-    return !*error;
+    return true;
 }
 
 bool option_set(struct settings *settings, const struct option_row *row, const char *value,
@@ -124,9 +113,8 @@ bool option_set(struct settings *settings, const struct option_row *row, const c
 {
     if (row->check && !row->check(value, error))
         return false;
-    snprintf(error, REASON_SIZE, "%s", row->type == FLAG ? "expected true or false" : "");
     if (row->type == FLAG)
-        return set_flag(settings, row, value);
+        return set_flag(settings, row, value, error);
     if (row->type != TEXT && row->type != LIST)
         return set_number(settings, row, value, error);
     value = check_alloc(strdup(value));
@@ -193,18 +181,17 @@ void settings_describe(struct text *text, const struct settings *settings)
     CLEANUP(settings_free) struct settings defaults = { 0 };
 
     settings_default(&defaults);
-    for (const struct option_row *row = option_rows; row < option_rows + option_count; row++)
+    FOR_ROWS (row)
         if (row->commands & SERVE && !row->flag_only && option_differs(row, settings, &defaults))
             describe_option(text, row, settings);
-    for (size_t i = 0; i < SOURCE_COUNT; i++)
-        if (settings->disabled_collectors & 1U << i)
-            text_printf(text, COLLECTOR_PREFIX "%s = false\n", source_table[i].name);
 }
 
 void settings_apply_to_sources(const struct settings *settings, struct sources *sources)
 {
-    sources->disabled = settings->disabled_collectors | !settings->cgroups << SOURCE_cgroups |
-                        !settings->process_largest << SOURCE_processes;
+    sources->disabled = !settings->cgroups << SOURCE_cgroups | !settings->process_largest
+                                                                   << SOURCE_processes;
+#define SOURCE(name, ...) sources->disabled |= !settings->collect_##name << SOURCE_##name;
+#include "probes/sources/sources.def"
     sources->options = (struct collector_options){
         .every_thp_size = settings->every_thp_size,
         .cgroups = { settings->cgroup_largest, settings->cgroup_include.item },

@@ -7,7 +7,6 @@
 #include "daemon/settings/commands.h"
 #include "lib/list.h"
 #include "lib/text.h"
-#include "probes/results/result.h"
 
 enum option_type {
     FLAG,
@@ -31,14 +30,13 @@ struct settings {
 #define OPTION(field, type, ...) type##_FIELD field;
 #include "daemon/settings/options.def"
 #undef OPTION
-    uint32_t disabled_collectors; /* one bit for each row of source_table */
-    char **operands;              /* what is not an option; ends with NULL */
+    char **operands; /* what is not an option; ends with NULL */
     size_t operand_count;
     char **arguments; /* the command's name and all that follows, to parse again */
     struct list owned;
 };
 
-/* Returns false, saying in `error` what is allowed, for a value that will not do. */
+/* Returns false, saying in `error` what is allowed, for a bad value. */
 typedef bool option_check(const char *value, char error[REASON_SIZE]);
 
 struct option_row {
@@ -54,19 +52,22 @@ struct option_row {
     option_check *check;
     bool reloads;   /* SIGHUP applies it */
     bool flag_only; /* not a key of the configuration file */
-    uint32_t collector_bit;
+    bool unlisted;  /* --help has one entry for all such rows, --collector.NAME */
     bool two_words; /* a LIST that takes two arguments, and gets both as items */
 };
 
-#define MAX_OPTIONS 256
 extern const struct option_row option_rows[];
 extern const size_t option_count;
+#define FOR_ROWS(row)                                                                              \
+    for (const struct option_row *(row) = option_rows; (row) < option_rows + option_count; (row)++)
 
-/* --collector.NAME is an option too, with a row that is made on demand. */
 #define COLLECTOR_PREFIX "collector."
 
-/* Finds an option of the command with this bit, in any letter case. */
-bool option_find(unsigned bit, const char *name, struct option_row *row);
+/* Finds an option of the command with this bit, in any letter case. NULL if there is none. */
+const struct option_row *option_find(unsigned bit, const char *name);
+
+/* The option's key in the configuration file: "interval" of "bench.interval". */
+const char *option_key(const struct option_row *row);
 
 /* Parses a value into its field. `first` starts a list afresh. On failure `error` says what is
  * allowed. */

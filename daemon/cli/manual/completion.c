@@ -44,14 +44,10 @@ static const char *kind_of(const struct option_row *row)
 static void put_flag(struct text *text, const struct option_row *row)
 {
     text_printf(text, "        %s+=' ", kind_of(row));
-    if (streq(row->name, COLLECTOR_PREFIX "NAME")) {
-        for (size_t i = 0; i < SOURCE_COUNT; i++)
-            text_printf(text, " --no-" COLLECTOR_PREFIX "%s", source_table[i].name);
-    } else if (row->type == FLAG) {
+    if (row->type == FLAG)
         help_flag(text, row);
-    } else {
+    else
         text_printf(text, "--%s", row->name);
-    }
     text_put(text, "'\n");
 }
 
@@ -75,8 +71,9 @@ void bash_completion(struct text *text)
     text_put(text, head);
     FOR_COMMANDS (command) {
         text_printf(text, "    %s)\n", command->name);
-        FOR_OPTIONS (row, command)
-            put_flag(text, row);
+        FOR_ROWS (row)
+            if (row->commands & command->bit)
+                put_flag(text, row);
         put_operands(text, command);
         text_put(text, "        ;;\n");
     }

@@ -74,12 +74,10 @@ void man_program(struct text *text)
                    ".SH SEE ALSO\n.BR thpmon.conf (5),\n.BR madvise (2),\n.BR proc (5)\n");
 }
 
-/* "bench." of "bench.interval", or nothing. */
+/* The length of "bench." in "bench.interval"; 0 without a section. */
 static int section_length(const struct option_row *row)
 {
-    const char *dot = strchr(row->name, '.');
-
-    return dot ? (int)(dot + 1 - row->name) : 0;
+    return (int)(option_key(row) - row->name);
 }
 
 static bool is_key_of(const struct option_row *row, const char *section, int length)
@@ -100,12 +98,12 @@ static void put_keys(struct text *text, const char *section, int length)
         put_option(text, term, row);
         if (row->type == FLAG)
             text_printf(text, "The default is %s.\n", *row->fallback ? row->fallback : "false");
-        if (manual_reloads(row))
+        if (row->reloads)
             text_put(text, "A reload applies it.\n");
     }
 }
 
-static bool opens_section(const struct option_row *row)
+static bool is_first_of_section(const struct option_row *row)
 {
     FOR_OPTIONS (other, command_find("serve"))
         if (is_key_of(other, row->name, section_length(row)))
@@ -121,7 +119,7 @@ void man_configuration(struct text *text)
     text_put(text, ".SH KEYS\n.SS Before the first section\n");
     put_keys(text, "", 0);
     FOR_OPTIONS (row, command_find("serve")) {
-        if (!opens_section(row))
+        if (!is_first_of_section(row))
             continue;
         text_printf(text, ".SS [%.*s]\n", section_length(row) - 1, row->name);
         put_keys(text, row->name, section_length(row));

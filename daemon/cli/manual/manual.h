@@ -9,17 +9,6 @@ void bash_completion(struct text *text);
 void markdown_metrics(struct text *text);
 void markdown_options(struct text *text);
 
-/* The commands that are meant for people. */
-const struct command *manual_next_command(const struct command *previous);
-#define FOR_COMMANDS(variable)                                                                     \
-    for (const struct command *(variable) = NULL; ((variable) = manual_next_command(variable));)
-
-/* SIGHUP applies this option of serve. */
-static inline bool manual_reloads(const struct option_row *row)
-{
-    return row->reloads || streq(row->name, COLLECTOR_PREFIX "NAME");
-}
-
 #define UNITS_RULE                                                                                 \
     "Sizes take K, M and G, which are binary. Times take ms, s, m, h and d. A share is 0.1 or "    \
     "10%."

@@ -80,7 +80,7 @@ static void put_command(struct text *text, const struct command *command)
         text_put(text, "` | ");
         help_meaning(&meaning, row);
         put_plain(text, meaning.data);
-        text_put(text, !is_daemon ? " |\n" : manual_reloads(row) ? " | yes |\n" : " | |\n");
+        text_put(text, !is_daemon ? " |\n" : row->reloads ? " | yes |\n" : " | |\n");
     }
 }
 
