@@ -46,16 +46,19 @@ struct interval stats_grouped_median(const double *values, size_t count, size_t 
 {
     CLEANUP(free_pointer) double *medians = check_alloc(calloc(2 * count + 1, sizeof *medians));
     double *members = medians + count;
+    size_t filled = 0;
 
     groups = MIN(groups, count);
     for (size_t group = 0; group < groups; group++) {
         size_t size = 0;
 
         for (size_t i = group; i < count; i += groups)
-            members[size++] = values[i];
-        medians[group] = stats_quantile(members, size, 0.5);
+            if (!isnan(values[i]))
+                members[size++] = values[i];
+        if (size)
+            medians[filled++] = stats_quantile(members, size, 0.5);
     }
-    return stats_median(medians, groups, risk);
+    return stats_median(medians, filled, risk);
 }
 
 /* The mean of the logarithms, and the square of its standard error. */

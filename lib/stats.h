@@ -31,7 +31,8 @@ double stats_quantile(double *values, size_t count, double quantile);
 struct interval stats_median(double *values, size_t count, double risk);
 
 /* For values taken in turn from several groups, such as placements in memory, that may differ
- * among themselves: the median over the groups' medians. Value i belongs to group i % groups. */
+ * among themselves: the median over the groups' medians. Value i belongs to group i % groups,
+ * unless it is NAN. */
 struct interval stats_grouped_median(const double *values, size_t count, size_t groups,
                                      double risk);
 

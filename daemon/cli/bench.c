@@ -14,7 +14,7 @@ static int list_experiments(const struct settings *settings)
     CLEANUP(json_free) cJSON *document = json_document();
     cJSON *list = cJSON_AddArrayToObject(document, "experiments");
 
-    for (size_t i = 0; i < experiment_count; i++) {
+    for (size_t i = 0; i < EXPERIMENT_COUNT; i++) {
         CLEANUP(text_free) struct text cases = { 0 };
         cJSON *item = json_append(list);
         char name[16];
@@ -22,7 +22,7 @@ static int list_experiments(const struct settings *settings)
 
         for (const char *const *at = experiments[i]->cases; *at; at++)
             text_printf(&cases, "%s%s%s", count++ ? ", " : "", *at,
-                        experiment_lists(experiments[i]->headlines, *at) ? "*" : "");
+                        cases_include(experiments[i]->headlines, *at) ? "*" : "");
         FORMAT(name, "%-13s", experiments[i]->name);
         text_wrap(&text, name, experiments[i]->summary, 80);
         text_wrap(&text, "             cases: ", cases.data, 80);
@@ -38,20 +38,20 @@ static int list_experiments(const struct settings *settings)
     return print_text(&text);
 }
 
-static bool choose(const struct settings *settings, struct bench_request *request, char *error)
+static bool choose(const struct settings *settings, struct selection *chosen, char *error)
 {
     for (char **name = settings->operands; *name; name++)
-        if (!choose_experiments(request, *name, error))
+        if (!selection_add(chosen, *name, error))
             return false;
-    for (size_t i = 0; !settings->operand_count && i < experiment_count; i++)
+    for (size_t i = 0; !settings->operand_count && i < EXPERIMENT_COUNT; i++)
         if (settings->sweep ? experiments[i]->swept_case && experiments[i]->scheduled
                             : experiments[i]->scheduled || *settings->cases)
-            request->experiment[request->count++] = experiments[i];
-    if (!choose_cases(request, error))
+            chosen->experiment[chosen->count++] = experiments[i];
+    if (!selection_filter(chosen, settings->cases, error))
         return false;
-    for (size_t i = 0; settings->sweep && i < request->count; i++) {
-        snprintf(error, REASON_SIZE, "%s has nothing to --sweep", request->experiment[i]->name);
-        if (request->experiment[i]->sweep == SWEEP_NONE)
+    for (size_t i = 0; settings->sweep && i < chosen->count; i++) {
+        snprintf(error, REASON_SIZE, "%s has nothing to --sweep", chosen->experiment[i]->name);
+        if (chosen->experiment[i]->sweep == SWEEP_NONE)
             return false;
     }
     return true;
@@ -122,7 +122,7 @@ int bench_command(const struct settings *settings)
         return log_error(1, "%s", root.error);
     if (settings->list)
         return list_experiments(settings);
-    if (!choose(settings, &request, error))
+    if (!choose(settings, &request.selection, error))
         return log_error(EXIT_USAGE, "%s", error);
     if (!can_save(settings->plot))
         return EXIT_USAGE;

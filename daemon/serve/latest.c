@@ -2,10 +2,11 @@
 
 void latest_put(struct latest *latest, const struct result *result)
 {
+    int row = experiment_row(result->benchmark);
+
     latest->series_current = false;
-    for (size_t i = 0; i < experiment_count; i++)
-        if (result->status == STATUS_OK && streq(experiments[i]->name, result->benchmark))
-            latest->succeeded[i] = result->time;
+    if (row >= 0 && result->status == STATUS_OK)
+        latest->succeeded[row] = result->time;
     for (size_t i = 0; i < latest->results.count; i++) {
         struct result *old = &latest->results.result[i];
 
@@ -60,8 +61,11 @@ static void add_experiment(struct latest *latest, size_t row)
             newest = result;
         add_result(&latest->series, result);
     }
-    if (newest)
+    if (newest) {
         snapshot_count(&latest->series, M_BENCH_BUFFER, LABELS(experiment->name), newest->size);
+        snapshot_real(&latest->series, M_BENCH_CPU_BUSY, LABELS(experiment->name),
+                      round(100 * newest->cpu_busy) / 100);
+    }
     if (latest->succeeded[row] > 0)
         snapshot_real(&latest->series, M_BENCH_LAST_SUCCESS, LABELS(experiment->name),
                       floor(latest->succeeded[row]));
@@ -71,7 +75,7 @@ void latest_collect(struct latest *latest, struct snapshot *snapshot)
 {
     if (!latest->series_current) {
         snapshot_truncate(&latest->series, 0);
-        for (size_t row = 0; row < experiment_count; row++)
+        for (size_t row = 0; row < EXPERIMENT_COUNT; row++)
             add_experiment(latest, row);
         latest->series_current = true;
     }

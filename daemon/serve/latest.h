@@ -7,8 +7,8 @@
 /* Zero-initialised is empty. */
 struct latest {
     struct results results;
-    double succeeded[MAX_EXPERIMENTS]; /* by row of experiments[]; seconds since 1970, or 0 */
-    struct snapshot series;            /* made once for all the scrapes until the next result */
+    double succeeded[EXPERIMENT_COUNT]; /* by row of experiments[]; seconds since 1970, or 0 */
+    struct snapshot series;             /* made once for all the scrapes until the next result */
     bool series_current;
 };
 

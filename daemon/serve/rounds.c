@@ -1,92 +1,84 @@
 #include "daemon/serve/rounds.h"
 
 #include "daemon/serve/latest.h"
-#include "daemon/settings/checks.h"
+#include "daemon/serve/schedule.h"
 #include "lib/child.h"
-#include "lib/hash.h"
-#include "lib/json.h"
 #include "lib/log.h"
 #include "probes/results/json.h"
 
 #define FIRST_DELAY 1.0
-#define FIRST_RETRY 5.0
-#define LONGEST_BACKOFF 8 /* intervals */
-#define JITTER 0.1
 
 struct rounds {
     struct daemon *daemon;
     struct round_hooks hooks;
-    struct child child;
-    bool outdated; /* the running round has the plan from before a reload */
     struct latest latest;
-    cJSON *host;
-    struct text plan; /* the experiments, cases and backings that the results belong to */
+    cJSON *host;       /* as the daemon's start or the latest round found it */
+    struct text scope; /* the experiments, cases and backings that the results belong to */
 
+    struct schedule schedule;
     struct timer timer;
-    double interval, due, started, requested; /* seconds; the last three monotonic */
-    double retry, backoff;
-    size_t turn,
-        first_turn; /* how many experiments have had their turn: now, and before this round */
-    uint64_t random;
+    double due, started, requested; /* monotonic seconds */
 
-    enum skip skip, last_skip;
-    char detail[REASON_SIZE], trouble[REASON_SIZE + 64];
-    uint64_t ended, skips[SKIP_COUNT], compact_stalls;
-    double stall_seconds;
+    struct child child;
+    struct round_plan plan;
+    struct round_outcome outcome; /* of the running round, or else the last */
+    bool outdated;                /* the running round is from before a change of scope */
+
+    enum skip last_skip;
+    char trouble[REASON_SIZE + 64];
+    uint64_t ended, skips[SKIP_COUNT];
+    struct round_usage usage; /* these three are of the rounds that have ended */
+    double cpu_seconds, displaced_cache;
 };
 
 static void start_round(void *data);
 
-static void schedule(struct rounds *rounds, double delay)
+static void start_in(struct rounds *rounds, double delay)
 {
-    rounds->due = rounds->interval > 0 ? monotonic() + delay : NAN;
-    if (rounds->interval > 0)
-        timer_set(&rounds->timer, rounds->daemon->loop, delay, start_round, rounds);
-    else
-        timer_cancel(&rounds->timer);
-}
-
-static double next_delay(struct rounds *rounds)
-{
-    double jitter = 1 + JITTER * ((double)random_next(&rounds->random) / 0x1p63 - 1);
-
-    switch (rounds->skip) {
-    case SKIP_MEMORY:
-    case SKIP_PRESSURE:
-    case SKIP_BUSY:
-    case SKIP_SHARED_CPU:
-        rounds->retry = fmin(fmax(FIRST_RETRY, 2 * rounds->retry), rounds->interval);
-        return rounds->retry * jitter;
-    case SKIP_STALLS:
-        rounds->backoff = fmin(2 * rounds->backoff, LONGEST_BACKOFF);
-        break;
-    default:
-        rounds->backoff = 1;
-    }
-    rounds->retry = 0;
-    return rounds->interval * rounds->backoff * jitter;
+    rounds->due = NAN;
+    timer_cancel(&rounds->timer);
+    if (rounds->schedule.interval <= 0)
+        return;
+    log_message(LOG_DEBUG, "the next round is due in %s", show_seconds(delay).text);
+    rounds->due = monotonic() + delay;
+    timer_set(&rounds->timer, rounds->daemon->loop, delay, start_round, rounds);
 }
 
 static void on_message(void *data, const cJSON *message)
 {
     struct rounds *rounds = data;
     const cJSON *item = message->child;
+    const char *kind = item && item->string ? item->string : "";
     struct result result;
 
-    if (streq(item->string, "result") && !rounds->outdated && !result_from_json(item, &result)) {
+    if (streq(kind, "result") && !rounds->outdated && !result_from_json(item, &result)) {
         latest_put(&rounds->latest, &result);
-    } else if (streq(item->string, "finished")) {
-        rounds->turn++;
-    } else if (streq(item->string, "stall")) {
-        rounds->compact_stalls += (uint64_t)json_get_real(item, "compactions");
-        rounds->stall_seconds += json_get_real(item, "seconds");
-    } else if (streq(item->string, "skip")) {
-        rounds->skip = (enum skip)json_get_real(item, "reason");
-        FORMAT(rounds->detail, "%s", json_get_string(item, "detail"));
-    } else if (streq(item->string, "host")) {
+    } else if (streq(kind, "finished") && !rounds->outdated && cJSON_IsString(item)) {
+        schedule_finished(&rounds->schedule, item->valuestring);
+    } else if (streq(kind, "outcome")) {
+        rounds->outcome = outcome_from_json(item);
+    } else if (streq(kind, "host")) {
         cJSON_Delete(rounds->host);
         rounds->host = cJSON_Duplicate(item, true);
     }
+}
+
+static void count_outcome(struct rounds *rounds, const struct round_outcome *outcome)
+{
+    rounds->ended++;
+    rounds->skips[outcome->skip]++;
+    rounds->cpu_seconds += outcome->cpu_seconds;
+    round_usage_add(&rounds->usage, &outcome->usage, 1);
+    if (outcome->took_memory)
+        rounds->displaced_cache = outcome->displaced_cache;
+    *rounds->trouble = '\0';
+    if (outcome->skip) {
+        FORMAT(rounds->trouble, "the last round was skipped or cut short: %s", outcome->detail);
+        log_message(outcome->skip == rounds->last_skip ? LOG_DEBUG : LOG_NOTICE,
+                    "round skipped or cut short (%s): %s", skip_names[outcome->skip],
+                    outcome->detail);
+    }
+    rounds->last_skip = outcome->skip;
 }
 
 static void on_end(void *data, enum child_end end, const char *how)
@@ -95,79 +87,57 @@ static void on_end(void *data, enum child_end end, const char *how)
         [CHILD_FAILED] = SKIP_FAILED, [CHILD_KILLED] = SKIP_KILLED, [CHILD_LATE] = SKIP_DEADLINE
     };
     struct rounds *rounds = data;
+    struct round_outcome *outcome = &rounds->outcome;
 
     if (end != CHILD_DONE && !rounds->outdated) {
-        rounds->skip = skips[end];
-        FORMAT(rounds->detail, "%s", how);
+        outcome->skip = skips[end];
+        FORMAT(outcome->detail, "%s", how);
     }
-    /* An experiment that no round can finish must not keep the others from their turns. */
-    if (rounds->turn == rounds->first_turn && (rounds->skip == SKIP_BUDGET || end != CHILD_DONE))
-        rounds->turn++;
-    rounds->ended++;
-    rounds->skips[rounds->skip]++;
-    *rounds->trouble = '\0';
-    if (rounds->skip)
-        FORMAT(rounds->trouble, "the last round was skipped or cut short: %s", rounds->detail);
-    if (rounds->skip && rounds->skip != rounds->last_skip)
-        log_message(LOG_NOTICE, "round skipped or cut short (%s): %s", skip_names[rounds->skip],
-                    rounds->detail);
-    rounds->last_skip = rounds->skip;
+    count_outcome(rounds, outcome);
     if (rounds->hooks.after)
         rounds->hooks.after(rounds->daemon);
-    schedule(rounds, rounds->outdated ? FIRST_DELAY : next_delay(rounds));
+    start_in(rounds, rounds->outdated ? FIRST_DELAY
+                                      : schedule_ended(&rounds->schedule, &rounds->plan, outcome));
     rounds->outdated = false;
 }
 
-/* The cheapest order: `fault` leaves its buffers to those that can share them, and the others
- * need their own. */
-static int stage_of(const struct experiment *experiment)
+/* The child gets the daemon's own settings, cut down to the plan, through the options table. */
+static int start_child(struct rounds *rounds)
 {
-    return experiment->scheduled ? !experiment->faults_first : 2;
-}
+    struct settings settings = *rounds->daemon->settings;
+    CLEANUP(list_free) struct list arguments = { 0 };
+    CLEANUP(text_free) struct text names = { 0 }, flags = { 0 };
+    char blanks[ROUND_USAGE_ROOM + 1];
 
-/* Goes on where the last round stopped, unless that one did them all. */
-static void list_in_turn(struct rounds *rounds, struct text *names)
-{
-    struct bench_request chosen = { 0 };
-    const char *order[MAX_EXPERIMENTS];
-    char error[REASON_SIZE];
-    size_t count = 0;
-
-    choose_experiments(&chosen, rounds->daemon->settings->round_experiments, error);
-    for (int stage = 0; stage <= 2; stage++)
-        for (size_t i = 0; i < chosen.count; i++)
-            if (stage_of(chosen.experiment[i]) == stage)
-                order[count++] = chosen.experiment[i]->name;
-    if (rounds->turn - rounds->first_turn == count)
-        rounds->turn = 0;
-    for (size_t i = 0; i < count; i++)
-        text_printf(names, "%s,", order[(rounds->turn + i) % count]);
+    for (size_t i = 0; i < rounds->plan.selection.count; i++)
+        text_printf(&names, "%s%s", i ? "," : "", rounds->plan.selection.experiment[i]->name);
+    settings.round_experiments = names.data;
+    settings.round_budget = rounds->plan.budget;
+    settings.backing = settings.round_backing;
+    log_message(LOG_DEBUG, "a round starts: %s, within %s of CPU time", names.data,
+                show_seconds(settings.round_budget).text);
+    FORMAT(blanks, "%*s", ROUND_USAGE_ROOM, "");
+    list_add(&arguments, "round");
+    settings_flags(&settings, ROUND, &flags, &arguments);
+    list_add(&arguments, blanks);
+    return child_start(&rounds->child, rounds->daemon->loop, arguments.item,
+                       settings.round_deadline);
 }
 
 static void start_round(void *data)
 {
     struct rounds *rounds = data;
-    const struct settings *settings = rounds->daemon->settings;
-    CLEANUP(text_free) struct text names = { 0 };
-    char budget[32], stall_budget[32], how[100];
+    char how[100];
     int r;
 
-    list_in_turn(rounds, &names);
-    FORMAT(budget, "%.3fs", settings->round_budget);
-    FORMAT(stall_budget, "%.3fs", settings->round_stall_budget);
     timer_cancel(&rounds->timer);
     if (rounds->hooks.before)
         rounds->hooks.before(rounds->daemon);
-    rounds->skip = SKIP_NONE;
-    rounds->first_turn = rounds->turn;
     rounds->started = monotonic();
     rounds->due = NAN;
-    r = child_start(&rounds->child, rounds->daemon->loop,
-                    (const char *[]){ "round", "--bench.experiments", names.data, "--bench.cases",
-                                      settings->round_cases, "--backing", settings->round_backing,
-                                      "--bench.cpus", settings->round_cpus, "--bench.budget",
-                                      budget, "--bench.stall-budget", stall_budget, NULL },
-                    settings->round_deadline);
+    rounds->outcome = NO_OUTCOME;
+    rounds->plan = schedule_plan(&rounds->schedule, rounds->started);
+    r = start_child(rounds);
     if (r < 0) {
         FORMAT(how, "it could not start: %s", strerror(-r));
         on_end(rounds, CHILD_FAILED, how);
@@ -178,46 +148,50 @@ static void apply_settings(struct daemon *daemon)
 {
     const struct settings *settings = daemon->settings;
     struct rounds *rounds = daemon->rounds;
-    struct text plan = { 0 };
-    bool is_new_plan;
+    struct schedule *schedule = &rounds->schedule;
+    double interval = root_is_live(&daemon->root) ? settings->round_interval : 0, delay = 0;
+    char error[REASON_SIZE];
+    struct text scope = { 0 };
+    bool is_new_scope;
 
-    if (!rounds)
-        return;
-    text_printf(&plan, "%s %s %s", settings->round_experiments, settings->round_cases,
+    text_printf(&scope, "%s %s %s", settings->round_experiments, settings->round_cases,
                 settings->round_backing);
-    is_new_plan = !streq(plan.data, text_string(&rounds->plan));
-    text_free(&rounds->plan);
-    rounds->plan = plan;
+    is_new_scope = !streq(scope.data, text_string(&rounds->scope));
+    text_free(&rounds->scope);
+    rounds->scope = scope;
+    schedule->budget = settings->round_budget;
+    if (!is_new_scope && schedule->interval == interval)
+        return;
+    schedule->interval = interval;
 
     /* Results that no round will renew would stay for ever. */
-    if (is_new_plan && rounds->child.pid) {
+    if (is_new_scope) {
+        schedule->wanted.count = 0;
+        selection_add(&schedule->wanted, settings->round_experiments, error);
+        schedule_reset(schedule);
+        latest_free(&rounds->latest);
+    } else if (rounds->ended) {
+        delay = rounds->started + interval - monotonic();
+    }
+    if (!rounds->child.pid) {
+        start_in(rounds, fmax(FIRST_DELAY, delay));
+    } else if (is_new_scope) {
         rounds->outdated = true;
         child_kill(&rounds->child);
-    }
-    if (is_new_plan)
-        latest_free(&rounds->latest);
-    if (is_new_plan || rounds->interval != settings->round_interval) {
-        rounds->interval = settings->round_interval;
-        if (!rounds->child.pid)
-            schedule(rounds,
-                     fmax(FIRST_DELAY, is_new_plan || !rounds->ended
-                                           ? 0
-                                           : rounds->started + rounds->interval - monotonic()));
     }
 }
 
 static int start_rounds(struct daemon *daemon)
 {
-    struct rounds *rounds;
+    struct rounds *rounds = daemon->rounds = check_alloc(malloc(sizeof *rounds));
 
-    if (!root_is_live(&daemon->root))
-        return 0;
-    rounds = daemon->rounds = check_alloc(malloc(sizeof *rounds));
     *rounds = (struct rounds){ .daemon = daemon,
-                               .child = { rounds, on_message, on_end },
+                               .host = host_json(&daemon->root),
+                               .schedule.random = (uint64_t)(wall_clock() * 1e6),
                                .requested = -INFINITY,
-                               .backoff = 1,
-                               .random = (uint64_t)(wall_clock() * 1e6) };
+                               .child = { rounds, on_message, on_end },
+                               .outcome = NO_OUTCOME,
+                               .displaced_cache = NAN };
     apply_settings(daemon);
     return 0;
 }
@@ -225,9 +199,10 @@ static int start_rounds(struct daemon *daemon)
 static void collect_rounds(struct daemon *daemon, struct snapshot *snapshot, const char *scraper)
 {
     struct rounds *rounds = daemon->rounds;
+    struct round_usage usage = rounds_usage(daemon);
 
     (void)scraper;
-    if (!rounds)
+    if (!rounds || !root_is_live(&daemon->root))
         return;
     latest_collect(&rounds->latest, snapshot);
     snapshot_count(snapshot, M_BENCH_RUNNING, NULL, rounds->child.pid != 0);
@@ -235,8 +210,10 @@ static void collect_rounds(struct daemon *daemon, struct snapshot *snapshot, con
     snapshot_count(snapshot, M_BENCH_ROUNDS, NULL, rounds->ended);
     for (enum skip skip = SKIP_NONE + 1; skip < SKIP_COUNT; skip++)
         snapshot_count(snapshot, M_BENCH_SKIPS, LABELS(skip_names[skip]), rounds->skips[skip]);
-    snapshot_count(snapshot, M_BENCH_COMPACT_STALLS, NULL, rounds->compact_stalls);
-    snapshot_real(snapshot, M_BENCH_STALL_SECONDS, NULL, rounds->stall_seconds);
+    snapshot_real(snapshot, M_BENCH_COMPACT_STALLS, NULL, usage.compact_stalls);
+    snapshot_real(snapshot, M_BENCH_STALL_SECONDS, NULL, usage.stall_seconds);
+    snapshot_real(snapshot, M_BENCH_CPU_SECONDS, NULL, round(1e3 * rounds->cpu_seconds) / 1e3);
+    snapshot_real(snapshot, M_BENCH_DISPLACED, NULL, rounds->displaced_cache);
 }
 
 static void stop_rounds(struct daemon *daemon)
@@ -248,7 +225,7 @@ static void stop_rounds(struct daemon *daemon)
     child_stop(&rounds->child);
     timer_cancel(&rounds->timer);
     latest_free(&rounds->latest);
-    text_free(&rounds->plan);
+    text_free(&rounds->scope);
     cJSON_Delete(rounds->host);
     free(rounds);
     daemon->rounds = NULL;
@@ -260,17 +237,13 @@ const struct part rounds_part = {
 
 const struct results *rounds_results(const struct daemon *daemon)
 {
-    static const struct results none;
-
-    return daemon->rounds ? &daemon->rounds->latest.results : &none;
+    return &daemon->rounds->latest.results;
 }
 
 cJSON *rounds_json(struct daemon *daemon)
 {
-    const cJSON *host = daemon->rounds ? daemon->rounds->host : NULL;
-    cJSON *document =
-        results_json(rounds_results(daemon),
-                     host ? cJSON_Duplicate(host, true) : host_json(&daemon->root), wall_clock());
+    cJSON *document = results_json(rounds_results(daemon),
+                                   cJSON_Duplicate(daemon->rounds->host, true), wall_clock());
 
     cJSON_AddBoolToObject(document, "running", rounds_running(daemon));
     json_string(document, "reason", rounds_trouble(daemon));
@@ -282,13 +255,30 @@ bool rounds_running(const struct daemon *daemon)
     return daemon->rounds && daemon->rounds->child.pid;
 }
 
+const struct round_outcome *rounds_last(const struct daemon *daemon)
+{
+    return &daemon->rounds->outcome;
+}
+
+struct round_usage rounds_usage(const struct daemon *daemon)
+{
+    struct round_usage usage = { 0 };
+
+    if (rounds_running(daemon))
+        usage = daemon->rounds->outcome.usage;
+    if (daemon->rounds)
+        round_usage_add(&usage, &daemon->rounds->usage, 1);
+    return usage;
+}
+
 const char *rounds_trouble(const struct daemon *daemon)
 {
     const struct rounds *rounds = daemon->rounds;
 
-    if (!rounds)
+    if (!root_is_live(&daemon->root))
         return "a capture cannot be benchmarked";
-    return rounds->interval > 0 || rounds->started > 0 ? rounds->trouble : "rounds are off";
+    return rounds->schedule.interval > 0 || rounds->started > 0 ? rounds->trouble
+                                                                : "rounds are off";
 }
 
 void rounds_watch(struct daemon *daemon, struct round_hooks hooks)
@@ -301,13 +291,14 @@ int rounds_request(struct daemon *daemon)
 {
     struct rounds *rounds = daemon->rounds;
 
-    if (!rounds)
+    if (!root_is_live(&daemon->root))
         return -EOPNOTSUPP;
     if (rounds->child.pid)
         return -EBUSY;
     if (monotonic() < rounds->requested + SECONDS_BETWEEN_REQUESTS)
         return -EAGAIN;
     rounds->requested = monotonic();
+    schedule_reset(&rounds->schedule);
     start_round(rounds);
     return 0;
 }

@@ -4,7 +4,7 @@
 #include <cJSON.h>
 
 #include "daemon/serve/daemon.h"
-#include "probes/results/result.h"
+#include "probes/bench/outcome.h"
 
 /* The latest result of each case; empty before the first round, and if rounds are off. */
 const struct results *rounds_results(const struct daemon *daemon);
@@ -13,6 +13,12 @@ const struct results *rounds_results(const struct daemon *daemon);
 cJSON *rounds_json(struct daemon *daemon);
 
 bool rounds_running(const struct daemon *daemon);
+
+/* Of the running round, or else of the last. */
+const struct round_outcome *rounds_last(const struct daemon *daemon);
+
+/* The totals of all rounds so far, and the bytes that the running one holds. */
+struct round_usage rounds_usage(const struct daemon *daemon);
 
 /* Why there are no rounds, or why the last was skipped or cut short; else "". */
 const char *rounds_trouble(const struct daemon *daemon);

@@ -12,75 +12,17 @@ bool check_listen_address(const char *value, char error[REASON_SIZE])
     return address_parse(value, &address) == 0;
 }
 
-static void list_experiments(const char *unknown, char *error)
-{
-    CLEANUP(text_free) struct text names = { 0 };
-
-    for (size_t i = 0; i < experiment_count; i++)
-        text_printf(&names, "%s%s", i ? ", " : "", experiments[i]->name);
-    snprintf(error, REASON_SIZE, "unknown experiment \"%.40s\": use %s", unknown, names.data);
-}
-
-bool choose_experiments(struct bench_request *request, const char *names, char error[REASON_SIZE])
-{
-    CLEANUP(free_pointer) char *copy = check_alloc(strdup(names));
-    char *rest = copy, *name = strtok_r(rest, ", ", &rest);
-
-    do {
-        const struct experiment *experiment = name ? experiment_find(name) : NULL;
-        size_t at = 0;
-
-        if (!experiment) {
-            list_experiments(name ?: "", error);
-            return false;
-        }
-        while (at < request->count && request->experiment[at] != experiment)
-            at++;
-        request->experiment[at] = experiment;
-        request->count = MAX(request->count, at + 1);
-    } while ((name = strtok_r(rest, ", ", &rest)));
-    return true;
-}
-
 bool check_experiments(const char *value, char error[REASON_SIZE])
 {
-    return choose_experiments(&(struct bench_request){ 0 }, value, error);
-}
-
-bool choose_cases(struct bench_request *request, char error[REASON_SIZE])
-{
-    CLEANUP(free_pointer) char *copy = check_alloc(strdup(request->cases));
-    bool wanted[MAX_EXPERIMENTS] = { false };
-    char *rest = copy, *name = strtok_r(rest, ", ", &rest);
-    size_t kept = 0;
-
-    if (!*request->cases)
-        return true;
-    do {
-        bool known = false;
-
-        for (size_t i = 0; name && i < request->count; i++)
-            if (experiment_lists(request->experiment[i]->cases, name))
-                known = wanted[i] = true;
-        snprintf(error, REASON_SIZE, "unknown case \"%.40s\" here: see thpmon bench --list",
-                 name ?: "");
-        if (!known)
-            return false;
-    } while ((name = strtok_r(rest, ", ", &rest)));
-    for (size_t i = 0; i < request->count; i++)
-        if (wanted[i])
-            request->experiment[kept++] = request->experiment[i];
-    request->count = kept;
-    return true;
+    return selection_add(&(struct selection){ 0 }, value, error);
 }
 
 bool check_cases(const char *value, char error[REASON_SIZE])
 {
-    struct bench_request request = { .cases = value };
+    struct selection all = { .count = EXPERIMENT_COUNT };
 
-    for (; request.count < experiment_count; request.count++)
-        request.experiment[request.count] = experiments[request.count];
-    return choose_cases(&request, error);
+    memcpy(all.experiment, experiments, sizeof experiments);
+    return selection_filter(&all, value, error);
 }
 
 /* Exported speedups are against base pages, and each backing is one series. */

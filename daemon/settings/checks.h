@@ -9,9 +9,3 @@ option_check check_listen_address, check_experiments, check_cases, check_round_b
 
 /* What the daemon's settings need of each other. */
 bool check_together(const struct settings *settings, char error[REASON_SIZE]);
-
-/* Adds the named experiments, separated by commas, to the request. One named twice runs once. */
-bool choose_experiments(struct bench_request *request, const char *names, char error[REASON_SIZE]);
-
-/* Leaves in the request only the experiments that have one of its cases, if it names any. */
-bool choose_cases(struct bench_request *request, char error[REASON_SIZE]);

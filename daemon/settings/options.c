@@ -1,6 +1,8 @@
 /* The table, and how each type of value is read. */
 #include "daemon/settings/options.h"
 
+#include <assert.h>
+
 #include "daemon/settings/checks.h"
 #include "lib/log.h"
 #include "probes/bench/team.h"
@@ -149,6 +151,24 @@ bool option_differs(const struct option_row *row, const struct settings *a,
 void option_copy(const struct option_row *row, struct settings *to, const struct settings *from)
 {
     memcpy(&FIELD(char, to, row), &FIELD(char, from, row), row->size);
+}
+
+void settings_flags(const struct settings *settings, unsigned bit, struct text *store,
+                    struct list *flags)
+{
+    for (const struct option_row *row = option_rows; row < option_rows + option_count; row++) {
+        if (!(row->commands & bit) || row->commands == EVERY_COMMAND)
+            continue;
+        assert(row->type == TEXT || row->type == DURATION);
+        text_printf(store, "--%s=", row->name);
+        if (row->type == TEXT)
+            text_put(store, FIELD(const char *, settings, row));
+        else
+            text_printf(store, "%.3fs", fmax(FIELD(double, settings, row), row->least));
+        text_add(store, "", 1);
+    }
+    for (size_t at = 0; at < store->length; at += strlen(store->data + at) + 1)
+        list_add(flags, store->data + at);
 }
 
 static void describe(struct text *text, const char *name, const char *value)

@@ -3,10 +3,11 @@
 #include "probes/bench/tuning.h"
 
 #define SLICE (2 * MIB)
+#define SLICE_IN_ROUND (128 * KIB)
 #define SCALAR 3.0
 #define LEAST_STEP (4 * MIB) /* repeats make a small array's step long enough to time */
 
-struct run {
+struct bandwidth_run {
     struct bandwidth spec;
     struct session *session;
     struct team team;
@@ -16,7 +17,7 @@ struct run {
     struct places places;
     size_t share; /* bytes of an array that one thread owns */
     size_t slice, slices, repeats;
-    size_t first; /* the trial walks on from where tuning stopped, into memory not yet cached */
+    size_t first; /* the case walks on from where tuning stopped, into memory not yet cached */
     bool cached;
     struct arm *arm; /* the step at hand */
     size_t pair;
@@ -57,19 +58,31 @@ bool bandwidth_is_copy(const double *a, size_t from, size_t bytes)
     return is_answer(COPY, a, from, bytes);
 }
 
-static double *array_at(const struct run *run, const struct arm *arm, size_t pair, size_t which)
+static double *array_at(const struct bandwidth_run *run, const struct arm *arm, size_t pair,
+                        size_t which)
 {
     return (void *)(arm->buffer.data + place_offset(&run->places, pair) + which * run->spec.array);
 }
 
-static size_t slice_offset(const struct run *run, size_t pair, unsigned member)
+static void write_sources(const struct bandwidth_run *run, const struct arm *arm, size_t pair,
+                          size_t from, size_t bytes)
+{
+    double *b = array_at(run, arm, pair, 0), *c = array_at(run, arm, pair, 2);
+
+    for (size_t i = from / sizeof *b; i < (from + bytes) / sizeof *b; i++)
+        b[i] = b_value(i);
+    for (size_t i = from / sizeof *c; run->spec.arrays == 3 && i < (from + bytes) / sizeof *c; i++)
+        c[i] = c_value(i);
+}
+
+static size_t slice_offset(const struct bandwidth_run *run, size_t pair, unsigned member)
 {
     return member * run->share + pair / run->places.count % run->slices * run->slice;
 }
 
 static void work(void *data, unsigned member)
 {
-    const struct run *run = data;
+    const struct bandwidth_run *run = data;
     size_t at = slice_offset(run, run->pair, member) / sizeof(double);
     const double *b = run->spec.zero_source ? (const void *)run->zeros[run->arm->number].data
                                             : array_at(run, run->arm, run->pair, 0);
@@ -85,7 +98,7 @@ static void work(void *data, unsigned member)
     }
 }
 
-static void run_step(struct run *run, struct arm *arm, size_t pair)
+static void run_step(struct bandwidth_run *run, struct arm *arm, size_t pair)
 {
     run->arm = arm;
     run->pair = pair;
@@ -94,7 +107,7 @@ static void run_step(struct run *run, struct arm *arm, size_t pair)
 
 static void step(struct paired_case *paired, struct arm *arm, size_t pair)
 {
-    struct run *run = paired->data;
+    struct bandwidth_run *run = paired->data;
 
     run_step(run, arm, run->first + pair);
 }
@@ -103,11 +116,15 @@ static void step(struct paired_case *paired, struct arm *arm, size_t pair)
  * the caches and the TLB. */
 static void conclude(struct paired_case *paired, struct arm *arm, struct result *result)
 {
-    struct run *run = paired->data;
+    struct bandwidth_run *run = paired->data;
     double *a = array_at(run, arm, paired->done, 1);
 
-    for (unsigned member = 0; member < run->team.size; member++)
-        memset((char *)a + slice_offset(run, paired->done, member), 0xff, run->slice);
+    for (unsigned member = 0; member < run->team.size; member++) {
+        size_t from = slice_offset(run, paired->done, member);
+
+        write_sources(run, arm, paired->done, from, run->slice);
+        memset((char *)a + from, 0xff, run->slice);
+    }
     run_step(run, arm, paired->done);
     for (unsigned member = 0; member < run->team.size; member++) {
         size_t from = slice_offset(run, paired->done, member);
@@ -128,13 +145,13 @@ static void conclude(struct paired_case *paired, struct arm *arm, struct result 
 /* All backings vote, so that the choice favours none. */
 static double time_tuning(void *data, const struct tuning *tuning)
 {
-    struct run *run = data;
+    struct bandwidth_run *run = data;
     double seconds = 0;
 
     run->tuning = *tuning;
-    if (!session_continues(run->session))
-        return seconds;
     FOR_ARMS (arm, run->session) {
+        if (!session_rest(run->session))
+            break;
         if (run->cached)
             run_step(run, arm, run->first);
         seconds -= monotonic();
@@ -145,27 +162,23 @@ static double time_tuning(void *data, const struct tuning *tuning)
     return seconds;
 }
 
-static bool write_arrays(const struct run *run)
+/* A round writes only what it checks, since values do not change the timing. */
+static bool write_arrays(const struct bandwidth_run *run)
 {
-    const size_t count = run->spec.array / sizeof(double), chunk = SLICE / sizeof(double);
-
-    for (size_t place = 0; place < run->places.count; place++) {
-        for (size_t from = 0; from < count && session_continues(run->session); from += chunk) {
-            FOR_ARMS (arm, run->session) {
-                double *b = array_at(run, arm, place, 0), *c = array_at(run, arm, place, 2);
-
-                for (size_t i = from; i < MIN(from + chunk, count); i++)
-                    b[i] = b_value(i);
-                for (size_t i = from; run->spec.arrays == 3 && i < MIN(from + chunk, count); i++)
-                    c[i] = c_value(i);
-            }
-        }
+    if (run->session->guard) {
+        vector_flush_denormals();
+        return true;
     }
+    for (size_t place = 0; place < run->places.count; place++)
+        for (size_t from = 0; from < run->spec.array && session_continues(run->session);
+             from += SLICE)
+            FOR_ARMS (arm, run->session)
+                write_sources(run, arm, place, from, MIN(SLICE, run->spec.array - from));
     return session_continues(run->session);
 }
 
 /* Reading maps the shared zero page, so this costs no memory. hugetlb has no such page. */
-static void map_zeros(struct run *run)
+static void map_zeros(struct bandwidth_run *run)
 {
     FOR_ARMS (arm, run->session) {
         struct buffer *zeros = &run->zeros[arm->number];
@@ -184,17 +197,20 @@ static void map_zeros(struct run *run)
     }
 }
 
-static void cut_slices(struct run *run, unsigned threads)
+static void cut_slices(struct bandwidth_run *run, unsigned threads)
 {
-    run->cached = run->spec.array * run->spec.arrays <= run->session->cache;
+    bool in_round = run->session->guard;
+    size_t slice = MAX(in_round ? SLICE_IN_ROUND : SLICE, run->spec.least_slice);
+
+    run->cached = !in_round && run->spec.array * run->spec.arrays <= run->session->cache;
     run->share = run->spec.array / threads / CACHE_LINE * CACHE_LINE;
-    run->slices = run->cached ? 1 : MAX(1, run->share / MAX(SLICE, run->spec.least_slice));
+    run->slices = run->cached ? 1 : MAX(1, run->share / slice);
     run->slice = run->share / run->slices;
     run->slice -= run->slice % (run->slices > 1 ? 4 * KIB : CACHE_LINE);
     run->repeats = run->cached && run->slice ? MAX(1, LEAST_STEP / run->slice) : 1;
 }
 
-static void run_paired(struct run *run)
+static void run_paired(struct bandwidth_run *run)
 {
     struct paired_case paired = {
         .name = run->spec.name,
@@ -216,7 +232,7 @@ static void run_paired(struct run *run)
 
 bool bandwidth_run(struct session *session, const struct bandwidth *bandwidth, size_t *written)
 {
-    struct run run = { .spec = *bandwidth, .session = session };
+    struct bandwidth_run run = { .spec = *bandwidth, .session = session };
     unsigned threads = session->request->threads ?: 1;
 
     if (!session_wants(session, bandwidth->name))

@@ -24,14 +24,10 @@ static int limit_thp_size(char *start, size_t length, size_t page_size)
     return 0;
 }
 
-int buffer_refresh(struct buffer *buffer, struct root *root, size_t offset)
+static int remap(const struct backing *backing, char *start, size_t length)
 {
-    const struct backing *backing = buffer->backing;
-    size_t length = buffer->size - offset;
-    char *start = buffer->data + offset;
     int flags = ANONYMOUS | MAP_FIXED;
 
-    buffer->touched = MIN(buffer->touched, offset);
     if (backing->kind == BACKING_HUGETLB) {
         /* The old pages must be back in the pool before the new mapping reserves its own. */
         if (mmap(start, length, PROT_NONE, flags, -1, 0) == MAP_FAILED)
@@ -50,11 +46,24 @@ int buffer_refresh(struct buffer *buffer, struct root *root, size_t offset)
      * Whether it was taken shows in the huge ratio. */
     if (backing->kind != BACKING_HUGETLB)
         madvise(start, length, backing->kind == BACKING_BASE ? MADV_NOHUGEPAGE : MADV_HUGEPAGE);
-    if (backing->kind != BACKING_MTHP)
-        return 0;
-    if (small_thp_faults(buffer, root, &buffer->faults_before) == 0)
-        buffer->faults_before -= buffer->touched / backing->page_size;
-    return limit_thp_size(start, length, backing->page_size);
+    return backing->kind == BACKING_MTHP ? limit_thp_size(start, length, backing->page_size) : 0;
+}
+
+int buffer_refresh(struct buffer *buffer, struct root *root, size_t offset)
+{
+    buffer->touched = MIN(buffer->touched, offset);
+    if (buffer->backing->kind == BACKING_MTHP &&
+        small_thp_faults(buffer, root, &buffer->faults_before) == 0)
+        buffer->faults_before -= buffer->touched / buffer->backing->page_size;
+    return remap(buffer->backing, buffer->data + offset, buffer->size - offset);
+}
+
+int buffer_discard(struct buffer *buffer, size_t offset, size_t length)
+{
+    buffer->faults_before += length / buffer->backing->page_size;
+    if (buffer->backing->kind == BACKING_HUGETLB) /* takes MADV_DONTNEED only from Linux 5.18 */
+        return remap(buffer->backing, buffer->data + offset, length);
+    return madvise(buffer->data + offset, length, MADV_DONTNEED) < 0 ? -errno : 0;
 }
 
 /* A system call that writes to the page reports what a touch would die of. */

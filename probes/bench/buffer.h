@@ -21,6 +21,9 @@ int buffer_map(struct buffer *buffer, struct root *root, const struct backing *b
 /* Gives back every page from `offset` on, leaving untouched memory at the same address. */
 int buffer_refresh(struct buffer *buffer, struct root *root, size_t offset);
 
+/* Gives back these pages alone, for a user that touches them again at once. */
+int buffer_discard(struct buffer *buffer, size_t offset, size_t length);
+
 void buffer_unmap(struct buffer *buffer);
 
 /* Writes to each base page of the range. */

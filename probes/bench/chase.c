@@ -4,6 +4,7 @@
 #include "probes/bench/vector.h"
 
 #define HOPS 2000
+#define HOPS_IN_ROUND 192
 #define MOST_CACHED_HOPS 100000
 
 struct line {
@@ -108,6 +109,34 @@ static void conclude(struct paired_case *paired, struct arm *arm, struct result 
     }
 }
 
+/* Laying the cycle would cost a round more than all its steps. It takes each address from the tour
+ * instead, and makes it wait for the load before, of which it adds nothing. */
+struct unlaid_chase {
+    struct tour tour;
+    size_t offsets[HOPS_IN_ROUND];
+    volatile size_t zero;
+};
+
+static void choose_lines(struct paired_case *paired, struct arm *arm, size_t pair)
+{
+    struct unlaid_chase *chase = paired->data;
+
+    (void)arm, (void)pair;
+    for (size_t hop = 0; hop < HOPS_IN_ROUND; hop++)
+        chase->offsets[hop] = tour_next(&chase->tour) * CACHE_LINE;
+}
+
+static void step_unlaid(struct paired_case *paired, struct arm *arm, size_t pair)
+{
+    const struct unlaid_chase *chase = paired->data;
+    const volatile char *bytes = arm->buffer.data;
+    size_t zero = chase->zero, nothing = 0;
+
+    (void)pair;
+    for (size_t hop = 0; hop < HOPS_IN_ROUND; hop++)
+        nothing = (size_t)bytes[chase->offsets[hop] + nothing] & zero;
+}
+
 static void run(struct session *session)
 {
     size_t count = session->size / CACHE_LINE;
@@ -118,6 +147,7 @@ static void run(struct session *session)
                    .bits = 64 - (unsigned)__builtin_clzll(count - 1) },
         .hops = cached ? MIN(MAX(count, (size_t)10 * HOPS), MOST_CACHED_HOPS) : HOPS,
     };
+    struct unlaid_chase unlaid = { .tour = chase.start };
     struct paired_case paired = { .name = "random",
                                   .unit = SECONDS,
                                   .work = (double)chase.hops,
@@ -128,7 +158,14 @@ static void run(struct session *session)
 
     chase.places = session_fill_places(session, session->size);
     paired.places = chase.places.groups;
-    for (size_t place = 0; place < chase.places.count; place++)
+    if (session->guard)
+        paired = (struct paired_case){ .name = paired.name,
+                                       .unit = SECONDS,
+                                       .work = HOPS_IN_ROUND,
+                                       .data = &unlaid,
+                                       .prepare = choose_lines,
+                                       .step = step_unlaid };
+    for (size_t place = 0; !session->guard && place < chase.places.count; place++)
         if (!lay_cycles(session, &chase, place))
             return;
     paired_run(session, &paired);

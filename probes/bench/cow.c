@@ -45,8 +45,6 @@ static void end_sleeper(struct paired_case *paired, struct arm *arm, size_t pair
         TEMP_FAILURE_RETRY(waitpid(cow->child, NULL, 0));
     }
     madvise(arm->buffer.data, arm->buffer.size, MADV_DONTFORK);
-    if (paired->session->guard)
-        guard_excuse_sharing(paired->session->guard);
 }
 
 static void conclude_fork(struct paired_case *paired, struct arm *arm, struct result *result)

@@ -4,7 +4,6 @@
  * than as base pages, so only pages that were just in use make a fair pair. */
 #include "probes/bench/paired.h"
 
-#define REUSED_IN_ROUND (32 * MIB)
 #define NOTABLY_SLOWER 3
 
 struct first_pass {
@@ -14,40 +13,64 @@ struct first_pass {
 
 struct fault {
     struct session *session;
-    size_t reused_from, reused_units;
+    size_t offset, length; /* of the step at hand */
     struct first_pass first[MAX_BACKINGS];
 };
 
-static void time_each_fault(void *data, struct arm *arm, size_t offset)
+static void time_each_fault(void *data, struct arm *arm, size_t offset, size_t length)
 {
     struct fault *fault = data;
     struct first_pass *first = &fault->first[arm->number];
     size_t page = arm->backing.page_size;
     volatile char *bytes = arm->buffer.data;
+    struct stopwatch piece;
+    double *slowest;
 
     if (!first->seconds)
         first->seconds = check_alloc(calloc(arm->buffer.size / page, sizeof *first->seconds));
-    for (size_t at = offset; at < offset + fault->session->unit; at += page) {
+    slowest = &first->seconds[first->count];
+    piece = stopwatch_start();
+    for (size_t at = offset; at < offset + length; at += page) {
         double start = monotonic(), seconds;
 
         bytes[at] = 1;
         seconds = monotonic() - start;
-        first->seconds[first->count++] = seconds;
+        first->seconds[first->count] = seconds;
+        if (seconds > *slowest)
+            slowest = &first->seconds[first->count];
+        first->count++;
     }
+
+    /* Dropping an interrupted fault would hide the long ones, which nearly always are. */
+    piece = stopwatch_since(piece);
+    if (piece.preemptions)
+        *slowest = fmin(*slowest, piece.cpu);
 }
 
+/* A round's step is as few pages as will do. Each pair has a unit of its own, until all are used.
+ */
 static void prepare(struct paired_case *paired, struct arm *arm, size_t pair)
 {
-    const struct fault *fault = paired->data;
+    const struct session *session = paired->session;
+    struct fault *fault = paired->data;
+    size_t unit = session->unit, units = session->filled / unit;
 
-    if (pair % fault->reused_units == 0)
-        session_refresh(paired->session, arm, fault->reused_from);
+    fault->length = session->guard ? MAX(2 * FAULT_PIECE, arm->backing.page_size) : unit;
+    fault->offset = pair % units * unit + pair / units * fault->length % unit;
+    paired->work = (double)fault->length;
+    if (arm->backing.kind == BACKING_BASE) { /* after a sleep, the kernel's own code is cold */
+        arm_discard(arm, 0, 2 * arm->backing.page_size);
+        buffer_touch(&arm->buffer, 0, 2 * arm->backing.page_size);
+    }
+    arm_discard(arm, fault->offset, fault->length);
 }
 
 static void step(struct paired_case *paired, struct arm *arm, size_t pair)
 {
+    const struct fault *fault = paired->data;
+
     (void)pair;
-    buffer_touch(&arm->buffer, arm->buffer.touched, paired->session->unit);
+    buffer_touch(&arm->buffer, fault->offset, fault->length);
 }
 
 static void conclude(struct paired_case *paired, struct arm *arm, struct result *result)
@@ -61,9 +84,12 @@ static void conclude(struct paired_case *paired, struct arm *arm, struct result 
                "throughput is that of reused pages; the first pass was %.0f times slower, as when "
                "a hypervisor has to back free memory, or the kernel to compact it",
                slower);
-    for (size_t at = 0; at < arm->buffer.touched; at += paired->session->host.page_size)
+    for (size_t at = 0; at < arm->buffer.touched; at += paired->session->host.page_size) {
+        if (at % MIB == 0)
+            session_yield(paired->session);
         if (arm->buffer.data[at] != 1 || arm->buffer.data[at + 1] != 0)
             paired_fail(result, "a fresh page does not hold what was written");
+    }
 }
 
 /* These stand even where too few huge pages came for a speedup: that is what they report. A huge
@@ -72,7 +98,7 @@ static void report(struct fault *fault, const char *name, double quantile)
 {
     struct session *session = fault->session;
 
-    for (size_t i = 0; i < session->arm_count; i++) {
+    for (size_t i = 0; i < session->arm_count && session_wants(session, name); i++) {
         struct first_pass *first = &fault->first[i];
         struct result result =
             session_result(session, &session->arms[i], name, isnan(quantile) ? RATIO : SECONDS);
@@ -92,41 +118,25 @@ static void report(struct fault *fault, const char *name, double quantile)
     }
 }
 
-static bool measure_throughput(struct fault *fault)
-{
-    struct session *session = fault->session;
-    size_t filled = session->filled;
-    struct paired_case paired = { .name = "throughput",
-                                  .unit = BYTES_PER_SECOND,
-                                  .work = (double)session->unit,
-                                  .data = fault,
-                                  .faults = true,
-                                  .prepare = prepare,
-                                  .step = step,
-                                  .conclude = conclude };
-
-    /* The round's other experiments take the pages over, so it ends with all of them touched. */
-    if (session->guard) {
-        session->size = filled;
-        fault->reused_from = filled - MIN(filled, MAX(REUSED_IN_ROUND, session->unit));
-    }
-    fault->reused_units = (filled - fault->reused_from) / session->unit;
-    paired.least_pairs =
-        roundup((size_t)(session->guard ? STEADY_PAIRS : LEAST_PAIRS), fault->reused_units);
-    paired.pairs = session->guard ? paired.least_pairs : 0;
-    return paired_run(session, &paired);
-}
-
 static void run(struct session *session)
 {
     struct fault fault = { .session = session };
+    struct paired_case throughput = { .name = "throughput",
+                                      .unit = BYTES_PER_SECOND,
+                                      .data = &fault,
+                                      .faults = true,
+                                      .prepare = prepare,
+                                      .step = step,
+                                      .conclude = conclude };
     bool filled;
 
     session_release(session);
     filled = session_fill_first(session, time_each_fault, &fault);
     for (size_t i = 0; i < session->arm_count; i++)
         fault.first[i].huge_share = session->arms[i].huge_ratio;
-    if (filled && measure_throughput(&fault)) {
+    if (session->guard)
+        session->size = session->filled;
+    if (filled && paired_run(session, &throughput)) {
         report(&fault, "median", 0.5);
         report(&fault, "p99", 0.99);
         report(&fault, "worst", 1);

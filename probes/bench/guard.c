@@ -1,64 +1,86 @@
 #include "probes/bench/guard.h"
 
 #include <stdarg.h>
-#include <sys/resource.h>
 
+#include "lib/log.h"
 #include "probes/bench/room.h"
 #include "probes/host/pressure.h"
 
-#define SURVEY_SECONDS 0.25 /* 25 clock ticks of /proc/stat */
-#define CHECK_SECONDS 0.02
+#define SURVEY_SECONDS 0.1 /* 10 clock ticks of /proc/stat */
+#define CHECK_RUNNING 0.02
+#define CHECK_RESTING 0.5
 #define PRESSURE_LIMIT 0.05
 #define SWAPPED_PAGES_LIMIT 64 /* fewer is the trickle of idle pages that come back */
-#define BUDGET_FOR_WORK 0.9    /* the rest is for the slice in progress and returning the memory */
-
-/* Within one window: a neighbour that takes a fifth of the CPU, or that wakes often. */
-#define SHARING_WINDOW 0.25
-#define SHARING_WAIT 0.05
-#define SHARING_SWITCHES 40
-
-const char *const skip_names[] = { "",       "memory", "pressure", "busy",   "shared_cpu",
-                                   "stalls", "budget", "deadline", "killed", "failed" };
+#define OVERLOAD_SECONDS 1.5
+#define BUDGET_FOR_WORK 0.93 /* the rest is for the step in progress and returning the memory */
+#define DEADLINE_FOR_WORK 0.95
 
 void guard_stop(struct guard *guard, enum skip skip, const char *format, ...)
 {
     va_list arguments;
 
-    if (guard->skip)
+    if (guard->outcome.skip)
         return;
-    guard->skip = skip;
+    guard->outcome.skip = skip;
     va_start(arguments, format);
-    vsnprintf(guard->detail, sizeof guard->detail, format, arguments);
+    vsnprintf(guard->outcome.detail, sizeof guard->outcome.detail, format, arguments);
     va_end(arguments);
 }
 
-static struct strain read_strain(struct root *root)
+void guard_report(struct guard *guard)
 {
-    struct strain strain = { 0 };
+    struct rusage own;
+
+    getrusage(RUSAGE_SELF, &own);
+    guard->outcome.usage.page_faults = (double)(own.ru_minflt + own.ru_majflt);
+    guard->outcome.cpu_seconds = cpu_seconds_used();
+    guard->reported = guard->outcome.usage;
+    guard->on_change(guard->data, &guard->outcome);
+    pace_excuse(&guard->pace);
+}
+
+static struct memory_events read_events(struct root *root)
+{
+    struct memory_events events = { 0 };
+    const struct {
+        const char *key;
+        double *sum;
+        bool by_zone; /* the key is the start of several */
+    } rows[] = {
+        { "nr_inactive_file", &events.cached, false },
+        { "nr_active_file", &events.cached, false },
+        { "workingset_refault", &events.refaulted, false },
+        { "workingset_refault_file", &events.refaulted, false },
+        { "pgsteal_kswapd", &events.reclaimed, true },
+        { "pgsteal_direct", &events.reclaimed, true },
+        { "pswpin", &events.swapped, false },
+        { "pswpout", &events.swapped, false },
+        { "allocstall", &events.usage.reclaim_stalls, true },
+        { "pgsteal_direct", &events.usage.directly_reclaimed, true },
+        { "compact_stall", &events.usage.compact_stalls, false },
+        { "compact_fail", &events.usage.compact_failures, false },
+        { "thp_fault_alloc", &events.usage.thp_faults, false },
+        { "thp_fault_fallback", &events.usage.thp_fallbacks, false },
+    };
     char *rest, *line;
 
     if (root_read(root, ROOT_KEEP_OPEN, &rest, "proc/vmstat") < 0)
-        return strain;
+        return events;
     while ((line = next_line(&rest))) {
-        const char *key;
-        uint64_t count;
+        for (size_t i = 0; i < LENGTH(rows); i++) {
+            const char *value = *line == *rows[i].key ? skip_prefix(line, rows[i].key) : NULL;
 
-        if (parse_pair(line, &key, &count) < 0)
-            continue;
-        if (streq(key, "compact_stall"))
-            strain.compactions = count;
-        else if (skip_prefix(key, "allocstall"))
-            strain.reclaims += count;
-        else if (skip_prefix(key, "pswp"))
-            strain.swapped += count;
+            if (value && (*value == ' ' || rows[i].by_zone))
+                *rows[i].sum += strtod(strchrnul(value, ' '), NULL);
+        }
     }
-    return strain;
+    return events;
 }
 
-static void check_pressure(struct guard *guard)
+/* Without PSI, the counters tell of pressure. The round's own stalls have their own budget. */
+static void check_pressure(struct guard *guard, const struct memory_events *now)
 {
     struct pressure pressure;
-    struct strain now;
     char *text;
 
     if (root_read(guard->root, ROOT_KEEP_OPEN, &text, "proc/pressure/memory") == 0 &&
@@ -66,119 +88,134 @@ static void check_pressure(struct guard *guard)
         if (pressure.recent_ratio > PRESSURE_LIMIT)
             guard_stop(guard, SKIP_PRESSURE, "memory pressure is %.1f%%, above %.0f%%",
                        100 * pressure.recent_ratio, 100 * PRESSURE_LIMIT);
-        return;
-    }
-    now = read_strain(guard->root);
-    if (now.reclaims > guard->strain.reclaims)
+    } else if (now->usage.reclaim_stalls >
+               guard->at_start.usage.reclaim_stalls + guard->outcome.usage.reclaim_stalls) {
         guard_stop(guard, SKIP_PRESSURE, "memory pressure: tasks are in direct reclaim");
-    else if (now.swapped > guard->strain.swapped + SWAPPED_PAGES_LIMIT)
+    } else if (now->swapped > guard->at_start.swapped + SWAPPED_PAGES_LIMIT) {
         guard_stop(guard, SKIP_PRESSURE, "memory pressure: the host is swapping");
-}
-
-/* Time off the CPU counts only if we were preempted: a hypervisor or a stall takes some too. */
-static void check_sharing(struct guard *guard, double now)
-{
-    double cpu = clock_seconds(CLOCK_THREAD_CPUTIME_ID);
-    __typeof__(guard->sharing) *seen = &guard->sharing;
-    struct rusage usage;
-
-    getrusage(RUSAGE_THREAD, &usage);
-    if (seen->started > 0) {
-        if (usage.ru_nivcsw > seen->switches)
-            seen->waited += (now - seen->wall) - (cpu - seen->cpu);
-        if (seen->waited > SHARING_WAIT * fmax(1, (now - seen->started) / SHARING_WINDOW) ||
-            usage.ru_nivcsw - seen->switches_at_start > SHARING_SWITCHES)
-            guard_stop(guard, SKIP_SHARED_CPU, "another task wants the round's CPU");
     }
-    if (now - seen->started > SHARING_WINDOW) {
-        seen->started = now;
-        seen->waited = 0;
-        seen->switches_at_start = usage.ru_nivcsw;
-    }
-    seen->wall = now;
-    seen->cpu = cpu;
-    seen->switches = usage.ru_nivcsw;
 }
 
-void guard_excuse_sharing(struct guard *guard)
+/* The kernel's word that cache is inactive is a guess. If others read back a part of what the
+ * round displaced, it was their working set. A small share of the cache is lost in their usual
+ * misses, and costs them as little. */
+static void check_cache(struct guard *guard, const struct memory_events *now)
 {
-    guard->sharing.started = 0;
+    double page = getpagesize(), before = guard->at_start.cached * page;
+    double lost =
+        fmin(guard->at_start.cached - now->cached, now->reclaimed - guard->at_start.reclaimed) *
+        page;
+    double displaced =
+        fmax(guard->outcome.displaced_cache, fmin(fmax(0, lost), guard->outcome.usage.anon));
+    double refaulted = (now->refaulted - guard->at_start.refaulted) * page;
+
+    if (before <= 0)
+        return;
+    guard->outcome.displaced_cache = displaced;
+    if (displaced > before / 100 && refaulted > displaced / 10)
+        guard_stop(guard, SKIP_MEMORY, "others read back %s of the %s of cache that it displaced",
+                   show_bytes(refaulted).text, show_bytes(displaced).text);
 }
 
+/* Active cache is others' working set, and the newer half of the inactive may become so. */
 static void fit_memory(struct guard *guard, size_t backings, size_t *buffer_size)
 {
     struct room room = room_read(guard->root);
-    double each = fmin(room.host.available / 10, room.cgroup.available / 2) / (double)backings;
+    const struct {
+        double bytes;
+        const char *name;
+    } limits[] = {
+        { room.host.available / 10, "a tenth of available memory" },
+        { room.cgroup.available / 2, "half of the cgroup's headroom" },
+        { fmin(room.host.free + room.host.inactive_file / 2,
+               room.cgroup.free + room.cgroup.inactive_file / 2),
+          "free memory with half of the inactive cache" },
+    };
 
     if (isnan(room.host.available))
         guard_stop(guard, SKIP_MEMORY, "cannot tell how much memory is available");
-    else if (each < (double)SMALLEST_ROUND_BUFFER)
-        guard_stop(guard, SKIP_MEMORY, "%s leaves %s for each backing; a round needs %s",
-                   room.host.available / 10 < room.cgroup.available / 2
-                       ? "a tenth of available memory"
-                       : "half of the cgroup's headroom",
-                   show_bytes(each).text, show_bytes(SMALLEST_ROUND_BUFFER).text);
-    else if (each < (double)*buffer_size)
-        *buffer_size = (size_t)each;
+    for (size_t i = 0; i < LENGTH(limits); i++) {
+        double each = limits[i].bytes / (double)backings;
+
+        if (each < (double)SMALLEST_ROUND_BUFFER)
+            guard_stop(guard, SKIP_MEMORY, "%s leaves %s for each backing; a round needs %s",
+                       limits[i].name, show_bytes(each).text,
+                       show_bytes(SMALLEST_ROUND_BUFFER).text);
+        else if (each < (double)*buffer_size)
+            *buffer_size = (size_t)each;
+    }
 }
 
 bool guard_admit(struct guard *guard, struct root *root, struct placement *placement,
                  size_t backings, size_t *buffer_size)
 {
+    struct memory_events now;
+
     guard->root = root;
-    guard->strain = read_strain(root);
+    guard->outcome = NO_OUTCOME;
+    guard->started = monotonic();
+    guard->at_start = read_events(root);
     placement_choose(placement, root, SURVEY_SECONDS, true, guard->cpus);
     if (!placement->allowed)
         guard_stop(guard, SKIP_FAILED, "bench.cpus = %.60s names no CPU that thpmon may run on",
                    guard->cpus);
-    check_pressure(guard);
+    now = read_events(root);
+    check_pressure(guard, &now);
     fit_memory(guard, backings, buffer_size);
     if (!placement->count)
-        guard_stop(guard, SKIP_BUSY, "every CPU that a round may use is busy or isolated");
-    return !guard->skip;
+        guard_stop(guard, SKIP_BUSY,
+                   "every CPU that a round may use is over %.0f%% busy or isolated",
+                   100 * MOST_BUSY);
+    return !guard->outcome.skip;
 }
 
 double guard_spent(const struct guard *guard)
 {
-    struct rusage children;
-
-    getrusage(RUSAGE_CHILDREN, &children);
-    return (clock_seconds(CLOCK_PROCESS_CPUTIME_ID) + timeval_seconds(children.ru_utime) +
-            timeval_seconds(children.ru_stime)) /
-           guard->cpu_budget;
+    return cpu_seconds_used() / guard->cpu_budget;
 }
 
 bool guard_allows(struct guard *guard)
 {
     double now = monotonic();
+    struct memory_events events;
 
-    if (!guard->skip && now >= guard->next_check) {
-        guard->next_check = now + CHECK_SECONDS;
-        check_pressure(guard);
-        check_sharing(guard, now);
-        if (guard_spent(guard) > BUDGET_FOR_WORK)
-            guard_stop(guard, SKIP_BUDGET, "the CPU budget of %s is spent",
-                       show_seconds(guard->cpu_budget).text);
-    }
-    return !guard->skip;
+    if (guard->pace.overloaded >= OVERLOAD_SECONDS)
+        guard_stop(guard, SKIP_SHARED_CPU, "other work took %.0f%% of the round's CPU",
+                   100 * guard->pace.busy);
+    if (guard->outcome.skip || now < guard->next_check)
+        return !guard->outcome.skip;
+    guard->next_check =
+        now + (guard->pace.shared ? fmin(CHECK_RESTING, guard->deadline / 200) : CHECK_RUNNING);
+    events = read_events(guard->root);
+    check_pressure(guard, &events);
+    check_cache(guard, &events);
+    if (guard_spent(guard) > BUDGET_FOR_WORK)
+        guard_stop(guard, SKIP_BUDGET, "the CPU budget of %s is spent",
+                   show_seconds(guard->cpu_budget).text);
+    if (now - guard->started > DEADLINE_FOR_WORK * guard->deadline)
+        guard_stop(guard, SKIP_DEADLINE, "other work left too little CPU time before the deadline");
+    if (guard->outcome.usage.thp_faults > guard->reported.thp_faults)
+        guard_report(guard);
+    return !guard->outcome.skip;
 }
 
 void guard_before_faults(struct guard *guard)
 {
-    guard->before_faults = read_strain(guard->root);
-    guard->faults_started = monotonic();
+    guard->before_faults = read_events(guard->root);
+    guard->faulting = stopwatch_start();
 }
 
-/* Clearing a huge page takes time too, so a fault counts only if the kernel counted a stall. */
+/* Clearing a huge page takes time too, so a fault is a stall only if the kernel counted one. */
 bool guard_after_faults(struct guard *guard)
 {
-    double seconds = monotonic() - guard->faults_started;
-    struct strain now = read_strain(guard->root), *before = &guard->before_faults;
+    struct stopwatch faults = stopwatch_since(guard->faulting);
+    struct round_usage added = read_events(guard->root).usage;
 
-    if (now.compactions > before->compactions || now.reclaims > before->reclaims) {
-        guard->stalled += seconds;
-        guard->strain.reclaims += now.reclaims - before->reclaims; /* a stall, not pressure */
-        guard->on_stall(now.compactions - MIN(now.compactions, before->compactions), seconds);
-    }
-    return guard->stalled < guard->stall_budget;
+    round_usage_add(&added, &guard->before_faults.usage, -1);
+    if (added.compact_stalls > 0 || added.reclaim_stalls > 0)
+        added.stall_seconds = faults.wall - stopwatch_lost(faults);
+    round_usage_add(&guard->outcome.usage, &added, 1);
+    if (added.stall_seconds > 0)
+        guard_report(guard);
+    return guard->outcome.usage.stall_seconds < guard->stall_budget;
 }

@@ -20,7 +20,7 @@ struct migrate {
     struct {
         double cpu, pages, moved;
         int error;
-    } tally[MAX_BACKINGS];
+    } moves[MAX_BACKINGS];
     double member_cpu[MAX_THREADS];
 };
 
@@ -61,7 +61,7 @@ static bool is_stamped(const struct migrate *migrate, const char *data, size_t b
 static void ask_nodes(struct migrate *migrate, size_t count)
 {
     if (move_pages(0, count, migrate->addresses, NULL, migrate->status, 0) < 0)
-        migrate->tally[migrate->arm->number].error = errno;
+        migrate->moves[migrate->arm->number].error = errno;
 }
 
 /* One address for each page of the backing, each bound for the node that it is not on. */
@@ -113,11 +113,11 @@ static void count_arrivals(struct paired_case *paired, struct arm *arm, size_t p
 
     (void)pair;
     ask_nodes(migrate, count);
-    migrate->tally[arm->number].pages += (double)count;
+    migrate->moves[arm->number].pages += (double)count;
     for (size_t i = 0; i < count; i++)
-        migrate->tally[arm->number].moved += migrate->status[i] == migrate->targets[i];
+        migrate->moves[arm->number].moved += migrate->status[i] == migrate->targets[i];
     for (unsigned member = 0; member < migrate->team.size; member++) {
-        migrate->tally[arm->number].cpu += migrate->member_cpu[member];
+        migrate->moves[arm->number].cpu += migrate->member_cpu[member];
         migrate->member_cpu[member] = 0;
     }
 }
@@ -136,12 +136,12 @@ static void add_details(const struct paired_case *paired, double cpu, struct res
 static void conclude_move(struct paired_case *paired, struct arm *arm, struct result *result)
 {
     const struct migrate *migrate = paired->data;
-    double moved = migrate->tally[arm->number].moved / migrate->tally[arm->number].pages;
+    double moved = migrate->moves[arm->number].moved / migrate->moves[arm->number].pages;
 
-    add_details(paired, migrate->tally[arm->number].cpu, result);
-    if (migrate->tally[arm->number].error) {
+    add_details(paired, migrate->moves[arm->number].cpu, result);
+    if (migrate->moves[arm->number].error) {
         result_void(result, STATUS_SKIPPED, "move_pages: %s",
-                    strerror(migrate->tally[arm->number].error));
+                    strerror(migrate->moves[arm->number].error));
         moved = NAN;
     } else if (!is_stamped(migrate, arm->buffer.data, migrate->units * migrate->unit)) {
         paired_fail(result, "a page lost its content");
@@ -215,7 +215,7 @@ static void run_move(struct migrate *migrate, const char *name, size_t per_call,
     size_t pairs = MAX(8, 2 * howmany(migrate->units, MAX(threads, 1)));
 
     migrate->per_call = per_call;
-    memset(migrate->tally, 0, sizeof migrate->tally);
+    memset(migrate->moves, 0, sizeof migrate->moves);
     if (migrate->nodes[1] < 0)
         session_skip(migrate->session, name, BYTES_PER_SECOND, "needs two NUMA nodes with memory");
     else

@@ -1,26 +1,36 @@
 #include "probes/bench/paired.h"
 
-#include <sys/resource.h>
-
 #include "lib/hash.h"
 
 #define SECONDS_FOR_CASE 1.0
-#define SECONDS_FOR_CASE_IN_ROUND 0.06
-#define BUDGET_FOR_SLOW_CASES 0.65
+#define CPU_FOR_CASE_IN_ROUND 0.4
+#define BUDGET_FOR_CASES 0.85
 #define LOCALITY_TOLERANCE 0.1
 
-struct tally {
+/* A round's case ends early once the interval of each speedup is this narrow. */
+#define NARROW_INTERVAL 0.025
+#define PAIRS_BETWEEN_LOOKS 64
+
+struct arm_samples {
     double value[MAX_PAIRS], median;
     double faults, user, system;
     struct pmu_counts events;
 };
 
-static void measure(struct paired_case *paired, struct arm *arm, struct tally *tally)
+struct case_samples {
+    bool interrupted[MAX_PAIRS];
+    size_t whole; /* pairs that were not */
+    struct arm_samples arm[];
+};
+
+static void measure(struct paired_case *paired, struct arm *arm, struct case_samples *all)
 {
     struct session *session = paired->session;
+    struct arm_samples *samples = &all->arm[arm->number];
     struct rusage before, after;
     struct pmu_counts events;
-    double start, seconds;
+    struct stopwatch step;
+    double seconds;
 
     if (paired->prepare)
         paired->prepare(paired, arm, paired->done);
@@ -30,58 +40,108 @@ static void measure(struct paired_case *paired, struct arm *arm, struct tally *t
         session_before_faults(session, arm);
     getrusage(RUSAGE_SELF, &before);
     pmu_read(&session->pmu, &events);
-    start = monotonic();
+    step = stopwatch_start();
     paired->step(paired, arm, paired->done);
-    seconds = monotonic() - start;
-    pmu_add_since(&session->pmu, &events, &tally->events);
+    step = stopwatch_since(step);
+    pmu_add_since(&session->pmu, &events, &samples->events);
     getrusage(RUSAGE_SELF, &after);
     if (paired->faults)
         session_after_faults(session, arm);
 
-    tally->value[paired->done] =
+    /* A thread that waits for others yields its CPU, which is part of the step. */
+    if (paired->threads > 1)
+        step.preemptions = 0;
+    seconds = step.wall - stopwatch_lost(step);
+    all->interrupted[paired->done] |= step.preemptions > 0;
+    samples->value[paired->done] =
         paired->unit == SECONDS ? seconds / paired->work : paired->work / seconds;
-    tally->faults +=
+    samples->faults +=
         (double)(after.ru_minflt - before.ru_minflt + after.ru_majflt - before.ru_majflt);
-    tally->user += timeval_seconds(after.ru_utime) - timeval_seconds(before.ru_utime);
-    tally->system += timeval_seconds(after.ru_stime) - timeval_seconds(before.ru_stime);
+    samples->user += timeval_seconds(after.ru_utime) - timeval_seconds(before.ru_utime);
+    samples->system += timeval_seconds(after.ru_stime) - timeval_seconds(before.ru_stime);
     if (paired->finish)
         paired->finish(paired, arm, paired->done);
 }
 
+/* Steps that are longer than the gaps in other work leave too few whole pairs. All pairs count
+ * then, each without the time that went to other tasks. */
+static struct pairs pairs_of(const struct paired_case *paired, const struct case_samples *all,
+                             const struct arm *arm)
+{
+    bool has_baseline = arm->number > 0 && !*paired->session->arms[0].reason;
+
+    return (struct pairs){ .values = all->arm[arm->number].value,
+                           .baseline = has_baseline ? all->arm[0].value : NULL,
+                           .dropped = all->whole >= STEADY_PAIRS ? all->interrupted : NULL,
+                           .count = paired->done,
+                           .groups = paired->places,
+                           .higher_is_better = paired->unit != SECONDS };
+}
+
+static bool is_precise(struct paired_case *paired, const struct case_samples *all)
+{
+    FOR_ARMS (arm, paired->session) {
+        struct pairs pairs = pairs_of(paired, all, arm);
+        struct interval speedup;
+
+        if (!pairs.baseline || !session_yield(paired->session))
+            continue;
+        speedup = pairs_speedup(&pairs);
+        if (!(speedup.upper - speedup.lower < NARROW_INTERVAL * speedup.estimate))
+            return false;
+    }
+    return true;
+}
+
+/* In a round, an even share of the CPU time that is left, less what an experiment needs besides. */
+static double case_seconds(const struct session *session)
+{
+    const struct guard *guard = session->guard;
+
+    if (!guard)
+        return SECONDS_FOR_CASE;
+    return fmin(CPU_FOR_CASE_IN_ROUND, (BUDGET_FOR_CASES - guard_spent(guard)) * guard->cpu_budget /
+                                           ((double)session->experiments_left + 0.2));
+}
+
 /* A case with long steps has few pairs when its time is up, so it gets what a round can spare. */
-static bool has_time(const struct paired_case *paired, double started)
+static bool goes_on(struct paired_case *paired, const struct case_samples *all, double until)
 {
     const struct guard *guard = paired->session->guard;
 
-    if (monotonic() - started < (guard ? SECONDS_FOR_CASE_IN_ROUND : SECONDS_FOR_CASE))
+    if (paired->done < MIN(paired->least_pairs ?: LEAST_PAIRS, MAX_PAIRS))
         return true;
-    return guard && paired->done < STEADY_PAIRS && guard_spent(guard) < BUDGET_FOR_SLOW_CASES;
+    if (paired->done >= MIN(paired->pairs ?: guard ? MAX_PAIRS : USUAL_PAIRS, MAX_PAIRS))
+        return false;
+    if (clock_seconds(CLOCK_THREAD_CPUTIME_ID) >= until)
+        return guard && paired->done < STEADY_PAIRS && guard_spent(guard) < BUDGET_FOR_CASES;
+    return !guard || paired->done < 2 * PAIRS_BETWEEN_LOOKS || paired->done % PAIRS_BETWEEN_LOOKS ||
+           !is_precise(paired, all);
 }
 
-/* Returns false if it was stopped short. */
-static bool run_pairs(struct paired_case *paired, struct tally *tallies)
+/* Returns false if it was stopped short. Several threads cannot rest: the others would spin. */
+static bool run_pairs(struct paired_case *paired, struct case_samples *all)
 {
     struct session *session = paired->session;
-    size_t least = MIN(paired->least_pairs ?: LEAST_PAIRS, MAX_PAIRS), order[MAX_BACKINGS] = { 0 };
-    size_t most = MIN(paired->pairs ?: USUAL_PAIRS, MAX_PAIRS);
-    double started = monotonic();
+    double until = clock_seconds(CLOCK_THREAD_CPUTIME_ID) + case_seconds(session);
+    size_t order[MAX_BACKINGS] = { 0 };
 
-    for (; paired->done < least || (paired->done < most && has_time(paired, started));
-         paired->done++) {
+    for (; goes_on(paired, all, until); paired->done++) {
         random_order(&session->random, order, session->arm_count);
         for (size_t i = 0; i < session->arm_count; i++) {
-            if (!session_continues(session))
+            if (!(paired->threads > 1 ? session_continues(session) : session_rest(session)))
                 return false;
             if (!*session->arms[order[i]].reason)
-                measure(paired, &session->arms[order[i]], &tallies[order[i]]);
+                measure(paired, &session->arms[order[i]], all);
         }
+        all->whole += !all->interrupted[paired->done];
     }
     return true;
 }
 
 /* Two medians can fall in different moods of a noisy host, and their ratio is then not that of the
  * pairs. So the pairs decide: a backing's value is the baseline's times its speedup. */
-static void pair_value(const struct tally *baseline, struct result *result)
+static void pair_value(const struct arm_samples *baseline, struct result *result)
 {
     struct interval *value = &result->value;
     double speedup = result->speedup.estimate;
@@ -109,70 +169,71 @@ static void check_locality(const struct session *session, const struct arm *arm,
            100 * own, node, 100 * first);
 }
 
-static void summarise(const struct paired_case *paired, struct tally *tally,
-                      const struct tally *baseline, struct result *result)
+static void summarise(const struct paired_case *paired, struct case_samples *all,
+                      const struct arm *arm, struct result *result)
 {
     const struct session *session = paired->session;
+    struct arm_samples *samples = &all->arm[arm->number];
+    struct pairs pairs = pairs_of(paired, all, arm);
     bool shrunk = session->guard && !paired->cached && !paired->faults &&
                   session->usual_size <= session->cache;
 
-    result_summarise(result, &(struct pairs){ .values = tally->value,
-                                              .baseline = baseline ? baseline->value : NULL,
-                                              .count = paired->done,
-                                              .groups = paired->places,
-                                              .higher_is_better = paired->unit != SECONDS });
-    tally->median = result->value.estimate;
-    if (baseline)
-        pair_value(baseline, result);
-    if (baseline && shrunk) {
+    if (isnan(all->arm[0].median))
+        pairs.baseline = NULL;
+    result_summarise(result, &pairs);
+    samples->median = result->value.estimate;
+    if (pairs.baseline)
+        pair_value(&all->arm[0], result);
+    if (pairs.baseline && shrunk) {
         result->speedup = NO_INTERVAL;
         FORMAT(result->reason, "no speedup: the buffer had to shrink until it fitted in the cache");
-    } else if (baseline && isnan(result->speedup.lower)) {
+    } else if (pairs.baseline && isnan(result->speedup.lower)) {
         FORMAT(result->reason, "no interval: there was room for too few placements of the buffer");
+    } else if (!pairs.baseline && arm->number > 0) {
+        FORMAT(result->reason, "no speedup: the first backing has no result");
     }
-    figures_set(&result->counters, "page_faults", tally->faults);
-    pmu_report(&session->pmu, &tally->events, &result->counters);
+    if (pairs.baseline && !session->experiment->spans_nodes)
+        check_locality(session, arm, result);
+    figures_set(&result->counters, "page_faults", samples->faults);
+    pmu_report(&session->pmu, &samples->events, &result->counters);
     if (paired->cpu_times) {
-        figures_set(&result->details, "user_seconds", tally->user / (double)paired->done);
-        figures_set(&result->details, "system_seconds", tally->system / (double)paired->done);
+        figures_set(&result->details, "user_seconds", samples->user / (double)paired->done);
+        figures_set(&result->details, "system_seconds", samples->system / (double)paired->done);
     }
 }
 
 bool paired_run(struct session *session, struct paired_case *paired)
 {
-    CLEANUP(free_pointer) struct tally *tallies = NULL;
-    const struct tally *baseline = NULL;
+    size_t size = sizeof(struct case_samples) + session->arm_count * sizeof(struct arm_samples);
+    CLEANUP(free_pointer) struct case_samples *all = NULL;
 
     if (!session_continues(session))
         return false;
     if (!paired->feeds_other_cases && !session_wants(session, paired->name))
         return true;
-    tallies = check_alloc(malloc(session->arm_count * sizeof *tallies));
-    explicit_bzero(tallies, session->arm_count * sizeof *tallies); /* faults now, not in a step */
+    all = check_alloc(malloc(size));
+    explicit_bzero(all, size); /* faults now, not in a step */
     paired->session = session;
     paired->done = 0;
     session_progress(session, paired->name);
-    if (!run_pairs(paired, tallies))
+    if (!run_pairs(paired, all))
         return false;
-    for (size_t i = 0; i < session->arm_count; i++) {
-        struct arm *arm = &session->arms[i];
-        struct result result;
 
-        /* Again, since reclaim or a split may have changed the backing meanwhile. */
+    /* Again, since reclaim or a split may have changed the backing meanwhile. */
+    FOR_ARMS (arm, session)
         if (!paired->splits)
             session_verify(session, arm);
-        result = session_result(session, arm, paired->name, paired->unit);
+    for (struct arm *arm = session->arms; arm < session->arms + session->arm_count; arm++) {
+        struct result result = session_result(session, arm, paired->name, paired->unit);
+
         result.threads = paired->threads ?: 1;
         if (result.status == STATUS_OK) {
-            summarise(paired, &tallies[i], baseline, &result);
-            if (baseline && !session->experiment->spans_nodes)
-                check_locality(session, arm, &result);
-            if (i > 0 && !baseline)
-                FORMAT(result.reason, "no speedup: the first backing has no result");
-            paired->conclude(paired, arm, &result);
+            summarise(paired, all, arm, &result);
+            if (paired->conclude)
+                paired->conclude(paired, arm, &result);
         }
-        if (i == 0 && result.status == STATUS_OK)
-            baseline = &tallies[0];
+        if (result.status != STATUS_OK)
+            all->arm[arm->number].median = NAN;
         session_emit(session, &result);
     }
     return session_continues(session);

@@ -1,7 +1,8 @@
-/* Pairing: one short step on each backing in random order, many times over. */
+/* Pairing: one short step on each backing in random order, many times over. A pair that another
+ * task interrupted is dropped. */
 #pragma once
 
-#include "probes/bench/session.h"
+#include "probes/bench/fill.h"
 
 #define MAX_PAIRS 4096
 #define USUAL_PAIRS 200
@@ -14,7 +15,7 @@ typedef void paired_hook(struct paired_case *paired, struct arm *arm, size_t pai
 struct paired_case {
     const char *name;
     enum unit unit;   /* bytes per second, or seconds for one operation */
-    double work;      /* bytes or operations in one step */
+    double work;      /* bytes or operations in one step; `prepare` may set it for each */
     unsigned threads; /* 0 for one */
     void *data;
 
@@ -31,12 +32,13 @@ struct paired_case {
     paired_hook *step;
     paired_hook *finish; /* after each step, untimed; may be NULL */
 
-    /* After the last pair, for each backing: checks the answer, and may add to the result. */
+    /* After the last pair, for each backing: checks the answer, and may add to the result. May
+     * be NULL. */
     void (*conclude)(struct paired_case *paired, struct arm *arm, struct result *result);
 
-    /* Set by trial_run. */
+    /* Set by paired_run. */
     struct session *session;
-    size_t done; /* pairs */
+    size_t done; /* pairs, the interrupted ones included */
 };
 
 /* Measures the case if it is wanted, and reports it for every backing.

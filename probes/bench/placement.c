@@ -3,44 +3,36 @@
 #include <numa.h>
 #include <sched.h>
 
-#define MOSTLY_IDLE 0.75
+#include "lib/log.h"
+#include "probes/bench/load.h"
 
-struct ticks {
-    double idle, all;
-};
+#define MOSTLY_IDLE 0.75
+#define MOST_PROBES 4
+#define PROBE_SECONDS 0.25
+#define PROBE_SAMPLES 125
 
 struct survey {
-    struct ticks before[MAX_CPUS], now[MAX_CPUS];
-    double score[MAX_CPUS];
+    double before[MAX_CPUS], idle[MAX_CPUS], score[MAX_CPUS];
     struct cpus reserved, wanted, scratch;
 };
 
-/* "cpu3 user nice system idle iowait irq softirq steal ...". A CPU in iowait has an owner. */
-static void read_ticks(struct root *root, struct ticks *ticks)
+/* "cpu3 user nice system idle iowait ...". Good enough to rank CPUs, but see load.h. */
+static void read_idle(struct root *root, double seconds[MAX_CPUS])
 {
     char *rest, *line;
 
     if (root_read(root, ROOT_ONCE, &rest, "proc/stat") < 0)
         return;
-    while ((line = next_line(&rest))) {
+    while ((line = next_line(&rest)) && skip_prefix(line, "cpu")) {
         const char *at = skip_prefix(line, "cpu");
-        uint64_t cpu, count;
+        uint64_t columns[6];
+        size_t got = 0;
 
-        if (!at || *at == ' ' || scan_count(&at, &cpu) < 0 || cpu >= MAX_CPUS)
-            continue;
-        for (int column = 0; column < 8 && scan_count(&at, &count) == 0; column++) {
-            ticks[cpu].all += (double)count;
-            if (column == 3)
-                ticks[cpu].idle = (double)count;
-        }
+        while (line[3] != ' ' && got < LENGTH(columns) && scan_count(&at, &columns[got]) == 0)
+            got++;
+        if (got == LENGTH(columns) && columns[0] < MAX_CPUS)
+            seconds[columns[0]] = (double)(columns[4] + columns[5]) / (double)sysconf(_SC_CLK_TCK);
     }
-}
-
-static double idle_share(const struct survey *survey, int cpu)
-{
-    double all = survey->now[cpu].all - survey->before[cpu].all;
-
-    return all > 0 ? (survey->now[cpu].idle - survey->before[cpu].idle) / all : 0;
 }
 
 static void add_reserved(struct survey *survey, struct root *root, const char *file)
@@ -57,7 +49,7 @@ static void add_reserved(struct survey *survey, struct root *root, const char *f
 /* Scores the CPU. Returns whether its core is free of reserved CPUs. */
 static bool judge_core(struct survey *survey, struct root *root, int cpu)
 {
-    double core_idle = idle_share(survey, cpu);
+    double core_idle = survey->idle[cpu];
     bool reserved = survey->reserved.has[cpu], second_thread = false;
     char *text;
 
@@ -69,7 +61,7 @@ static bool judge_core(struct survey *survey, struct root *root, int cpu)
                 continue;
             reserved |= survey->reserved.has[sibling];
             second_thread |= sibling < cpu;
-            core_idle = fmin(core_idle, idle_share(survey, sibling));
+            core_idle = fmin(core_idle, survey->idle[sibling]);
         }
     }
     survey->score[cpu] = core_idle - second_thread - 2 * (memory_node_of(cpu) < 0) - 8 * reserved;
@@ -92,8 +84,53 @@ static int compare_cpus(const void *a, const void *b, void *scores)
     return score[x] != score[y] ? (score[x] < score[y]) - (score[x] > score[y]) : y - x;
 }
 
+/* A CPU of which nothing is known counts as busy. */
+static void measure_idle(struct survey *survey, struct root *root, double seconds)
+{
+    double start = monotonic();
+
+    read_idle(root, survey->before);
+    usleep((useconds_t)(seconds * 1e6));
+    read_idle(root, survey->idle);
+    seconds = monotonic() - start;
+    for (size_t cpu = 0; cpu < MAX_CPUS; cpu++)
+        survey->idle[cpu] = fmin(1, fmax(0, (survey->idle[cpu] - survey->before[cpu]) / seconds));
+}
+
+static double measure_load(struct root *root, int cpu)
+{
+    struct load_meter meter = load_meter_new(root);
+    struct load start, end;
+
+    pin_to_cpu(cpu);
+    start = end = load_read(&meter);
+    for (; end.total - start.total < PROBE_SECONDS; end = load_read(&meter))
+        load_sleep(&meter, PROBE_SECONDS / PROBE_SAMPLES);
+    return load_between(start, end);
+}
+
+/* The first CPU that is not too busy. Threads spin while they wait for each other, so there are
+ * further CPUs only if all are idle. */
+static void narrow_for_round(struct placement *placement, const struct survey *survey,
+                             struct root *root)
+{
+    size_t count = placement->count, first = 0;
+
+    placement->count = 0;
+    for (; first < MIN(count, MOST_PROBES) && !placement->count; first++) {
+        placement->busy = measure_load(root, placement->cpu[first]);
+        log_message(LOG_DEBUG, "round: CPU %d is %.0f%% busy", placement->cpu[first],
+                    100 * placement->busy);
+        if (!(placement->busy > MOST_BUSY))
+            placement->cpu[placement->count++] = placement->cpu[first];
+    }
+    for (size_t i = first; placement->count && i < count; i++)
+        if (1 - placement->busy >= MOSTLY_IDLE && survey->idle[placement->cpu[i]] >= MOSTLY_IDLE)
+            placement->cpu[placement->count++] = placement->cpu[i];
+}
+
 void placement_choose(struct placement *placement, struct root *root, double seconds,
-                      bool idle_only, const char *wanted)
+                      bool for_round, const char *wanted)
 {
     CLEANUP(free_pointer) struct survey *survey = check_alloc(calloc(1, sizeof *survey));
     cpu_set_t allowed[MAX_CPUS / CPU_SETSIZE] = { 0 };
@@ -102,9 +139,7 @@ void placement_choose(struct placement *placement, struct root *root, double sec
     parse_cpus(wanted, &survey->wanted);
     add_reserved(survey, root, "isolated");
     add_reserved(survey, root, "nohz_full");
-    read_ticks(root, survey->before);
-    usleep((useconds_t)(seconds * 1e6));
-    read_ticks(root, survey->now);
+    measure_idle(survey, root, seconds);
     placement->count = placement->allowed = 0;
     for (int cpu = 0; cpu < MAX_CPUS; cpu++) {
         bool unreserved;
@@ -114,7 +149,7 @@ void placement_choose(struct placement *placement, struct root *root, double sec
             continue;
         placement->allowed++;
         unreserved = judge_core(survey, root, cpu);
-        if (!idle_only || (unreserved && idle_share(survey, cpu) >= MOSTLY_IDLE))
+        if (!for_round || unreserved)
             placement->cpu[placement->count++] = cpu;
     }
     qsort_r(placement->cpu, placement->count, sizeof *placement->cpu, compare_cpus, survey->score);
@@ -124,6 +159,8 @@ void placement_choose(struct placement *placement, struct root *root, double sec
         survey->score[placement->cpu[i]] +=
             2 * (node_of(placement->cpu[i]) == node_of(placement->cpu[0]));
     qsort_r(placement->cpu, placement->count, sizeof *placement->cpu, compare_cpus, survey->score);
+    if (for_round)
+        narrow_for_round(placement, survey, root);
 }
 
 size_t placement_spread(const struct placement *placement, int *cpus)

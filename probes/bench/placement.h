@@ -3,19 +3,24 @@
 
 #include "probes/host/host.h"
 
+/* A round gives up a CPU of which other work takes more. */
+#define MOST_BUSY 0.85
+
 struct placement {
     int cpu[MAX_CPUS]; /* best first */
     size_t count;
     size_t allowed; /* how many there were to choose from */
+    double busy;    /* for a round: how much of the first CPU other work took */
 };
 
 /* The CPUs of this process's affinity and cpuset, most idle first, after watching them for
  * `seconds`. CPUs on a node with usable memory come before the others, and those on the
  * best one's node before the rest.
- * With `idle_only` it keeps just those that are mostly idle, in `wanted` (unless that is empty),
- * and neither isolated, nohz_full nor the sibling of such a CPU. */
+ * `for_round` keeps just those in `wanted` (unless that is empty) that are neither isolated,
+ * nohz_full nor the sibling of such a CPU: the best one up to MOST_BUSY, and others if idle. It
+ * leaves the calling thread on the first. */
 void placement_choose(struct placement *placement, struct root *root, double seconds,
-                      bool idle_only, const char *wanted);
+                      bool for_round, const char *wanted);
 
 /* Reorders the CPUs so that neighbours in the list are on different nodes where possible.
  * Returns the number of nodes. */

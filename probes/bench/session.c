@@ -1,15 +1,64 @@
 #include "probes/bench/session.h"
 
-#include "lib/hash.h"
 #include "probes/bench/room.h"
 
-/* A round on a slow host makes do with smaller buffers rather than spend it all on faults. It goes
- * on for longer while they are too close to the cache's size to say much about memory. */
-#define BUDGET_FOR_FAULTS 0.45
-#define BUDGET_TO_LEAVE_CACHE 0.7
+#define DEFAULT_PIECE (64 * KIB)
+#define UNKNOWN_CACHE (32 * MIB)
 
-/* From here on, a working set has enough pages to even out where they landed. */
-#define LARGE_SIZE (32 * MIB)
+/* A page size that cannot be used must not make the other backings work in gigabytes. */
+static void choose_unit(struct session *session)
+{
+    bool thp_fits = !session->guard || session->host.thp_size <= SMALLEST_ROUND_BUFFER;
+
+    session->unit = MAX(2 * MIB, thp_fits ? session->host.thp_size : 0);
+    for (struct arm *arm = session->arms; arm < session->arms + session->arm_count; arm++) {
+        if (arm->backing.page_size <= session->unit ||
+            backing_ruled_out(session->root, &arm->backing, 1, arm->reason))
+            continue;
+        if (session->guard && arm->backing.page_size > SMALLEST_ROUND_BUFFER / 2)
+            FORMAT(arm->reason, "pages of this size are too large for a scheduled round");
+        else
+            session->unit = arm->backing.page_size;
+    }
+}
+
+struct session *session_open(const struct bench_request *request, struct root *root,
+                             char error[REASON_SIZE])
+{
+    uint64_t caches[CACHE_LEVELS];
+    struct backings backings;
+    struct session *session;
+    struct host host;
+
+    host_read(root, &host);
+    if (backings_parse(root, &host, request->backings, &backings, error) < 0)
+        return NULL;
+    session = check_alloc(malloc(sizeof *session));
+    *session = (struct session){ .request = request,
+                                 .root = root,
+                                 .host = host,
+                                 .guard = request->guard,
+                                 .arm_count = backings.count,
+                                 .cache = host_caches(root, caches) ?: UNKNOWN_CACHE,
+                                 .random = request->seed };
+    for (size_t i = 0; i < backings.count; i++) {
+        backings.backing[i].fixed_pool = true;
+        session->arms[i] =
+            (struct arm){ .number = i, .backing = backings.backing[i], .huge_ratio = NAN };
+    }
+    choose_unit(session);
+    session->usual_size = MIN(MAX(roundup(4 * session->cache, 4 * MIB), 128 * MIB), 512 * MIB);
+    return session;
+}
+
+void session_run(struct session *session, size_t size, size_t piece)
+{
+    piece = piece ?: MAX(DEFAULT_PIECE, session->host.page_size);
+    session->size = size;
+    session->piece = session->experiment->sweep == SWEEP_PIECE ? piece : 0;
+    session->began = load_read(&session->meter);
+    session->experiment->run(session);
+}
 
 struct arm *session_next_arm(struct session *session, size_t from)
 {
@@ -23,11 +72,27 @@ bool session_continues(struct session *session)
     return !*session->request->interrupted && (!session->guard || guard_allows(session->guard));
 }
 
+bool session_yield(struct session *session)
+{
+    if (session->guard && !session->guard->outcome.skip)
+        pace_rest(&session->guard->pace, false);
+    return session_continues(session);
+}
+
+bool session_rest(struct session *session)
+{
+    if (!session_continues(session))
+        return false;
+    if (session->guard)
+        pace_rest(&session->guard->pace, true);
+    return true;
+}
+
 bool session_wants(const struct session *session, const char *name)
 {
     const char *list = session->request->cases;
 
-    if (session->guard && experiment_lists(session->experiment->headlines, name))
+    if (session->guard && cases_include(session->experiment->headlines, name))
         return true;
     if (!session->guard && !*list)
         return !session->request->sweep || !session->experiment->swept_case ||
@@ -54,185 +119,6 @@ double session_room(struct session *session)
            fmax(arms, 1);
 }
 
-static bool is_over_stall_budget(const struct session *session, const struct arm *arm)
-{
-    return session->guard && arm->backing.kind != BACKING_BASE &&
-           session->guard->stalled >= session->guard->stall_budget;
-}
-
-static void explain_mapping(struct arm *arm, int error)
-{
-    if (error == -EFAULT)
-        FORMAT(arm->reason,
-               "the hugetlb pool has pages, but this cgroup or cpuset may not take them");
-    else if (error == -EMLINK)
-        FORMAT(arm->reason, "this size needs more mappings than vm.max_map_count allows");
-    else
-        FORMAT(arm->reason, "cannot map the buffer: %s", strerror(-error));
-}
-
-void session_release(struct session *session)
-{
-    for (size_t i = 0; i < session->arm_count; i++)
-        buffer_unmap(&session->arms[i].buffer);
-    session->mapped = session->filled = 0;
-}
-
-void session_map(struct session *session, size_t bytes)
-{
-    session_release(session);
-    session->mapped = bytes;
-    for (size_t i = 0; i < session->arm_count; i++) {
-        struct arm *arm = &session->arms[i];
-        int r;
-
-        if (*arm->reason && is_over_stall_budget(session, arm))
-            continue;
-        arm->huge_ratio = NAN;
-        if (*arm->reason && arm->backing.page_size > session->unit)
-            continue;
-        if (backing_ruled_out(session->root, &arm->backing, bytes, arm->reason))
-            continue;
-        r = buffer_map(&arm->buffer, session->root, &arm->backing, bytes);
-        if (r < 0)
-            explain_mapping(arm, r);
-    }
-}
-
-void session_refresh(struct session *session, struct arm *arm, size_t offset)
-{
-    int r;
-
-    if (arm->buffer.touched > offset)
-        session_verify(session, arm);
-    if (*arm->reason)
-        return;
-    r = buffer_refresh(&arm->buffer, session->root, offset);
-    if (r < 0)
-        explain_mapping(arm, r);
-}
-
-void session_before_faults(struct session *session, const struct arm *arm)
-{
-    if (session->guard && arm->backing.kind != BACKING_BASE)
-        guard_before_faults(session->guard);
-}
-
-void session_after_faults(struct session *session, const struct arm *arm)
-{
-    if (!session->guard || arm->backing.kind == BACKING_BASE || guard_after_faults(session->guard))
-        return;
-    FOR_ARMS (huge, session) {
-        if (huge->backing.kind == BACKING_BASE)
-            continue;
-        huge->huge_ratio = buffer_huge_ratio(&huge->buffer, session->root);
-        FORMAT(huge->reason,
-               "fragmentation: stopped asking for huge pages after %s of stalls, at %s",
-               show_seconds(session->guard->stalled).text,
-               show_bytes((double)huge->buffer.touched).text);
-    }
-}
-
-void session_verify(struct session *session, struct arm *arm)
-{
-    bool base = arm->backing.kind == BACKING_BASE;
-
-    if (*arm->reason)
-        return;
-    arm->huge_ratio = buffer_huge_ratio(&arm->buffer, session->root);
-    if (base && arm->huge_ratio > 0)
-        FORMAT(arm->reason, "the kernel ignored MADV_NOHUGEPAGE");
-    else if (!base && isnan(arm->huge_ratio))
-        FORMAT(arm->reason, "cannot verify that the buffer got huge pages");
-    else if (!base && arm->huge_ratio < HUGE_ENOUGH &&
-             !backing_ruled_out(session->root, &arm->backing, 0, arm->reason))
-        FORMAT(arm->reason, "fragmentation: only %.0f%% of the buffer got huge pages",
-               floor(100 * arm->huge_ratio));
-}
-
-/* In turns, so that no backing gets the better part of physical memory. */
-static void fill_unit(struct session *session, size_t at, touch_hook *touch, void *data)
-{
-    size_t order[MAX_BACKINGS] = { 0 };
-
-    random_order(&session->random, order, session->arm_count);
-    for (size_t i = 0; i < session->arm_count; i++) {
-        struct arm *arm = &session->arms[order[i]];
-
-        if (*arm->reason || arm->buffer.touched >= MIN(at + session->unit, arm->buffer.size))
-            continue;
-        session_before_faults(session, arm);
-        if (touch)
-            touch(data, arm, at);
-        buffer_touch(&arm->buffer, at, session->unit);
-        session_after_faults(session, arm);
-    }
-}
-
-static bool is_out_of_time(const struct session *session, size_t at)
-{
-    return at >= SMALLEST_ROUND_BUFFER && at >= session->filled &&
-           guard_spent(session->guard) >
-               (at < 2 * session->cache ? BUDGET_TO_LEAVE_CACHE : BUDGET_FOR_FAULTS);
-}
-
-static bool fill(struct session *session, size_t bytes, bool may_shrink, touch_hook *touch,
-                 void *data)
-{
-    if (session->mapped < bytes)
-        session_map(session, bytes);
-    session_progress(session, "faulting in");
-    for (size_t at = 0; at < bytes && session_continues(session); at += session->unit) {
-        if (may_shrink && is_out_of_time(session, at)) {
-            session->usual_size = at;
-            break;
-        }
-        fill_unit(session, at, touch, data);
-        session->filled = MAX(session->filled, at + session->unit);
-    }
-    FOR_ARMS (arm, session)
-        session_verify(session, arm);
-    return session_continues(session);
-}
-
-bool session_fill(struct session *session, size_t bytes)
-{
-    return fill(session, bytes, false, NULL, NULL);
-}
-
-bool session_fill_first(struct session *session, touch_hook *touch, void *data)
-{
-    if (session->guard)
-        return fill(session, session->usual_size, true, touch, data);
-    return fill(session, roundup(session->size, session->unit), false, touch, data);
-}
-
-static bool pool_holds(struct session *session, const struct arm *arm, size_t bytes)
-{
-    char reason[REASON_SIZE];
-
-    return bytes <= arm->buffer.size ||
-           !backing_ruled_out(session->root, &arm->backing, bytes - arm->buffer.size, reason);
-}
-
-struct places session_fill_places(struct session *session, size_t bytes)
-{
-    double room = session->guard ? (double)session->usual_size : session_room(session);
-    size_t count = bytes >= LARGE_SIZE ? 1 : PLACEMENTS, stride = roundup(bytes, 2 * MIB);
-
-    while (count > 1 && (double)(count * stride) > room)
-        count--;
-
-    /* A small pool costs precision, not the result. */
-    for (const struct arm *arm = session->arms; arm < session->arms + session->arm_count; arm++)
-        if (arm->backing.kind == BACKING_HUGETLB && pool_holds(session, arm, stride))
-            while (count > 1 && !pool_holds(session, arm, count * stride))
-                count--;
-    if (!session_fill(session, (count - 1) * stride + bytes))
-        count = 0;
-    return (struct places){ count, stride, bytes >= LARGE_SIZE ? 0 : count };
-}
-
 struct result session_result(const struct session *session, const struct arm *arm, const char *name,
                              enum unit unit)
 {
@@ -243,6 +129,7 @@ struct result session_result(const struct session *session, const struct arm *ar
     result.piece = session->piece;
     result.unit = unit;
     result.huge_ratio = arm->huge_ratio;
+    result.cpu_busy = load_between(session->began, load_read(&session->meter));
     if (*arm->reason)
         result_void(&result, STATUS_SKIPPED, "%s", arm->reason);
     return result;
@@ -259,7 +146,7 @@ void session_skip(struct session *session, const char *name, enum unit unit, con
     for (size_t i = 0; i < session->arm_count; i++) {
         struct result result = session_result(session, &session->arms[i], name, unit);
 
-        result.huge_ratio = NAN;
+        result.huge_ratio = result.cpu_busy = NAN;
         result.threads = session->request->threads ?: 1;
         result_void(&result, STATUS_SKIPPED, "%s", reason);
         session_emit(session, &result);

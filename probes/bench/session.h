@@ -8,21 +8,6 @@
 
 #define HUGE_ENOUGH 0.9
 
-/* A small working set is measured at several places in the buffer, because where it lands in the
- * caches biases it more than any noise. */
-#define PLACEMENTS 8
-
-struct places {
-    size_t count, stride;
-    size_t groups; /* `count` for a small working set; 0 for a large one, whose pairs each stand
-                      alone */
-};
-
-static inline size_t place_offset(const struct places *places, size_t pair)
-{
-    return pair % places->count * places->stride;
-}
-
 struct arm {
     size_t number;
     struct backing backing;
@@ -47,8 +32,18 @@ struct session {
     size_t size, piece; /* for the experiment at hand */
     size_t mapped;      /* bytes asked for on each arm */
     size_t filled;      /* how many of them have been faulted in */
+    struct load_meter meter;
+    struct load began;       /* as the experiment at hand did */
+    size_t experiments_left; /* in a round, the one at hand included */
     uint64_t random;
 };
+
+/* Free it with free(). NULL, with the cause in `error`, if the backings make no sense. */
+struct session *session_open(const struct bench_request *request, struct root *root,
+                             char error[REASON_SIZE]);
+
+/* Runs session->experiment at this size. `piece` is 0 for the default. */
+void session_run(struct session *session, size_t size, size_t piece);
 
 /* The first arm at or after `from` that can be measured, or NULL. */
 struct arm *session_next_arm(struct session *session, size_t from);
@@ -59,42 +54,17 @@ struct arm *session_next_arm(struct session *session, size_t from);
 /* False once the run is to stop. */
 bool session_continues(struct session *session);
 
-/* Whether to run this case: a round runs the headlines and those added to them, and a person may
- * have chosen. */
+/* The same, but a round on a shared CPU sleeps first. Untimed work yields every 50 us or
+ * sooner. Timed steps each follow a rest, so that all of them start equally cold. */
+bool session_yield(struct session *session);
+bool session_rest(struct session *session);
+
+/* Whether to run this case: a round runs the headlines and those added to them, and `bench` those
+ * of --case. */
 bool session_wants(const struct session *session, const char *name);
 
-/* The most bytes that each arm may have, when a person asks. */
+/* The most bytes that each arm may have, in `bench`. */
 double session_room(struct session *session);
-
-/* Gives every arm `bytes` of untouched memory, or the reason why not. */
-void session_map(struct session *session, size_t bytes);
-
-/* Gives every arm at least `bytes` of written, verified memory, keeping what it has if that will
- * do. Returns session_continues(). */
-bool session_fill(struct session *session, size_t bytes);
-
-/* The same for a round's shared buffers, which end early on a host that faults slowly: see
- * usual_size afterwards. For a person it fills the size at hand. `touch` may be NULL; otherwise it
- * is called for each unit, before the rest of that is written. */
-typedef void touch_hook(void *data, struct arm *arm, size_t offset);
-bool session_fill_first(struct session *session, touch_hook *touch, void *data);
-
-/* Fills the arms with as many places for a working set as it needs: none if the run is to stop. */
-struct places session_fill_places(struct session *session, size_t bytes);
-
-/* Around anything that asks for huge pages. The second retires the huge arms if a round has stalled
- * too long for them. */
-void session_before_faults(struct session *session, const struct arm *arm);
-void session_after_faults(struct session *session, const struct arm *arm);
-
-/* Reads the arm's huge ratio, and retires it if it is not what its backing promises. */
-void session_verify(struct session *session, struct arm *arm);
-
-/* Makes the arm's memory from `offset` on untouched again, or retires the arm. The pages that go
- * are verified first, since they were measured too. */
-void session_refresh(struct session *session, struct arm *arm, size_t offset);
-
-void session_release(struct session *session);
 
 /* A result of the experiment at hand, skipped if the arm is retired. */
 struct result session_result(const struct session *session, const struct arm *arm, const char *name,

@@ -13,11 +13,13 @@ static const char *const cases[] = {
     "span-4096", "span-4096-padded", NULL,
 };
 
+#define WRITTEN_IN_STEP 8192 /* integers */
+
+/* A sum goes through the array once for each offset within the span. A step of `bench` is a whole
+ * sum, and one of a round a band of the offsets that share their cache lines. */
 struct stride {
-    size_t count, span;
+    size_t count, span, band;
     struct places places;
-    uint32_t total[MAX_BACKINGS];
-    bool wrong[MAX_BACKINGS];
 };
 
 static uint32_t *integers_of(const struct stride *stride, const struct arm *arm, size_t pair)
@@ -25,44 +27,69 @@ static uint32_t *integers_of(const struct stride *stride, const struct arm *arm,
     return (void *)(arm->buffer.data + place_offset(&stride->places, pair));
 }
 
-/* volatile keeps the order and the width of the loads, which are the experiment. */
-static uint32_t sum(const volatile uint32_t *integers, size_t count, size_t span)
+static size_t first_offset(const struct stride *stride, size_t turn)
 {
+    return turn * stride->band % stride->span;
+}
+
+/* volatile keeps the order and the width of the loads, which are the experiment. */
+static uint32_t sum(const struct stride *stride, const volatile uint32_t *integers, size_t first)
+{
+    const size_t count = stride->count, span = stride->span, end = first + stride->band;
     uint32_t total = 0;
 
-    for (size_t offset = 0; offset < span; offset++)
+    for (size_t offset = first; offset < end; offset++)
         for (size_t i = offset; i < count; i += span)
             total += integers[i];
     return total;
 }
 
-/* One load from each line leaves the caches as a whole pass would, in a fraction of its time. */
+/* A band is prepared by the one before it, which fills the TLB. For a whole sum, one load from each
+ * line leaves the caches as a pass would, in a fraction of its time. */
 static void warm_up(struct paired_case *paired, struct arm *arm, size_t pair)
 {
     const struct stride *stride = paired->data;
     const volatile uint32_t *integers = integers_of(stride, arm, pair);
+    bool whole = stride->band == stride->span;
 
     for (int pass = 0; pass < 2; pass++)
-        for (size_t i = 0; i < stride->count; i += PADDING)
+        for (size_t i = first_offset(stride, 2 * pair); i < stride->count;
+             i += whole ? PADDING : stride->span)
             (void)integers[i];
 }
 
 static void step(struct paired_case *paired, struct arm *arm, size_t pair)
 {
-    struct stride *stride = paired->data;
-    uint32_t total = sum(integers_of(stride, arm, pair), stride->count, stride->span);
+    const struct stride *stride = paired->data;
 
-    stride->total[arm->number] = total;
-    stride->wrong[arm->number] |= total != (uint32_t)(stride->count / 2 * (stride->count - 1));
+    sum(stride, integers_of(stride, arm, pair), first_offset(stride, 2 * pair + 1));
 }
 
 static void conclude(struct paired_case *paired, struct arm *arm, struct result *result)
 {
     const struct stride *stride = paired->data;
+    uint32_t total = 0;
 
-    result->checksum = (int32_t)stride->total[arm->number];
-    if (stride->wrong[arm->number])
+    for (size_t first = 0; first < stride->span; first += stride->band) {
+        session_yield(paired->session);
+        total += sum(stride, integers_of(stride, arm, 0), first);
+    }
+    result->checksum = (int32_t)total;
+    if (total != (uint32_t)(stride->count / 2 * (stride->count - 1)))
         paired_fail(result, "the total is not that of 0, 1, 2, ...");
+}
+
+/* Only at the first place, where the total is checked. Values do not change the timing. */
+static void write_integers(struct session *session, const struct stride *stride)
+{
+    for (size_t from = 0; from < stride->count && session_yield(session); from += WRITTEN_IN_STEP) {
+        FOR_ARMS (arm, session) {
+            uint32_t *integers = integers_of(stride, arm, 0);
+
+            for (size_t i = from; i < MIN(from + WRITTEN_IN_STEP, stride->count); i++)
+                integers[i] = (uint32_t)i;
+        }
+    }
 }
 
 static void run(struct session *session)
@@ -70,20 +97,13 @@ static void run(struct session *session)
     struct stride stride = { .count = session->size / sizeof(uint32_t) / 2 * 2 };
 
     stride.places = session_fill_places(session, session->size);
-    for (size_t place = 0; place < stride.places.count && session_continues(session); place++) {
-        FOR_ARMS (arm, session) {
-            uint32_t *integers = integers_of(&stride, arm, place);
-
-            for (size_t i = 0; i < stride.count; i++)
-                integers[i] = (uint32_t)i;
-        }
-    }
+    if (stride.places.count)
+        write_integers(session, &stride);
     for (const char *const *name = cases; *name; name++) {
         struct paired_case paired = { .name = *name,
                                       .unit = SECONDS,
-                                      .work = 1,
                                       .data = &stride,
-                                      .pairs = (size_t)3 * PLACEMENTS,
+                                      .pairs = session->guard ? 0 : 3 * PLACEMENTS,
                                       .places = stride.places.groups,
                                       .cached = true,
                                       .prepare = warm_up,
@@ -92,7 +112,8 @@ static void run(struct session *session)
 
         stride.span =
             strtoul(*name + strlen("span-"), NULL, 10) + (strstr(*name, "padded") ? PADDING : 0);
-        memset(stride.wrong, 0, sizeof stride.wrong);
+        stride.band = session->guard ? MIN(stride.span, PADDING) : stride.span;
+        paired.work = (double)stride.band / (double)stride.span;
         if (!paired_run(session, &paired))
             return;
     }

@@ -4,7 +4,7 @@
 
 #include "probes/bench/placement.h"
 
-struct member {
+struct team_member {
     struct team *team;
     pthread_t thread;
     unsigned number;
@@ -21,7 +21,7 @@ static void wait_for(atomic_uint *counter, unsigned value)
 
 static void *serve(void *data)
 {
-    struct member *member = data;
+    struct team_member *member = data;
     struct team *team = member->team;
 
     pin_to_cpu(member->cpu);
@@ -43,10 +43,10 @@ int team_start(struct team *team, unsigned size, const int *cpus, size_t cpu_cou
 {
     *team = (struct team){ .size = 1, .members = check_alloc(calloc(size, sizeof *team->members)) };
     for (; team->size < size; team->size++) {
-        struct member *member = &team->members[team->size];
+        struct team_member *member = &team->members[team->size];
         int r;
 
-        *member = (struct member){ team, 0, team->size, cpus[team->size % cpu_count] };
+        *member = (struct team_member){ team, 0, team->size, cpus[team->size % cpu_count] };
         r = pthread_create(&member->thread, NULL, serve, member);
         if (r)
             return -r;

@@ -13,7 +13,7 @@ typedef void team_job(void *data, unsigned member);
 
 struct team {
     unsigned size;
-    struct member *members;
+    struct team_member *members;
     team_job *job;
     void *data;
     _Alignas(128) atomic_uint started;

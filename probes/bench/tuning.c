@@ -17,16 +17,16 @@ struct candidate {
     double seconds[MOST_TURNS], median;
 };
 
-static size_t list_candidates(const struct tuning_request *paired, struct candidate *candidates)
+static size_t list_candidates(const struct tuning_request *request, struct candidate *candidates)
 {
     size_t count = 0, sets = 0;
 
     for (const struct isa *const *isa = isas; *isa && sets < SETS; isa++) {
         if (!(*isa)->supported())
             continue;
-        for (size_t i = 0; i < (paired->cached ? 1 : LENGTH(beyond_cache)); i++)
+        for (size_t i = 0; i < (request->cached ? 1 : LENGTH(beyond_cache)); i++)
             candidates[count++].tuning =
-                (struct tuning){ *isa, paired->nontemporal || !paired->cached,
+                (struct tuning){ *isa, request->nontemporal || !request->cached,
                                  beyond_cache[i].prefetch, beyond_cache[i].ways };
         sets += (*isa)->throttles ? 1 : SETS;
     }
@@ -40,18 +40,19 @@ static int compare_candidates(const void *a, const void *b)
     return (x > y) - (x < y);
 }
 
-/* The best differ by less than one step's noise, so the slower half drops out after each heat, and
+/* The best differ by less than one step's noise, so the slower half drops out after each pass, and
  * the rest get twice the turns. */
-struct tuning tuning_choose(const struct tuning_request *paired)
+struct tuning tuning_choose(const struct tuning_request *request)
 {
     struct candidate candidates[SETS * LENGTH(beyond_cache)] = { 0 };
     size_t turn = 0;
 
-    for (size_t count = list_candidates(paired, candidates), turns = FIRST_TURNS; count > 1;
+    for (size_t count = list_candidates(request, candidates), turns = FIRST_TURNS; count > 1;
          count /= 2, turns = MIN(2 * turns, MOST_TURNS)) {
         for (; turn < turns; turn++)
             for (size_t i = 0; i < count; i++)
-                candidates[i].seconds[turn] = paired->seconds(paired->data, &candidates[i].tuning);
+                candidates[i].seconds[turn] =
+                    request->seconds(request->data, &candidates[i].tuning);
         for (size_t i = 0; i < count; i++)
             candidates[i].median = stats_quantile(candidates[i].seconds, turns, 0.5);
         qsort(candidates, count, sizeof *candidates, compare_candidates);

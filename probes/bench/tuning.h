@@ -1,4 +1,4 @@
-/* Finds by trial the fastest way to run a vector kernel on this CPU. */
+/* Times each way, to find the fastest for a vector kernel on this CPU. */
 #pragma once
 
 #include "probes/bench/vector.h"
@@ -10,4 +10,4 @@ struct tuning_request {
     void *data;
 };
 
-struct tuning tuning_choose(const struct tuning_request *paired);
+struct tuning tuning_choose(const struct tuning_request *request);

@@ -83,3 +83,10 @@ const struct isa *const isas[] = { &neon, NULL };
 #else
 #error "thpmon runs on x86-64 and arm64"
 #endif
+
+void vector_flush_denormals(void)
+{
+#ifdef __x86_64__
+    _mm_setcsr(_mm_getcsr() | _MM_FLUSH_ZERO_ON | _MM_DENORMALS_ZERO_ON);
+#endif
+}

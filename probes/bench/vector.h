@@ -15,7 +15,7 @@ enum operation {
 
 struct isa;
 
-/* One way to run an operation. Which is fastest depends on the CPU, so it is found by trial. */
+/* One way to run an operation. Which is fastest depends on the CPU, so each is timed. */
 struct tuning {
     const struct isa *isa;
     bool nontemporal;
@@ -41,3 +41,6 @@ struct isa {
 
 /* Widest first. Ends with NULL. */
 extern const struct isa *const isas[];
+
+/* Has the calling thread take denormal numbers as 0. On x86 each would cost a hundred cycles. */
+void vector_flush_denormals(void);

@@ -12,6 +12,7 @@ struct result result_new(const char *benchmark, const char *name, const char *ba
                              .speedup = NO_INTERVAL,
                              .huge_ratio = NAN,
                              .checksum = NAN,
+                             .cpu_busy = NAN,
                              .time = wall_clock() };
 
     FORMAT(result.benchmark, "%s", benchmark);
@@ -31,20 +32,31 @@ void result_void(struct result *result, enum status status, const char *format, 
     va_end(arguments);
 }
 
+static struct interval median_of(const struct pairs *pairs, bool ratios, double risk)
+{
+    CLEANUP(free_pointer) double *values = check_alloc(calloc(pairs->count + 1, sizeof *values));
+
+    for (size_t i = 0; i < pairs->count; i++)
+        values[i] = pairs->dropped && pairs->dropped[i] ? NAN
+                    : !ratios                           ? pairs->values[i]
+                    : pairs->higher_is_better           ? pairs->values[i] / pairs->baseline[i]
+                                                        : pairs->baseline[i] / pairs->values[i];
+    return stats_grouped_median(values, pairs->count, pairs->groups ?: pairs->count, risk);
+}
+
+struct interval pairs_speedup(const struct pairs *pairs)
+{
+    return median_of(pairs, true, pairs->risk > 0 ? pairs->risk : 0.05);
+}
+
 void result_summarise(struct result *result, const struct pairs *pairs)
 {
-    CLEANUP(free_pointer) double *ratios = check_alloc(calloc(pairs->count + 1, sizeof *ratios));
-    size_t groups = pairs->groups ? pairs->groups : pairs->count;
-
-    result->pairs = (unsigned)pairs->count;
-    result->value = stats_grouped_median(pairs->values, pairs->count, groups, 0.05);
-    if (!pairs->baseline)
-        return;
+    result->pairs = 0;
     for (size_t i = 0; i < pairs->count; i++)
-        ratios[i] = pairs->higher_is_better ? pairs->values[i] / pairs->baseline[i]
-                                            : pairs->baseline[i] / pairs->values[i];
-    result->speedup =
-        stats_grouped_median(ratios, pairs->count, groups, pairs->risk > 0 ? pairs->risk : 0.05);
+        result->pairs += !pairs->dropped || !pairs->dropped[i];
+    result->value = median_of(pairs, false, 0.05);
+    if (pairs->baseline)
+        result->speedup = pairs_speedup(pairs);
 }
 
 bool result_same_case(const struct result *a, const struct result *b)

@@ -40,7 +40,8 @@ struct result {
     enum unit unit;
     struct interval value, speedup;
     double huge_ratio, checksum;
-    double time; /* when it was measured, in seconds since 1970 */
+    double cpu_busy; /* the share of its CPU that other work took meanwhile */
+    double time;     /* when it was measured, in seconds since 1970 */
     struct figures counters, details;
 };
 
@@ -58,11 +59,13 @@ void result_void(struct result *result, enum status status, const char *format, 
  * may be NULL. Pairs are spread over `groups` placements in turn; 0 means each is on its own. */
 struct pairs {
     const double *values, *baseline;
+    const bool *dropped; /* may be NULL */
     size_t count, groups;
     bool higher_is_better;
     double risk; /* of the speedup's interval missing; 0 for the usual 5% */
 };
 void result_summarise(struct result *result, const struct pairs *pairs);
+struct interval pairs_speedup(const struct pairs *pairs);
 
 /* Whether two results are of the same case, on whatever backing and in whatever run. */
 bool result_same_case(const struct result *a, const struct result *b);

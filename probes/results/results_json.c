@@ -47,6 +47,7 @@ cJSON *result_json(const struct result *result)
     json_nonzero(object, "pairs", result->pairs);
     json_string(object, "method", result->method);
     json_real(object, "huge_ratio", result->huge_ratio);
+    json_real(object, "cpu_busy_ratio", result->cpu_busy);
     json_real(object, "checksum", result->checksum);
     if (!isnan(result->speedup.estimate))
         json_speedup(object, result->speedup, true);
@@ -170,6 +171,7 @@ const char *result_from_json(const cJSON *object, struct result *result)
     if (cJSON_IsObject(speedup.object))
         result->speedup = take_interval(&speedup, "estimate");
     result->huge_ratio = take_real(&reader, "huge_ratio");
+    result->cpu_busy = take_real(&reader, "cpu_busy_ratio");
     result->checksum = take_real(&reader, "checksum");
     result->time = read_time(json_get_string(copy, "time"));
     take_real(&reader, "age_seconds");

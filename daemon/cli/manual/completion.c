@@ -55,7 +55,7 @@ static void put_operands(struct text *text, const struct command *command)
 {
     if (command->bit == BENCH) {
         text_put(text, "        operands=(-W '");
-        for (size_t i = 0; i < experiment_count; i++)
+        for (size_t i = 0; i < EXPERIMENT_COUNT; i++)
             text_printf(text, " %s", experiments[i]->name);
         text_put(text, "')\n");
     } else if (command->operands) {
