@@ -1,85 +1,106 @@
 #include "daemon/cli/command.h"
 #include "daemon/cli/output.h"
+#include "daemon/cli/round_watch.h"
 #include "daemon/findings/engine.h"
 #include "daemon/render/report_json.h"
 #include "daemon/render/report_text.h"
+#include "daemon/render/status.h"
 #include "daemon/serve/tracing.h"
+#include "daemon/window/own_round.h"
 #include "lib/json.h"
 #include "lib/log.h"
 
-#define READINGS 20 /* enough to tell a burst from steady work */
+#define FEWEST_READINGS 20   /* enough to tell a burst from steady work */
+#define LONGEST_INTERVAL 0.5 /* so that no round of a daemon passes unseen */
 
-struct watch {
+struct report_watch {
     struct sources sources;
     struct tracer *tracer;
-    struct snapshot now;
-    struct history history;
-    uint64_t stall_cursor;
+    struct round_watch rounds;
+    struct round_usage usage; /* of the rounds, at the latest reading */
+    struct net_facts net;
+    struct delta_reader reader;
+    struct window window;
+    struct engine engine;
 };
 
-static void watch_free(struct watch *watch)
+static void watch_free(struct report_watch *watch)
 {
     sources_free(&watch->sources);
     tracer_close(&watch->tracer);
-    snapshot_free(&watch->now);
-    history_free(&watch->history);
+    round_watch_free(&watch->rounds);
+    net_facts_free(&watch->net);
+    delta_free(&watch->reader.totals);
+    window_free(&watch->window);
+    engine_free(&watch->engine);
 }
 
-static void take_reading(struct watch *watch)
+static const struct facts *host_facts(struct report_watch *watch)
 {
-    snapshot_truncate(&watch->now, 0);
+    return facts_without_round(&watch->net, &watch->sources.facts, &watch->usage);
+}
+
+static void take_reading(struct report_watch *watch)
+{
+    bool round_was_running = watch->rounds.count;
+    CLEANUP(delta_free) struct delta delta;
+    const struct facts *facts;
+
     sources_read(&watch->sources, ON_LOOP, READ_AFRESH);
-    sources_export(&watch->sources, &watch->now);
-    if (watch->tracer)
-        tracer_collect(watch->tracer, &watch->now, NULL);
-    history_add(&watch->history, &watch->now, monotonic(), false);
-    history_add_stalls(&watch->history, watch->tracer, &watch->stall_cursor, false);
+    watch->usage = round_watch_read(&watch->rounds, watch->sources.root);
+    facts = host_facts(watch);
+    delta = delta_read(&watch->reader, facts, watch->tracer, &watch->usage,
+                       round_was_running || watch->rounds.count);
+    window_add(&watch->window, facts, &delta);
+    log_message(LOG_DEBUG, "took a reading; rounds running: %zu", watch->rounds.count);
 }
 
 /* An interrupt ends the window early, and what was seen is still judged. */
-static void keep_watching(struct watch *watch, double window)
+static void keep_watching(struct report_watch *watch, double window)
 {
-    double start = watch->history.time;
+    double start = watch->reader.time, elapsed = 0;
+    double interval = fmin(window / FEWEST_READINGS, LONGEST_INTERVAL);
     char doing[80];
 
     catch_interrupts();
-    for (int i = 1; i <= READINGS && !interrupted; i++) {
-        FORMAT(doing, "Watching for %s: %d%%", show_seconds(window).text, 100 * (i - 1) / READINGS);
+    while (elapsed < window && !interrupted) {
+        FORMAT(doing, "Watching for %s: %.0f%%", show_seconds(window).text, 100 * elapsed / window);
         show_progress(doing);
-        tracer_wait(watch->tracer, fmax(0, start + window * i / READINGS - monotonic()));
+        tracer_wait(watch->tracer, fmin(interval, window - elapsed));
         take_reading(watch);
+        elapsed = watch->reader.time - start;
     }
     show_progress(NULL);
 }
 
-static void judge_host(const struct settings *settings, struct watch *watch, struct report *report)
+static void judge_host(const struct settings *settings, struct report_watch *watch,
+                       struct report *report)
 {
     bool live = root_is_live(watch->sources.root), watching = live && settings->window > 0;
-    CLEANUP(engine_free) struct engine engine = { 0 };
-    CLEANUP(view_close) struct view view;
+    CLEANUP(rule_input_free) struct rule_input input;
     char note[REASON_SIZE] = "stalls since boot cannot be traced";
 
     if (watching)
         watch->tracer = open_tracer(settings, note);
-    history_fit(&watch->history, settings->window / READINGS, settings->window, settings->window);
+    window_resize(&watch->window, settings->window / FEWEST_READINGS, settings->window,
+                  settings->window);
     take_reading(watch);
     if (watching)
         keep_watching(watch, settings->window);
     sources_read(&watch->sources, OFF_LOOP, READ_AFRESH);
-    sources_export(&watch->sources, &watch->now);
 
-    view = view_open(settings, &watch->now, watching ? &watch->history : NULL, INFINITY);
-    view.no_benchmarks =
+    input = rule_input_new(settings, host_facts(watch), watching ? &watch->window : NULL, INFINITY);
+    input.no_benchmarks =
         live ? "not measured; thpmon bench does that" : "a capture cannot be benchmarked";
-    view.no_tracing = watch->tracer ? NULL : why_untraced(settings, note);
-    engine_judge(&engine, &view, watch->history.time, NAN);
-    engine_report(&engine, &view, live ? wall_clock() : NAN, report);
-    add_status(report, &view);
+    input.no_tracing = watch->tracer ? NULL : why_untraced(settings, note);
+    engine_judge(&watch->engine, &input, NAN);
+    engine_report(&watch->engine, &input, live ? wall_clock() : NAN, report);
+    report_add_status(report, &input);
 }
 
 int report_command(const struct settings *settings)
 {
-    CLEANUP(watch_free) struct watch watch = { 0 };
+    CLEANUP(watch_free) struct report_watch watch = { 0 };
     CLEANUP(report_free) struct report report = { 0 };
     CLEANUP(text_free) struct text text = { 0 };
     CLEANUP(root_close) struct root root;
@@ -87,7 +108,7 @@ int report_command(const struct settings *settings)
 
     if (!open_host(settings, &root, &watch.sources))
         return settings->check ? HEALTH_UNKNOWN : EXIT_USAGE;
-    /* Dying of a closed pipe is an error too, and must not pass for a verdict. */
+    /* A closed pipe must give the status for an error, and not one that reads as a verdict. */
     if (settings->check)
         signal(SIGPIPE, SIG_IGN);
     judge_host(settings, &watch, &report);

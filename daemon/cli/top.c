@@ -3,6 +3,7 @@
 
 #include "daemon/cli/command.h"
 #include "daemon/cli/output.h"
+#include "daemon/cli/round_watch.h"
 #include "daemon/render/stalls.h"
 #include "daemon/render/top.h"
 #include "daemon/serve/tracing.h"
@@ -13,7 +14,7 @@
 /* Reading the holders takes locks, so it gets at most this share of the time. */
 #define HOLDERS_SHARE 0.02
 
-/* The other screen, no cursor and no wrapping; and back. */
+/* Switch to the alternate screen, without cursor and line wrap; and back. */
 #define ENTER_SCREEN "\033[?1049h\033[?25l\033[?7l"
 #define LEAVE_SCREEN "\033[?7h\033[?25h\033[?1049l"
 
@@ -26,7 +27,23 @@ struct top {
     struct sources sources;
 };
 
-static cJSON *look(struct top *top)
+static void add_rounds(cJSON *document, struct root *root)
+{
+    CLEANUP(round_watch_free) struct round_watch rounds = { 0 };
+    cJSON *rows = check_alloc(cJSON_AddArrayToObject(document, "own_rounds"));
+
+    round_watch_read(&rounds, root);
+    for (size_t i = 0; i < rounds.count; i++) {
+        cJSON *row = json_append(rows);
+
+        json_count(row, "pid", (uint64_t)rounds.running[i].process.pid);
+        json_real(row, "anon_bytes", rounds.running[i].usage.anon);
+        json_real(row, "thp_anon_bytes", rounds.running[i].usage.thp_anon);
+        json_real(row, "hugetlb_bytes", rounds.running[i].usage.hugetlb);
+    }
+}
+
+static cJSON *read_frame(struct top *top)
 {
     double now = monotonic();
     cJSON *document;
@@ -48,6 +65,7 @@ static cJSON *look(struct top *top)
         processes_json(document, &top->sources.facts.processes);
     if (!top->sources.facts.health[SOURCE_cgroups].failed)
         cgroups_json(document, &top->sources.facts.cgroups);
+    add_rounds(document, &top->root);
     return document;
 }
 
@@ -63,9 +81,9 @@ static int print_once(struct top *top)
         show_progress(NULL);
     }
     if (top->settings->json) {
-        json_render(&text, look(top), true);
+        json_render(&text, read_frame(top), true);
     } else {
-        document = look(top);
+        document = read_frame(top);
         top_render(&text, document, NULL, &screen);
     }
     return print_text(&text);
@@ -141,7 +159,7 @@ static int show_live(struct top *top, const struct termios *usual)
         if (monotonic() >= due) {
             cJSON_Delete(earlier);
             earlier = document;
-            document = look(top);
+            document = read_frame(top);
             due = monotonic() + top->settings->top_interval;
         }
         status = draw(top, document, earlier);

@@ -1,30 +1,45 @@
-/* Runs the rules, and keeps findings from flapping. */
+/* Runs the rules, and gives each rule and subject its own hysteresis, so that none flaps. */
 #pragma once
 
 #include "daemon/findings/rule.h"
 
-/* Zero-initialised is new. */
-struct engine {
-    struct standing {
-        struct finding finding;
-        bool judged;            /* the rule has come to a conclusion before */
-        bool rising;            /* it finds worse than `finding` says, */
-        double risen, last_met; /* since when; and when it last found at least as bad */
-    } rule[RULE_COUNT];
-    bool since_boot; /* of the last view */
-
-    /* If set, is told when a finding starts, ends or changes its severity. */
-    void (*on_change)(const struct finding *before, const struct finding *after);
+/* One rule on one subject. It is kept while a finding is shown or pending. */
+struct tracked_finding {
+    struct finding shown, fresh; /* what is reported; what the latest reading says */
+    bool rising;                 /* fresh has been worse than shown, */
+    double rising_since;         /* since this time */
+    double last_met;             /* when fresh was last at least as bad as shown */
+    bool omitted;                /* it is beyond MAX_SUBJECTS */
+    enum severity announced;     /* to on_change */
 };
 
-/* Judges a view. `time` is monotonic; `wall_time` dates the findings that start, and may be NAN.
- * A rule's first conclusion stands at once. A later one must hold for the settings' times. */
-void engine_judge(struct engine *engine, struct view *view, double time, double wall_time);
+struct rule_state {
+    const char *id;
+    struct tracked_finding **tracked; /* in the order of the report */
+    size_t count;
+    size_t kept;  /* while the rule runs: those from earlier readings, and the host's */
+    char *reason; /* why it could not judge the host, or NULL */
+    bool judged;  /* it has come to a conclusion before */
 
-/* Replaces the report with the verdict and copies of the findings. */
-void engine_report(const struct engine *engine, const struct view *view, double wall_time,
+    /* While only pending findings exist: since when there has always been one. */
+    bool pending;
+    double pending_since;
+};
+
+/* Zero-initialised is new. */
+struct engine {
+    struct rule_state rule[RULE_COUNT];
+    bool since_boot; /* of the last input */
+
+    /* If set, is told when a listed finding starts, ends or changes its severity. */
+    void (*on_change)(const struct finding *finding, enum severity before);
+};
+
+/* `wall_time` dates the findings that start, and may be NAN. A rule's first conclusion stands at
+ * once. A later one must last for the settings' `hold` or `clear`. */
+void engine_judge(struct engine *engine, const struct rule_input *input, double wall_time);
+
+/* Replaces the report with the verdict and the findings. It lasts until the next engine_judge. */
+void engine_report(const struct engine *engine, const struct rule_input *input, double wall_time,
                    struct report *report);
 void engine_free(struct engine *engine);
-
-/* Adds the status lines to a report that has its findings. */
-void add_status(struct report *report, const struct view *view);

@@ -4,7 +4,7 @@
 
 static char *copy(const char *string)
 {
-    return string ? clean_format("%s", string) : NULL;
+    return string ? clean_dup(string) : NULL;
 }
 
 void advise(struct finding *finding, const char *action, const char *command, const char *undo)
@@ -40,13 +40,32 @@ bool advise_number(struct finding *finding, const char *action, const char *file
            advise_word(finding, action, file, show_real(wanted).text, show_real(present).text);
 }
 
-bool advise_khugepaged(const struct view *view, struct finding *finding, const char *action,
+bool advise_khugepaged(const struct rule_input *input, struct finding *finding, const char *action,
                        const char *name, double wanted, double present)
 {
     char file[128];
 
-    FORMAT(file, "%s/khugepaged/%s", read_policy(view->now).directory, name);
+    FORMAT(file, "/%s/khugepaged/%s", input->facts->thp.directory, name);
     return advise_number(finding, action, file, wanted, present);
+}
+
+bool advise_defrag(const struct rule_input *input, struct finding *finding, const char *action,
+                   const char *wanted)
+{
+    char file[128];
+
+    FORMAT(file, "/%s/defrag", input->facts->thp.directory);
+    return advise_word(finding, action, file, wanted, input->facts->thp.defrag);
+}
+
+bool advise_pool_size(struct finding *finding, const char *action, const struct hugetlb_pool *pool,
+                      double pages)
+{
+    char file[160];
+
+    FORMAT(file, "%s/nr_hugepages",
+           size_directory("/" HUGETLB_DIRECTORY, (uint64_t)pool->page_size).path);
+    return advise_number(finding, action, file, pages, pool->pages - or_zero(pool->surplus));
 }
 
 /* NULL unless the cgroup is that of a system service whose name needs no quoting. */
@@ -86,9 +105,9 @@ void advise_launch(struct finding *finding, const char *action, const char *line
     advise(finding, sentence, command, undo);
 }
 
-void advise_opt_out(const struct view *view, struct finding *finding)
+void advise_opt_out(const struct rule_input *input, struct finding *finding)
 {
-    if (!streq(read_policy(view->now).effective, "never"))
+    if (!streq(facts_effective_mode(input->facts).mode, "never"))
         advise(finding,
                "Restart that program alone without THPs: by its own switch (GODEBUG=disablethp=1, "
                "MALLOC_CONF=thp:never), or like this. To undo, start it as before:",
@@ -97,38 +116,54 @@ void advise_opt_out(const struct view *view, struct finding *finding)
                NULL);
 }
 
-bool advise_no_waiting(const struct view *view, struct finding *finding)
+bool advise_no_waiting(const struct rule_input *input, struct finding *finding)
 {
-    struct policy policy = read_policy(view->now);
-    char file[128];
-
-    FORMAT(file, "%s/defrag", policy.directory);
-    return !streq(policy.defrag, "never") &&
-           advise_word(finding,
-                       "Let faults take base pages when no huge page is free, not wait:", file,
-                       policy.can_defer ? "defer" : "never", policy.defrag);
+    return !streq(input->facts->thp.defrag, "never") &&
+           advise_defrag(input, finding,
+                         "Let faults take base pages when no huge page is free, not wait:",
+                         input->facts->thp.can_defer ? "defer" : "never");
 }
 
-void advise_less_thp(const struct view *view, struct finding *finding)
+void advise_less_thp(const struct rule_input *input, struct finding *finding)
 {
-    struct policy policy = read_policy(view->now);
+    struct effective_mode effective = facts_effective_mode(input->facts);
 
-    if (streq(policy.effective, "always"))
+    if (streq(effective.mode, "always"))
         advise_word(finding,
                     "Give THPs only to programs that ask for them, then restart the service:",
-                    policy.effective_file, "madvise", policy.effective);
-    else if (streq(policy.effective, "madvise"))
-        advise_word(finding, "As a last resort switch THP off, then restart the service:",
-                    policy.effective_file, "never", policy.effective);
+                    effective.file, "madvise", effective.mode);
+    else if (streq(effective.mode, "madvise"))
+        advise_word(finding,
+                    "As a last resort switch THP off, then restart the service:", effective.file,
+                    "never", effective.mode);
 }
 
-void advise_more_compaction(const struct view *view, struct finding *finding)
+void advise_more_compaction(const struct rule_input *input, struct finding *finding)
 {
-    double present = gauge(view->now, M_SYSCTL_PROACTIVENESS);
-    double busy = view->recent.increase[KCOMPACTD_SECONDS] / view->recent.seconds;
+    double present = input->facts->sysctl.compaction_proactiveness;
+    double busy = input->recent.increase[KCOMPACTD_SECONDS] / input->recent.seconds;
 
     /* That would trade this finding for background_churn. */
-    if (present < 60 && !(busy >= view->settings->churn_share / 2))
+    if (present < 60 && !(busy >= input->settings->churn_share / 2))
         advise_number(finding, "Have kcompactd keep more large blocks free, at some cost in CPU:",
                       "/proc/sys/vm/compaction_proactiveness", present + 20, present);
+}
+
+struct node_list nodes_to_interleave(const struct facts *facts)
+{
+    CLEANUP(text_free) struct text ids = { 0 };
+    struct node_list list = { "all" };
+    bool all = true;
+
+    for (size_t i = 0; i < facts->nodes.count; i++) {
+        const struct numa_node *node = &facts->nodes.node[i];
+
+        if (node->total > 0 && node->lacks_cpus)
+            all = false;
+        else if (node->total > 0)
+            text_printf(&ids, "%s%s", ids.length ? "," : "", show_count(node->id).text);
+    }
+    if (!all && ids.length && ids.length < sizeof list.text)
+        FORMAT(list.text, "%s", ids.data);
+    return list;
 }

@@ -14,9 +14,13 @@ bool advise_word(struct finding *finding, const char *action, const char *file, 
 bool advise_number(struct finding *finding, const char *action, const char *file, double wanted,
                    double present);
 
-/* The same for a file in the THP directory. */
-bool advise_khugepaged(const struct view *view, struct finding *finding, const char *action,
+/* The same for a file of khugepaged, for the THP defrag mode, and for a pool's nr_hugepages. */
+bool advise_khugepaged(const struct rule_input *input, struct finding *finding, const char *action,
                        const char *name, double wanted, double present);
+bool advise_defrag(const struct rule_input *input, struct finding *finding, const char *action,
+                   const char *wanted);
+bool advise_pool_size(struct finding *finding, const char *action, const struct hugetlb_pool *pool,
+                      double pages);
 
 /* Starts the finding's service differently: by `lines` in a drop-in if it is a systemd service,
  * else by `prefix` before its command. */
@@ -24,13 +28,19 @@ void advise_launch(struct finding *finding, const char *action, const char *line
                    const char *prefix);
 
 /* Takes THPs from one program. */
-void advise_opt_out(const struct view *view, struct finding *finding);
+void advise_opt_out(const struct rule_input *input, struct finding *finding);
 
 /* Stops faults from waiting for compaction. Returns false if they do not wait. */
-bool advise_no_waiting(const struct view *view, struct finding *finding);
+bool advise_no_waiting(const struct rule_input *input, struct finding *finding);
 
-/* One notch down for the whole host: always to madvise, or as the last resort madvise to never. */
-void advise_less_thp(const struct view *view, struct finding *finding);
+/* One step down for the whole host: always to madvise, or as the last resort madvise to never. */
+void advise_less_thp(const struct rule_input *input, struct finding *finding);
 
 /* Lets kcompactd keep more large blocks free. */
-void advise_more_compaction(const struct view *view, struct finding *finding);
+void advise_more_compaction(const struct rule_input *input, struct finding *finding);
+
+/* For numactl: "all", or the nodes with CPUs where a slower tier or a GPU has memory too. */
+struct node_list {
+    char text[128];
+};
+struct node_list nodes_to_interleave(const struct facts *facts);

@@ -1,19 +1,19 @@
 #include "daemon/findings/rule.h"
 
-#include <stdarg.h>
+#include "lib/log.h"
 
 #define EASED 0.8
 
-struct view view_open(const struct settings *settings, const struct snapshot *now,
-                      const struct history *history, double window)
+struct rule_input rule_input_new(const struct settings *settings, const struct facts *facts,
+                                 const struct window *window, double seconds)
 {
-    return (struct view){ settings, now, history,
-                          history ? history_span(history, window) : span_since_boot(now) };
+    return (struct rule_input){ settings, facts, window,
+                                window ? window_sum(window, seconds) : delta_since_boot(facts) };
 }
 
-void view_close(struct view *view)
+void rule_input_free(struct rule_input *input)
 {
-    span_free(&view->recent);
+    delta_free(&input->recent);
 }
 
 const char *why_untraced(const struct settings *settings, const char *failure)
@@ -23,111 +23,133 @@ const char *why_untraced(const struct settings *settings, const char *failure)
     return settings->trace ? failure : "tracing is off";
 }
 
-bool reaches(const struct view *view, double value, double threshold)
+void log_rule(const struct finding *finding, const char *format, ...)
 {
-    return value >= threshold * (view->held ? EASED : 1);
+    char message[REASON_SIZE];
+    va_list arguments;
+
+    if (!streq(log_level(), "debug"))
+        return;
+    va_start(arguments, format);
+    vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+    log_message(LOG_DEBUG, "rule %s%s%s: %s", finding->id, subject_prefixes[finding->subject.kind],
+                finding->subject.name, message);
 }
 
-bool is_below(const struct view *view, double value, double threshold)
+static void log_comparison(const struct finding *finding, const char *what, double value,
+                           double threshold)
 {
-    return value < threshold / (view->held ? EASED : 1);
+    if (isnan(value))
+        log_rule(finding, "%s: unknown", what);
+    else
+        log_rule(finding, "%s: %.4g, %s the threshold of %.4g", what, value,
+                 value < threshold ? "below" : "not below", threshold);
 }
 
-bool reaches_size(const struct view *view, double bytes, uint64_t setting)
+bool reaches(const struct finding *finding, const char *what, double value, double threshold)
 {
-    double scale = fmin(1, gauge(view->now, M_MEMORY_TOTAL) / (8.0 * GIB));
-
-    return reaches(view, bytes, (double)setting * scale);
+    threshold *= finding->held ? EASED : 1;
+    log_comparison(finding, what, value, threshold);
+    return value >= threshold;
 }
 
-bool memory_is_short(const struct view *view)
+bool is_below(const struct finding *finding, const char *what, double value, double threshold)
+{
+    threshold /= finding->held ? EASED : 1;
+    log_comparison(finding, what, value, threshold);
+    return value < threshold;
+}
+
+double scaled_size(const struct rule_input *input, uint64_t setting)
+{
+    return (double)setting * fmin(1, input->facts->memory.total / (8.0 * GIB));
+}
+
+bool memory_is_short(const struct rule_input *input, const struct finding *finding)
 {
     /* A host that gives most of its RAM to a pool by design is judged on the rest. */
-    struct pools pools = read_pools(view->now);
-    double rest = gauge(view->now, M_MEMORY_TOTAL) - pools.bytes;
+    struct pool_usage pools = facts_pool_usage(input->facts);
+    double rest = input->facts->memory.total - pools.bytes;
 
-    return is_below(view, memory_available(view->now),
-                    fmin((rest + pools.idle_bytes) * view->settings->memory_short,
+    return is_below(finding, "bytes available", facts_available_memory(input->facts),
+                    fmin((rest + pools.idle_bytes) * input->settings->memory_short,
                          pools.idle_bytes > 0 ? rest / 2 : INFINITY));
 }
 
-struct span sustained_span(const struct view *view)
+struct delta sustained_sum(const struct rule_input *input)
 {
-    return view->history ? history_totals(view->history, view->settings->sustained) : view->recent;
+    return input->window ? window_sum_host(input->window, input->settings->sustained)
+                         : input->recent;
 }
 
-double sustained_rate(const struct view *view, enum series series)
+double sustained_rate(const struct rule_input *input, enum host_counter counter)
 {
-    return view->history ? history_lowest_rate(view->history, series, view->settings->sustained)
-                         : view->recent.increase[series] / view->recent.seconds;
+    return input->window ? window_lowest_rate(input->window, counter, input->settings->sustained)
+                         : input->recent.increase[counter] / input->recent.seconds;
 }
 
-bool too_short(const struct view *view, const struct span *span, double needed,
-               struct finding *finding)
+bool too_short(const struct rule_input *input, const struct delta *delta, double needed)
 {
-    if (!(span->seconds < 0.9 * needed))
+    if (!(delta->seconds < 0.9 * needed))
         return false;
-    cannot_judge(finding, "needs %s of %s", show_seconds(needed).text,
-                 view->history ? "watching" : "uptime");
+    cannot_judge(input, "needs %s of %s", show_seconds(needed).text,
+                 input->window ? "watching" : "uptime");
     return true;
 }
 
-bool is_negligible(const struct view *view, double events)
+bool is_negligible(const struct rule_input *input, const struct finding *finding, double stalls)
 {
-    return !reaches(view, 10 * events / view->recent.seconds, view->settings->stall_rate) &&
-           !isnan(view->recent.seconds);
+    return !isnan(input->recent.seconds) &&
+           !reaches(finding, "average stalls a second", stalls / input->recent.seconds,
+                    input->settings->stall_rate / 10);
 }
 
-const struct tally *top_task(const struct span *span, enum amount amount)
+const struct task_delta *top_task(const struct task_delta *tasks, size_t count,
+                                  enum task_counter counter)
 {
-    const struct tally *top = NULL;
+    const struct task_delta *top = NULL;
 
-    for (size_t i = 0; i < span->tasks.count; i++) {
-        const struct tally *task = &span->tasks.tally[i];
-
-        if (!streq(task->name, "khugepaged") &&
-            task->amount[amount] > (top ? top->amount[amount] : 0))
-            top = task;
-    }
+    for (size_t i = 0; i < count; i++)
+        if (!streq(tasks[i].comm, "khugepaged") &&
+            tasks[i].increase[counter] > (top ? top->increase[counter] : 0))
+            top = &tasks[i];
     /* The tasks without a series may hide a heavier one. */
-    return top && *top->name ? top : NULL;
+    return top && *top->comm ? top : NULL;
 }
 
-struct word during(const struct view *view, const struct span *span)
+const char *main_holder(const struct facts *facts, size_t offset, double whole)
+{
+    const char *holder = NULL;
+
+    for (size_t i = 0; i < facts->cgroups.count; i++) {
+        const struct cgroup *cgroup = &facts->cgroups.cgroup[i];
+        double bytes = *(const double *)((const char *)cgroup + offset);
+
+        /* Cgroups are read less often, so one with far more than the whole is out of date. */
+        if (fabs(bytes / whole - 1) < 0.5 && strlen(cgroup->path) > strlen(holder ?: "/"))
+            holder = cgroup->path;
+    }
+    return holder;
+}
+
+struct word during(const struct rule_input *input, const struct delta *delta)
 {
     struct word word = { "since boot" };
-    double seconds = span->seconds < 2 ? round(span->seconds * 10) / 10 : round(span->seconds);
+    double seconds = delta->seconds < 2 ? round(delta->seconds * 10) / 10 : round(delta->seconds);
 
-    if (view->history)
+    if (input->window)
         FORMAT(word.text, "in the last %.20s", show_seconds(seconds).text);
     return word;
 }
 
-struct word show_percent(double share)
-{
-    struct word word;
-
-    FORMAT(word.text, share >= 0.0005 && share < 0.0995 ? "%.1f%%" : "%.0f%%", 100 * share);
-    return word;
-}
-
-struct word show_number(double value)
-{
-    struct word word;
-
-    FORMAT(word.text, fabs(value) >= 100 ? "%.0f" : "%.3g", value);
-    return word;
-}
-
-static char *PRINTF(1, 0) clean_list(const char *format, va_list arguments)
+char *clean_vformat(const char *format, va_list arguments)
 {
     CLEANUP(free_pointer) char *raw = NULL;
-    struct text clean = { 0 };
 
     if (vasprintf(&raw, format, arguments) < 0)
         raw = NULL;
-    text_clean(&clean, check_alloc(raw));
-    return clean.data;
+    return clean_dup(check_alloc(raw));
 }
 
 char *clean_format(const char *format, ...)
@@ -136,7 +158,7 @@ char *clean_format(const char *format, ...)
     char *string;
 
     va_start(arguments, format);
-    string = clean_list(format, arguments);
+    string = clean_vformat(format, arguments);
     va_end(arguments);
     return string;
 }
@@ -145,18 +167,10 @@ void finding_set(struct finding *finding, enum severity severity, const char *fo
 {
     va_list arguments;
 
+    assert(severity && !finding->summary);
     va_start(arguments, format);
     finding->severity = severity;
-    finding->summary = clean_list(format, arguments);
-    va_end(arguments);
-}
-
-void cannot_judge(struct finding *finding, const char *format, ...)
-{
-    va_list arguments;
-
-    va_start(arguments, format);
-    finding->reason = clean_list(format, arguments);
+    finding->summary = clean_vformat(format, arguments);
     va_end(arguments);
 }
 
@@ -169,7 +183,7 @@ void evidence(struct finding *finding, const char *name, double value)
 void name_victim(struct finding *finding, const char *process, const char *cgroup)
 {
     if (process && *process)
-        finding->process = clean_format("%s", process);
+        finding->process = clean_dup(process);
     if (cgroup && *cgroup)
-        finding->cgroup = clean_format("%s", cgroup);
+        finding->cgroup = clean_dup(cgroup);
 }

@@ -1,8 +1,9 @@
-/* What rules are built from. A rule is a pure function: it reads a view and fills in a finding.
+/* What rules are built from. A rule is a pure function from its input to findings.
  * Unknown values are NAN, so a comparison with one is false and raises no alarm. */
 #pragma once
 
-#include "daemon/findings/memory.h"
+#include <stdarg.h>
+
 #include "daemon/findings/report.h"
 #include "daemon/settings/options.h"
 #include "daemon/window/window.h"
@@ -19,11 +20,11 @@ struct streaks {
     size_t count;
 };
 
-struct view {
+struct rule_input {
     const struct settings *settings;
-    const struct snapshot *now;
-    const struct history *history; /* NULL if one sample is judged on its totals since boot */
-    struct span recent;
+    const struct facts *facts;
+    const struct window *window; /* NULL if one sample is judged on its totals since boot */
+    struct delta recent;
 
     const struct results *results; /* may be NULL */
     const struct streaks *streaks; /* set if the results are */
@@ -31,65 +32,83 @@ struct view {
     /* Why there are no benchmarks, and no traced names. NULL if there are. */
     const char *no_benchmarks, *no_tracing;
 
-    bool held; /* this rule's finding holds already */
+    struct rule_state *state; /* set by the engine while a rule runs */
 };
 
-/* A view of the history's last `window` seconds, or without a history of the totals since boot. */
-struct view view_open(const struct settings *settings, const struct snapshot *now,
-                      const struct history *history, double window);
-void view_close(struct view *view);
+/* `recent` is the window's last `seconds`, or without a window the totals since boot. */
+struct rule_input rule_input_new(const struct settings *settings, const struct facts *facts,
+                                 const struct window *window, double seconds);
+void rule_input_free(struct rule_input *input);
 
 /* For `no_tracing`: what the settings say against tracing, or else `failure`. */
 const char *why_untraced(const struct settings *settings, const char *failure);
 
-typedef void rule_fn(const struct view *view, struct finding *finding);
-rule_fn judge_allocation_stalls, judge_thp_bloat, judge_fragmentation, judge_background_churn,
-    judge_thp_unused, judge_numa_balancing_churn, judge_partially_mapped_thp, judge_hugetlb_pool,
-    judge_node_imbalance, judge_page_table_bloat, judge_thp_slower, judge_policy_override;
+/* A rule fills in the host's finding, and gets that of any other subject from finding_about. */
+typedef void rule_fn(const struct rule_input *input, struct finding *host);
+#define RULE(id, role) rule_fn judge_##id;
+#include "daemon/findings/rules.def"
+#undef RULE
+
+/* An empty finding to fill in. Unless it gets a severity, it lasts until the next call. */
+struct finding *finding_about(const struct rule_input *input, enum subject_kind kind,
+                              const char *name);
+
+/* For figures that include a cgroup's descendants: drops a cgroup's finding if one within it is
+ * as severe and accounts for most of its extent. */
+void drop_enclosing_findings(const struct rule_input *input);
+
+/* Says why the host cannot be judged. */
+void cannot_judge(const struct rule_input *input, const char *format, ...) PRINTF(2, 3);
+
+/* A line in the debug log, after the rule's name and the subject's. */
+void log_rule(const struct finding *finding, const char *format, ...) PRINTF(2, 3);
 
 /* Counts the results that are new since the last call. */
 void streaks_update(struct streaks *streaks, const struct results *results, double slower_ratio);
 
 /* Whether a result is a speedup of THPs in a case that they should win. */
-bool is_telling(const struct result *result);
+bool thp_should_win(const struct result *result);
 
-/* Thresholds give way by a fifth while their finding holds, so a value near one does not flap. */
-bool reaches(const struct view *view, double value, double threshold);
-bool is_below(const struct view *view, double value, double threshold);
+/* Thresholds give way by a fifth while their finding holds, so a value near one does not flap.
+ * `what` names the value in the debug log. */
+bool reaches(const struct finding *finding, const char *what, double value, double threshold);
+bool is_below(const struct finding *finding, const char *what, double value, double threshold);
 
-/* The same for a size setting, which shrinks in proportion on hosts with less than 8 GiB. */
-bool reaches_size(const struct view *view, double bytes, uint64_t setting);
+/* A threshold of size, which shrinks in proportion on hosts with less than 8 GiB. */
+double scaled_size(const struct rule_input *input, uint64_t setting);
 
-bool memory_is_short(const struct view *view);
+bool memory_is_short(const struct rule_input *input, const struct finding *finding);
 
-/* The span over which churn is judged, which is not to be freed, and a series' lowest rate in it;
- * since boot, its average. */
-struct span sustained_span(const struct view *view);
-double sustained_rate(const struct view *view, enum series series);
+/* The sum over the time in which churn is judged, which is not to be freed, and a counter's lowest
+ * rate in that time; since boot, its average. */
+struct delta sustained_sum(const struct rule_input *input);
+double sustained_rate(const struct rule_input *input, enum host_counter counter);
 
-/* True, and gives the finding that reason, if the span has fewer seconds than are needed. */
+/* True, and calls cannot_judge, if the delta has fewer seconds than are needed. */
 #define LEAST_WINDOW 1
-bool too_short(const struct view *view, const struct span *span, double needed,
-               struct finding *finding);
+bool too_short(const struct rule_input *input, const struct delta *delta, double needed);
 
-/* Whether so many stalls in the recent span come to less than a tenth of the stall rate, as the
- * totals of a long uptime do. False if its length is unknown. */
-bool is_negligible(const struct view *view, double events);
+/* Whether so many recent stalls come to less than a tenth of the stall rate, as the totals of a
+ * long uptime do. False if the time is unknown. */
+bool is_negligible(const struct rule_input *input, const struct finding *finding, double stalls);
 
-/* The named task with the most of an amount, kernel threads aside; or NULL. */
-const struct tally *top_task(const struct span *span, enum amount amount);
+/* The named task with the highest count, kernel threads aside; or NULL. */
+const struct task_delta *top_task(const struct task_delta *tasks, size_t count,
+                                  enum task_counter counter);
 
-/* "in the last 60 s" or "since boot"; "12%"; "1.5" or "3003324". */
-struct word during(const struct view *view, const struct span *span);
-struct word show_percent(double share);
-struct word show_number(double value);
+/* The innermost cgroup whose `member` is at least half of the host's `whole`; or NULL. */
+#define MAIN_HOLDER(facts, member, whole) main_holder(facts, offsetof(struct cgroup, member), whole)
+const char *main_holder(const struct facts *facts, size_t offset, double whole);
+
+/* "in the last 60 s" or "since boot". */
+struct word during(const struct rule_input *input, const struct delta *delta);
 
 /* A cleaned string to free. */
 char *clean_format(const char *format, ...) PRINTF(1, 2);
+char *clean_vformat(const char *format, va_list arguments) PRINTF(1, 0);
 
 void finding_set(struct finding *finding, enum severity severity, const char *format, ...)
     PRINTF(3, 4);
-void cannot_judge(struct finding *finding, const char *format, ...) PRINTF(2, 3);
 
 /* A name's ending is its unit: _bytes, _seconds, _ratio or _per_second. NAN is left out. */
 void evidence(struct finding *finding, const char *name, double value);

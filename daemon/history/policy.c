@@ -1,25 +1,26 @@
 #include "daemon/history/policy.h"
 
-#include "daemon/findings/memory.h"
+#include "daemon/window/delta.h"
+#include "probes/counters/fields.h"
 
-struct comparison {
+struct policy_diff {
     struct policy_watch *watch;
     void (*changed)(void *data, const struct policy_change *change);
     void *data;
 };
 
-/* `page_size` is empty for a setting of the whole host. */
-static void compare(const struct comparison *comparison, const char *page_size, const char *name,
+/* `page_size` is 0 for a setting of the whole host. */
+static void compare(const struct policy_diff *diff, double page_size, const char *name,
                     const char *value)
 {
-    struct policy_watch *watch = comparison->watch;
+    struct policy_watch *watch = diff->watch;
     struct policy_change now = { 0 };
     size_t i = 0;
 
     if (!*value)
         return;
-    if (*page_size)
-        FORMAT(now.setting, "hugepages-%.0fkB/%s", strtod(page_size, NULL) / KIB, name);
+    if (page_size > 0)
+        FORMAT(now.setting, "hugepages-%.0fkB/%s", page_size / KIB, name);
     else
         FORMAT(now.setting, "%s", name);
     FORMAT(now.to, "%s", value);
@@ -29,50 +30,51 @@ static void compare(const struct comparison *comparison, const char *page_size, 
         watch->known = check_alloc(reallocarray(watch->known, ++watch->count, sizeof now));
     } else if (!streq(watch->known[i].to, now.to)) {
         FORMAT(now.from, "%s", watch->known[i].to);
-        comparison->changed(comparison->data, &now);
+        diff->changed(diff->data, &now);
     }
     watch->known[i] = now;
 }
 
-static void compare_number(const struct comparison *comparison, const char *page_size,
-                           const char *name, double value)
+static void compare_number(const struct policy_diff *diff, double page_size, const char *name,
+                           double value)
 {
     if (!isnan(value))
-        compare(comparison, page_size, name, show_real(value).text);
+        compare(diff, page_size, name, show_real(value).text);
 }
 
-static bool is_tunable(const struct metric *metric)
+/* These settings go by the names of their metrics. */
+static void compare_fields(const struct policy_diff *diff, const void *record,
+                           const struct field *table)
 {
-    return metric->type == GAUGE && (skip_prefix(metric->name, "thpmon_khugepaged_") ||
-                                     skip_prefix(metric->name, "thpmon_sysctl_"));
+    for (const struct field *field = table; field->key; field++)
+        if (metrics[field->metric].type == GAUGE)
+            compare_number(diff, 0, skip_prefix(metrics[field->metric].name, "thpmon_"),
+                           field_get(record, field));
 }
 
-void policy_compare(struct policy_watch *watch, const struct snapshot *snapshot,
+void policy_compare(struct policy_watch *watch, const struct facts *facts,
                     void (*changed)(void *data, const struct policy_change *change), void *data)
 {
-    static const char *const files[] = { "enabled", "defrag", "shmem_enabled" };
-    const struct comparison comparison = { watch, changed, data };
+    const struct policy_diff diff = { watch, changed, data };
 
-    FOR_SAMPLES (sample, snapshot, M_THP_MODE)
-        for (size_t i = 0; i < LENGTH(files); i++)
-            compare(&comparison, "", files[i], sample_label(snapshot, sample, i));
-    compare_number(&comparison, "", "use_zero_page", gauge(snapshot, M_THP_ZERO_PAGE));
-    compare_number(&comparison, "", "shrink_underused", gauge(snapshot, M_THP_SHRINK_UNDERUSED));
-    FOR_SAMPLES (sample, snapshot, M_MTHP_MODE) {
-        const char *size = sample_label(snapshot, sample, 0);
+    compare(&diff, 0, "enabled", facts->thp.enabled);
+    compare(&diff, 0, "defrag", facts->thp.defrag);
+    compare(&diff, 0, "shmem_enabled", facts->thp.shmem);
+    compare_number(&diff, 0, "use_zero_page", facts->thp.use_zero_page);
+    compare_number(&diff, 0, "shrink_underused", facts->thp.shrink_underused);
+    for (size_t i = 0; i < facts->thp_sizes.count; i++) {
+        const struct thp_size *size = &facts->thp_sizes.size[i];
 
-        compare(&comparison, size, "enabled", sample_label(snapshot, sample, 1));
-        compare(&comparison, size, "shmem_enabled", sample_label(snapshot, sample, 2));
+        compare(&diff, (double)size->page_size, "enabled", size->enabled);
+        compare(&diff, (double)size->page_size, "shmem_enabled", size->shmem);
     }
-    /* Surplus pages come and go with demand, and are nobody's setting. */
-    FOR_SAMPLES (sample, snapshot, M_HUGETLB_PAGES) {
-        const char *size = sample_label(snapshot, sample, 0);
+    /* Surplus pages follow demand, and are not a setting. */
+    for (size_t i = 0; i < facts->pools.count; i++) {
+        const struct hugetlb_pool *pool = &facts->pools.pool[i];
 
-        compare_number(&comparison, size, "nr_hugepages",
-                       sample_value(sample) - or_zero(gauge_of(snapshot, M_HUGETLB_SURPLUS, size)));
+        compare_number(&diff, pool->page_size, "nr_hugepages",
+                       pool->pages - or_zero(pool->surplus));
     }
-    for (enum metric_id id = 0; id < METRIC_COUNT; id++)
-        if (is_tunable(&metrics[id]))
-            compare_number(&comparison, "", skip_prefix(metrics[id].name, "thpmon_"),
-                           gauge(snapshot, id));
+    compare_fields(&diff, &facts->khugepaged, khugepaged_fields);
+    compare_fields(&diff, &facts->sysctl, sysctl_fields);
 }

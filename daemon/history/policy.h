@@ -1,8 +1,7 @@
 /* Notices changes to the kernel settings that bear on huge pages. */
 #pragma once
 
-#include "lib/parse.h"
-#include "probes/metrics/snapshot.h"
+#include "probes/counters/facts.h"
 
 struct policy_change {
     char setting[48], from[MODE_SIZE], to[MODE_SIZE];
@@ -15,5 +14,5 @@ struct policy_watch {
 };
 
 /* Calls `changed` for each setting that differs from when it was last readable. */
-void policy_compare(struct policy_watch *watch, const struct snapshot *snapshot,
+void policy_compare(struct policy_watch *watch, const struct facts *facts,
                     void (*changed)(void *data, const struct policy_change *change), void *data);

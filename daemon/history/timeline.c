@@ -1,7 +1,5 @@
 #include "daemon/history/timeline.h"
 
-#include "daemon/findings/memory.h"
-
 static struct minute *latest(struct timeline *timeline)
 {
     return &timeline->ring[(timeline->count - 1) % KEPT_MINUTES];
@@ -21,6 +19,10 @@ static void free_minute(struct minute *minute)
     free_stall(minute->worst);
     free(minute->top_comm);
     free(minute->top_cgroup);
+    free(minute->last_skipped);
+    for (size_t i = 0; i < minute->finding_count; i++)
+        free(minute->findings[i].subject.name);
+    free(minute->findings);
     free(minute->changes);
 }
 
@@ -32,94 +34,69 @@ static struct minute *open_minute(struct timeline *timeline, double time)
         timeline->count++;
         free_minute(latest(timeline));
         *latest(timeline) = (struct minute){ .time = start, .level = { NAN, NAN, NAN } };
-        span_free(&timeline->stalled);
+        delta_free(&timeline->stalled);
     }
     return latest(timeline);
 }
 
-static double sum_of(const struct snapshot *snapshot, enum metric_id metric)
+static void add_flows(struct minute *minute, const struct delta *delta)
 {
-    double sum = 0;
-
-    FOR_SAMPLES (sample, snapshot, metric)
-        sum += sample_value(sample);
-    return sum;
-}
-
-/* A counter that fell was replaced, as when a replay's files change, and tells nothing. */
-static void add_flows(struct timeline *timeline, const struct span *totals,
-                      const struct snapshot *snapshot)
-{
-    const double now[FLOW_COUNT] = {
-        [FLOW_COMPACTIONS] = totals->increase[COMPACT_STALLS],
-        [FLOW_RECLAIMS] = totals->increase[RECLAIM_STALLS],
-        [FLOW_THP_FAULTS] = totals->increase[THP_FAULTS],
-        [FLOW_FALLBACKS] = totals->increase[THP_FALLBACKS],
-        [FLOW_COLLAPSES] = totals->increase[COLLAPSES],
-        [FLOW_PRESSURE] = totals->increase[SOME_WAITING],
-        [FLOW_OWN_COMPACTIONS] = sum_of(snapshot, M_BENCH_COMPACT_STALLS),
-        [FLOW_OWN_SKIPS] = sum_of(snapshot, M_BENCH_SKIPS),
+    const double flow[FLOW_COUNT] = {
+        [FLOW_COMPACTIONS] = delta->increase[COMPACT_STALLS],
+        [FLOW_RECLAIMS] = delta->increase[RECLAIM_STALLS],
+        [FLOW_THP_FAULTS] = delta->increase[THP_FAULTS],
+        [FLOW_FALLBACKS] = delta->increase[THP_FALLBACKS],
+        [FLOW_COLLAPSES] = delta->increase[COLLAPSES],
+        [FLOW_PRESSURE] = delta->increase[SOME_PRESSURE],
+        [FLOW_OWN_COMPACTIONS] = delta->round.compact_stalls,
+        [FLOW_OWN_THP_FAULTS] = delta->round.thp_faults,
     };
 
-    for (size_t i = 0; i < FLOW_COUNT; i++) {
-        if (latest(timeline)->seconds > 0)
-            latest(timeline)->flow[i] +=
-                now[i] >= timeline->total[i] ? now[i] - timeline->total[i] : NAN;
-        timeline->total[i] = now[i];
-    }
+    for (size_t i = 0; delta->seconds > 0 && i < FLOW_COUNT; i++)
+        minute->flow[i] += flow[i];
 }
 
-static const struct tally *find_task(const struct tallies *tasks, const struct tally *wanted)
+static void find_most_stalled(struct minute *minute, const struct delta *stalled)
 {
-    for (size_t i = 0; i < tasks->count; i++)
-        if (streq(tasks->tally[i].name, wanted->name) &&
-            streq(tasks->tally[i].cgroup, wanted->cgroup))
-            return &tasks->tally[i];
-    return NULL;
-}
+    for (size_t i = 0; i < stalled->task_count; i++) {
+        const struct task_delta *task = &stalled->task[i];
+        double seconds = task->increase[TASK_COMPACTION_SECONDS] +
+                         task->increase[TASK_RECLAIM_SECONDS] + task->increase[TASK_LIMIT_SECONDS];
 
-/* A task's totals start from 0 again after its series expired. */
-static void add_tasks(struct timeline *timeline, const struct tallies *tasks)
-{
-    static const enum amount times[] = { TASK_COMPACTION_SECONDS, TASK_RECLAIM_SECONDS,
-                                         TASK_LIMIT_SECONDS };
-    struct tallies *stalled = &timeline->stalled.tasks;
-    struct minute *minute = latest(timeline);
-
-    for (size_t i = 0; i < tasks->count; i++) {
-        const struct tally *task = &tasks->tally[i];
-        const struct tally *before = find_task(&timeline->last.tasks, task);
-
-        for (size_t kind = 0; kind < LENGTH(times); kind++) {
-            double now = task->amount[times[kind]], then = before ? before->amount[times[kind]] : 0;
-
-            tallies_add(stalled, task->name, task->cgroup, times[0],
-                        now >= then ? now - then : now);
-        }
-    }
-    for (size_t i = 0; i < stalled->count; i++) {
-        if (stalled->tally[i].amount[times[0]] <= minute->top_seconds)
+        if (seconds <= minute->top_seconds)
             continue;
         free(minute->top_comm);
         free(minute->top_cgroup);
         /* If the tasks without a series lead, nobody is known to have stalled most. */
-        minute->top_comm =
-            *stalled->tally[i].name ? check_alloc(strdup(stalled->tally[i].name)) : NULL;
-        minute->top_cgroup = check_alloc(strdup(stalled->tally[i].cgroup));
-        minute->top_seconds = stalled->tally[i].amount[times[0]];
+        minute->top_comm = *task->comm ? check_alloc(strdup(task->comm)) : NULL;
+        minute->top_cgroup = check_alloc(strdup(task->cgroup));
+        minute->top_seconds = seconds;
     }
 }
 
-static void add_findings(struct timeline *timeline, const struct report *report)
+const struct past_finding *minute_finding(const struct minute *minute, const char *id,
+                                          const struct subject *subject)
 {
-    for (size_t i = 0; i < RULE_COUNT && report->finding[i].severity; i++) {
-        uint8_t *severity = latest(timeline)->severity;
-        size_t rule = 0;
+    for (size_t i = 0; minute && i < minute->finding_count; i++)
+        if (streq(minute->findings[i].id, id) &&
+            same_subject(&minute->findings[i].subject, subject))
+            return &minute->findings[i];
+    return NULL;
+}
 
-        while (timeline->rule[rule] && !streq(timeline->rule[rule], report->finding[i].id))
-            rule++;
-        timeline->rule[rule] = report->finding[i].id;
-        severity[rule] = MAX(severity[rule], (uint8_t)report->finding[i].severity);
+static void add_finding(struct minute *minute, const struct finding *finding)
+{
+    struct past_finding *past =
+        (struct past_finding *)minute_finding(minute, finding->id, &finding->subject);
+
+    if (past) {
+        past->severity = MAX(past->severity, finding->severity);
+    } else if (minute->finding_count < KEPT_FINDINGS) {
+        *APPEND(minute->findings, minute->finding_count) =
+            (struct past_finding){ finding->id,
+                                   { finding->subject.kind,
+                                     check_alloc(strdup(finding->subject.name)) },
+                                   finding->severity };
     }
 }
 
@@ -134,30 +111,40 @@ static void add_change(void *data, const struct policy_change *change)
     minute->changes[minute->change_count - 1] = *change;
 }
 
-void timeline_add(struct timeline *timeline, const struct reading *reading)
+void timeline_add(struct timeline *timeline, double time, const struct facts *facts,
+                  const struct delta *delta, const struct report *report)
 {
-    const struct snapshot *snapshot = reading->snapshot;
-    double seconds = timeline->count ? reading->monotonic - latest(timeline)->ended : 0;
-    struct minute *minute = open_minute(timeline, reading->time - fmin(seconds, 60) / 2);
-    struct span totals = span_since_boot(snapshot);
+    struct minute *minute = open_minute(timeline, time - fmin(delta->seconds, 60) / 2);
 
-    minute->ended = reading->monotonic;
-    minute->seconds += seconds;
-    if (reading->own_round) {
-        minute->round_time =
-            minute->round_seconds > 0 ? minute->round_time : reading->time - seconds;
-        minute->round_seconds += seconds;
-    } else {
-        minute->level[LEVEL_THP] = gauge(snapshot, M_THP_ANON);
-        minute->level[LEVEL_AVAILABLE] = memory_available(snapshot);
-        minute->level[LEVEL_UNUSABLE] = totals.unusable;
+    minute->ended = facts->time;
+    minute->seconds += delta->seconds;
+    if (minute->round_seconds == 0)
+        minute->round_time = time - delta->round_seconds;
+    minute->round_seconds += delta->round_seconds;
+    minute->level[LEVEL_THP] = facts->memory.thp_anon;
+    minute->level[LEVEL_AVAILABLE] = facts_available_memory(facts);
+    minute->level[LEVEL_UNUSABLE] = facts_worst_fragmentation(facts).unusable;
+    add_flows(minute, delta);
+    delta_add_subjects(&timeline->stalled, delta);
+    find_most_stalled(minute, &timeline->stalled);
+    for (size_t i = 0; i < report->finding_count; i++)
+        add_finding(minute, &report->finding[i]);
+    policy_compare(&timeline->policy, facts, add_change, minute);
+}
+
+void timeline_end_round(struct timeline *timeline, double started,
+                        const struct round_outcome *outcome)
+{
+    struct minute *minute = latest(timeline);
+
+    assert(timeline->count);
+    if (!outcome->skip) {
+        minute->rounds_completed++;
+        return;
     }
-    add_flows(timeline, &totals, snapshot);
-    add_tasks(timeline, &totals.tasks);
-    add_findings(timeline, reading->report);
-    policy_compare(&timeline->policy, snapshot, add_change, minute);
-    span_free(&timeline->last);
-    timeline->last = totals;
+    minute->rounds_skipped++;
+    minute->last_skipped = check_alloc(realloc(minute->last_skipped, sizeof *minute->last_skipped));
+    *minute->last_skipped = (struct skipped_round){ started, *outcome };
 }
 
 void timeline_add_stall(struct timeline *timeline, const struct stall *stall, bool own_round)
@@ -178,8 +165,7 @@ void timeline_free(struct timeline *timeline)
 {
     for (size_t i = 0; i < MIN(timeline->count, KEPT_MINUTES); i++)
         free_minute(&timeline->ring[i]);
-    span_free(&timeline->last);
-    span_free(&timeline->stalled);
+    delta_free(&timeline->stalled);
     free(timeline->policy.known);
 }
 

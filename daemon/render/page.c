@@ -4,6 +4,7 @@
 
 #include <gnutls/crypto.h>
 
+#include "daemon/render/status.h"
 #include "daemon/render/svg.h"
 #include "daemon/render/timeline.h"
 
@@ -58,8 +59,7 @@ static void put(struct text *text, const char *open, const char *content, const 
 
 static void put_head(struct text *text, const struct page *page)
 {
-    const struct snapshot *snapshot = page->snapshot;
-    const struct sample *host = snapshot_next(snapshot, M_HOST_INFO, NULL);
+    const struct host *host = &page->facts->host;
     const char *verdict = health_names[page->report->verdict];
 
     text_printf(text,
@@ -69,30 +69,33 @@ static void put_head(struct text *text, const struct page *page)
                 "</head><body>\n<h1 class='%s'>Huge pages: <b>%s</b> ",
                 verdict, svg_style, page_style, verdict, verdict);
     put(text, "<small>", page->report->headline, "</small></h1><p class='soft'>");
-    if (*sample_label(snapshot, host, 0))
-        put(text, "Linux ", sample_label(snapshot, host, 0), " &middot; ");
-    if (*sample_label(snapshot, host, 1))
-        put(text, "", sample_label(snapshot, host, 1), " &middot; ");
+    if (*host->kernel)
+        put(text, "Linux ", host->kernel, " &middot; ");
+    if (*host->cpu_model)
+        put(text, "", host->cpu_model, " &middot; ");
     if (isfinite(page->report->time))
         text_printf(text, "%.19sZ &middot; ", show_time(page->report->time).text);
     text_put(text, "thpmon " PACKAGE_VERSION "</p>\n");
 }
 
-static void put_finding(struct text *text, const struct finding *finding)
+static void put_finding(struct text *text, const struct finding *finding, bool is_first_of_rule)
 {
     const char *severity = severity_names[finding->severity];
+    CLEANUP(text_free) struct text evidence = { 0 };
 
-    text_printf(text, "<article class='%s' id='%s'><h3><b>%s</b> %s", severity, finding->id,
-                severity, finding->id);
+    text_printf(text, "<article class='%s'", severity);
+    if (is_first_of_rule)
+        text_printf(text, " id='%s'", finding->id);
+    text_printf(text, "><h3><b>%s</b> %s", severity, finding->id);
+    put(text, subject_prefixes[finding->subject.kind], finding->subject.name, "");
     if (isfinite(finding->since))
         text_printf(text, " <small>since %.19sZ</small>", show_time(finding->since).text);
     put(text, "</h3><p>", finding->summary, ".");
-    if (finding->cgroup && !strstr(finding->summary, finding->cgroup))
+    if (finding->subject.kind != SUBJECT_CGROUP && finding->cgroup &&
+        !strstr(finding->summary, finding->cgroup))
         put(text, " Cgroup: ", finding->cgroup, "");
-    text_put(text, "</p><p class='soft'>");
-    for (size_t i = 0; i < finding->evidence.count; i++)
-        put(text, i ? ", " : "Evidence: ", show_evidence(finding, i).text, "");
-    text_put(text, "</p><ol>");
+    put_evidence(&evidence, finding);
+    put(text, "</p><p class='soft'>Evidence: ", text_string(&evidence), "</p><ol>");
     for (const struct step *step = finding->step; step < finding->step + finding->step_count;
          step++) {
         put(text, "<li>", step->action, "");
@@ -129,7 +132,7 @@ static void put_minutes(struct text *text, const struct page *page)
     CLEANUP(text_free) struct text summary = { 0 };
     struct timeline_row row = { 0 };
 
-    timeline_summary(&summary, &page->listed, page->traced);
+    timeline_summary(&summary, &page->listed, page->tracer);
     put(text, "<h2>The last ", show_seconds(page->listed.seconds).text, "</h2>");
     put(text, "<p>", summary.data, "</p><table><tr>");
     for (size_t i = 0; i < TIMELINE_COLUMNS; i++)
@@ -149,8 +152,14 @@ static void put_minutes(struct text *text, const struct page *page)
 void page_html(struct text *text, const struct page *page)
 {
     put_head(text, page);
-    for (size_t i = 0; i < RULE_COUNT && page->report->finding[i].severity; i++)
-        put_finding(text, &page->report->finding[i]);
+    for (size_t i = 0; i < page->report->finding_count; i++) {
+        const struct finding *findings = page->report->finding;
+        size_t first = 0;
+
+        while (!streq(findings[first].id, findings[i].id))
+            first++;
+        put_finding(text, &findings[i], first == i);
+    }
     put_status(text, page->report);
     if (page->listed.seconds > 0)
         put_minutes(text, page);

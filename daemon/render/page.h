@@ -5,11 +5,11 @@
 
 struct page {
     const struct report *report;
-    const struct snapshot *snapshot;
+    const struct facts *facts;
     const struct results *results;
     struct minutes day;
-    struct minutes listed; /* by the minute, unless its seconds are 0 */
-    bool traced;
+    struct minutes listed;       /* by the minute, unless its seconds are 0 */
+    const struct tracer *tracer; /* NULL if stalls are not traced */
 };
 
 void page_html(struct text *text, const struct page *page);

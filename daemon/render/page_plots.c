@@ -1,10 +1,7 @@
 /* The status page's plots. */
-#include "daemon/findings/rule.h"
 #include "daemon/render/page.h"
 #include "daemon/render/svg.h"
 
-#define MAX_BUCKETS 16
-#define MAX_ORDERS 24
 #define PLOTTED_NODES 16
 
 static struct word show_bound(double seconds)
@@ -12,38 +9,26 @@ static struct word show_bound(double seconds)
     return isinf(seconds) ? (struct word){ "more" } : show_seconds(seconds);
 }
 
-static void plot_stalls(struct text *text, const struct snapshot *snapshot)
+static void plot_stalls(struct text *text, const struct tracer *tracer)
 {
-    static const struct {
-        enum metric_id metric;
-        const char *label, *name;
-    } kinds[] = { { M_COMPACTION_DURATION, "direct", "compaction" },
-                  { M_RECLAIM_DURATION, "reclaim", "reclaim" },
-                  { M_RECLAIM_DURATION, "memcg_reclaim", "cgroup-limit reclaim" } };
-    double bounds[MAX_BUCKETS], counts[LENGTH(kinds)][MAX_BUCKETS] = { 0 }, total = 0;
-    struct chart chart = {
-        .x = bounds, .bars = true, .log_y = true, .show_x = show_bound, .show_y = show_number
-    };
+    static const char *const names[STALL_KINDS] = { "compaction", "reclaim",
+                                                    "cgroup-limit reclaim" };
+    double bounds[BUCKETS], counts[STALL_KINDS][BUCKETS], total = 0;
+    struct chart chart = { .x = bounds,
+                           .count = BUCKETS,
+                           .bars = true,
+                           .log_y = true,
+                           .show_x = show_bound,
+                           .show_y = show_number };
 
-    for (size_t kind = 0; kind < LENGTH(kinds); kind++) {
-        double below = 0;
-        size_t count = 0;
-
-        FOR_SAMPLES (sample, snapshot, kinds[kind].metric) {
-            double bound = strtod(sample_label(snapshot, sample, 1), NULL);
-
-            if (!streq(sample_label(snapshot, sample, 0), kinds[kind].label) || !(bound > 0) ||
-                count == MAX_BUCKETS)
-                continue;
-            bounds[count] = bound;
-            counts[kind][count++] = sample_value(sample) - below;
-            below = sample_value(sample);
-        }
-        if (!count)
+    for (enum trace_kind kind = 0; tracer && kind < STALL_KINDS; kind++) {
+        if (!tracer_durations(tracer, kind, counts[kind]))
             continue;
-        total += below;
-        chart.count = count;
-        FORMAT(chart.curve[chart.curves].name, "%s", kinds[kind].name);
+        for (size_t i = 0; i < BUCKETS; i++) {
+            bounds[i] = bucket_seconds(i);
+            total += counts[kind][i];
+        }
+        FORMAT(chart.curve[chart.curves].name, "%s", names[kind]);
         chart.curve[chart.curves++].y = counts[kind];
     }
     chart.title = total > 0 ? "Stalls since thpmon started, lasting up to"
@@ -66,31 +51,30 @@ static struct word show_pages(double pages)
 }
 
 /* Where a replay does not tell the page size, both axes are in pages. */
-static void plot_node(struct text *text, const struct snapshot *snapshot, const char *node)
+static void plot_node(struct text *text, const struct facts *facts, uint64_t node)
 {
-    double page = base_page_size(snapshot), huge = gauge(snapshot, M_THP_PAGE_SIZE), most = 0;
+    double page = facts_page_size(facts), huge = facts_thp_size(facts), most = 0;
     double sizes[MAX_ORDERS], small[MAX_ORDERS] = { 0 }, large[MAX_ORDERS] = { 0 };
-    char title[64];
+    char title[96];
     struct chart chart = { .title = title,
                            .x = sizes,
+                           .count = facts->zones.orders,
                            .curve = { { "free", small }, { "large enough for a THP", large } },
                            .curves = huge > page ? 2 : 1,
                            .bars = true };
 
-    for (int order = 0; order < MAX_ORDERS; order++)
-        sizes[order] = ldexp(page > 0 ? page : 1, order);
-    FOR_SAMPLES (sample, snapshot, M_FREE_BLOCKS) {
-        size_t order = strtoul(sample_label(snapshot, sample, 2), NULL, 10);
+    for (size_t order = 0; order < chart.count; order++) {
         double *bar;
 
-        if (!streq(sample_label(snapshot, sample, 0), node) || order >= MAX_ORDERS)
-            continue;
+        sizes[order] = ldexp(page > 0 ? page : 1, (int)order);
         bar = &(chart.curves == 2 && sizes[order] >= huge ? large : small)[order];
-        *bar += sample_value(sample) * sizes[order];
+        for (size_t i = 0; i < facts->zones.count; i++)
+            if (facts->zones.zone[i].node == node)
+                *bar += (double)facts->zones.zone[i].free_blocks[order] * sizes[order];
         most = fmax(most, *bar);
-        chart.count = MAX(chart.count, order + 1);
     }
-    FORMAT(title, "Node %s: free %s by block size", node, page > 0 ? "memory" : "pages");
+    FORMAT(title, "Node %s: free %s by block size", show_count(node).text,
+           page > 0 ? "memory" : "pages");
     FORMAT(chart.curve[0].name, "%s", chart.curves == 2 ? "too small for a THP" : "free");
     chart.show_x = page > 0 ? show_bytes : show_pages;
     chart.show_y = page > 0 ? show_bytes : show_number;
@@ -101,18 +85,14 @@ static void plot_node(struct text *text, const struct snapshot *snapshot, const 
 
 void plot_present(struct text *text, const struct page *page)
 {
-    const char *last = "";
+    const struct memory_zones *zones = &page->facts->zones;
     size_t nodes = 0;
 
     svg_speedups(text, 0, page->results);
-    plot_stalls(text, page->snapshot);
-    FOR_SAMPLES (sample, page->snapshot, M_FREE_BLOCKS) {
-        const char *node = sample_label(page->snapshot, sample, 0);
-
-        if (!streq(node, last) && ++nodes <= PLOTTED_NODES)
-            plot_node(text, page->snapshot, node);
-        last = node;
-    }
+    plot_stalls(text, page->tracer);
+    for (size_t i = 0; i < zones->count; i++)
+        if ((i == 0 || zones->zone[i].node != zones->zone[i - 1].node) && ++nodes <= PLOTTED_NODES)
+            plot_node(text, page->facts, zones->zone[i].node);
     if (nodes > PLOTTED_NODES)
         text_printf(text, "<p class='soft'>%zu more nodes are in the metrics.</p>",
                     nodes - PLOTTED_NODES);
@@ -157,7 +137,7 @@ static const struct day_plot {
     { "Memory",
       show_bytes,
       { { "anonymous THPs", level, LEVEL_THP }, { "available", level, LEVEL_AVAILABLE } } },
-    { "Strain",
+    { "Pressure and fragmentation",
       show_percent,
       { { "memory pressure", rate, FLOW_PRESSURE },
         { "free memory too scattered for a THP", level, LEVEL_UNUSABLE } } },

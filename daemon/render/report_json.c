@@ -31,12 +31,23 @@ static void add_remedy(cJSON *object, const struct finding *finding)
     cJSON_AddItemToObject(object, "steps", steps);
 }
 
+void json_finding(cJSON *object, const char *id, enum severity severity,
+                  const struct subject *subject)
+{
+    cJSON *about;
+
+    json_string(object, "id", id);
+    json_string(object, "severity", severity_names[severity]);
+    about = check_alloc(cJSON_AddObjectToObject(object, "subject"));
+    json_string(about, "kind", subject_kind_names[subject->kind]);
+    json_string(about, "name", subject->name);
+}
+
 static void add_finding(cJSON *object, const struct finding *finding)
 {
     cJSON *evidence;
 
-    json_string(object, "id", finding->id);
-    json_string(object, "severity", severity_names[finding->severity]);
+    json_finding(object, finding->id, finding->severity, &finding->subject);
     json_string(object, "summary", finding->summary);
     json_time(object, "since", finding->since);
     evidence = check_alloc(cJSON_AddObjectToObject(object, "evidence"));
@@ -57,20 +68,20 @@ cJSON *report_json(const struct report *report)
     check_alloc(cJSON_AddBoolToObject(window, "since_boot", report->since_boot));
     json_real(window, "seconds", round(report->seconds * 1000) / 1000);
     if (!report->since_boot)
-        json_real(window, "own_round_seconds", round(report->left_out * 1000) / 1000);
+        json_real(window, "own_round_seconds", round(report->round_seconds * 1000) / 1000);
     json_time(window, "end", report->time);
     findings = check_alloc(cJSON_AddArrayToObject(document, "findings"));
+    for (size_t i = 0; i < report->finding_count; i++)
+        add_finding(json_append(findings), &report->finding[i]);
+    if (report->omitted)
+        json_count(document, "more_findings", report->omitted);
     unknown = check_alloc(cJSON_AddArrayToObject(document, "unknown"));
-    for (size_t i = 0; i < RULE_COUNT; i++) {
-        const struct finding *finding = &report->finding[i];
-
-        if (finding->severity) {
-            add_finding(json_append(findings), finding);
-        } else if (finding->reason) {
+    for (const struct rule_outcome *rule = report->rule; rule < report->rule + RULE_COUNT; rule++) {
+        if (rule->reason) {
             cJSON *item = json_append(unknown);
 
-            json_string(item, "id", finding->id);
-            json_string(item, "reason", finding->reason);
+            json_string(item, "id", rule->id);
+            json_string(item, "reason", rule->reason);
         }
     }
     return document;

@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 
+#include "daemon/render/status.h"
 #include "daemon/render/table.h"
 
 #define INDENT "     "
@@ -58,13 +59,16 @@ static void add_finding(struct text *text, const struct finding *finding, bool c
     if (isfinite(finding->since))
         text_printf(text, ", since %.19sZ", show_time(finding->since).text);
     text_put(text, "\n");
+    if (finding->subject.kind != SUBJECT_HOST)
+        text_fold(text, finding->subject.kind == SUBJECT_NODE ? "  Node: " : "  Cgroup: ",
+                  finding->subject.name);
     text_printf(&line, "%s.", finding->summary);
-    if (finding->cgroup && !strstr(finding->summary, finding->cgroup))
+    if (finding->subject.kind != SUBJECT_CGROUP && finding->cgroup &&
+        !strstr(finding->summary, finding->cgroup))
         text_printf(&line, " Cgroup: %s", finding->cgroup);
     text_fold(text, "  ", line.data);
     line.length = 0;
-    for (size_t i = 0; i < finding->evidence.count; i++)
-        text_printf(&line, "%s%s", i ? ", " : "", show_evidence(finding, i).text);
+    put_evidence(&line, finding);
     if (line.length)
         text_fold(text, "  Evidence: ", line.data);
     for (size_t i = 0; i < finding->step_count; i++) {
@@ -119,7 +123,7 @@ void report_text(struct text *text, const struct report *report, bool colour)
         text_fold(text, "  ", report->headline);
     }
     add_sections(text, report, SECTION_POLICY, SECTION_PAYERS, colour);
-    for (size_t i = 0; i < RULE_COUNT && report->finding[i].severity; i++)
+    for (size_t i = 0; i < report->finding_count; i++)
         add_finding(text, &report->finding[i], colour);
     add_sections(text, report, SECTION_UNOBSERVED, SECTION_UNOBSERVED, colour);
 }

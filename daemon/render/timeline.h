@@ -7,6 +7,9 @@
 
 cJSON *timeline_json(const struct minutes *minutes);
 
+/* Of a round with a skip: "refused", "stopped", "failed" or "killed". */
+const char *round_status(const struct round_outcome *outcome);
+
 #define TIMELINE_COLUMNS 7
 extern const char *const timeline_titles[TIMELINE_COLUMNS];
 

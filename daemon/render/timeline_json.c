@@ -1,3 +1,4 @@
+#include "daemon/render/report_json.h"
 #include "daemon/render/stalls.h"
 #include "daemon/render/timeline.h"
 
@@ -44,18 +45,35 @@ static void add_stalls(cJSON *object, const struct minute *minute)
     }
 }
 
-static void add_events(cJSON *object, const struct minute *minute, const struct timeline *timeline)
+static void add_round(cJSON *round, const struct minute *minute)
+{
+    const struct skipped_round *skipped = minute->last_skipped;
+    cJSON *last;
+
+    json_time(round, "time", minute->round_time);
+    json_real(round, "seconds", rounded(minute->round_seconds));
+    json_real(round, "compaction_stalls", minute->flow[FLOW_OWN_COMPACTIONS]);
+    json_real(round, "thp_faults", minute->flow[FLOW_OWN_THP_FAULTS]);
+    json_count(round, "completed", minute->rounds_completed);
+    json_count(round, "skips", minute->rounds_skipped);
+    if (!skipped)
+        return;
+    last = check_alloc(cJSON_AddObjectToObject(round, "last_skip"));
+    json_time(last, "time", skipped->time);
+    json_string(last, "status", round_status(&skipped->outcome));
+    json_string(last, "reason", skip_names[skipped->outcome.skip]);
+    json_string(last, "detail", skipped->outcome.detail);
+}
+
+static void add_events(cJSON *object, const struct minute *minute)
 {
     cJSON *findings = cJSON_AddArrayToObject(object, "findings");
     cJSON *changes = cJSON_AddArrayToObject(object, "policy_changes");
 
-    for (size_t i = 0; i < RULE_COUNT; i++) {
-        if (minute->severity[i]) {
-            cJSON *finding = json_append(findings);
+    for (size_t i = 0; i < minute->finding_count; i++) {
+        const struct past_finding *finding = &minute->findings[i];
 
-            json_string(finding, "id", timeline->rule[i]);
-            json_string(finding, "severity", severity_names[minute->severity[i]]);
-        }
+        json_finding(json_append(findings), finding->id, finding->severity, &finding->subject);
     }
     for (size_t i = 0; i < MIN(minute->change_count, KEPT_CHANGES); i++) {
         cJSON *change = json_append(changes);
@@ -66,14 +84,8 @@ static void add_events(cJSON *object, const struct minute *minute, const struct 
     }
     if (minute->change_count > KEPT_CHANGES)
         json_count(object, "more_policy_changes", minute->change_count - KEPT_CHANGES);
-    if (minute->round_seconds > 0) {
-        cJSON *round = cJSON_AddObjectToObject(object, "own_round");
-
-        json_time(round, "time", minute->round_time);
-        json_real(round, "seconds", rounded(minute->round_seconds));
-        json_real(round, "compaction_stalls", minute->flow[FLOW_OWN_COMPACTIONS]);
-        json_real(round, "skips", minute->flow[FLOW_OWN_SKIPS]);
-    }
+    if (minute->round_seconds > 0)
+        add_round(check_alloc(cJSON_AddObjectToObject(object, "own_round")), minute);
 }
 
 cJSON *timeline_json(const struct minutes *minutes)
@@ -86,7 +98,7 @@ cJSON *timeline_json(const struct minutes *minutes)
 
         add_figures(object, minute);
         add_stalls(object, minute);
-        add_events(object, minute, minutes->timeline);
+        add_events(object, minute);
     }
     return document;
 }

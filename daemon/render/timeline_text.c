@@ -1,5 +1,4 @@
 /* The timeline in words, for the terminal and the page. */
-#include "daemon/findings/rule.h"
 #include "daemon/render/table.h"
 #include "daemon/render/timeline.h"
 
@@ -23,19 +22,66 @@ static void put_stall(struct text *text, const struct stall *stall)
     put_task(text, stall->comm, stall->cgroup);
 }
 
+const char *round_status(const struct round_outcome *outcome)
+{
+    if (outcome->skip == SKIP_KILLED || outcome->skip == SKIP_DEADLINE)
+        return "killed";
+    if (outcome->skip == SKIP_FAILED)
+        return "failed";
+    return outcome->took_memory ? "stopped" : "refused";
+}
+
+static void put_skipped_round(struct text *text, const struct minute *minute)
+{
+    const struct round_outcome *outcome = &minute->last_skipped->outcome;
+
+    text_printf(text, "thpmon's own round at %.8s %s%s: ", CLOCK(minute->last_skipped->time),
+                outcome->skip == SKIP_FAILED ? "" : "was ", round_status(outcome));
+    text_clean(text, outcome->detail);
+    if (minute->rounds_skipped > 1)
+        text_printf(text, "; %u before it did not finish either", minute->rounds_skipped - 1);
+}
+
+static void note_rounds(struct text *notes, const struct minute *minute)
+{
+    const double *flow = minute->flow;
+
+    if (minute->rounds_completed || (minute->round_seconds > 0 && !minute->last_skipped))
+        text_printf(notes, "thpmon's own round %s at %.8s for %s\n",
+                    minute->rounds_completed ? "ran" : "was in progress", CLOCK(minute->round_time),
+                    show_seconds(minute->round_seconds).text);
+    if (minute->last_skipped) {
+        put_skipped_round(notes, minute);
+        text_put(notes, "\n");
+    }
+    if (flow[FLOW_OWN_COMPACTIONS] + flow[FLOW_OWN_THP_FAULTS] > 0)
+        text_printf(notes,
+                    "%.0f of the compaction stalls and %.0f of the THP faults were its own\n",
+                    flow[FLOW_OWN_COMPACTIONS], flow[FLOW_OWN_THP_FAULTS]);
+}
+
 static void note_findings(struct text *notes, const struct minutes *minutes, ptrdiff_t index)
 {
-    const struct minute *minute = minute_at(minutes, index),
-                        *before = minute_at(minutes, index - 1);
+    const struct minute *minute = minute_at(minutes, index);
+    const struct minute *before = minute_at(minutes, index - 1);
 
-    for (size_t i = 0; i < RULE_COUNT; i++) {
-        uint8_t now = minute->severity[i], then = before ? before->severity[i] : 0;
+    for (size_t i = 0; i < minute->finding_count; i++) {
+        const struct past_finding *now = &minute->findings[i];
+        const struct past_finding *then = minute_finding(before, now->id, &now->subject);
 
-        if (now && (now != then || index == 0))
-            text_printf(notes, "%s %s %s\n", severity_names[now], minutes->timeline->rule[i],
-                        then ? "holds" : "started");
-        else if (then && !now)
-            text_printf(notes, "%s is over\n", minutes->timeline->rule[i]);
+        if (!then || then->severity != now->severity || index == 0)
+            text_printf(notes, "%s %s %s%s%s\n", severity_names[now->severity], now->id,
+                        then ? "holds" : "started", subject_prefixes[now->subject.kind],
+                        now->subject.name);
+    }
+    /* A full minute may have left out a finding that still holds. */
+    for (size_t i = 0; before && minute->finding_count < KEPT_FINDINGS && i < before->finding_count;
+         i++) {
+        const struct past_finding *then = &before->findings[i];
+
+        if (!minute_finding(minute, then->id, &then->subject))
+            text_printf(notes, "%s is over%s%s\n", then->id, subject_prefixes[then->subject.kind],
+                        then->subject.name);
     }
 }
 
@@ -59,16 +105,7 @@ static void take_notes(struct text *notes, const struct minutes *minutes, ptrdif
                     minute->changes[i].from, minute->changes[i].to);
     if (minute->change_count > KEPT_CHANGES)
         text_printf(notes, "policy: %zu more changed\n", minute->change_count - KEPT_CHANGES);
-    if (minute->round_seconds > 0) {
-        text_printf(notes, "thpmon's own round ran at %.8s for %s", CLOCK(minute->round_time),
-                    show_seconds(minute->round_seconds).text);
-        if (minute->flow[FLOW_OWN_SKIPS] > 0)
-            text_put(notes, ", until a guard stopped it");
-        if (minute->flow[FLOW_OWN_COMPACTIONS] > 0)
-            text_printf(notes, ", and had %.0f of the compaction stalls",
-                        minute->flow[FLOW_OWN_COMPACTIONS]);
-        text_put(notes, "\n");
-    }
+    note_rounds(notes, minute);
 }
 
 static bool is_quiet(const struct minutes *minutes, size_t index)
@@ -82,7 +119,7 @@ static bool is_quiet(const struct minutes *minutes, size_t index)
            !(minute->flow[FLOW_PRESSURE] > QUIET_PRESSURE * minute->seconds);
 }
 
-/* Without any time covered, nothing was counted. */
+/* The sums are NAN if the minutes cover no time. */
 static struct minute sum_minutes(const struct minutes *minutes, size_t first, size_t end)
 {
     struct minute sum = { 0 };
@@ -92,6 +129,9 @@ static struct minute sum_minutes(const struct minutes *minutes, size_t first, si
 
         sum.seconds += minute->seconds;
         sum.round_seconds += minute->round_seconds;
+        sum.rounds_completed += minute->rounds_completed;
+        sum.rounds_skipped += minute->rounds_skipped;
+        sum.last_skipped = minute->last_skipped ?: sum.last_skipped;
         for (size_t flow = 0; flow < FLOW_COUNT; flow++)
             sum.flow[flow] += minute->flow[flow];
         if (minute->worst && (!sum.worst || minute->worst->seconds > sum.worst->seconds)) {
@@ -145,18 +185,27 @@ void timeline_summary(struct text *text, const struct minutes *minutes, bool tra
     if (!isnan(sum.flow[FLOW_COMPACTIONS] + sum.flow[FLOW_RECLAIMS]))
         text_printf(text, "Stalls: %.0f in compaction, %.0f in reclaim. ",
                     sum.flow[FLOW_COMPACTIONS], sum.flow[FLOW_RECLAIMS]);
+    if (sum.flow[FLOW_OWN_COMPACTIONS] > 0)
+        text_printf(text, "thpmon's own rounds had %.0f of the former. ",
+                    sum.flow[FLOW_OWN_COMPACTIONS]);
     if (sum.worst) {
         text_put(text, "The longest stall was ");
         put_stall(text, sum.worst);
         text_printf(text, "; thpmon's own round was %srunning then.",
                     sum.worst_in_round ? "" : "not ");
-        return;
+    } else {
+        text_put(text, traced ? "No long stall was traced." : "Stall times are not traced.");
+        if (sum.round_seconds == 0)
+            text_put(text, " None of thpmon's own rounds ran.");
+        else if (sum.rounds_completed || !sum.last_skipped)
+            text_printf(text, " thpmon's own rounds took %s.",
+                        show_seconds(sum.round_seconds).text);
     }
-    text_put(text, traced ? "No long stall was traced. " : "Stall times are not traced. ");
-    if (sum.round_seconds > 0)
-        text_printf(text, "thpmon's own rounds ran for %s.", show_seconds(sum.round_seconds).text);
-    else
-        text_put(text, "None of thpmon's own rounds ran.");
+    if (sum.last_skipped) {
+        text_put(text, " ");
+        put_skipped_round(text, &sum);
+        text_put(text, ".");
+    }
 }
 
 static void put_cells(struct text *text, const struct word cell[TIMELINE_COLUMNS])

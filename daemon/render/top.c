@@ -2,7 +2,7 @@
 
 #include "daemon/render/table.h"
 
-struct view {
+struct top_frame {
     const cJSON *document, *earlier;
     size_t path_width; /* 0 for no limit */
 };
@@ -14,17 +14,17 @@ static void bytes_cell(struct table *table, const cJSON *row, const char *key)
     table_cell(table, PLAIN, "%s", bytes > 0 ? show_bytes(bytes).text : "");
 }
 
-/* A path's end says most, so that is what stays. */
-static void path_cell(struct table *table, const struct view *view, const cJSON *row)
+/* A long path loses its start, since the end names the service. */
+static void path_cell(struct table *table, const struct top_frame *frame, const cJSON *row)
 {
     const char *path = json_get_string(row, "cgroup");
     size_t length = strlen(path);
 
-    if (!view->path_width || length <= view->path_width) {
+    if (!frame->path_width || length <= frame->path_width) {
         table_cell(table, DIM, "%s", path);
         return;
     }
-    for (path += length - view->path_width + 3; (*path & 0xc0) == 0x80;)
+    for (path += length - frame->path_width + 3; (*path & 0xc0) == 0x80;)
         path++;
     table_cell(table, DIM, "...%s", path);
 }
@@ -40,24 +40,24 @@ static double watched(const cJSON *document)
 }
 
 /* The share of the last interval that the task spent stalled. Each of its threads adds to it. */
-static double recent_share(const struct view *view, const cJSON *task)
+static double recent_share(const struct top_frame *frame, const cJSON *task)
 {
     double seconds = json_get_real(task, "seconds");
     const cJSON *old;
 
-    cJSON_ArrayForEach (old, cJSON_GetObjectItem(view->earlier, "tasks")) {
+    cJSON_ArrayForEach (old, cJSON_GetObjectItem(frame->earlier, "tasks")) {
         if (same_key(old, task, "comm") && same_key(old, task, "cgroup") &&
             same_key(old, task, "kind")) {
             seconds -= json_get_real(old, "seconds");
             break;
         }
     }
-    return seconds / (watched(view->document) - watched(view->earlier));
+    return seconds / (watched(frame->document) - watched(frame->earlier));
 }
 
-static void add_task(struct table *table, const struct view *view, const cJSON *row)
+static void add_task(struct table *table, const struct top_frame *frame, const cJSON *row)
 {
-    double share = recent_share(view, row);
+    double share = recent_share(frame, row);
     enum tint tint = share >= 0.1 ? BAD : share >= 0.01 ? WARN : share > 0 ? PLAIN : DIM;
 
     table_cell(table, PLAIN, "%s",
@@ -66,14 +66,14 @@ static void add_task(struct table *table, const struct view *view, const cJSON *
     table_cell(table, tint, "%.1f%%", 100 * share);
     table_cell(table, PLAIN, "%.0f", json_get_real(row, "count"));
     table_cell(table, PLAIN, "%s", show_seconds(json_get_real(row, "seconds")).text);
-    path_cell(table, view, row);
+    path_cell(table, frame, row);
 }
 
-static void add_event(struct table *table, const struct view *view, const cJSON *row)
+static void add_event(struct table *table, const struct top_frame *frame, const cJSON *row)
 {
     double seconds = json_get_real(row, "seconds"), order = json_get_real(row, "order");
 
-    (void)view;
+    (void)frame;
     table_cell(table, DIM, "%.8s", strchrnul(json_get_string(row, "time"), 'T') + 1);
     table_cell(table, PLAIN, "%.0f", json_get_real(row, "pid"));
     table_cell(table, PLAIN, "%s", json_get_string(row, "comm"));
@@ -91,16 +91,16 @@ static void add_huge(struct table *table, const cJSON *row)
     bytes_cell(table, row, "hugetlb_bytes");
 }
 
-static void add_process(struct table *table, const struct view *view, const cJSON *row)
+static void add_process(struct table *table, const struct top_frame *frame, const cJSON *row)
 {
     table_cell(table, PLAIN, "%.0f", json_get_real(row, "pid"));
     table_cell(table, PLAIN, "%s", json_get_string(row, "comm"));
     bytes_cell(table, row, "resident_bytes");
     add_huge(table, row);
-    path_cell(table, view, row);
+    path_cell(table, frame, row);
 }
 
-static void add_cgroup(struct table *table, const struct view *view, const cJSON *row)
+static void add_cgroup(struct table *table, const struct top_frame *frame, const cJSON *row)
 {
     double share = json_get_real(row, "thp_anon_bytes") / json_get_real(row, "anon_bytes");
 
@@ -112,14 +112,14 @@ static void add_cgroup(struct table *table, const struct view *view, const cJSON
     else
         table_cell(table, PLAIN, "%s", "");
     add_huge(table, row);
-    path_cell(table, view, row);
+    path_cell(table, frame, row);
 }
 
 #define HUGE_TITLES "ANON THP|SHMEM THP|FILE THP|HUGETLB"
 
-static const struct section {
+static const struct top_section {
     const char *key, *heading, *if_empty, *titles, *align;
-    void (*add)(struct table *table, const struct view *view, const cJSON *row);
+    void (*add)(struct table *table, const struct top_frame *frame, const cJSON *row);
     bool newest_first;
 } sections[] = {
     { "tasks", "Stalls", "none", "PROCESS|KIND|NOW|COUNT|TIME|CGROUP", "llrrrl", add_task },
@@ -131,10 +131,10 @@ static const struct section {
       "rrrrrrrrl", add_cgroup },
 };
 
-static void render_section(struct text *text, const struct section *section,
-                           const struct view *view, size_t most, bool colour)
+static void render_section(struct text *text, const struct top_section *section,
+                           const struct top_frame *frame, size_t most, bool colour)
 {
-    const cJSON *rows = cJSON_GetObjectItem(view->document, section->key);
+    const cJSON *rows = cJSON_GetObjectItem(frame->document, section->key);
     size_t count = (size_t)cJSON_GetArraySize(rows);
     struct table table = { section->align };
 
@@ -149,7 +149,7 @@ static void render_section(struct text *text, const struct section *section,
     text_printf(text, count > most ? " (%zu of %zu)\n" : "\n", most, count);
     table_titles(&table, section->titles);
     for (size_t i = 0; i < MIN(count, most); i++)
-        section->add(&table, view,
+        section->add(&table, frame,
                      cJSON_GetArrayItem(rows, (int)(section->newest_first ? count - 1 - i : i)));
     table_render(text, &table, 2, colour);
 }
@@ -159,6 +159,7 @@ static void render_head(struct text *text, const cJSON *document, const struct s
     const char *reason = json_get_string(document, "not_traced");
     double unreadable = json_get_real(document, "unreadable_processes");
     size_t width = screen->width ? screen->width : 100;
+    const cJSON *round;
     char line[200];
 
     text_tinted(text, BOLD, screen->colour, "thpmon top");
@@ -173,6 +174,14 @@ static void render_head(struct text *text, const cJSON *document, const struct s
            unreadable, unreadable == 1 ? "" : "es");
     if (unreadable > 0)
         text_wrap(text, "", line, width);
+    cJSON_ArrayForEach (round, cJSON_GetObjectItem(document, "own_rounds")) {
+        FORMAT(
+            line, "thpmon's own round (pid %.0f) is running. Its stalls and its %s are left out.",
+            json_get_real(round, "pid"),
+            show_bytes(json_get_real(round, "anon_bytes") + json_get_real(round, "hugetlb_bytes"))
+                .text);
+        text_wrap(text, "", line, width);
+    }
 }
 
 /* Counts the lines, and the characters of the longest, without colour sequences. */
@@ -193,18 +202,18 @@ static void measure(const char *text, size_t *height, size_t *width)
 }
 
 /* Shortens the paths until the table fits across, as far as they still say something. */
-static void fit_section(struct text *text, const struct section *section, struct view view,
-                        size_t most, const struct screen *screen)
+static void fit_section(struct text *text, const struct top_section *section,
+                        struct top_frame frame, size_t most, const struct screen *screen)
 {
     const size_t start = text->length, shortest = 12;
     size_t height, width;
 
-    for (view.path_width = screen->width;; view.path_width -= 2) {
+    for (frame.path_width = screen->width;; frame.path_width -= 2) {
         text->length = start;
         text_put(text, "");
-        render_section(text, section, &view, most, screen->colour);
+        render_section(text, section, &frame, most, screen->colour);
         measure(text->data + start, &height, &width);
-        if (width <= screen->width || view.path_width <= shortest)
+        if (width <= screen->width || frame.path_width <= shortest)
             return;
     }
 }
@@ -212,7 +221,7 @@ static void fit_section(struct text *text, const struct section *section, struct
 void top_render(struct text *text, const cJSON *document, const cJSON *earlier,
                 const struct screen *screen)
 {
-    const struct view view = { document, earlier };
+    const struct top_frame frame = { document, earlier };
     size_t most = screen->height ? MIN(screen->rows, screen->height) : screen->rows;
     size_t height, width;
 
@@ -220,7 +229,7 @@ void top_render(struct text *text, const cJSON *document, const cJSON *earlier,
         text->length = 0;
         render_head(text, document, screen);
         for (size_t i = 0; i < LENGTH(sections); i++)
-            fit_section(text, &sections[i], view, most, screen);
+            fit_section(text, &sections[i], frame, most, screen);
         measure(text->data, &height, &width);
     } while (screen->height && height > screen->height && --most);
 }

@@ -8,7 +8,6 @@
 
 #include "daemon/serve/judge.h"
 #include "daemon/serve/routes.h"
-#include "daemon/serve/timeline.h"
 #include "daemon/serve/tracing.h"
 #include "daemon/settings/open_host.h"
 #include "lib/log.h"
@@ -18,8 +17,8 @@
 #define SELF_CHECK_INTERVAL 10.0 /* seconds, without a watchdog and until the first passes */
 
 /* In the order of starting. */
-static const struct part *const parts[] = { &tracing_part, &cgroups_part, &rounds_part, &judge_part,
-                                            &timeline_part };
+static const struct part *const parts[] = { &tracing_part, &cgroups_part, &rounds_part,
+                                            &judge_part };
 
 const struct snapshot *daemon_collect(struct daemon *daemon, const char *scraper)
 {

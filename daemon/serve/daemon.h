@@ -25,7 +25,6 @@ struct daemon {
     struct cgroup_watch *cgroups;
     struct rounds *rounds;
     struct judge *judge;
-    struct timeline *timeline;
 };
 
 /* Any function but `start` may be NULL. */

@@ -1,49 +1,64 @@
 #include "daemon/serve/judge.h"
 
 #include "daemon/findings/engine.h"
+#include "daemon/render/status.h"
 #include "daemon/serve/rounds.h"
 #include "daemon/serve/tracing.h"
+#include "daemon/window/own_round.h"
 #include "lib/log.h"
 
 struct judge {
     struct timer timer;
-    struct history history;
+    struct net_facts net;
+    struct delta_reader reader;
+    struct window window;
     struct streaks streaks;
     struct engine engine;
     struct report report;
-    uint64_t stall_cursor;
-    void (*seen)(struct daemon *daemon, const struct tick *tick);
+    struct timeline timeline;
+    uint64_t stall_cursor; /* of the timeline */
+    double round_started;  /* seconds since 1970 */
 };
 
-static void say_change(const struct finding *before, const struct finding *after)
+static void log_change(const struct finding *finding, enum severity before)
 {
     static const int priorities[] = { LOG_NOTICE, LOG_NOTICE, LOG_WARNING, LOG_ERR };
+    const char *prefix = subject_prefixes[finding->subject.kind], *name = finding->subject.name;
 
-    if (!after->severity)
-        log_message(LOG_NOTICE, "finding %s ended", after->id);
+    if (!finding->severity)
+        log_message(LOG_NOTICE, "finding %s ended%s%s", finding->id, prefix, name);
     else
-        log_message(priorities[after->severity], "finding %s %s (%s): %s", after->id,
-                    before->severity ? "changed" : "started", severity_names[after->severity],
-                    after->summary);
+        log_message(priorities[finding->severity], "finding %s %s (%s)%s%s: %s", finding->id,
+                    before ? "changed" : "started", severity_names[finding->severity], prefix, name,
+                    finding->summary);
 }
 
-/* A capture stands still, and is judged since boot. A --root whose counters move is a host. */
-static struct view open_view(struct daemon *daemon, const struct snapshot *now)
+const struct facts *judge_facts(struct daemon *daemon)
+{
+    struct round_usage rounds = rounds_usage(daemon);
+
+    return facts_without_round(&daemon->judge->net, &daemon->sources.facts, &rounds);
+}
+
+/* If the counters of a --root never change, use the totals since boot. */
+static struct rule_input gather_input(struct daemon *daemon, const struct facts *facts)
 {
     const struct judge *judge = daemon->judge;
-    bool is_capture = !root_is_live(&daemon->root) && !judge->history.moved;
-    struct view view = view_open(daemon->settings, now, is_capture ? NULL : &judge->history,
-                                 daemon->settings->judge_window);
+    bool since_boot = !root_is_live(&daemon->root) && !judge->reader.has_grown;
+    struct rule_input input =
+        rule_input_new(daemon->settings, facts, since_boot ? NULL : &judge->window,
+                       daemon->settings->judge_window);
 
-    view.results = rounds_results(daemon);
-    view.streaks = &judge->streaks;
+    input.results = rounds_results(daemon);
+    input.streaks = &judge->streaks;
     if (*rounds_trouble(daemon))
-        view.no_benchmarks = rounds_trouble(daemon);
-    else if (!view.results->count)
-        view.no_benchmarks = "the first round has not ended";
+        input.no_benchmarks = rounds_trouble(daemon);
+    else if (!input.results->count)
+        input.no_benchmarks = "the first round has not ended";
     if (!daemon_tracer(daemon))
-        view.no_tracing = why_untraced(daemon->settings, "stalls are not traced; the log says why");
-    return view;
+        input.no_tracing =
+            why_untraced(daemon->settings, "stalls are not traced; the log says why");
+    return input;
 }
 
 static double report_time(const struct daemon *daemon)
@@ -51,48 +66,65 @@ static double report_time(const struct daemon *daemon)
     return root_is_live(&daemon->root) ? wall_clock() : NAN;
 }
 
-static void take_reading(struct daemon *daemon, bool own)
+/* There is a reading at each end of a round, so one flag fits all stalls since the last. */
+static void add_stalls_to_timeline(struct daemon *daemon, bool in_round)
 {
-    const struct settings *settings = daemon->settings;
-    const struct snapshot *now = daemon_collect(daemon, NULL);
-    struct judge *judge = daemon->judge;
-    CLEANUP(view_close) struct view view;
+    struct tracer *tracer = daemon_tracer(daemon);
+    const struct stall *stall;
 
-    history_fit(&judge->history, settings->judge_interval, settings->judge_window,
-                2 * settings->sustained);
-    history_add(&judge->history, now, monotonic(), own);
-    history_add_stalls(&judge->history, daemon_tracer(daemon), &judge->stall_cursor, own);
-    streaks_update(&judge->streaks, rounds_results(daemon), settings->slower_ratio);
-    view = open_view(daemon, now);
-
-    /* A running round's buffers would pass for the host's own use of memory. */
-    if (!rounds_running(daemon))
-        engine_judge(&judge->engine, &view, judge->history.time, report_time(daemon));
-    if (judge->seen) {
-        CLEANUP(report_free) struct report report = { 0 };
-
-        engine_report(&judge->engine, &view, report_time(daemon), &report);
-        judge->seen(daemon, &(struct tick){ wall_clock(), now, &report, own });
-    }
+    while (tracer && (stall = tracer_next_stall(tracer, &daemon->judge->stall_cursor)))
+        timeline_add_stall(&daemon->judge->timeline, stall, in_round);
 }
 
+/* `in_round`: a round has run since the previous reading. `reuse_after` is for sources_read. */
+static void take_reading(struct daemon *daemon, bool in_round, double reuse_after)
+{
+    const struct settings *settings = daemon->settings;
+    struct round_usage rounds = rounds_usage(daemon);
+    struct judge *judge = daemon->judge;
+    CLEANUP(rule_input_free) struct rule_input input;
+    CLEANUP(delta_free) struct delta delta;
+    const struct facts *facts;
+
+    sources_read(&daemon->sources, ON_LOOP, reuse_after);
+    facts = judge_facts(daemon);
+    delta = delta_read(&judge->reader, facts, daemon_tracer(daemon), &rounds, in_round);
+    window_resize(&judge->window, settings->judge_interval, settings->judge_window,
+                  2 * settings->sustained);
+    window_add(&judge->window, facts, &delta);
+    streaks_update(&judge->streaks, rounds_results(daemon), settings->slower_ratio);
+    input = gather_input(daemon, facts);
+    engine_judge(&judge->engine, &input, report_time(daemon));
+    engine_report(&judge->engine, &input, report_time(daemon), &judge->report);
+    timeline_add(&judge->timeline, wall_clock() - (monotonic() - facts->time), facts, &delta,
+                 &judge->report);
+    add_stalls_to_timeline(daemon, in_round);
+}
+
+/* A scrape's reading serves if it is from the last third of the interval. During a round it does
+ * not, since the round's usage is known only as of now. */
 static void on_timer(void *data)
 {
     struct daemon *daemon = data;
+    double interval = daemon->settings->judge_interval;
+    bool in_round = rounds_running(daemon);
 
-    timer_set(&daemon->judge->timer, daemon->loop, daemon->settings->judge_interval, on_timer,
-              daemon);
-    take_reading(daemon, rounds_running(daemon));
+    timer_set(&daemon->judge->timer, daemon->loop, interval, on_timer, daemon);
+    take_reading(daemon, in_round,
+                 in_round ? READ_AFRESH
+                          : fmax(daemon->judge->reader.time, monotonic() - interval / 3));
 }
 
 static void before_round(struct daemon *daemon)
 {
-    take_reading(daemon, false);
+    take_reading(daemon, false, READ_AFRESH);
+    daemon->judge->round_started = wall_clock();
 }
 
 static void after_round(struct daemon *daemon)
 {
-    take_reading(daemon, true);
+    take_reading(daemon, true, READ_AFRESH);
+    timeline_end_round(&daemon->judge->timeline, daemon->judge->round_started, rounds_last(daemon));
 }
 
 /* Also after a reload, so that new thresholds and a new interval apply at once. */
@@ -104,22 +136,32 @@ static void read_soon(struct daemon *daemon)
 static int start(struct daemon *daemon)
 {
     daemon->judge = check_alloc(calloc(1, sizeof *daemon->judge));
-    daemon->judge->engine.on_change = say_change;
+    daemon->judge->engine.on_change = log_change;
     rounds_watch(daemon, (struct round_hooks){ before_round, after_round });
-    take_reading(daemon, false);
+    take_reading(daemon, false, READ_AFRESH);
     read_soon(daemon);
     return 0;
 }
 
 static void collect(struct daemon *daemon, struct snapshot *snapshot, const char *scraper)
 {
-    (void)scraper;
-    for (size_t i = 0; daemon->judge && i < RULE_COUNT; i++) {
-        const struct finding *finding = &daemon->judge->engine.rule[i].finding;
+    const struct report *report = &daemon->judge->report;
 
-        if (finding->severity)
-            snapshot_count(snapshot, M_FINDING,
-                           LABELS(finding->id, severity_names[finding->severity]), 1);
+    (void)scraper;
+    for (const struct rule_outcome *rule = report->rule; rule < report->rule + RULE_COUNT; rule++)
+        if (rule->severity)
+            snapshot_count(snapshot, M_FINDING, LABELS(rule->id, severity_names[rule->severity]),
+                           1);
+    for (size_t i = 0; i < report->finding_count; i++) {
+        const struct finding *finding = &report->finding[i];
+        const struct subject *subject = &finding->subject;
+
+        snapshot_count(snapshot, M_FINDING_SUBJECT,
+                       LABELS(finding->id, severity_names[finding->severity],
+                              subject_kind_names[subject->kind],
+                              subject->kind == SUBJECT_NODE ? subject->name : "",
+                              subject->kind == SUBJECT_CGROUP ? subject->name : ""),
+                       1);
     }
 }
 
@@ -131,9 +173,12 @@ static void stop(struct daemon *daemon)
         return;
     rounds_watch(daemon, (struct round_hooks){ 0 });
     timer_cancel(&judge->timer);
-    history_free(&judge->history);
+    net_facts_free(&judge->net);
+    delta_free(&judge->reader.totals);
+    window_free(&judge->window);
     engine_free(&judge->engine);
     report_free(&judge->report);
+    timeline_free(&judge->timeline);
     free(judge);
     daemon->judge = NULL;
 }
@@ -145,15 +190,19 @@ const struct part judge_part = {
 const struct report *judge_report(struct daemon *daemon)
 {
     struct judge *judge = daemon->judge;
-    CLEANUP(view_close) struct view view = open_view(daemon, daemon_collect(daemon, NULL));
+    CLEANUP(rule_input_free) struct rule_input input;
 
-    engine_report(&judge->engine, &view, report_time(daemon), &judge->report);
-    add_status(&judge->report, &view);
+    sources_read(&daemon->sources, ON_LOOP, READ_AFRESH);
+    input = gather_input(daemon, judge_facts(daemon));
+    engine_report(&judge->engine, &input, report_time(daemon), &judge->report);
+    report_add_status(&judge->report, &input);
     return &judge->report;
 }
 
-void judge_watch(struct daemon *daemon,
-                 void (*seen)(struct daemon *daemon, const struct tick *tick))
+struct minutes judge_minutes(struct daemon *daemon, double seconds)
 {
-    daemon->judge->seen = seen;
+    if (daemon_tracer(daemon))
+        tracer_read(daemon_tracer(daemon));
+    add_stalls_to_timeline(daemon, rounds_running(daemon));
+    return timeline_recent(&daemon->judge->timeline, seconds, monotonic());
 }

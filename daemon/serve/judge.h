@@ -1,22 +1,17 @@
-/* The daemon's verdict: a reading every 15 s, scraped or not, and the findings that follow. */
+/* The daemon's verdict and timeline: a reading every 15 s, scraped or not, and one at each end of a
+ * round. What these functions return lasts until the loop goes on. */
 #pragma once
 
-#include "daemon/findings/report.h"
+#include "daemon/history/timeline.h"
 #include "daemon/serve/daemon.h"
 
 extern const struct part judge_part;
 
-/* The findings of the latest reading, with status lines made now. Lasts until the loop goes on. */
+/* The findings of the latest reading, with status lines made now. */
 const struct report *judge_report(struct daemon *daemon);
 
-struct tick {
-    double time; /* seconds since 1970 */
-    const struct snapshot *snapshot;
-    const struct report *report; /* without status lines */
-    bool own_round;              /* thpmon's round ran ever since the previous tick */
-};
+/* The facts as last read, without the buffers of a running round. */
+const struct facts *judge_facts(struct daemon *daemon);
 
-/* `seen` gets each reading after it was judged: one just after start-up, one every 15 s, and one at
- * each end of a round. Call it once the judge has started. */
-void judge_watch(struct daemon *daemon,
-                 void (*seen)(struct daemon *daemon, const struct tick *tick));
+/* The last `seconds` of the timeline, with the stalls up to now. */
+struct minutes judge_minutes(struct daemon *daemon, double seconds);

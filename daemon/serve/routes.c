@@ -12,7 +12,6 @@
 #include "daemon/render/timeline.h"
 #include "daemon/serve/judge.h"
 #include "daemon/serve/rounds.h"
-#include "daemon/serve/timeline.h"
 #include "daemon/serve/tracing.h"
 
 /* Leaves *seconds alone if the request does not say. */
@@ -53,7 +52,7 @@ static void get_history(struct exchange *exchange)
 
     if (!read_since(exchange, &seconds))
         return;
-    minutes = service_minutes(exchange->data, seconds);
+    minutes = judge_minutes(exchange->data, seconds);
     reply_json(exchange, timeline_json(&minutes));
     malloc_trim(0); /* a whole day's tree takes megabytes */
 }
@@ -62,16 +61,18 @@ static void get_status(struct exchange *exchange)
 {
     struct daemon *daemon = exchange->data;
     double seconds = 0;
+    const struct report *report;
     struct page page;
 
     if (!read_since(exchange, &seconds))
         return;
-    page = (struct page){ .report = judge_report(daemon),
-                          .snapshot = &daemon->snapshot,
+    report = judge_report(daemon);
+    page = (struct page){ .report = report,
+                          .facts = judge_facts(daemon),
                           .results = rounds_results(daemon),
-                          .day = service_minutes(daemon, KEPT_SECONDS),
-                          .listed = service_minutes(daemon, seconds),
-                          .traced = daemon_tracer(daemon) };
+                          .day = judge_minutes(daemon, KEPT_SECONDS),
+                          .listed = judge_minutes(daemon, seconds),
+                          .tracer = daemon_tracer(daemon) };
     if (strcasestr(exchange_header(exchange, "Accept") ?: "", "text/html")) {
         exchange->type = "text/html; charset=utf-8";
         exchange->header = (struct header){ "Content-Security-Policy", page_policy() };
@@ -80,7 +81,7 @@ static void get_status(struct exchange *exchange)
     }
     report_text(exchange->body, page.report, false);
     if (seconds > 0)
-        timeline_text(exchange->body, &page.listed, page.traced);
+        timeline_text(exchange->body, &page.listed, page.tracer);
 }
 
 /* A client is known by its address and its program. */

@@ -178,12 +178,4 @@ void cgroup_add_samples(const struct cgroup *cgroup, struct snapshot *snapshot)
     snapshot_counter(snapshot, M_CGROUP_THP_FAULTS, labels, cgroup->thp_faults);
     snapshot_counter(snapshot, M_CGROUP_THP_COLLAPSES, labels, cgroup->thp_collapses);
     snapshot_real(snapshot, M_CGROUP_PRESSURE, LABELS(cgroup->path, "some"), cgroup->pressure);
-
-    snapshot_real(snapshot, M_CGROUP_SHMEM, labels, cgroup->shmem);
-    snapshot_real(snapshot, M_CGROUP_SWAP_CACHED, labels, cgroup->swap_cached);
-    snapshot_real(snapshot, M_CGROUP_ACTIVE_ANON, labels, cgroup->anon_lru);
-    snapshot_real(snapshot, M_CGROUP_INACTIVE_ANON, labels, 0);
-    snapshot_real(snapshot, M_CGROUP_ACTIVE_FILE, labels, cgroup->active_file);
-    snapshot_real(snapshot, M_CGROUP_INACTIVE_FILE, labels, cgroup->inactive_file);
-    snapshot_real(snapshot, M_CGROUP_RECLAIMABLE, labels, cgroup->reclaimable_slab);
 }

@@ -7,7 +7,15 @@ class Report(dict):
 
     @property
     def severities(self):
-        return {finding["id"]: finding["severity"] for finding in self["findings"]}
+        """The highest of each rule."""
+        highest = {}
+        for finding in self["findings"]:
+            highest.setdefault(finding["id"], finding["severity"])
+        return highest
+
+    def subjects(self, name):
+        return [finding["subject"].get("name", "host") for finding in self["findings"]
+                if finding["id"] == name]
 
     @property
     def alarms(self):

@@ -4,7 +4,8 @@ import signal
 
 import pytest
 
-from support.harness import Daemon, check_with_promtool, wait_for
+from support.harness import Daemon, check_with_promtool, run, wait_for
+from support.made_cgroups import MOUNT, v2
 from support.made_host import FILES, make_host, write
 from support.verdicts import report, verdict_of
 
@@ -73,6 +74,55 @@ def test_findings_are_logged_without_any_request(tmp_path, as_live):
         assert [line.split(":")[0] for line in log_of_findings(daemon)] == [
             "page_table_bloat started (info)", "page_table_bloat changed (warning)",
             "page_table_bloat ended"]
+
+
+def bloated(path, usage=990 << 20):
+    return {f"{MOUNT}{path}/{name}": text for name, text in {
+        "memory.max": f"{1000 << 20}\n", "memory.current": f"{usage}\n",
+        "memory.stat": f"anon {usage}\nanon_thp {400 << 20}\nactive_file 0\ninactive_file 0\n",
+    }.items()}
+
+
+def test_two_services_are_two_findings_in_every_output(tmp_path, as_live):
+    paths = ["/<b>db", "/web"]
+    write(tmp_path, {**v2(dict.fromkeys(paths, 1)), **bloated(paths[0]), **bloated(paths[1])})
+    with Daemon(*as_live, *QUICK, "--cgroup.interval=1s") as daemon:
+        wait_for(lambda: verdict_of(daemon).subjects("thp_bloat") == paths)
+        metrics = daemon.metrics()
+        assert metrics.find("thpmon_finding") == [({"id": "thp_bloat", "severity": "warning"}, 1)]
+        assert [labels["cgroup"] for labels, _ in
+                metrics.find("thpmon_finding_subject", id="thp_bloat", kind="cgroup")] == paths
+        check_with_promtool(metrics.text)
+        text, page = daemon.get("/?since=1h"), daemon.get("/", headers={"Accept": "text/html"})
+        for path in paths:
+            assert f"\n  Cgroup: {path}\n" in text
+            assert f"warning thp_bloat started for cgroup {path}\n" in text
+            assert f"finding thp_bloat started (warning) for cgroup {path}: Likely" in daemon.log
+        assert "thp_bloat for cgroup /&#60;b&#62;db" in page and "<b>db" not in page
+        assert page.count("<article") == 2 and page.count("id='thp_bloat'") == 1
+
+        replace(tmp_path, f"{MOUNT}/web/memory.current", f"{500 << 20}\n")
+        wait_for(lambda: verdict_of(daemon).subjects("thp_bloat") == paths[:1])
+        assert log_of_findings(daemon)[2:] == ["thp_bloat ended for cgroup /web"]
+        assert daemon.metrics().get("thpmon_finding", id="thp_bloat", severity="warning") == 1
+
+
+def test_the_debug_log_says_why(tmp_path, as_live):
+    def set_page_tables(kb):
+        replace(tmp_path, "proc/meminfo", FILES["proc/meminfo"] + f"PageTables: {kb} kB\n")
+
+    set_page_tables(1000)
+    with Daemon(*as_live, *QUICK, "--log.level=debug") as daemon:
+        for kb, last_line in (600000, "raised to info"), (1000, "ended after info"):
+            set_page_tables(kb)
+            wait_for(lambda: f"rule page_table_bloat: {last_line}" in daemon.log)
+        for words in ("bytes of page tables: 1.024e+06, below the threshold of 5.",
+                      "nothing found on the host", "pending at info", "held at info"):
+            assert f"rule page_table_bloat: {words}" in daemon.log
+        assert "rule thp_slower: not judged: no benchmark results" in daemon.log
+    assert "rule thp_slower: not judged" in run("report", "--root", tmp_path,
+                                                "--log.level=debug").stderr
+    assert not run("report", "--root", tmp_path).stderr
 
 
 def test_thresholds_are_reloaded(tmp_path, as_live):

@@ -170,7 +170,10 @@ def test_text_and_json_say_the_same(tmp_path):
     assert_fits_a_terminal(text)
     joined = " ".join(re.sub(r"\\\n +#?", "", text).split())
     for finding in verdict["findings"]:
-        assert f"{finding['severity'].upper()} {finding['id']} {finding['summary']}." in joined
+        subject = finding["subject"]
+        named = f"{subject['kind'].title()}: {subject['name']} " if "name" in subject else ""
+        assert (f"{finding['severity'].upper()} {finding['id']} {named}{finding['summary']}."
+                in joined)
         assert finding["evidence"]
         for step in finding["steps"]:
             command = " ".join([step["action"], step.get("command", "")]).strip()

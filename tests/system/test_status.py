@@ -64,14 +64,6 @@ def test_a_bad_since_is_refused(tmp_path, since):
     assert "up to 24h" in json.loads(api.body)["error"]
 
 
-@pytest.mark.slow
-def test_own_rounds_are_on_the_timeline():
-    with Daemon("--bench.interval=2s", "--bench.experiments=chase") as daemon:
-        ran = wait_for(lambda: [minute for minute in minutes(daemon) if "own_round" in minute])
-        assert 0 < ran[0]["own_round"]["seconds"] <= ran[0]["seconds"]
-        assert f"own round ran at {ran[0]['own_round']['time'][11:19]}" in daemon.get("/?since=1h")
-
-
 def test_every_real_host_gets_a_page(hosts):
     roots = [path.parent for path in hosts.glob("*/proc")]
     assert roots

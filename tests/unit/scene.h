@@ -3,94 +3,132 @@
 
 #include "daemon/cli/command.h"
 #include "daemon/findings/engine.h"
+#include "daemon/window/own_round.h"
 #include "tests/unit/unit.h"
 
 #define G ((double)GIB)
 #define M ((double)MIB)
 #define MONTH (30 * 86400.0)
 #define TICK 15
-#define PMD "2097152"
 
-/* A series, and how it grows. One whose value is NAN is absent. */
-struct fact {
-    bool given;
-    enum metric_id metric;
+/* One reading, with room for its lists. Entries that nothing is known of are ignored by rules. */
+struct made_host {
+    struct facts facts;
+    struct thp_size size[2]; /* 64 KiB and 2 MiB */
+    struct memory_zone zone[2];
+    struct numa_node node[3];
+    struct hugetlb_pool pool[2]; /* 2 MiB and 1 GiB */
+    struct boot_option option;
+    struct boot_pool boot_pool;
+    struct cgroup cgroup[MAX_SUBJECTS + 3];
+    struct task_delta task[3];
+    struct round_usage round;
+    char boot_mode[MODE_SIZE], comm[3][16], task_cgroup[3][32];
+};
+
+/* Sets a member of struct made_host, and lets a number grow with time. */
+struct change {
+    enum {
+        SET_NOTHING,
+        SET_DOUBLE,
+        SET_COUNT,
+        SET_COUNTER,
+        SET_FLAG,
+        SET_WORD
+    } type;
+    size_t offset;
     double value, per_second;
-    const char *labels[MAX_LABELS + 1];
+    const char *word;
 };
-#define MAX_FACTS 16
-#define GROWS(metric, value, rate, ...)                                                            \
-    {                                                                                              \
-        true, M_##metric, value, rate,                                                             \
-        {                                                                                          \
-            __VA_ARGS__                                                                            \
-        }                                                                                          \
-    }
-#define IS(metric, value, ...) GROWS(metric, value, 0, __VA_ARGS__)
-#define TOTAL(key, value) IS(VMSTAT, value, key)
-#define RATE(key, rate) GROWS(VMSTAT, 0, rate, key)
-#define MODE(enabled, defrag) IS(THP_MODE, 1, enabled, defrag, "never")
+#define MAX_CHANGES 40
+/* clang-format off */
+#define TYPE_OF(member) _Generic(((struct made_host *)0)->member, double: SET_DOUBLE, uint64_t: SET_COUNT, \
+                                 struct counter: SET_COUNTER, bool: SET_FLAG)
+#define GROWS(member, value, rate) { TYPE_OF(member), offsetof(struct made_host, member), value, rate }
+#define SAYS(member, word) { SET_WORD, offsetof(struct made_host, member), 0, 0, word }
+/* clang-format on */
+#define IS(member, value) GROWS(member, value, 0)
+#define MEMORY(member, value) IS(facts.memory.member, value)
+#define SYSCTL(member, value) IS(facts.sysctl.member, value)
+#define TOTAL(member, value) IS(facts.vmstat.member, value)
+#define RATE(member, rate) GROWS(facts.vmstat.member, 0, rate)
+#define MODE(enabled_, defrag_) SAYS(facts.thp.enabled, enabled_), SAYS(facts.thp.defrag, defrag_)
+#define BOOTED(mode) SAYS(boot_mode, mode)
+#define TASK(i, name, path) SAYS(comm[i], name), SAYS(task_cgroup[i], path)
 
-static const struct fact usual[] = {
-    IS(HOST_INFO, 1, "6.12", "", "4096", PMD),
-    IS(COLLECTOR_SUCCESS, 1, "boot"),
-    GROWS(UPTIME, MONTH, 1),
-    MODE("always", "madvise"),
-    IS(THP_CAN_DEFER, 1, "sys/kernel/mm/transparent_hugepage"),
-    IS(THP_PAGE_SIZE, 2 * M),
-    IS(KHUGEPAGED_DEFRAG, 1),
-    IS(KHUGEPAGED_COLLAPSED, 0),
-    IS(KHUGEPAGED_SCAN_SLEEP, 10),
-    IS(KHUGEPAGED_PTES_NONE, 511),
-    IS(KTHREAD_CPU, 1, "khugepaged"),
-    IS(KTHREAD_CPU, 1, "kcompactd0"),
-    TOTAL("compact_stall", 0),
-    TOTAL("compact_fail", 0),
-    TOTAL("allocstall_normal", 0),
-    TOTAL("thp_fault_fallback", 0),
-    TOTAL("thp_collapse_alloc", 0),
-    TOTAL("thp_collapse_alloc_failed", 0),
-    TOTAL("thp_deferred_split_page", 0),
-    TOTAL("numa_hint_faults", 0),
-    TOTAL("numa_pages_migrated", 0),
-    TOTAL("htlb_buddy_alloc_fail", 0),
-    TOTAL("pswpout", 0),
-    RATE("thp_fault_alloc", 10),
-    GROWS(VMSTAT, 1e9, 1000, "pgfault"),
-    IS(MEMORY_TOTAL, 64 * G),
-    IS(MEMORY_FREE, 32 * G),
-    IS(MEMORY_AVAILABLE, 48 * G),
-    IS(MEMORY_ANON, 8 * G),
-    IS(MEMORY_ACTIVE_ANON, 8 * G),
-    IS(MEMORY_INACTIVE_ANON, 0),
-    IS(MEMORY_SHMEM, 0),
-    IS(SWAP_CACHED, 0),
-    IS(THP_ANON, 6 * G),
-    IS(PAGE_TABLES, 64 * M),
-    IS(FREE_BLOCKS, 1000, "0", "Normal", "0"),
-    IS(FREE_BLOCKS, 1000, "0", "Normal", "10"),
-    IS(NODE_TOTAL, 32 * G, "0"),
-    IS(NODE_TOTAL, 32 * G, "1"),
-    IS(NODE_FREE, 16 * G, "0"),
-    IS(NODE_FREE, 16 * G, "1"),
-    IS(NODE_FILE, 8 * G, "0"),
-    IS(NODE_FILE, 8 * G, "1"),
-    GROWS(NODE_HIT, 0, 1000, "0"),
-    IS(HUGETLB_DEFAULT_SIZE, 2 * M),
-    IS(HUGETLB_PAGES, 0, PMD),
-    IS(HUGETLB_FREE, 0, PMD),
-    IS(HUGETLB_RESERVED, 0, PMD),
-    IS(HUGETLB_SURPLUS, 0, PMD),
-    IS(HUGETLB_OVERCOMMIT, 0, PMD),
-    IS(SYSCTL_PROACTIVENESS, 20),
-    IS(SYSCTL_NUMA_BALANCING, 1),
-    IS(SYSCTL_ZONE_RECLAIM, 0),
-};
+/* A cgroup with a limit of 4 GiB; the sizes are in GiB. */
+#define CGROUP(i, name, usage_, anon_, huge, lists, cache)                                         \
+    SAYS(cgroup[i].path, name), IS(cgroup[i].limit, 4 * G), IS(cgroup[i].usage, (usage_)*G),       \
+        IS(cgroup[i].anon, (anon_)*G), IS(cgroup[i].thp_anon, (huge)*G),                           \
+        IS(cgroup[i].anon_lru, (lists)*G), IS(cgroup[i].inactive_file, (cache)*G)
+#define BLOATED(i, name) CGROUP(i, name, 3.9, 3.9, 3, 3.9, 0)
+
+static inline void make_usual_host(struct made_host *host, double time)
+{
+    struct facts *facts = &host->facts;
+
+    *host = (struct made_host){
+        .size = { { 64 * KIB, "", "", NAN, NAN, NAN }, { 2 * MIB, "", "", NAN, NAN, NAN } },
+        .zone = { { 0, "Normal", { [0] = 1000, [10] = 1000 } },
+                  { 1, "Normal", { [0] = 1000, [10] = 1000 } } },
+        .node = { { 0, false, 32 * G, 16 * G, 8 * G, .hit = { (uint64_t)(1000 * time), true } },
+                  { 1, false, 32 * G, 16 * G, 8 * G },
+                  { 2 } },
+        .pool = { { 2 * M }, { G } },
+        .option = { "transparent_hugepage", host->boot_mode },
+        .boot_pool = { 2 * MIB },
+    };
+    for (size_t i = 0; i < LENGTH(host->cgroup); i++)
+        host->cgroup[i].limit = NAN;
+    facts_init(facts);
+    facts->time = time;
+    facts->uptime = MONTH + time;
+    facts->host = (struct host){ "6.12", "", 4096, 2 * MIB };
+    facts->thp = (struct thp_policy){ THP_DIRECTORY, "always", "madvise", "never", true };
+    facts->khugepaged = (struct khugepaged){ 1, 4096, 10, 60, 511, .pages_collapsed = { 0, true } };
+    facts->kthreads = (struct kthread_times){ 1, 1 };
+    facts->vmstat = (struct vmstat){ .thp_fault_alloc = 10 * time, .pgfault = 1e9 + 1000 * time };
+    facts->memory = (struct host_memory){ 64 * G,
+                                          32 * G,
+                                          48 * G,
+                                          .page_tables = 64 * M,
+                                          .anon = 8 * G,
+                                          .active_anon = 8 * G,
+                                          .thp_anon = 6 * G,
+                                          .default_pool = { 2 * M } };
+    facts->sysctl.compaction_proactiveness = 20;
+    facts->sysctl.numa_balancing = 1;
+    facts->sysctl.zone_reclaim_mode = 0;
+    facts->thp_sizes = (struct thp_sizes){ host->size, 2 };
+    facts->zones = (struct memory_zones){ host->zone, 1, 11 };
+    facts->nodes = (struct numa_nodes){ host->node, 3 };
+    facts->pools = (struct hugetlb_pools){ host->pool, 2 };
+    facts->cgroups.cgroup = host->cgroup;
+}
+
+static inline void apply_change(struct made_host *host, const struct change *change, double time)
+{
+    void *member = (char *)host + change->offset;
+    double value = change->value + change->per_second * time;
+
+    if (change->type == SET_DOUBLE)
+        *(double *)member = value;
+    else if (change->type == SET_COUNT)
+        *(uint64_t *)member = (uint64_t)value;
+    else if (change->type == SET_COUNTER)
+        *(struct counter *)member = (struct counter){ (uint64_t)value, true };
+    else if (change->type == SET_FLAG)
+        *(bool *)member = value != 0;
+    else
+        memcpy(member, change->word, strlen(change->word) + 1);
+}
 
 struct scene {
     struct settings settings;
-    struct snapshot now;
-    struct history history;
+    struct made_host host;
+    struct net_facts net;
+    struct delta_reader reader;
+    struct window window;
     struct engine engine;
     struct results results;
     struct streaks streaks;
@@ -101,8 +139,9 @@ struct scene {
 static inline void scene_free(struct scene *scene)
 {
     settings_free(&scene->settings);
-    snapshot_free(&scene->now);
-    history_free(&scene->history);
+    net_facts_free(&scene->net);
+    delta_free(&scene->reader.totals);
+    window_free(&scene->window);
     engine_free(&scene->engine);
     results_free(&scene->results);
     report_free(&scene->report);
@@ -117,68 +156,76 @@ static inline struct scene scene_new(void)
     char error[REASON_SIZE];
 
     assert_int_equal(settings_load(&scene.settings, &serve, arguments, error), 0);
-    history_fit(&scene.history, TICK, scene.settings.judge_window, 2 * scene.settings.sustained);
+    window_resize(&scene.window, TICK, scene.settings.judge_window, 2 * scene.settings.sustained);
     return scene;
 }
 #define SCENE(name) CLEANUP(scene_free) struct scene name = scene_new()
 
-static inline bool is_replaced(const struct fact *fact, const struct fact *by)
+/* `changes` end with an empty one, and may be NULL. */
+static inline void scene_read(struct scene *scene, const struct change *changes)
 {
-    for (; by && by->given; by++) {
-        bool alike = by->metric == fact->metric;
+    struct made_host *host = &scene->host;
+    struct facts *facts = &host->facts;
 
-        for (size_t i = 0; alike && fact->labels[i] && fact->metric != M_THP_MODE; i++)
-            alike = by->labels[i] && streq(fact->labels[i], by->labels[i]);
-        if (alike)
-            return true;
-    }
-    return false;
+    make_usual_host(host, scene->time);
+    for (; changes && changes->type; changes++)
+        apply_change(host, changes, scene->time);
+    facts->boot = (struct boot_options){ true, &host->option, *host->boot_mode != 0,
+                                         &host->boot_pool, host->boot_pool.pages > 0 };
+    while (facts->cgroups.count < LENGTH(host->cgroup) && *host->cgroup[facts->cgroups.count].path)
+        facts->cgroups.count++;
 }
 
-/* `facts` end with one that is not given, and may be NULL. They replace the usual ones. */
-static inline void scene_read(struct scene *scene, const struct fact *facts)
+static inline const struct facts *scene_facts(struct scene *scene)
 {
-    snapshot_truncate(&scene->now, 0);
-    for (size_t i = 0; i < LENGTH(usual) || (facts && facts[i - LENGTH(usual)].given); i++) {
-        const struct fact *fact = i < LENGTH(usual) ? &usual[i] : &facts[i - LENGTH(usual)];
-        double value = fact->value + fact->per_second * scene->time;
-
-        if (isnan(value) || (i < LENGTH(usual) && is_replaced(fact, facts)))
-            continue;
-        if (value == floor(value))
-            snapshot_count(&scene->now, fact->metric, fact->labels, (uint64_t)value);
-        else
-            snapshot_real(&scene->now, fact->metric, fact->labels, value);
-    }
+    return facts_without_round(&scene->net, &scene->host.facts, &scene->host.round);
 }
 
-static inline void scene_judge(struct scene *scene, const struct history *history)
+static inline void scene_judge(struct scene *scene, const struct window *window)
 {
-    CLEANUP(view_close)
-    struct view view =
-        view_open(&scene->settings, &scene->now, history, scene->settings.judge_window);
+    CLEANUP(rule_input_free)
+    struct rule_input input =
+        rule_input_new(&scene->settings, scene_facts(scene), window, scene->settings.judge_window);
 
     streaks_update(&scene->streaks, &scene->results, scene->settings.slower_ratio);
-    view.results = &scene->results;
-    view.streaks = &scene->streaks;
-    engine_judge(&scene->engine, &view, scene->time, scene->time);
-    engine_report(&scene->engine, &view, scene->time, &scene->report);
+    input.results = &scene->results;
+    input.streaks = &scene->streaks;
+    engine_judge(&scene->engine, &input, scene->time);
+    engine_report(&scene->engine, &input, scene->time, &scene->report);
 }
 
 /* A reading of the daemon's, after which its interval passes. */
-static inline void scene_tick(struct scene *scene, const struct fact *facts, bool own_round)
+static inline void scene_tick(struct scene *scene, const struct change *changes)
 {
-    scene_read(scene, facts);
-    history_add(&scene->history, &scene->now, scene->time, own_round);
-    scene_judge(scene, &scene->history);
+    const struct made_host *host = &scene->host;
+    CLEANUP(delta_free) struct delta delta;
+    struct delta totals;
+
+    scene_read(scene, changes);
+    totals = delta_since_boot(scene_facts(scene));
+    totals.round = host->round;
+    for (size_t i = 0; i < LENGTH(host->task); i++)
+        for (enum task_counter counter = 0; counter < TASK_LONGEST; counter++)
+            delta_count_task(&totals, host->comm[i], host->task_cgroup[i], counter,
+                             host->task[i].increase[counter]);
+    delta = delta_advance(&scene->reader, totals, scene->time, host->round.anon > 0);
+    for (size_t i = 0; i < LENGTH(host->task); i++)
+        delta_count_task(&delta, host->comm[i], host->task_cgroup[i], TASK_LONGEST,
+                         host->task[i].increase[TASK_LONGEST]);
+    window_add(&scene->window, &host->facts, &delta);
+    scene_judge(scene, &scene->window);
     scene->time += TICK;
 }
 
-static inline const struct finding *scene_finding(const struct scene *scene, const char *id)
+/* The rule's finding on the subject of that name, which is "" for the host; or an empty one. */
+static inline const struct finding *scene_finding(const struct scene *scene, const char *id,
+                                                  const char *subject)
 {
-    size_t i = 0;
+    static const struct finding none;
 
-    while (!streq(scene->report.finding[i].id, id))
-        assert_true(++i < RULE_COUNT);
-    return &scene->report.finding[i];
+    for (size_t i = 0; i < scene->report.finding_count; i++)
+        if (streq(scene->report.finding[i].id, id) &&
+            streq(scene->report.finding[i].subject.name, subject))
+            return &scene->report.finding[i];
+    return &none;
 }

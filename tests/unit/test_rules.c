@@ -3,189 +3,228 @@
 
 #define SINCE_BOOT 0
 
-#define SCATTERED IS(FREE_BLOCKS, 0, "0", "Normal", "10")
-#define FULL_OF_CACHE IS(MEMORY_FREE, 1 * G), SCATTERED
-#define SHORT IS(MEMORY_AVAILABLE, 3 * G)
+#define SCATTERED IS(zone[0].free_blocks[10], 0)
+#define FULL_OF_CACHE MEMORY(free, 1 * G), SCATTERED
+#define SHORT MEMORY(available, 3 * G)
 #define UNDATED                                                                                    \
-    IS(UPTIME, NAN), IS(KTHREAD_CPU, NAN, "khugepaged"), IS(KTHREAD_CPU, NAN, "kcompactd0")
+    IS(facts.uptime, NAN), IS(facts.kthreads.khugepaged, NAN), IS(facts.kthreads.kcompactd, NAN)
+#define STALLING(i, rate, share)                                                                   \
+    GROWS(task[i].increase[TASK_COMPACTIONS], 0, rate),                                            \
+        GROWS(task[i].increase[TASK_COMPACTION_SECONDS], 0, share)
 #define TRACED(comm, rate, share)                                                                  \
-    GROWS(TASK_STALLS, 0, rate, "compaction", comm, "/system.slice/db.service"),                   \
-        GROWS(TASK_STALL_SECONDS, 0, share, "compaction", comm, "/system.slice/db.service")
-#define CGROUP(usage, anon, huge, lists, cache)                                                    \
-    IS(CGROUP_LIMIT, 4 * G, "/pod"), IS(CGROUP_USAGE, (usage)*G, "/pod"),                          \
-        IS(CGROUP_ANON, (anon)*G, "/pod"), IS(CGROUP_THP_ANON, (huge)*G, "/pod"),                  \
-        IS(CGROUP_ACTIVE_ANON, (lists)*G, "/pod"), IS(CGROUP_INACTIVE_ANON, 0, "/pod"),            \
-        IS(CGROUP_SHMEM, 0, "/pod"), IS(CGROUP_ACTIVE_FILE, 0, "/pod"),                            \
-        IS(CGROUP_INACTIVE_FILE, (cache)*G, "/pod")
-#define POOL(pages, free) IS(HUGETLB_PAGES, pages, PMD), IS(HUGETLB_FREE, free, PMD)
-#define BIG_HEAP IS(MEMORY_ANON, 32 * G), IS(THP_ANON, 0)
-#define NODE_0_FULL IS(NODE_FREE, 64 * M, "0"), IS(NODE_FILE, 64 * M, "0")
-#define BOOTED(mode) IS(BOOT_OPTION, 1, "transparent_hugepage", mode)
+    TASK(0, comm, "/system.slice/db.service"), STALLING(0, rate, share)
+#define WAITED(i, comm, path, seconds)                                                             \
+    TASK(i, comm, path), IS(task[i].increase[TASK_LONGEST], seconds)
+#define POOL(pages_, free_) IS(pool[0].pages, pages_), IS(pool[0].free, free_)
+#define BIG_HEAP MEMORY(anon, 32 * G), MEMORY(thp_anon, 0)
+#define NODE_FULL(i) IS(node[i].free, 64 * M), IS(node[i].file, 64 * M)
 
 static const struct incident {
     const char *name;
     double seconds;
-    struct fact facts[MAX_FACTS];
+    struct change changes[MAX_CHANGES];
     const char *findings;     /* all of them, the most severe first; NULL for none */
     const char *says, *omits; /* anywhere in their words and commands, or in a rule's reason */
 } incidents[] = {
     { "the usual host", 900 },
     { "the usual host in one sample", SINCE_BOOT },
-    { "a busy THP user", 900, { RATE("thp_fault_alloc", 5000), IS(THP_ANON, 8 * G) } },
-    { "full of cache", 900, { FULL_OF_CACHE, RATE("thp_fault_fallback", 100) } },
+    { "a busy THP user", 900, { RATE(thp_fault_alloc, 5000), MEMORY(thp_anon, 8 * G) } },
+    { "full of cache", 900, { FULL_OF_CACHE, RATE(thp_fault_fallback, 100) } },
     { "old totals that stand still",
       900,
-      { SCATTERED, TOTAL("compact_stall", 1e9), TOTAL("compact_fail", 1e9),
-        TOTAL("thp_fault_fallback", 1e9), TOTAL("thp_collapse_alloc_failed", 1e9),
-        TOTAL("numa_hint_faults", 1e12) } },
+      { SCATTERED, TOTAL(compact_stall, 1e9), TOTAL(compact_fail, 1e9),
+        TOTAL(thp_fault_fallback, 1e9), TOTAL(thp_collapse_alloc_failed, 1e9),
+        TOTAL(numa_hint_faults, 1e12) } },
     { "a month's totals on a host full of cache",
       SINCE_BOOT,
-      { FULL_OF_CACHE, TOTAL("compact_stall", 40000), TOTAL("compact_fail", 20000),
-        TOTAL("thp_fault_fallback", 1e6), TOTAL("thp_collapse_alloc_failed", 15000),
-        IS(KTHREAD_CPU, NAN, "khugepaged"), TOTAL("numa_hint_faults", 6e8) } },
+      { FULL_OF_CACHE, TOTAL(compact_stall, 40000), TOTAL(compact_fail, 20000),
+        TOTAL(thp_fault_fallback, 1e6), TOTAL(thp_collapse_alloc_failed, 15000),
+        IS(facts.kthreads.khugepaged, NAN), TOTAL(numa_hint_faults, 6e8) } },
 
     { "stalls",
       60,
-      { RATE("compact_stall", 2) },
+      { RATE(compact_stall, 2) },
       "allocation_stalls warning",
       "echo defer > /sys/kernel/mm/transparent_hugepage/defrag\necho madvise >" },
-    { "rare stalls", 900, { RATE("compact_stall", 0.9) } },
-    { "reclaim alone", 900, { RATE("allocstall_normal", 500) } },
-    { "khugepaged's stalls", 120, { RATE("compact_stall", 3), GROWS(KHUGEPAGED_COLLAPSED, 0, 3) } },
+    { "rare stalls", 900, { RATE(compact_stall, 0.9) } },
+    { "reclaim alone", 900, { RATE(allocstall, 500) } },
+    { "khugepaged's stalls",
+      120,
+      { RATE(compact_stall, 3), GROWS(facts.khugepaged.pages_collapsed, 0, 3) } },
     { "stalls that stop the host",
       60,
-      { RATE("compact_stall", 50), GROWS(PRESSURE_SECONDS, 0, 0.2, "full") },
+      { RATE(compact_stall, 50), GROWS(facts.pressure.full.seconds, 0, 0.2) },
       "allocation_stalls critical" },
     { "a traced victim",
       60,
-      { RATE("compact_stall", 5), TRACED("redis", 5, 0.1) },
+      { RATE(compact_stall, 5), TRACED("redis", 5, 0.1) },
       "allocation_stalls warning",
       "most of all redis" },
     { "stalls traced as brief",
       60,
-      { RATE("compact_stall", 5), TRACED("redis", 5, 0.001) },
+      { RATE(compact_stall, 5), TRACED("redis", 5, 0.001) },
       "allocation_stalls info" },
     { "stalls that pressure shows to be brief",
       60,
-      { RATE("compact_stall", 5), GROWS(PRESSURE_SECONDS, 0, 0.001, "some") },
+      { RATE(compact_stall, 5), GROWS(facts.pressure.some.seconds, 0, 0.001) },
       "allocation_stalls info" },
     { "brief stalls beside a cgroup at its limit",
       60,
-      { RATE("compact_stall", 5), TRACED("redis", 5, 0.001),
-        GROWS(TASK_STALL_SECONDS, 0, 0.5, "memcg_reclaim", "cp", "/job") },
+      { RATE(compact_stall, 5), TRACED("redis", 5, 0.001), TASK(1, "cp", "/job"),
+        GROWS(task[1].increase[TASK_LIMIT_SECONDS], 0, 0.5) },
       "allocation_stalls info" },
     { "a victim without a series",
       60,
-      { RATE("compact_stall", 5), TRACED("cron", 0.1, 0.001),
-        GROWS(TASK_STALLS, 0, 5, "compaction", "", ""),
-        GROWS(TASK_STALL_SECONDS, 0, 0.1, "compaction", "", "") },
+      { RATE(compact_stall, 5), TRACED("cron", 0.1, 0.001), STALLING(1, 5, 0.1) },
       "allocation_stalls warning",
       NULL,
       "cron" },
     { "stalls under defer",
       60,
-      { RATE("compact_stall", 5), MODE("always", "defer") },
+      { RATE(compact_stall, 5), MODE("always", "defer") },
       "allocation_stalls warning",
       "compaction_proactiveness",
       "/defrag" },
     { "stalls before Linux 4.6",
       60,
-      { RATE("compact_stall", 5), MODE("always", "always"),
-        IS(THP_CAN_DEFER, 0, "sys/kernel/mm/transparent_hugepage") },
+      { RATE(compact_stall, 5), MODE("always", "always"), IS(facts.thp.can_defer, false) },
       "allocation_stalls warning",
       "echo never >",
       "defer" },
     { "stalls without THP faults",
       60,
-      { RATE("compact_stall", 5), TOTAL("thp_fault_alloc", 9) },
+      { RATE(compact_stall, 5), TOTAL(thp_fault_alloc, 9) },
       "allocation_stalls warning",
       "will not help",
       "/defrag" },
     { "stalls on average",
       SINCE_BOOT,
-      { TOTAL("compact_stall", 2 * MONTH) },
+      { TOTAL(compact_stall, 2 * MONTH) },
       "allocation_stalls warning",
       "since boot" },
-    { "no compaction", 60, { TOTAL("compact_stall", NAN) }, NULL, "no compaction counters" },
+    { "a stall that is not long", 60, { WAITED(0, "java", "/app", 0.09) } },
+    { "long stalls in two services",
+      60,
+      { WAITED(0, "java", "/app", 0.3), WAITED(1, "sh", "/app", 0.2),
+        WAITED(2, "redis", "/db", 0.5) },
+      "allocation_stalls warning for cgroup /db, allocation_stalls warning for cgroup /app",
+      "java waited 300 ms",
+      "sh waited" },
+    { "a long stall outside any service",
+      60,
+      { WAITED(0, "java", "/", 0.3) },
+      "allocation_stalls warning",
+      "java waited" },
+    { "no compaction", 60, { TOTAL(compact_stall, NAN) }, NULL, "no compaction counters" },
 
     { "THPs and little memory",
       60,
-      { SHORT, IS(THP_ANON, 7 * G) },
+      { SHORT, MEMORY(thp_anon, 7 * G) },
       "thp_bloat warning",
       "thpmon compare",
       "echo never" },
-    { "little memory and few THPs", 60, { SHORT, IS(THP_ANON, 1 * G) } },
+    { "little memory and few THPs", 60, { SHORT, MEMORY(thp_anon, 1 * G) } },
     { "THPs after never",
       60,
-      { SHORT, IS(THP_ANON, 7 * G), MODE("never", "never") },
+      { SHORT, MEMORY(thp_anon, 7 * G), MODE("never", "never") },
       "thp_bloat warning",
       "off already",
       "/enabled" },
     { "a cgroup near its limit",
       60,
-      { CGROUP(3.9, 3.9, 3, 3.9, 0) },
-      "thp_bloat warning",
+      { CGROUP(0, "/pod", 3.9, 3.9, 3, 3.9, 0) },
+      "thp_bloat warning for cgroup /pod",
       "Likely bloat: /pod" },
-    { "a cgroup full of cache", 60, { CGROUP(4, 3, 3, 3, 1) } },
+    { "two such cgroups on a host that is short",
+      60,
+      { BLOATED(0, "/a"), BLOATED(1, "/b"), SHORT, MEMORY(thp_anon, 7 * G) },
+      "thp_bloat warning, thp_bloat warning for cgroup /a, thp_bloat warning for cgroup /b" },
+    { "a container and its pod",
+      60,
+      { BLOATED(0, "/pod"), BLOATED(1, "/pod/db"), BLOATED(2, "/pod2") },
+      "thp_bloat warning for cgroup /pod/db, thp_bloat warning for cgroup /pod2" },
+    { "a pod with more than its container",
+      60,
+      { BLOATED(0, "/pod"), CGROUP(1, "/pod/db", 3.9, 3.9, 1.2, 3.9, 0) },
+      "thp_bloat warning for cgroup /pod, thp_bloat warning for cgroup /pod/db" },
+    { "a cgroup without the host's figures",
+      60,
+      { BLOATED(0, "/pod"), MEMORY(thp_anon, NAN) },
+      "thp_bloat warning for cgroup /pod",
+      "no THP figures" },
+    { "a cgroup full of cache", 60, { CGROUP(0, "/pod", 4, 3, 3, 3, 1) } },
     { "a cgroup full of dentries",
       60,
-      { CGROUP(4, 1, 1, 1, 0), IS(CGROUP_RECLAIMABLE, 3 * G, "/pod") } },
+      { CGROUP(0, "/pod", 4, 1, 1, 1, 0), IS(cgroup[0].reclaimable_slab, 3 * G) } },
     { "growth by collapses",
       600,
-      { GROWS(MEMORY_ANON, 8 * G, 2 * M), RATE("thp_collapse_alloc", 1), RATE("pgfault", 10),
-        TOTAL("thp_fault_alloc", 0) },
+      { GROWS(facts.memory.anon, 8 * G, 2 * M), RATE(thp_collapse_alloc, 1), RATE(pgfault, 10),
+        TOTAL(thp_fault_alloc, 0) },
       "thp_bloat info",
       "echo 0 > /sys/kernel/mm/transparent_hugepage/khugepaged/max_ptes_none" },
     { "growth by faults",
       600,
-      { GROWS(MEMORY_ANON, 8 * G, 2 * M), RATE("thp_collapse_alloc", 1) } },
+      { GROWS(facts.memory.anon, 8 * G, 2 * M), RATE(thp_collapse_alloc, 1) } },
 
     { "fragmented",
       60,
-      { SCATTERED, RATE("thp_fault_fallback", 10), RATE("compact_stall", 0.5),
-        RATE("compact_fail", 0.5) },
-      "fragmentation warning",
+      { SCATTERED, RATE(thp_fault_fallback, 10), RATE(compact_stall, 0.5),
+        RATE(compact_fail, 0.5) },
+      "fragmentation warning for node 0",
       "echo 1 > /proc/sys/vm/compact_memory" },
     { "fragmented, and nobody waits",
       60,
-      { SCATTERED, RATE("thp_fault_fallback", 10) },
-      "fragmentation info",
+      { SCATTERED, RATE(thp_fault_fallback, 10) },
+      "fragmentation info for node 0",
       "echo 40 > /proc/sys/vm/compaction_proactiveness" },
     { "fragmented, and kcompactd is busy",
       60,
-      { SCATTERED, RATE("thp_fault_fallback", 10), GROWS(KTHREAD_CPU, 0, 0.5, "kcompactd0") },
-      "fragmentation info",
+      { SCATTERED, RATE(thp_fault_fallback, 10), GROWS(facts.kthreads.kcompactd, 0, 0.5) },
+      "fragmentation info for node 0",
       NULL,
       "proactiveness" },
+    { "two fragmented nodes",
+      60,
+      { IS(facts.zones.count, 2), SCATTERED, IS(zone[1].free_blocks[10], 0),
+        RATE(thp_fault_fallback, 10) },
+      "fragmentation info for node 0, fragmentation info for node 1",
+      "node/node1/compact",
+      "vm/compact_memory" },
+    { "one fragmented node of two",
+      60,
+      { IS(facts.zones.count, 2), IS(zone[1].free_blocks[10], 0), RATE(thp_fault_fallback, 10) },
+      "fragmentation info for node 1",
+      NULL,
+      "node0" },
     { "scattered without demand", 900, { SCATTERED } },
     { "fallbacks at a cgroup's limit",
       60,
-      { SCATTERED, RATE("thp_fault_fallback", 10), RATE("thp_fault_fallback_charge", 10) } },
+      { SCATTERED, RATE(thp_fault_fallback, 10), RATE(thp_fault_fallback_charge, 10) } },
 
     { "kcompactd at work",
       330,
-      { GROWS(KTHREAD_CPU, 0, 0.3, "kcompactd0") },
+      { GROWS(facts.kthreads.kcompactd, 0, 0.3) },
       "background_churn warning",
       "echo 0 > /proc/sys/vm/compaction_proactiveness" },
     { "kcompactd not yet for long",
       200,
-      { GROWS(KTHREAD_CPU, 0, 0.3, "kcompactd0") },
+      { GROWS(facts.kthreads.kcompactd, 0, 0.3) },
       NULL,
       "needs 5 min of watching" },
     { "a hurried khugepaged",
       330,
-      { GROWS(KTHREAD_CPU, 0, 0.3, "khugepaged"), IS(KHUGEPAGED_SCAN_SLEEP, 0) },
+      { GROWS(facts.kthreads.khugepaged, 0, 0.3), IS(facts.khugepaged.scan_sleep, 0) },
       "background_churn warning",
       "echo 10000 >" },
     { "collapses that fail",
       330,
-      { RATE("thp_collapse_alloc_failed", 10) },
+      { RATE(thp_collapse_alloc_failed, 10) },
       "background_churn warning",
       "khugepaged/defrag" },
-    { "collapses that succeed", 900, { RATE("thp_collapse_alloc", 10) } },
+    { "collapses that succeed", 900, { RATE(thp_collapse_alloc, 10) } },
     { "some undated failures",
       SINCE_BOOT,
-      { UNDATED, TOTAL("thp_collapse_alloc_failed", 5000) },
+      { UNDATED, TOTAL(thp_collapse_alloc_failed, 5000) },
       "background_churn info" },
 
     { "a heap that does not ask",
@@ -208,139 +247,150 @@ static const struct incident {
     { "a heap that opted out", 60, { BIG_HEAP } },
     { "a heap in smaller THPs",
       60,
-      { BIG_HEAP, MODE("madvise", "madvise"), IS(MTHP_ANON, 20 * G, "65536") } },
+      { BIG_HEAP, MODE("madvise", "madvise"), IS(size[0].anon, 20 * G) } },
     { "a heap beside a pool in use", 60, { BIG_HEAP, MODE("never", "never"), POOL(512, 0) } },
     { "a heap on a host that stalls",
       60,
-      { BIG_HEAP, MODE("madvise", "madvise"), RATE("compact_stall", 5) },
+      { BIG_HEAP, MODE("madvise", "madvise"), RATE(compact_stall, 5) },
       "allocation_stalls warning" },
     { "a service's heap",
       60,
-      { BIG_HEAP, MODE("madvise", "madvise"), IS(CGROUP_ANON, 30 * G, "/system.slice/db.service") },
+      { BIG_HEAP, MODE("madvise", "madvise"), SAYS(cgroup[0].path, "/system.slice/db.service"),
+        IS(cgroup[0].anon, 30 * G) },
       "thp_unused info",
       "/run/systemd/system/db.service.d/thp_unused.conf" },
     { "a service whose name is a command",
       60,
-      { BIG_HEAP, MODE("madvise", "madvise"),
-        IS(CGROUP_ANON, 30 * G, "/system.slice/$(id).service") },
+      { BIG_HEAP, MODE("madvise", "madvise"), SAYS(cgroup[0].path, "/system.slice/$(id).service"),
+        IS(cgroup[0].anon, 30 * G) },
       "thp_unused info",
       "hugetlb=1 COMMAND",
       "$(id)" },
 
     { "hint faults",
       330,
-      { RATE("numa_hint_faults", 20000) },
+      { RATE(numa_hint_faults, 20000) },
       "numa_balancing_churn warning",
       "echo 0 > /proc/sys/kernel/numa_balancing\necho 1 >" },
-    { "migrations", 330, { RATE("numa_pages_migrated", 50000) }, "numa_balancing_churn warning" },
-    { "tiering", 330, { RATE("numa_hint_faults", 20000), IS(SYSCTL_NUMA_BALANCING, 2) } },
+    { "migrations", 330, { RATE(numa_pages_migrated, 50000) }, "numa_balancing_churn warning" },
+    { "tiering", 330, { RATE(numa_hint_faults, 20000), SYSCTL(numa_balancing, 2) } },
     { "balancing beside tiering",
       330,
-      { RATE("numa_hint_faults", 20000), IS(SYSCTL_NUMA_BALANCING, 3), IS(NODE_TOTAL, G, "2"),
-        IS(NODE_HAS_CPUS, 0, "2") },
+      { RATE(numa_hint_faults, 20000), SYSCTL(numa_balancing, 3), IS(node[2].total, G),
+        IS(node[2].lacks_cpus, true) },
       "numa_balancing_churn warning",
       "--interleave=0,1 ",
       "echo 0 >" },
-    { "some balancing", 900, { RATE("numa_hint_faults", 5000) } },
+    { "some balancing", 900, { RATE(numa_hint_faults, 5000) } },
     { "balancing that is off now",
       SINCE_BOOT,
-      { TOTAL("numa_hint_faults", 1e12), IS(SYSCTL_NUMA_BALANCING, 0) } },
+      { TOTAL(numa_hint_faults, 1e12), SYSCTL(numa_balancing, 0) } },
 
-    { "counted partial THPs", 60, { IS(MTHP_PARTIAL, 4 * G, PMD) }, "partially_mapped_thp info" },
+    { "counted partial THPs",
+      60,
+      { IS(size[1].partially_mapped, 4 * G) },
+      "partially_mapped_thp info" },
     { "a gap on an older kernel",
       60,
-      { IS(MEMORY_INACTIVE_ANON, 4 * G), TOTAL("thp_deferred_split_page", 4000) },
+      { MEMORY(inactive_anon, 4 * G), TOTAL(thp_deferred_split_page, 4000) },
       "partially_mapped_thp info" },
-    { "a gap that THPs cannot explain", 60, { IS(MEMORY_INACTIVE_ANON, 4 * G) } },
-    { "deferred splits alone", 60, { RATE("thp_deferred_split_page", 1000) } },
+    { "a gap that THPs cannot explain", 60, { MEMORY(inactive_anon, 4 * G) } },
+    { "deferred splits alone", 60, { RATE(thp_deferred_split_page, 1000) } },
     { "partial THPs in a roomy cgroup",
       60,
-      { IS(MTHP_PARTIAL, 3 * G, PMD), CGROUP(3, 1, 0, 3, 0) },
-      "partially_mapped_thp info",
+      { IS(size[1].partially_mapped, 3 * G), CGROUP(0, "/pod", 3, 1, 0, 3, 0) },
+      "partially_mapped_thp info for cgroup /pod",
       "/pod is charged 2 GiB" },
     { "partial THPs in a full cgroup",
       60,
-      { IS(MTHP_PARTIAL, 3 * G, PMD), CGROUP(4, 2, 0, 4, 0) },
-      "partially_mapped_thp warning" },
+      { IS(size[1].partially_mapped, 3 * G), CGROUP(0, "/pod", 4, 2, 0, 4, 0) },
+      "partially_mapped_thp warning for cgroup /pod" },
+    { "partial THPs in two cgroups and on the host",
+      60,
+      { IS(size[1].partially_mapped, 4 * G), CGROUP(0, "/a", 3, 1, 0, 3, 0),
+        CGROUP(1, "/b", 4, 2, 0, 4, 0) },
+      "partially_mapped_thp warning for cgroup /b, partially_mapped_thp info, partially_mapped_thp "
+      "info for cgroup /a" },
 
     { "an idle pool", 60, { POOL(4096, 3000) }, "hugetlb_pool info", "echo 1096 >" },
     { "an idle pool and little memory", 60, { POOL(4096, 4096), SHORT }, "hugetlb_pool warning" },
     { "an idle pool of nearly all RAM",
       60,
-      { POOL(30000, 30000), IS(MEMORY_AVAILABLE, G) },
+      { POOL(30000, 30000), MEMORY(available, G) },
       "hugetlb_pool critical" },
     { "a hypervisor with few guests",
       60,
-      { POOL(31000, 25000), IS(MEMORY_AVAILABLE, 3 * G), IS(THP_ANON, 0) },
+      { POOL(31000, 25000), MEMORY(available, 3 * G), MEMORY(thp_anon, 0) },
       "hugetlb_pool info" },
     { "an idle pool just after boot",
       60,
-      { POOL(4096, 4096), IS(UPTIME, 100) },
+      { POOL(4096, 4096), IS(facts.uptime, 100) },
       NULL,
       "first 5 min after boot" },
-    { "a reserved pool", 60, { POOL(4096, 4096), IS(HUGETLB_RESERVED, 4096, PMD) } },
+    { "a reserved pool", 60, { POOL(4096, 4096), IS(pool[0].reserved, 4096) } },
     { "a pool of nearly all RAM in use",
       60,
-      { POOL(30000, 0), IS(MEMORY_AVAILABLE, 2 * G), IS(PAGE_TABLES, M) } },
+      { POOL(30000, 0), MEMORY(available, 2 * G), MEMORY(page_tables, M) } },
     { "a pool that fails to grow",
       60,
-      { POOL(1000, 0), RATE("htlb_buddy_alloc_fail", 1) },
+      { POOL(1000, 0), RATE(htlb_buddy_alloc_fail, 1) },
       "hugetlb_pool warning",
       "echo 1100 >" },
     { "a gigantic pool in use beside failures",
       60,
-      { IS(HUGETLB_PAGES, 4, "1073741824"), IS(HUGETLB_FREE, 0, "1073741824"),
-        IS(HUGETLB_RESERVED, 0, "1073741824"), RATE("htlb_buddy_alloc_fail", 1) } },
+      { IS(pool[1].pages, 4), RATE(htlb_buddy_alloc_fail, 1) } },
     { "a pool that came short",
       60,
-      { POOL(600, 0), IS(BOOT_HUGETLB_PAGES, 1000, PMD), TOTAL("htlb_buddy_alloc_success", 600) },
+      { POOL(600, 0), IS(boot_pool.pages, 1000), TOTAL(htlb_buddy_alloc_success, 600) },
       "hugetlb_pool warning",
       "echo 1000 >" },
     { "a pool that was shrunk",
       60,
-      { POOL(600, 0), IS(BOOT_HUGETLB_PAGES, 1000, PMD),
-        TOTAL("htlb_buddy_alloc_success", 1000) } },
+      { POOL(600, 0), IS(boot_pool.pages, 1000), TOTAL(htlb_buddy_alloc_success, 1000) } },
 
     { "a full node",
       60,
-      { NODE_0_FULL },
-      "node_imbalance info",
+      { NODE_FULL(0) },
+      "node_imbalance info for node 0",
       "numactl --interleave=all",
       "zone_reclaim_mode" },
     { "a full node that spills",
       60,
-      { NODE_0_FULL, GROWS(NODE_FOREIGN, 0, 500, "0") },
-      "node_imbalance warning" },
+      { NODE_FULL(0), GROWS(node[0].foreign, 0, 500) },
+      "node_imbalance warning for node 0" },
     { "a full node that swaps",
       60,
-      { NODE_0_FULL, RATE("pswpout", 100) },
-      "node_imbalance warning",
+      { NODE_FULL(0), RATE(pswpout, 100) },
+      "node_imbalance warning for node 0",
       "swapped" },
-    { "a node full of cache",
+    { "two full nodes",
       60,
-      { IS(NODE_FREE, 64 * M, "0"), GROWS(NODE_FOREIGN, 0, 500, "0") } },
-    { "a full node beside a GPU's", 60, { NODE_0_FULL, IS(NODE_HAS_CPUS, 0, "1") } },
+      { NODE_FULL(0), NODE_FULL(1), IS(node[2].total, 32 * G), IS(node[2].free, 16 * G),
+        GROWS(node[1].foreign, 0, 500) },
+      "node_imbalance warning for node 1, node_imbalance info for node 0" },
+    { "a node full of cache", 60, { IS(node[0].free, 64 * M), GROWS(node[0].foreign, 0, 500) } },
+    { "a full node beside a GPU's", 60, { NODE_FULL(0), IS(node[1].lacks_cpus, true) } },
     { "zone reclaim",
       60,
-      { IS(SYSCTL_ZONE_RECLAIM, 1), RATE("pgsteal_direct", 1000) },
+      { SYSCTL(zone_reclaim_mode, 1), RATE(pgsteal_direct, 1000) },
       "node_imbalance warning",
       "echo 0 > /proc/sys/vm/zone_reclaim_mode" },
-    { "zone reclaim that is only set", 60, { IS(SYSCTL_ZONE_RECLAIM, 1) } },
+    { "zone reclaim that is only set", 60, { SYSCTL(zone_reclaim_mode, 1) } },
 
     { "large page tables",
       60,
-      { IS(PAGE_TABLES, 2 * G), IS(MEMORY_SHMEM, 8 * G) },
+      { MEMORY(page_tables, 2 * G), MEMORY(shmem, 8 * G) },
       "page_table_bloat info",
       "echo 4096 >" },
     { "huge page tables of private memory",
       60,
-      { IS(PAGE_TABLES, 8 * G) },
+      { MEMORY(page_tables, 8 * G) },
       "page_table_bloat warning",
       NULL,
       "nr_hugepages" },
     { "no room for a pool",
       60,
-      { IS(PAGE_TABLES, 8 * G), IS(MEMORY_SHMEM, 30 * G), SHORT },
+      { MEMORY(page_tables, 8 * G), MEMORY(shmem, 30 * G), SHORT },
       "page_table_bloat critical",
       "Stop the service",
       "echo" },
@@ -354,10 +404,46 @@ static const struct incident {
     { "a misspelt boot option", 60, { BOOTED("off") }, "policy_override info", "ignored", "echo" },
     { "a size of its own",
       60,
-      { IS(MTHP_MODE, 1, PMD, "never", "") },
+      { SAYS(size[1].enabled, "never") },
       "policy_override info",
       "echo inherit > /sys/kernel/mm/transparent_hugepage/hugepages-2048kB/enabled" },
-    { "small sizes at their default", 60, { IS(MTHP_MODE, 1, "65536", "never", "") } },
+    { "small sizes at their default", 60, { SAYS(size[0].enabled, "never") } },
+
+/* The first of each pair is the host's doing, and the second that of thpmon's own round. */
+#define STALLED                                                                                    \
+    RATE(compact_stall, 5), RATE(compact_fail, 5), GROWS(facts.pressure.full.seconds, 0, 0.2)
+#define OWN_STALLS                                                                                 \
+    GROWS(round.compact_stalls, 0, 5), GROWS(round.compact_failures, 0, 5),                        \
+        GROWS(round.stall_seconds, 0, 0.2)
+    { "failing stalls", 60, { STALLED }, "allocation_stalls critical" },
+    { "a round's stalls", 60, { STALLED, OWN_STALLS } },
+    { "stalls beside a round's",
+      60,
+      { STALLED, OWN_STALLS, RATE(compact_stall, 7), RATE(compact_fail, 7) },
+      "allocation_stalls warning",
+      "stalled 120 times" },
+    { "a round's fallbacks",
+      60,
+      { SCATTERED, RATE(thp_fault_fallback, 10), GROWS(round.thp_fallbacks, 0, 10) } },
+    { "large blocks that a round holds",
+      60,
+      { SCATTERED, RATE(thp_fault_fallback, 10), IS(round.anon, 256 * M),
+        IS(round.thp_anon, 128 * M) } },
+    { "THPs that a round holds",
+      60,
+      { SHORT, MEMORY(thp_anon, 7 * G), IS(round.anon, G), IS(round.thp_anon, G) } },
+    { "memory that a round holds",
+      60,
+      { MEMORY(available, 6 * G), MEMORY(thp_anon, 7 * G), IS(round.anon, G) } },
+    { "a node that a round fills", 60, { NODE_FULL(0), IS(round.anon, 2 * G) } },
+    { "a pool that a round fills",
+      60,
+      { POOL(64, 0), RATE(htlb_buddy_alloc_fail, 1), IS(round.hugetlb, 128 * M) } },
+    { "a round's THPs under never at boot",
+      60,
+      { BOOTED("never"), MEMORY(thp_anon, 128 * M), IS(round.anon, 256 * M),
+        IS(round.thp_anon, 128 * M) },
+      "policy_override info" },
 };
 
 static void put_line(struct text *text, const char *line)
@@ -368,13 +454,16 @@ static void put_line(struct text *text, const char *line)
 
 static void describe(const struct report *report, struct text *found, struct text *words)
 {
-    for (const struct finding *at = report->finding; at < report->finding + RULE_COUNT; at++) {
-        if (at->severity)
-            text_printf(found, "%s%s %s", found->length ? ", " : "", at->id,
-                        severity_names[at->severity]);
-        assert_true(!at->severity || (at->step_count && at->evidence.count));
+    for (size_t i = 0; i < RULE_COUNT; i++)
+        put_line(words, report->rule[i].reason);
+    for (size_t index = 0; index < report->finding_count; index++) {
+        const struct finding *at = &report->finding[index];
+
+        text_printf(found, "%s%s %s%s%s", found->length ? ", " : "", at->id,
+                    severity_names[at->severity], subject_prefixes[at->subject.kind],
+                    at->subject.name);
+        assert_true(at->step_count && at->evidence.count);
         put_line(words, at->summary);
-        put_line(words, at->reason);
         for (size_t i = 0; i < at->step_count; i++) {
             put_line(words, at->step[i].action);
             put_line(words, at->step[i].command);
@@ -389,11 +478,11 @@ static bool is_judged_rightly(const struct incident *incident)
     SCENE(scene);
 
     if (incident->seconds == SINCE_BOOT) {
-        scene_read(&scene, incident->facts);
+        scene_read(&scene, incident->changes);
         scene_judge(&scene, NULL);
     }
     while (incident->seconds != SINCE_BOOT && scene.time <= incident->seconds)
-        scene_tick(&scene, incident->facts, false);
+        scene_tick(&scene, incident->changes);
     describe(&scene.report, &found, &words);
     if (streq(text_string(&found), incident->findings ? incident->findings : "") &&
         (!incident->says || strstr(text_string(&words), incident->says)) &&
@@ -414,7 +503,7 @@ TEST(incidents_and_lookalikes)
 
 /* Replaces the results with those of one more round, and returns the rule's conclusion. */
 static const struct finding *after_round(struct scene *scene, const char *benchmark, double speedup,
-                                         const struct fact *facts, const char *id)
+                                         const struct change *changes, const char *id)
 {
     struct result result = result_new(benchmark, "read", "thp");
 
@@ -423,8 +512,8 @@ static const struct finding *after_round(struct scene *scene, const char *benchm
     results_free(&scene->results);
     results_add(&scene->results, &result);
     for (int i = 0; i < 6; i++)
-        scene_tick(scene, facts, false);
-    return scene_finding(scene, id);
+        scene_tick(scene, changes);
+    return scene_finding(scene, id, "");
 }
 
 TEST(thp_slower_needs_three_losses_running)
@@ -437,7 +526,7 @@ TEST(thp_slower_needs_three_losses_running)
             after_round(&scene, "stream", speedups[i], NULL, "thp_slower");
 
         assert_int_equal(slower->severity, i == 5 ? SEVERITY_INFO : SEVERITY_NONE);
-        assert_int_equal(slower->reason != NULL, i < 2);
+        assert_int_equal(scene.report.rule[RULE_thp_slower].reason != NULL, i < 2);
     }
 }
 
@@ -451,29 +540,12 @@ TEST(a_case_that_loses_by_design_is_no_finding)
 
 TEST(thp_unused_needs_a_gain_once_that_is_measured)
 {
-    static const struct fact facts[MAX_FACTS] = { BIG_HEAP, MODE("madvise", "madvise") };
+    static const struct change changes[MAX_CHANGES] = { BIG_HEAP, MODE("madvise", "madvise") };
     SCENE(scene);
 
-    assert_false(after_round(&scene, "chase", 1.05, facts, "thp_unused")->severity);
+    assert_false(after_round(&scene, "chase", 1.05, changes, "thp_unused")->severity);
     assert_non_null(
-        strstr(after_round(&scene, "chase", 1.32, facts, "thp_unused")->summary, "30%"));
-}
-
-TEST(one_long_stall_is_enough)
-{
-    SCENE(scene);
-
-    scene_tick(&scene, NULL, false);
-    scene_tick(&scene, NULL, false);
-    tallies_add(&scene.history.fine.span[0].tasks, "java", "/app", TASK_LONGEST, 0.09);
-    scene_tick(&scene, NULL, false);
-    scene_tick(&scene, NULL, false);
-    assert_int_equal(scene.report.verdict, HEALTH_HEALTHY);
-    tallies_add(&scene.history.fine.span[2].tasks, "java", "/app", TASK_LONGEST, 0.3);
-    scene_tick(&scene, NULL, false);
-    scene_tick(&scene, NULL, false);
-    assert_int_equal(scene.report.verdict, HEALTH_WARNING);
-    assert_string_equal(scene_finding(&scene, "allocation_stalls")->process, "java");
+        strstr(after_round(&scene, "chase", 1.32, changes, "thp_unused")->summary, "30%"));
 }
 
 int main(void)
@@ -483,7 +555,6 @@ int main(void)
         cmocka_unit_test(thp_slower_needs_three_losses_running),
         cmocka_unit_test(a_case_that_loses_by_design_is_no_finding),
         cmocka_unit_test(thp_unused_needs_a_gain_once_that_is_measured),
-        cmocka_unit_test(one_long_stall_is_enough),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -7,6 +7,7 @@
 
 struct world {
     struct timeline timeline;
+    struct delta_reader reader;
     struct report report;
     double time, monotonic, stalls, own_stalls, victim_seconds;
     const char *enabled;
@@ -27,26 +28,32 @@ static int end(void **state)
     struct world *world = *state;
 
     timeline_free(&world->timeline);
+    delta_free(&world->reader.totals);
     text_free(&world->text);
     free(world);
     return 0;
 }
 
-static void pass(struct world *world, double seconds, bool own_round)
+static void pass(struct world *world, double seconds, bool in_round)
 {
-    CLEANUP(snapshot_free) struct snapshot snapshot = { 0 };
+    CLEANUP(delta_free) struct delta delta;
+    struct delta totals;
+    struct facts facts;
 
     world->time += seconds;
     world->monotonic += seconds;
-    snapshot_real(&snapshot, M_VMSTAT, LABELS("compact_stall"), world->stalls);
-    snapshot_real(&snapshot, M_VMSTAT, LABELS("allocstall_normal"), 7);
-    snapshot_real(&snapshot, M_BENCH_COMPACT_STALLS, NULL, world->own_stalls);
-    snapshot_count(&snapshot, M_THP_ANON, NULL, own_round ? GIB : 2 * MIB);
-    snapshot_count(&snapshot, M_THP_MODE, LABELS(world->enabled, "madvise", "never"), 1);
-    snapshot_real(&snapshot, M_TASK_STALL_SECONDS, LABELS("compaction", "<db>", "/db.service"),
-                  world->victim_seconds);
-    timeline_add(&world->timeline, &(struct reading){ world->time, world->monotonic, &snapshot,
-                                                      &world->report, own_round });
+    facts_init(&facts);
+    facts.time = world->monotonic;
+    facts.vmstat.compact_stall = world->stalls;
+    facts.vmstat.allocstall = 7;
+    facts.memory.thp_anon = 2 * MIB;
+    FORMAT(facts.thp.enabled, "%s", world->enabled);
+    totals = delta_since_boot(&facts);
+    totals.round.compact_stalls = world->own_stalls;
+    delta_count_task(&totals, "<db>", "/db.service", TASK_COMPACTION_SECONDS,
+                     world->victim_seconds);
+    delta = delta_advance(&world->reader, totals, facts.time, in_round);
+    timeline_add(&world->timeline, world->time, &facts, &delta, &world->report);
 }
 
 static void idle(struct world *world, int minutes)
@@ -81,13 +88,19 @@ static const char *text_of(struct world *world, double seconds)
 
 static void spike(struct world *world)
 {
+    char host[] = "", cgroup[] = "/<db>";
+    struct finding findings[] = {
+        { "allocation_stalls", { SUBJECT_HOST, host }, SEVERITY_WARNING },
+        { "allocation_stalls", { SUBJECT_CGROUP, cgroup }, SEVERITY_WARNING }
+    };
+
     world->stalls = 1000000;
     pass(world, 0, false);
     idle(world, 20);
     world->stalls += 120;
     world->victim_seconds = 1.5;
     world->enabled = "always";
-    world->report.finding[0] = (struct finding){ "allocation_stalls", SEVERITY_WARNING };
+    world->report = (struct report){ .finding = findings, .finding_count = 2 };
     pass(world, 15, false);
     stall(world, 0.05, false);
     stall(world, 0.32, false);
@@ -95,7 +108,8 @@ static void spike(struct world *world)
     world->stalls += 3;
     world->own_stalls += 3;
     pass(world, 2, true);
-    world->report.finding[0].severity = SEVERITY_NONE;
+    timeline_end_round(&world->timeline, world->time - 2, &(struct round_outcome){ 0 });
+    world->report = (struct report){ 0 };
     pass(world, 43, false);
     idle(world, 20);
 }
@@ -106,9 +120,9 @@ static void a_spike_is_found_twenty_minutes_later(void **state)
     assert_string_equal(
         text_of(*state, 1800),
         "\nThe last 30 min\n"
-        "  Stalls: 123 in compaction, 0 in reclaim. The longest stall was 320 ms of\n"
-        "  compaction at 00:20:14, pid 42 <db> in /db.service; thpmon's own round was not\n"
-        "  running then.\n\n"
+        "  Stalls: 123 in compaction, 0 in reclaim. thpmon's own rounds had 3 of the\n"
+        "  former. The longest stall was 320 ms of compaction at 00:20:14, pid 42 <db> in\n"
+        "  /db.service; thpmon's own round was not running then.\n\n"
         "  UTC          compaction   reclaim  THP faults  fell back  pressure    in THPs\n"
         "  00:10-00:19           0         0           -          -         -      2 MiB\n"
         "  00:20               123         0           -          -         -      2 MiB\n"
@@ -116,11 +130,13 @@ static void a_spike_is_found_twenty_minutes_later(void **state)
         "      /db.service\n"
         "    - most stalled: 1.5 s in all, <db> in /db.service\n"
         "    - warning allocation_stalls started\n"
+        "    - warning allocation_stalls started for cgroup /<db>\n"
         "    - policy: enabled changed from madvise to always\n"
-        "    - thpmon's own round ran at 00:20:15 for 2 s, and had 3 of the compaction\n"
-        "      stalls\n"
+        "    - thpmon's own round ran at 00:20:15 for 2 s\n"
+        "    - 3 of the compaction stalls and 0 of the THP faults were its own\n"
         "  00:21                 0         0           -          -         -      2 MiB\n"
         "    - allocation_stalls is over\n"
+        "    - allocation_stalls is over for cgroup /<db>\n"
         "  00:22-00:40           0         0           -          -         -      2 MiB\n");
     assert_null(strstr(text_of(*state, 600), "<db>"));
     assert_non_null(strstr(text_of(*state, 7200), "has watched for only 41 min"));
@@ -143,9 +159,11 @@ static void the_page_keeps_names_as_text(void **state)
 {
     struct world *world = *state;
     struct minutes day = (spike(world), recent(world, KEPT_SECONDS));
+    struct facts facts;
 
-    page_html(&world->text, &(struct page){ &(struct report){ 0 }, &(struct snapshot){ 0 },
-                                            &(struct results){ 0 }, day, day, true });
+    facts_init(&facts);
+    page_html(&world->text,
+              &(struct page){ &(struct report){ 0 }, &facts, &(struct results){ 0 }, day, day });
     assert_non_null(strstr(world->text.data, "&#60;db&#62;"));
     assert_null(strstr(world->text.data, "<db>"));
     assert_non_null(strstr(world->text.data, "aria-label='Longest traced stall'"));
@@ -159,7 +177,43 @@ static void a_stall_in_a_round_says_so(void **state)
     pass(*state, 2, true);
     stall(*state, 0.1, true);
     assert_non_null(strstr(text_of(*state, 60), "during thpmon's own round"));
-    assert_null(strstr(text_of(*state, 60), "1 GiB"));
+    assert_non_null(strstr(text_of(*state, 60), "round was in progress at 00:00:00 for 2 s"));
+}
+
+static void a_round_that_did_not_finish_says_why(void **state)
+{
+    static const struct {
+        struct round_outcome outcome;
+        const char *words, *status;
+    } cases[] = {
+        { { SKIP_MEMORY, "too little\n" },
+          "at 00:00:00 was refused: too little\\x0a\n",
+          "refused" },
+        { { SKIP_PRESSURE, "swapping", true }, "at 00:01:00 was stopped: swapping\n", "stopped" },
+        { { SKIP_FAILED, "no CPU" }, "at 00:02:00 failed: no CPU\n", "failed" },
+        { { SKIP_KILLED, "SIGKILL", true }, "at 00:03:00 was killed: SIGKILL\n", "killed" },
+    };
+    struct world *world = *state;
+
+    pass(world, 0, false);
+    for (size_t i = 0; i < LENGTH(cases); i++) {
+        CLEANUP(json_free) cJSON *document = NULL;
+        struct minutes last;
+        const cJSON *round;
+
+        pass(world, 2, true);
+        timeline_end_round(&world->timeline, world->time - 2, &cases[i].outcome);
+        pass(world, 58, false);
+        assert_non_null(strstr(text_of(world, 30), cases[i].words));
+        assert_null(strstr(text_of(world, 30), " ran"));
+        last = recent(world, 30);
+        document = timeline_json(&last);
+        round = cJSON_GetObjectItem(cJSON_GetObjectItem(document, "minutes")->child, "own_round");
+        assert_near(json_get_real(round, "skips"), 1, 0);
+        assert_near(json_get_real(round, "completed"), 0, 0);
+        assert_string_equal(json_get_string(cJSON_GetObjectItem(round, "last_skip"), "status"),
+                            cases[i].status);
+    }
 }
 
 static void the_ring_keeps_one_day(void **state)
@@ -215,6 +269,7 @@ int main(void)
         IN_WORLD(json_has_the_minute_and_no_key_for_the_unread),
         IN_WORLD(the_page_keeps_names_as_text),
         IN_WORLD(a_stall_in_a_round_says_so),
+        IN_WORLD(a_round_that_did_not_finish_says_why),
         IN_WORLD(the_ring_keeps_one_day),
         IN_WORLD(a_clock_step_loses_no_minute),
         IN_WORLD(changes_past_the_limit_are_counted),

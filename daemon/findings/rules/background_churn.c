@@ -8,28 +8,29 @@
 #define HARMLESS_FAILURE_RATE (2.0 / 60)
 #define MANY_FAILURES 100000
 
-static void calm_khugepaged(const struct view *view, struct finding *finding, bool failing)
+static void advise_on_khugepaged(const struct rule_input *input, struct finding *finding,
+                                 bool failing)
 {
-    const struct snapshot *now = view->now;
-    double scan_sleep = 1000 * gauge(now, M_KHUGEPAGED_SCAN_SLEEP);
-    double alloc_sleep = 1000 * gauge(now, M_KHUGEPAGED_ALLOC_SLEEP);
-    double pages = gauge(now, M_KHUGEPAGED_PAGES_TO_SCAN);
-    double usual_pages = 8 * gauge(now, M_THP_PAGE_SIZE) / base_page_size(now);
+    const struct facts *facts = input->facts;
+    double scan_sleep = 1000 * facts->khugepaged.scan_sleep;
+    double alloc_sleep = 1000 * facts->khugepaged.alloc_sleep;
+    double pages = facts->khugepaged.pages_to_scan;
+    double usual_pages = 8 * facts_thp_size(facts) / facts_page_size(facts);
 
     if (scan_sleep < 10000)
-        advise_khugepaged(view, finding, "Give khugepaged its default pause between scans:",
+        advise_khugepaged(input, finding, "Give khugepaged its default pause between scans:",
                           "scan_sleep_millisecs", 10000, round(scan_sleep));
     if (pages > usual_pages)
-        advise_khugepaged(view, finding, "Give it its default share of work:", "pages_to_scan",
+        advise_khugepaged(input, finding, "Give it its default share of work:", "pages_to_scan",
                           usual_pages, pages);
     if (failing && alloc_sleep < 60000)
-        advise_khugepaged(view, finding,
+        advise_khugepaged(input, finding,
                           "Give it its default pause after a failure:", "alloc_sleep_millisecs",
                           60000, round(alloc_sleep));
-    advise_khugepaged(view, finding, "Stop khugepaged from compacting:", "defrag", 0,
-                      gauge(now, M_KHUGEPAGED_DEFRAG));
+    advise_khugepaged(input, finding, "Stop khugepaged from compacting:", "defrag", 0,
+                      facts->khugepaged.defrag);
     if (!finding->step_count)
-        advise_less_thp(view, finding);
+        advise_less_thp(input, finding);
     if (!finding->step_count)
         advise(finding,
                "Set khugepaged/defrag to 0, or lengthen scan_sleep_millisecs. Their present "
@@ -37,58 +38,59 @@ static void calm_khugepaged(const struct view *view, struct finding *finding, bo
                "grep -r . /sys/kernel/mm/transparent_hugepage/khugepaged", NULL);
 }
 
-static void calm_kcompactd(const struct view *view, struct finding *finding)
+static void advise_on_kcompactd(const struct rule_input *input, struct finding *finding)
 {
-    struct policy policy = read_policy(view->now);
-    char file[128];
+    const struct thp_policy *thp = &input->facts->thp;
 
     advise_number(finding,
                   "Stop compacting ahead of demand:", "/proc/sys/vm/compaction_proactiveness", 0,
-                  gauge(view->now, M_SYSCTL_PROACTIVENESS));
-    FORMAT(file, "%s/defrag", policy.directory);
-    if (skip_prefix(policy.defrag, "defer"))
-        advise_word(finding, "Stop THP faults from waking kcompactd:", file,
-                    streq(policy.defrag, "defer") ? "never" : "madvise", policy.defrag);
+                  input->facts->sysctl.compaction_proactiveness);
+    if (skip_prefix(thp->defrag, "defer"))
+        advise_defrag(input, finding, "Stop THP faults from waking kcompactd:",
+                      streq(thp->defrag, "defer") ? "never" : "madvise");
     advise_number(finding, "Stop fragmenting allocations from waking it:",
                   "/proc/sys/vm/watermark_boost_factor", 0,
-                  gauge(view->now, M_SYSCTL_WATERMARK_BOOST));
+                  input->facts->sysctl.watermark_boost_factor);
     advise(finding, "Have the VM or service that keeps allocating take its memory once, at start.",
            NULL, NULL);
 }
 
-void judge_background_churn(const struct view *view, struct finding *finding)
+void judge_background_churn(const struct rule_input *input, struct finding *finding)
 {
-    const struct span span = sustained_span(view);
-    const double *increase = span.increase, threshold = view->settings->churn_share;
-    double kcompactd = increase[KCOMPACTD_SECONDS] / span.seconds;
-    double khugepaged = increase[KHUGEPAGED_SECONDS] / span.seconds;
+    const struct delta sum = sustained_sum(input);
+    const double *increase = sum.increase, threshold = input->settings->churn_share;
+    double kcompactd = increase[KCOMPACTD_SECONDS] / sum.seconds;
+    double khugepaged = increase[KHUGEPAGED_SECONDS] / sum.seconds;
     double tried = increase[COLLAPSES] + increase[COLLAPSE_FAILURES];
     double failed = increase[COLLAPSE_FAILURES] / tried;
-    bool in_vain = reaches(view, tried, FEWEST_COLLAPSES) && reaches(view, failed, 0.5) &&
-                   !(increase[COLLAPSE_FAILURES] / span.seconds < HARMLESS_FAILURE_RATE) &&
-                   (view->history || !(khugepaged < threshold / 10));
+    bool mostly_fails = reaches(finding, "tries to collapse", tried, FEWEST_COLLAPSES) &&
+                        reaches(finding, "share that failed", failed, 0.5) &&
+                        !(increase[COLLAPSE_FAILURES] / sum.seconds < HARMLESS_FAILURE_RATE) &&
+                        (input->window || !(khugepaged < threshold / 10));
 
     if (isnan(tried) && isnan(increase[KCOMPACTD_SECONDS]))
-        return cannot_judge(finding, "no THP counters in /proc/vmstat");
-    if (too_short(view, &span, view->settings->sustained, finding))
+        return cannot_judge(input, "no THP counters in /proc/vmstat");
+    if (too_short(input, &sum, input->settings->sustained))
         return;
-    if (reaches(view, sustained_rate(view, KCOMPACTD_SECONDS), threshold)) {
+    if (reaches(finding, "kcompactd's share of a core", sustained_rate(input, KCOMPACTD_SECONDS),
+                threshold)) {
         finding_set(finding, SEVERITY_WARNING, "kcompactd used %s of a core %s",
-                    show_percent(kcompactd).text, during(view, &span).text);
-        calm_kcompactd(view, finding);
-    } else if (reaches(view, sustained_rate(view, KHUGEPAGED_SECONDS), threshold)) {
+                    show_percent(kcompactd).text, during(input, &sum).text);
+        advise_on_kcompactd(input, finding);
+    } else if (reaches(finding, "khugepaged's share of a core",
+                       sustained_rate(input, KHUGEPAGED_SECONDS), threshold)) {
         finding_set(finding, SEVERITY_WARNING, "khugepaged used %s of a core %s",
-                    show_percent(khugepaged).text, during(view, &span).text);
-        calm_khugepaged(view, finding, in_vain);
-    } else if (in_vain) {
-        bool undated = isnan(span.seconds) && increase[COLLAPSE_FAILURES] < MANY_FAILURES;
+                    show_percent(khugepaged).text, during(input, &sum).text);
+        advise_on_khugepaged(input, finding, mostly_fails);
+    } else if (mostly_fails) {
+        bool rate_unknown = isnan(sum.seconds) && increase[COLLAPSE_FAILURES] < MANY_FAILURES;
 
-        finding_set(finding, undated ? SEVERITY_INFO : SEVERITY_WARNING,
+        finding_set(finding, rate_unknown ? SEVERITY_INFO : SEVERITY_WARNING,
                     "%s of %s tries to collapse a THP found no huge page %s",
-                    show_percent(failed).text, show_number(tried).text, during(view, &span).text);
-        calm_khugepaged(view, finding, true);
-    } else if (view->history && isnan(fmax(kcompactd, khugepaged))) {
-        cannot_judge(finding, "cannot see the CPU time of kcompactd and khugepaged");
+                    show_percent(failed).text, show_number(tried).text, during(input, &sum).text);
+        advise_on_khugepaged(input, finding, true);
+    } else if (input->window && isnan(fmax(kcompactd, khugepaged))) {
+        cannot_judge(input, "cannot see the CPU time of kcompactd and khugepaged");
     }
     evidence(finding, "kcompactd_cpu_ratio", kcompactd);
     evidence(finding, "khugepaged_cpu_ratio", khugepaged);

@@ -7,7 +7,7 @@
 #define FAILING_SHARE 0.1
 
 /* `node` is NULL for all of them. */
-static void remedy(const struct view *view, struct finding *finding, const char *node)
+static void remedy(const struct rule_input *input, struct finding *finding, const char *node)
 {
     char command[128] = "echo 1 > /proc/sys/vm/compact_memory";
 
@@ -16,56 +16,68 @@ static void remedy(const struct view *view, struct finding *finding, const char 
     advise(finding,
            "Compact once. It takes CPU for some seconds, and leaves nothing to undo:", command,
            NULL);
-    advise_more_compaction(view, finding);
+    advise_more_compaction(input, finding);
     advise(finding,
            "If that frees no large blocks, pinned or kernel pages are in the way: restart what "
            "holds them, or reserve a hugetlb pool at boot for what needs huge pages.",
            NULL, NULL);
 }
 
-void judge_fragmentation(const struct view *view, struct finding *finding)
+static void judge_node(const struct rule_input *input, const struct node_fragmentation *node,
+                       double fallbacks, bool is_only_node)
 {
-    const struct span *span = &view->recent;
-    struct fragmentation worst = worst_fragmentation(view->now);
-    double unusable = fmax(span->unusable, worst.unusable);
-    double fallbacks = span->increase[THP_FALLBACKS] - or_zero(span->increase[THP_REFUSALS]);
-    double faults = span->increase[THP_FAULTS] + fallbacks;
-    double failures = span->increase[COMPACT_FAILURES];
-    double free_share = gauge(view->now, M_MEMORY_FREE) / gauge(view->now, M_MEMORY_TOTAL);
-    /* The node that was worst in the window may have recovered since. */
-    bool located =
-        worst.node_count == 1 || reaches(view, worst.unusable, view->settings->unusable_share);
-    bool compaction_fails =
-        reaches(view, failures, view->history ? FEWEST_FAILURES : FEWEST_SINCE_BOOT) &&
-        !is_negligible(view, failures) &&
-        reaches(view, failures / span->increase[COMPACT_STALLS], FAILING_SHARE);
+    struct finding *finding = finding_about(input, SUBJECT_NODE, show_count(node->node).text);
+    const struct host_memory *memory = &input->facts->memory;
+    const struct delta *recent = &input->recent;
+    const struct node_delta *earlier = delta_node(recent, node->node);
+    double unusable = fmax(node->unusable, earlier ? earlier->unusable : NAN);
+    double faults = recent->increase[THP_FAULTS] + fallbacks;
+    double failures = recent->increase[COMPACT_FAILURES];
+    bool compaction_fails;
 
-    if (isnan(unusable))
-        return cannot_judge(finding, "no free blocks of THP size in /proc/buddyinfo");
-    if (isnan(faults))
-        return cannot_judge(finding, "no THP counters in /proc/vmstat");
-    if (!reaches(view, unusable, view->settings->unusable_share))
+    if (!reaches(finding, "unusable share of free memory", unusable,
+                 input->settings->unusable_share) ||
+        too_short(input, recent, LEAST_WINDOW) ||
+        !reaches(finding, "THP faults", faults,
+                 input->window ? FEWEST_FAULTS : FEWEST_SINCE_BOOT) ||
+        !reaches(finding, "share that fell back", fallbacks / faults,
+                 input->settings->fallback_share))
         return;
-    if (too_short(view, span, LEAST_WINDOW, finding))
-        return;
-    if (!reaches(view, faults, view->history ? FEWEST_FAULTS : FEWEST_SINCE_BOOT) ||
-        !reaches(view, fallbacks / faults, view->settings->fallback_share))
-        return;
-    /* A host that is merely full, of cache or otherwise, has no large free blocks either. */
-    if (!compaction_fails && free_share < view->settings->memory_short)
-        return;
+    compaction_fails = reaches(finding, "failed compactions", failures,
+                               input->window ? FEWEST_FAILURES : FEWEST_SINCE_BOOT) &&
+                       !is_negligible(input, finding, failures) &&
+                       reaches(finding, "share of compactions that failed",
+                               failures / recent->increase[COMPACT_STALLS], FAILING_SHARE);
+    if (!compaction_fails && memory->free / memory->total < input->settings->memory_short)
+        return log_rule(finding, "the host is merely full, which also leaves no large blocks");
     finding_set(finding, compaction_fails ? SEVERITY_WARNING : SEVERITY_INFO,
-                "%s of %s%s's free memory is too scattered for a THP%s, and %s of THP faults fell "
-                "back %s",
-                show_percent(unusable).text, located ? "node " : "a node",
-                located ? worst.node : "",
-                worst.order_guessed ? " (taking the two highest orders as huge)" : "",
-                show_percent(fallbacks / faults).text, during(view, span).text);
-    evidence(finding, "numa_node", located ? strtod(worst.node, NULL) : NAN);
+                "%s of node %s's free memory is too scattered for a THP%s, and %s of THP faults "
+                "fell back %s",
+                show_percent(unusable).text, finding->subject.name,
+                node->order_guessed ? " (taking the two highest orders as huge)" : "",
+                show_percent(fallbacks / faults).text, during(input, recent).text);
+    finding->extent = unusable;
+    evidence(finding, "numa_node", (double)node->node);
     evidence(finding, "unusable_free_ratio", unusable);
     evidence(finding, "thp_faults", faults);
     evidence(finding, "thp_fallbacks", fallbacks);
     evidence(finding, "compaction_failures", failures);
-    evidence(finding, "free_bytes", gauge(view->now, M_MEMORY_FREE));
-    remedy(view, finding, located && worst.node_count > 1 ? worst.node : NULL);
+    evidence(finding, "free_bytes", memory->free);
+    remedy(input, finding, is_only_node ? NULL : finding->subject.name);
+}
+
+void judge_fragmentation(const struct rule_input *input, struct finding *host)
+{
+    const double *increase = input->recent.increase;
+    double fallbacks = increase[THP_FALLBACKS] - or_zero(increase[THP_LIMIT_FALLBACKS]);
+    size_t nodes = facts_worst_fragmentation(input->facts).node_count;
+    struct node_fragmentation node;
+
+    (void)host;
+    if (!nodes)
+        return cannot_judge(input, "no free blocks of THP size in /proc/buddyinfo");
+    if (isnan(increase[THP_FAULTS] + fallbacks))
+        return cannot_judge(input, "no THP counters in /proc/vmstat");
+    for (size_t zone = 0; facts_next_fragmentation(input->facts, &zone, &node);)
+        judge_node(input, &node, fallbacks, nodes == 1);
 }

@@ -5,119 +5,114 @@
 #define LEAST_OF_LIMIT 0.1 /* fewer THPs than this cannot be why memory is short */
 #define LEAST_GROWTH 0.05
 
-struct holder {
-    const char *cgroup;
+/* The host's or a cgroup's. */
+struct memory_use {
     double anon, huge, limit, left;
 };
 
-static bool is_mostly_huge(const struct view *view, const struct holder *holder)
+static bool is_mostly_huge(const struct rule_input *input, const struct finding *finding,
+                           const struct memory_use *use)
 {
-    return reaches(view, holder->huge / holder->anon, view->settings->bloat_share) &&
-           reaches(view, holder->huge / holder->limit, LEAST_OF_LIMIT);
+    return reaches(finding, "THPs' share of anonymous memory", use->huge / use->anon,
+                   input->settings->bloat_share) &&
+           reaches(finding, "THPs' share of the limit", use->huge / use->limit, LEAST_OF_LIMIT);
 }
 
-/* Of the cgroups near their limits, the one with most THPs. Its file cache can make way. */
-static struct holder tightest_cgroup(const struct view *view)
+static void describe(const struct rule_input *input, struct finding *finding,
+                     const struct memory_use *use, bool by_collapses)
 {
-    const struct snapshot *now = view->now;
-    struct holder worst = { 0 };
+    double ptes_none = input->facts->khugepaged.max_ptes_none;
 
-    FOR_SAMPLES (sample, now, M_CGROUP_LIMIT) {
-        const char *cgroup = sample_label(now, sample, 0);
-        struct holder holder = { cgroup, gauge_of(now, M_CGROUP_ANON, cgroup),
-                                 gauge_of(now, M_CGROUP_THP_ANON, cgroup), sample_value(sample) };
-
-        holder.left = holder.limit - gauge_of(now, M_CGROUP_USAGE, cgroup) +
-                      gauge_of(now, M_CGROUP_ACTIVE_FILE, cgroup) +
-                      gauge_of(now, M_CGROUP_INACTIVE_FILE, cgroup) +
-                      or_zero(gauge_of(now, M_CGROUP_RECLAIMABLE, cgroup));
-        if (is_mostly_huge(view, &holder) && holder.huge >= worst.huge &&
-            is_below(view, holder.left / holder.limit, view->settings->memory_short))
-            worst = holder;
-    }
-    return worst;
-}
-
-static void describe(const struct view *view, struct finding *finding, const struct holder *holder,
-                     bool by_collapses)
-{
-    double ptes_none = gauge(view->now, M_KHUGEPAGED_PTES_NONE);
-
-    evidence(finding, "thp_anon_bytes", holder->huge);
-    evidence(finding, "anon_bytes", holder->anon);
-    evidence(finding, "limit_bytes", holder->limit);
-    evidence(finding, "left_bytes", fmax(0, holder->left));
+    evidence(finding, "thp_anon_bytes", use->huge);
+    evidence(finding, "anon_bytes", use->anon);
+    evidence(finding, "limit_bytes", use->limit);
+    evidence(finding, "left_bytes", fmax(0, use->left));
     advise(finding, "A dense heap looks the same, so first compare its memory use without THPs:",
            "thpmon compare -- COMMAND", NULL);
-    if (streq(read_policy(view->now).effective, "never"))
+    if (streq(facts_effective_mode(input->facts).mode, "never"))
         advise(finding, "THP is off already. Restart the service, so that it gives up its THPs.",
                NULL, NULL);
-    advise_opt_out(view, finding);
+    advise_opt_out(input, finding);
     if (by_collapses) {
         evidence(finding, "max_ptes_none", ptes_none);
-        advise_khugepaged(view, finding, "Stop khugepaged from filling holes:", "max_ptes_none", 0,
+        advise_khugepaged(input, finding, "Stop khugepaged from filling holes:", "max_ptes_none", 0,
                           ptes_none);
     }
-    advise_less_thp(view, finding);
+    advise_less_thp(input, finding);
 }
 
-static double growth_time(const struct view *view)
+static void judge_growth(const struct rule_input *input, struct finding *finding,
+                         const struct memory_use *host)
 {
-    return 2 * view->settings->sustained;
-}
+    double seconds = 2 * input->settings->sustained;
+    CLEANUP(delta_free) struct delta sum = window_sum_host(input->window, seconds);
+    const struct task_delta *target;
+    double thp_size = facts_thp_size(input->facts), growth = sum.increase[ANON_GROWTH];
+    double collapsed = sum.increase[COLLAPSES] * thp_size;
+    double faulted = sum.increase[PAGE_FAULTS] * facts_page_size(input->facts) +
+                     sum.increase[THP_FAULTS] * thp_size;
 
-static void judge_growth(const struct view *view, struct finding *finding,
-                         const struct holder *host)
-{
-    CLEANUP(span_free) struct span span = history_totals(view->history, growth_time(view));
-    const struct tally *target;
-    double thp_size = gauge(view->now, M_THP_PAGE_SIZE), growth = span.increase[ANON_GROWTH];
-    double collapsed = span.increase[COLLAPSES] * thp_size;
-    double faulted = span.increase[PAGE_FAULTS] * base_page_size(view->now) +
-                     span.increase[THP_FAULTS] * thp_size;
-
-    if (!(reaches_size(view, growth, view->settings->bloat_growth) &&
-          reaches(view, growth / host->anon, LEAST_GROWTH) &&
-          reaches(view, host->huge / host->anon, view->settings->bloat_share) &&
+    if (!(reaches(finding, "growth in bytes", growth,
+                  scaled_size(input, input->settings->bloat_growth)) &&
+          reaches(finding, "growth's share of anonymous memory", growth / host->anon,
+                  LEAST_GROWTH) &&
+          reaches(finding, "THPs' share of anonymous memory", host->huge / host->anon,
+                  input->settings->bloat_share) &&
           collapsed >= growth / 2 && faulted < growth / 2))
         return;
     finding_set(finding, SEVERITY_INFO,
                 "Likely bloat: collapses into THPs grew anonymous memory by %s %s, with few faults",
-                show_bytes(growth).text, during(view, &span).text);
+                show_bytes(growth).text, during(input, &sum).text);
     evidence(finding, "growth_bytes", growth);
     evidence(finding, "collapsed_bytes", collapsed);
-    span = history_span(view->history, growth_time(view));
-    target = top_task(&span, TASK_COLLAPSES);
+    sum = window_sum(input->window, seconds);
+    target = top_task(sum.task, sum.task_count, TASK_COLLAPSES);
     if (target)
-        name_victim(finding, target->name, target->cgroup);
-    describe(view, finding, host, true);
+        name_victim(finding, target->comm, target->cgroup);
+    describe(input, finding, host, true);
 }
 
-void judge_thp_bloat(const struct view *view, struct finding *finding)
+static void judge_cgroup(const struct rule_input *input, const struct cgroup *cgroup,
+                         bool collapsing)
 {
-    const struct snapshot *now = view->now;
-    struct holder host = { NULL, gauge(now, M_MEMORY_ANON), gauge(now, M_THP_ANON),
-                           gauge(now, M_MEMORY_TOTAL), memory_available(now) };
-    struct holder cgroup = tightest_cgroup(view);
-    bool collapsing = view->history && view->recent.increase[BACKGROUND_COLLAPSES] > 0;
+    struct finding *finding = finding_about(input, SUBJECT_CGROUP, cgroup->path);
+    double cache = cgroup->active_file + cgroup->inactive_file + or_zero(cgroup->reclaimable_slab);
+    struct memory_use use = { cgroup->anon, cgroup->thp_anon, cgroup->limit,
+                              cgroup->limit - cgroup->usage + cache };
 
-    if (cgroup.cgroup) {
-        finding_set(finding, SEVERITY_WARNING,
-                    "Likely bloat: %s holds %s in THPs and has %s of its %s limit left",
-                    cgroup.cgroup, show_bytes(cgroup.huge).text,
-                    show_percent(fmax(0, cgroup.left / cgroup.limit)).text,
-                    show_bytes(cgroup.limit).text);
-        name_victim(finding, NULL, cgroup.cgroup);
-        describe(view, finding, &cgroup, collapsing);
-    } else if (isnan(host.anon + host.huge + host.limit + host.left)) {
-        cannot_judge(finding, "no THP figures in /proc/meminfo");
-    } else if (is_mostly_huge(view, &host) && memory_is_short(view)) {
-        finding_set(finding, SEVERITY_WARNING,
+    if (!is_mostly_huge(input, finding, &use) ||
+        !is_below(finding, "share of the limit left", use.left / use.limit,
+                  input->settings->memory_short))
+        return;
+    finding_set(finding, SEVERITY_WARNING,
+                "Likely bloat: %s holds %s in THPs and has %s of its %s limit left", cgroup->path,
+                show_bytes(use.huge).text, show_percent(fmax(0, use.left / use.limit)).text,
+                show_bytes(use.limit).text);
+    finding->extent = use.huge;
+    name_victim(finding, NULL, cgroup->path);
+    describe(input, finding, &use, collapsing);
+}
+
+void judge_thp_bloat(const struct rule_input *input, struct finding *host)
+{
+    const struct facts *facts = input->facts;
+    struct memory_use use = { facts->memory.anon, facts->memory.thp_anon, facts->memory.total,
+                              facts_available_memory(facts) };
+    bool collapsing = input->window && input->recent.increase[BACKGROUND_COLLAPSES] > 0;
+
+    for (size_t i = 0; i < facts->cgroups.count; i++)
+        if (!isnan(facts->cgroups.cgroup[i].limit))
+            judge_cgroup(input, &facts->cgroups.cgroup[i], collapsing);
+    drop_enclosing_findings(input);
+    if (isnan(use.anon + use.huge + use.limit + use.left)) {
+        cannot_judge(input, "no THP figures in /proc/meminfo");
+    } else if (is_mostly_huge(input, host, &use) && memory_is_short(input, host)) {
+        finding_set(host, SEVERITY_WARNING,
                     "Likely bloat: THPs hold %s and only %s of RAM is available",
-                    show_bytes(host.huge).text, show_percent(host.left / host.limit).text);
-        name_victim(finding, NULL, main_holder(now, M_CGROUP_THP_ANON, host.huge));
-        describe(view, finding, &host, collapsing);
-    } else if (view->history) {
-        judge_growth(view, finding, &host);
+                    show_bytes(use.huge).text, show_percent(use.left / use.limit).text);
+        name_victim(host, NULL, MAIN_HOLDER(facts, thp_anon, use.huge));
+        describe(input, host, &use, collapsing);
+    } else if (input->window) {
+        judge_growth(input, host, &use);
     }
 }

@@ -4,7 +4,7 @@
 #define ROUNDS_RUNNING 3
 
 /* stride, cow and a copy from untouched memory can lose by design. */
-bool is_telling(const struct result *result)
+bool thp_should_win(const struct result *result)
 {
     return result->status == STATUS_OK && streq(result->backing, "thp") &&
            isfinite(result->speedup.lower + result->speedup.upper) &&
@@ -29,7 +29,7 @@ void streaks_update(struct streaks *streaks, const struct results *results, doub
         size_t at = streak_of(streaks, result);
         struct streak *streak;
 
-        if (!is_telling(result) || at == MAX_STREAKS)
+        if (!thp_should_win(result) || at == MAX_STREAKS)
             continue;
         streak = &streaks->streak[at];
         if (at < streaks->count && streak->time == result->time)
@@ -43,21 +43,21 @@ void streaks_update(struct streaks *streaks, const struct results *results, doub
     }
 }
 
-void judge_thp_slower(const struct view *view, struct finding *finding)
+void judge_thp_slower(const struct rule_input *input, struct finding *finding)
 {
     const struct result *worst = NULL;
     bool measured = false, undecided = false;
     unsigned losses = 0;
     char command[64];
 
-    for (size_t i = 0; view->results && i < view->results->count; i++) {
-        const struct result *result = &view->results->result[i];
-        size_t at = streak_of(view->streaks, result);
+    for (size_t i = 0; input->results && i < input->results->count; i++) {
+        const struct result *result = &input->results->result[i];
+        size_t at = streak_of(input->streaks, result);
         const struct streak *streak;
 
-        if (!is_telling(result) || at == view->streaks->count)
+        if (!thp_should_win(result) || at == input->streaks->count)
             continue;
-        streak = &view->streaks->streak[at];
+        streak = &input->streaks->streak[at];
         measured = true;
         undecided |= streak->losses == streak->rounds;
         if (streak->losses >= ROUNDS_RUNNING &&
@@ -67,9 +67,9 @@ void judge_thp_slower(const struct view *view, struct finding *finding)
         }
     }
     if (!measured)
-        return cannot_judge(finding, "no benchmark results");
+        return cannot_judge(input, "no benchmark results");
     if (!worst && undecided)
-        return cannot_judge(finding, "needs %d rounds of benchmarks", ROUNDS_RUNNING);
+        return cannot_judge(input, "needs %d rounds of benchmarks", ROUNDS_RUNNING);
     if (!worst)
         return;
     finding_set(finding, SEVERITY_INFO,
@@ -82,7 +82,7 @@ void judge_thp_slower(const struct view *view, struct finding *finding)
     advise(finding, "Measure again, at greater length:", command, NULL);
     advise(finding, "See whether a real program loses too. Short-lived ones are the likeliest:",
            "thpmon compare -- COMMAND", NULL);
-    advise_opt_out(view, finding);
+    advise_opt_out(input, finding);
     if (streq(worst->benchmark, "fault"))
-        advise_no_waiting(view, finding);
+        advise_no_waiting(input, finding);
 }

@@ -10,53 +10,57 @@ static double measured_speedup(const struct results *results)
     double best = NAN;
 
     for (size_t i = 0; results && i < results->count; i++)
-        if (is_telling(&results->result[i]))
+        if (thp_should_win(&results->result[i]))
             best = fmax(best, results->result[i].speedup.lower);
     return best;
 }
 
 /* AnonHugePages leaves out the smaller sizes. */
-static double bytes_in_thps(const struct snapshot *now)
+static double bytes_in_thps(const struct facts *facts)
 {
     double all_sizes = 0;
 
-    FOR_SAMPLES (sample, now, M_MTHP_ANON)
-        all_sizes += sample_value(sample);
-    return fmax(all_sizes, gauge(now, M_THP_ANON));
+    for (size_t i = 0; i < facts->thp_sizes.count; i++)
+        all_sizes += or_zero(facts->thp_sizes.size[i].anon);
+    return fmax(all_sizes, facts->memory.thp_anon);
 }
 
-void judge_thp_unused(const struct view *view, struct finding *finding)
+void judge_thp_unused(const struct rule_input *input, struct finding *finding)
 {
-    const struct snapshot *now = view->now;
-    struct policy policy = read_policy(now);
-    struct pools pools = read_pools(now);
-    double anon = gauge(now, M_MEMORY_ANON), total = gauge(now, M_MEMORY_TOTAL);
-    double huge = bytes_in_thps(now), speedup = measured_speedup(view->results);
+    const struct facts *facts = input->facts;
+    struct effective_mode effective = facts_effective_mode(facts);
+    struct pool_usage pools = facts_pool_usage(facts);
+    double anon = facts->memory.anon, total = facts->memory.total;
+    double huge = bytes_in_thps(facts), speedup = measured_speedup(input->results);
 
-    if (isnan(anon + total + gauge(now, M_THP_ANON)))
-        return cannot_judge(finding, "no THP figures in /proc/meminfo");
-    if (!reaches_size(view, anon, view->settings->unused_size) ||
-        !reaches(view, anon / total, LEAST_OF_RAM) || !is_below(view, huge / anon, MOST_HUGE) ||
-        pools.bytes > pools.idle_bytes || memory_is_short(view) ||
-        !(isnan(speedup) || reaches(view, speedup - 1, view->settings->unused_gain)))
+    if (isnan(anon + total + facts->memory.thp_anon))
+        return cannot_judge(input, "no THP figures in /proc/meminfo");
+    if (!reaches(finding, "anonymous bytes", anon,
+                 scaled_size(input, input->settings->unused_size)) ||
+        !reaches(finding, "their share of RAM", anon / total, LEAST_OF_RAM) ||
+        !is_below(finding, "their share in THPs", huge / anon, MOST_HUGE) ||
+        pools.bytes > pools.idle_bytes || memory_is_short(input, finding) ||
+        !(isnan(speedup) ||
+          reaches(finding, "measured gain", speedup - 1, input->settings->unused_gain)))
         return;
-    if (!*policy.effective)
-        return cannot_judge(finding, "the THP policy was not observed");
-    if (streq(policy.effective, "always"))
-        return;
+    if (!*effective.mode)
+        return cannot_judge(input, "the THP policy was not observed");
+    if (streq(effective.mode, "always"))
+        return log_rule(finding, "the mode is always, so the programs have opted out");
     finding_set(finding, SEVERITY_INFO, "%s of anonymous memory is on base pages under %s; %s%s%s",
-                show_bytes(anon - huge).text, policy.effective,
+                show_bytes(anon - huge).text, effective.mode,
                 isnan(speedup) ? "what THPs would gain was not measured" : "THPs gain up to ",
                 isnan(speedup) ? "" : show_percent(speedup - 1).text,
                 isnan(speedup) ? "" : " in micro-benchmarks here");
     evidence(finding, "anon_bytes", anon);
     evidence(finding, "thp_anon_bytes", huge);
     evidence(finding, "best_speedup", speedup);
-    name_victim(finding, NULL, main_holder(now, M_CGROUP_ANON, anon));
-    advise_word(finding, "Unless THP is off on purpose, allow it to programs that ask:",
-                policy.effective_file, "madvise", policy.effective);
-    if (streq(policy.effective, "never") &&
-        streq(boot_option(now, "transparent_hugepage") ?: "", "never"))
+    name_victim(finding, NULL, MAIN_HOLDER(facts, anon, anon));
+    advise_word(finding,
+                "Unless THP is off on purpose, allow it to programs that ask:", effective.file,
+                "madvise", effective.mode);
+    if (streq(effective.mode, "never") &&
+        streq(facts_boot_option(facts, "transparent_hugepage") ?: "", "never"))
         advise(finding,
                "Change transparent_hugepage= on the kernel command line to match. Until the next "
                "boot, policy_override will report the difference.",

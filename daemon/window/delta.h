@@ -1,0 +1,112 @@
+/* What changed between two readings. The rules and the history both start from this. */
+#pragma once
+
+#include "probes/bench/usage.h"
+#include "probes/counters/facts.h"
+#include "probes/trace/tracer.h"
+
+static inline double or_zero(double value)
+{
+    return isnan(value) ? 0 : value;
+}
+
+/* A sum that is NAN only if both parts are. */
+static inline double sum_known(double sum, double value)
+{
+    return isnan(value) ? sum : or_zero(sum) + value;
+}
+
+enum host_counter {
+    COMPACT_STALLS,
+    COMPACT_FAILURES,
+    RECLAIM_STALLS,
+    DIRECTLY_RECLAIMED,
+    THP_FAULTS,
+    THP_FALLBACKS,
+    THP_LIMIT_FALLBACKS, /* the fallbacks that a cgroup's limit caused */
+    MTHP_FAULTS,         /* of every size, granted or not */
+    COLLAPSES,
+    COLLAPSE_FAILURES,
+    BACKGROUND_COLLAPSES,
+    PAGE_FAULTS,
+    HINT_FAULTS,
+    LOCAL_HINT_FAULTS,
+    BALANCED_PAGES,
+    SWAPPED_OUT,
+    POOL_FAILURES,
+    SOME_PRESSURE, /* in seconds, as are the next three */
+    FULL_PRESSURE,
+    KCOMPACTD_SECONDS,
+    KHUGEPAGED_SECONDS,
+    ANON_GROWTH, /* the only one that may fall */
+    HOST_COUNTER_COUNT
+};
+
+enum task_counter {
+    TASK_COMPACTIONS,
+    TASK_COMPACTION_SECONDS,
+    TASK_RECLAIM_SECONDS,
+    TASK_LIMIT_SECONDS, /* in reclaim at its cgroup's limit */
+    TASK_COLLAPSES,
+    TASK_LONGEST, /* its longest wait for a large block: a maximum, not a sum */
+    TASK_COUNTER_COUNT
+};
+
+/* The processes of one name in one cgroup. Empty names stand for all that the tracer left out. */
+struct task_delta {
+    char *comm, *cgroup;
+    double increase[TASK_COUNTER_COUNT];
+};
+
+struct node_delta {
+    uint64_t id;
+    double hits, spills; /* allocations meant for it that it served, and that another node did */
+    double unusable;     /* the highest share of its free memory too scattered for a THP */
+};
+
+/* Zero-initialised is empty. An increase is NAN if a reading lacked the counter, or if it fell. */
+struct delta {
+    double seconds;
+    double increase[HOST_COUNTER_COUNT];
+    double round_seconds;     /* the part of the time in which thpmon's own round ran */
+    struct round_usage round; /* and its part of the increases */
+    struct task_delta *task;  /* sorted by cgroup, then name */
+    struct node_delta *node;  /* sorted by id */
+    size_t task_count, node_count;
+};
+
+void delta_free(struct delta *delta);
+
+/* The totals of one reading, without tasks. Its seconds are the uptime, or NAN. */
+struct delta delta_since_boot(const struct facts *facts);
+
+/* Adds the times and the host's counters; the tasks and the nodes. */
+void delta_add_host(struct delta *sum, const struct delta *delta);
+void delta_add_subjects(struct delta *sum, const struct delta *delta);
+
+/* Takes the round's part out of the increases. */
+void delta_subtract_round(struct delta *delta);
+
+void delta_count_task(struct delta *delta, const char *comm, const char *cgroup,
+                      enum task_counter counter, double value);
+
+/* NULL if the delta has no such node. */
+const struct node_delta *delta_node(const struct delta *delta, uint64_t id);
+
+/* Keeps the totals of the previous reading, which need delta_free. Zero-initialised is new. */
+struct delta_reader {
+    bool started;
+    bool has_grown; /* some counter has risen since the first reading */
+    double time;
+    struct delta totals;
+    uint64_t stall_cursor;
+};
+
+/* Returns the change since the previous call; the first covers 0 seconds. `tracer` may be NULL.
+ * `rounds` has the totals of all rounds so far, and `in_round` says if one ran in between. */
+struct delta delta_read(struct delta_reader *reader, const struct facts *facts,
+                        struct tracer *tracer, const struct round_usage *rounds, bool in_round);
+
+/* The same from totals that the caller has gathered, which the reader takes over. */
+struct delta delta_advance(struct delta_reader *reader, struct delta totals, double time,
+                           bool in_round);
