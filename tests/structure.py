@@ -23,7 +23,8 @@ DECLARATION = re.compile(r"\bextern\b[^;]*;|^(?!static|typedef)\w[\w *]*\([^;{]*
 FILE_ACCESS = re.compile(r"\b(root_\w+|read_text_file|f?open(?:at|dir)?|p?read|scandir|glob)\(")
 KERNEL_PATH = re.compile(r'"/(?:proc|sys)\b')
 OPENING = re.compile(r"\b(read_text_file|f?open(?:at|dir)?|scandir(?:at)?|glob|l?stat"
-                     r"|f?access(?:at)?|readlink(?:at)?|setmntent)\((?![^;]*(?:O_WRONLY|\"[wa]e?\"))")
+                     r"|f?access(?:at)?|readlink(?:at)?|setmntent)\("
+                     r"(?![^;]*(?:O_WRONLY|\"[wa]e?\"))")
 ROOT_DESCRIPTOR = re.compile(r"(?:->|\.)(proc_fd|sys_fd|capture_fd)\b")
 TYPE = re.compile(r"\b(?:struct|union|enum) (\w+)\s*\{"
                   r"|\btypedef\b[^;{(]*?(?:\(\*)?\b(\w+)\)?\s*(?:[;\[]|\((?!\*)|__attribute__)"

@@ -142,7 +142,8 @@ static int read_without_rounds(void *data, const struct cgroup_tree *tree, const
             subtract_rounds(cgroup, &before);
             return r;
         }
-        usleep(READ_PAUSE_MICROSECONDS);
+        if (root_is_live(tree->root))
+            usleep(READ_PAUSE_MICROSECONDS);
     }
     subtract_rounds(cgroup, &unknown_memory);
     return r;

@@ -1,32 +1,25 @@
-"""Scans of real cgroups, while real rounds come and go in one of them."""
+"""Scans of real cgroups."""
+import subprocess
+
 import pytest
 
+from guest.inside import THP
 from guest.rig import Guest
-from support.harness import MIB, Daemon, Metrics, run, wait_for
+from support.harness import BUILD, MIB, Metrics
 
-pytestmark = pytest.mark.guests(Guest("6.12", memory=2048))
+pytestmark = pytest.mark.guests(Guest("6.12"))
 
 
 @pytest.mark.parametrize("wrapper", [[], ["unshare", "--cgroup"]], ids=["host", "namespace"])
-def test_rounds_add_nothing_to_the_cgroup_that_they_share(cgroup, workload, settings, wrapper):
-    settings.write("/sys/kernel/mm/transparent_hugepage/enabled", "madvise")
+def test_a_round_adds_nothing_to_the_cgroup_that_it_shares(cgroup, workload, settings, wrapper):
+    settings.write(THP / "enabled", "madvise")
     group = cgroup("pods/shared")
-    workload("dense", 32, cgroup=group)
-    flags = ("--no-trace", "--bench.interval=1s", "--bench.budget=60s", "--bench.deadline=5m",
-             "--bench.experiments=chase", "--cgroup.interval=500ms", "--cgroup.include=/pods")
-    with Daemon(*flags, prefix=[*group.prefix, *wrapper]) as daemon:
-        beside_buffers = []
-
-        def buffers_are_held():
-            return "anon_thp 33554432\n" not in (group.path / "memory.stat").read_text()
-
-        def look():
-            held = buffers_are_held()
-            served, printed = daemon.metrics(), Metrics(run("metrics").stdout)
-            sizes = [metrics.get("thpmon_cgroup_thp_anon_bytes", cgroup=name) for metrics, name in
-                     ((served, group.name), (served, "/pods"), (printed, group.name))]
-            assert set(sizes) <= {32 * MIB, None}
-            beside_buffers.append(held and buffers_are_held() and None not in sizes)
-            return sum(beside_buffers) >= 3 and served.get("thpmon_bench_rounds_total")
-
-        wait_for(look, 600)
+    service = workload("dense", 32, cgroup=group)
+    workload("dense", 64, cgroup=group, name="thpmon-round")
+    metrics = Metrics(subprocess.check_output(
+        [*group.prefix, *wrapper, BUILD / "thpmon", "metrics", "--cgroup.include=/pods",
+         "--process.largest=5"], text=True))
+    for name in (group.name, "/pods"):
+        assert metrics.get("thpmon_cgroup_thp_anon_bytes", cgroup=name) == 32 * MIB
+    assert metrics.get("thpmon_holder_resident_bytes", pid=service.pid)
+    assert not metrics.find("thpmon_holder_resident_bytes", comm="thpmon-round")
