@@ -52,11 +52,3 @@ void log_message(int priority, const char *format, ...)
     else
         fprintf(stderr, "thpmon: %s%s\n", priority == LOG_DEBUG ? "debug: " : "", line);
 }
-
-void log_collector_change(const char *collector, const char *cause)
-{
-    if (cause)
-        log_message(LOG_NOTICE, "collector %s is left out: %s", collector, cause);
-    else
-        log_message(LOG_NOTICE, "collector %s works again", collector);
-}

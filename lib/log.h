@@ -15,6 +15,3 @@ void log_message(int priority, const char *format, ...) PRINTF(2, 3);
 
 /* Logs an error, and has the value `status`. */
 #define log_error(status, ...) (log_message(LOG_ERR, __VA_ARGS__), (status))
-
-/* For counters.on_change. */
-void log_collector_change(const char *collector, const char *cause);

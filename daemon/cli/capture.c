@@ -4,7 +4,6 @@
 
 int capture_command(const struct settings *settings)
 {
-    CLEANUP(snapshot_free) struct snapshot snapshot = { 0 };
     CLEANUP(root_close) struct root root;
     CLEANUP(sources_free) struct sources sources;
     struct capture capture;
@@ -20,10 +19,12 @@ int capture_command(const struct settings *settings)
     catch_interrupts(); /* half a capture would pass for a host that lacks the rest */
     if (capture_begin(&capture, &root, directory) < 0)
         return log_error(1, "%s", capture.error);
+    for (enum source_id id = 0; id < SOURCE_COUNT; id++)
+        if (source_table[id].capture == NOT_CAPTURED)
+            sources.disabled |= 1U << id;
     sources.options.every_thp_size = true;
-    sources.on_change = log_collector_change;
+    sources.logs_changes = true;
     sources_read(&sources, ON_LOOP | OFF_LOOP, READ_AFRESH);
-    sources_export(&sources, &snapshot);
     if (capture_end(&capture, &root, &sources.facts.host) < 0)
         return log_error(1, "%s; nothing was saved", capture.error);
     log_message(LOG_INFO, "saved %zu files; to judge them: thpmon report --root %s", capture.files,

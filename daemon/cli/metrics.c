@@ -2,7 +2,6 @@
 #include "daemon/cli/command.h"
 #include "daemon/cli/output.h"
 #include "lib/json.h"
-#include "lib/log.h"
 
 int metrics_command(const struct settings *settings)
 {
@@ -13,7 +12,7 @@ int metrics_command(const struct settings *settings)
 
     if (!open_host(settings, &root, &sources))
         return EXIT_USAGE;
-    sources.on_change = log_collector_change;
+    sources.logs_changes = true;
     sources_read(&sources, ON_LOOP | OFF_LOOP, READ_AFRESH);
     sources_export(&sources, &snapshot);
     if (settings->json)

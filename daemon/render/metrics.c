@@ -19,7 +19,8 @@ static struct named_sample name_sample(const struct snapshot *snapshot, const st
                                        struct text *family)
 {
     const struct metric *metric = &metrics[sample->metric];
-    const char *label = sample_label(snapshot, sample, 0), *end = label + sample->labels_length;
+    const char *label = snapshot->labels.data + sample->labels,
+               *end = label + sample->labels_length;
     const char *const *key = metric->keys, *slot = strchrnul(metric->name, *NAME_SLOT);
     struct named_sample named = { "", *slot ||
                                           sample == snapshot_next(snapshot, sample->metric, NULL) };
@@ -71,8 +72,6 @@ void metrics_text(struct text *text, const struct snapshot *snapshot)
     CLEANUP(text_free) struct text family = { 0 };
 
     for (enum metric_id id = 0; id < METRIC_COUNT; id++) {
-        if (metrics[id].type == INTERNAL)
-            continue;
         FOR_SAMPLES (sample, snapshot, id) {
             struct named_sample named = name_sample(snapshot, sample, &family);
 
@@ -107,8 +106,6 @@ cJSON *metrics_json(const struct snapshot *snapshot)
     cJSON *samples = NULL;
 
     for (enum metric_id id = 0; id < METRIC_COUNT; id++) {
-        if (metrics[id].type == INTERNAL)
-            continue;
         FOR_SAMPLES (sample, snapshot, id) {
             struct named_sample named = name_sample(snapshot, sample, &name);
             cJSON *item, *labels;

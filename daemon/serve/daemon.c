@@ -12,7 +12,7 @@
 #include "daemon/settings/open_host.h"
 #include "lib/log.h"
 #include "lib/privileges.h"
-#include "probes/counters/process.h"
+#include "probes/counters/self.h"
 
 #define SELF_CHECK_INTERVAL 10.0 /* seconds, without a watchdog and until the first passes */
 
@@ -24,11 +24,11 @@ const struct snapshot *daemon_collect(struct daemon *daemon, const char *scraper
 {
     struct snapshot *snapshot = &daemon->snapshot;
 
-    snapshot_truncate(snapshot, 0);
+    snapshot_clear(snapshot);
     sources_read(&daemon->sources, ON_LOOP, READ_AFRESH);
     sources_export(&daemon->sources, snapshot);
     if (scraper) {
-        collect_process(&daemon->self, daemon->started, snapshot);
+        self_add_samples(&daemon->self, daemon->started, snapshot);
         snapshot_count(snapshot, M_RESTART_NEEDED, NULL, daemon->restart_needed);
     }
     for (size_t i = 0; i < LENGTH(parts); i++)
@@ -168,7 +168,7 @@ int daemon_run(const struct settings *settings)
     daemon->started = wall_clock();
     root_open_live(&daemon->self, "/proc", "/sys");
     status = open_host(settings, &daemon->root, &daemon->sources) ? 0 : EXIT_USAGE;
-    daemon->sources.on_change = log_collector_change;
+    daemon->sources.logs_changes = true;
     status = status ?: open_loop(daemon);
     /* Before the parts, so that a port in use is the only thing logged. */
     status = status ?: web_open(&daemon->web, daemon->loop, settings, daemon_routes, daemon);

@@ -74,7 +74,7 @@ static void add_experiment(struct latest *latest, size_t row)
 void latest_collect(struct latest *latest, struct snapshot *snapshot)
 {
     if (!latest->series_current) {
-        snapshot_truncate(&latest->series, 0);
+        snapshot_clear(&latest->series);
         for (size_t row = 0; row < EXPERIMENT_COUNT; row++)
             add_experiment(latest, row);
         latest->series_current = true;

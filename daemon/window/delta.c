@@ -152,7 +152,7 @@ struct delta delta_since_boot(const struct facts *facts)
             [MTHP_FAULTS] = mthp_faults(&facts->thp_sizes),
             [COLLAPSES] = vmstat->thp_collapse_alloc,
             [COLLAPSE_FAILURES] = vmstat->thp_collapse_alloc_failed,
-            [BACKGROUND_COLLAPSES] = counter_value(facts->khugepaged.pages_collapsed),
+            [BACKGROUND_COLLAPSES] = facts->khugepaged.pages_collapsed,
             [PAGE_FAULTS] = vmstat->pgfault,
             [HINT_FAULTS] = vmstat->numa_hint_faults,
             [LOCAL_HINT_FAULTS] = vmstat->numa_hint_faults_local,
@@ -170,8 +170,8 @@ struct delta delta_since_boot(const struct facts *facts)
     for (size_t i = 0; i < facts->nodes.count; i++) {
         struct node_delta *node = find_or_add_node(&totals, facts->nodes.node[i].id);
 
-        node->hits = counter_value(facts->nodes.node[i].hit);
-        node->spills = counter_value(facts->nodes.node[i].foreign);
+        node->hits = facts->nodes.node[i].hit;
+        node->spills = facts->nodes.node[i].foreign;
     }
     for (size_t zone = 0; facts_next_fragmentation(facts, &zone, &fragmentation);)
         find_or_add_node(&totals, fragmentation.node)->unusable = fragmentation.unusable;

@@ -10,12 +10,6 @@ static inline double or_zero(double value)
     return isnan(value) ? 0 : value;
 }
 
-/* A sum that is NAN only if both parts are. */
-static inline double sum_known(double sum, double value)
-{
-    return isnan(value) ? sum : or_zero(sum) + value;
-}
-
 enum host_counter {
     COMPACT_STALLS,
     COMPACT_FAILURES,

@@ -79,33 +79,33 @@ static int parse_pool_pages(const char *at, uint64_t *pages)
 }
 
 /* `size` is the value of the hugepagesz before it. Without one, the pool is of the default size. */
-static void add_pool(struct text *pools, const struct facts *facts, const char *size,
-                     const char *count)
+static void add_pool(struct collection *collection, const char *size, const char *count)
 {
-    double usual = facts->memory.default_pool.page_size;
-    struct boot_pool pool = { usual > 0 && usual < 0x1p64 ? (uint64_t)usual : 0 };
+    double usual = collection->facts->memory.default_pool.page_size;
+    struct boot_pool pool = { usual > 0 ? (uint64_t)usual : 0 };
 
-    if ((!size || parse_size(size, &pool.page_size) == 0) && pool.page_size &&
-        parse_pool_pages(count, &pool.pages) == 0)
-        memcpy(list_append(pools, sizeof pool), &pool, sizeof pool);
+    if ((size && parse_size(size, &pool.page_size) < 0) || !pool.page_size ||
+        parse_pool_pages(count, &pool.pages) < 0)
+        return;
+    text_add(collection->lists, (const char *)&pool, sizeof pool);
+    snapshot_count(&collection->samples, M_BOOT_HUGETLB_PAGES,
+                   LABELS(show_count(pool.page_size).text), pool.pages);
 }
 
 static int read_boot(struct collection *collection)
 {
-    struct text *options = &collection->lists[0], *pools = &collection->lists[1];
     const char *values[LENGTH(memory_options)] = { 0 }, *size = NULL;
+    struct boot_options *boot = &collection->facts->boot;
     char *rest;
     int r = root_read(collection->root, ROOT_FIXED, &rest, "proc/cmdline");
 
     if (r < 0)
         return r;
-    /* The record's values point into this copy. */
-    rest = memcpy(collection_state(collection, strlen(rest) + 1), rest, strlen(rest) + 1);
     for (char *option; (option = next_memory_option(&rest));) {
         const char *value = strchr(option, '=') + 1;
 
         if (skip_prefix(option, "hugepages="))
-            add_pool(pools, collection->facts, size, value);
+            add_pool(collection, size, value);
         else if (skip_prefix(option, "hugepagesz="))
             size = value;
         else
@@ -113,28 +113,19 @@ static int read_boot(struct collection *collection)
         if (skip_prefix(option, "default_hugepagesz="))
             size = value;
     }
+    *boot = (struct boot_options){ LIST_ITEMS(collection->lists[0], struct boot_pool), true };
     for (size_t i = 0; i < LENGTH(values); i++) {
-        struct boot_option option = { memory_options[i], values[i] };
-
-        if (option.value)
-            memcpy(list_append(options, sizeof option), &option, sizeof option);
+        if (!values[i])
+            continue;
+        snapshot_count(&collection->samples, M_BOOT_OPTION, LABELS(memory_options[i], values[i]),
+                       1);
+        if (streq(memory_options[i], "transparent_hugepage")) {
+            boot->sets_thp_mode = true;
+            CLEAN_COPY(boot->thp_mode, values[i]);
+        }
+        boot->sets_thp_sizes |= streq(memory_options[i], "thp_anon");
     }
-    collection->facts->boot =
-        (struct boot_options){ true, LIST_ITEMS(*options), LIST_COUNT(*options, struct boot_option),
-                               LIST_ITEMS(*pools), LIST_COUNT(*pools, struct boot_pool) };
     return 0;
 }
 
-static void add_samples(const struct collection *collection, struct snapshot *snapshot)
-{
-    const struct boot_options *boot = &collection->facts->boot;
-
-    for (size_t i = 0; i < boot->count; i++)
-        snapshot_count(snapshot, M_BOOT_OPTION, LABELS(boot->option[i].name, boot->option[i].value),
-                       1);
-    for (size_t i = 0; i < boot->pool_count; i++)
-        snapshot_count(snapshot, M_BOOT_HUGETLB_PAGES,
-                       LABELS(show_count(boot->pool[i].page_size).text), boot->pool[i].pages);
-}
-
-const struct collector boot_collector = { read_boot, add_samples, RECORD(boot) };
+const struct collector boot_collector = { read_boot, RECORD(boot) };

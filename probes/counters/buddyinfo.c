@@ -21,49 +21,44 @@ static size_t parse_zone(const char *at, struct memory_zone *zone)
     return orders;
 }
 
+static void add_zone(struct snapshot *samples, const struct memory_zone *zone, size_t orders,
+                     double thp_order)
+{
+    struct word node = show_count(zone->node);
+
+    for (size_t order = 0; order < orders; order++)
+        snapshot_count(samples, M_FREE_BLOCKS,
+                       LABELS(node.text, zone->name, show_count(order).text),
+                       zone->free_blocks[order]);
+    if (thp_order < (double)orders)
+        snapshot_real(samples, M_UNUSABLE_FREE, LABELS(node.text, zone->name),
+                      unusable_ratio(zone_free_pages(zone, (size_t)thp_order),
+                                     zone_free_pages(zone, orders)));
+}
+
 static int read_buddyinfo(struct collection *collection)
 {
-    struct memory_zones *zones = &collection->facts->zones;
     struct root *root = collection->root;
-    char *rest, *line;
+    size_t orders = 0;
+    char *rest;
     int r = root_read(root, ROOT_KEEP_OPEN, &rest, "proc/buddyinfo");
 
     if (r < 0)
         return r;
-    for (; (line = next_line(&rest)); zones->count++) {
-        size_t orders = parse_zone(line, list_append(collection->lists, sizeof *zones->zone));
+    for (const char *line; (line = next_line(&rest));) {
+        struct memory_zone *zone = list_append(collection->lists, sizeof *zone);
+        size_t found = parse_zone(line, zone);
 
-        if (!orders)
+        if (!found)
             return root_garbled(root, "expected a node, a zone and counts at \"%.40s\"", line);
-        if (zones->count && orders != zones->orders)
-            return root_garbled(root, "has rows of %zu and %zu orders", zones->orders, orders);
-        zones->orders = orders;
+        if (orders && found != orders)
+            return root_garbled(root, "has rows of %zu and %zu orders", orders, found);
+        orders = found;
+        add_zone(&collection->samples, zone, orders, facts_thp_order(collection->facts));
     }
-    zones->zone = LIST_ITEMS(collection->lists[0]);
-    return zones->count ? 0 : root_garbled(root, "is empty");
+    collection->facts->zones =
+        (struct memory_zones){ LIST_ITEMS(collection->lists[0], struct memory_zone), orders };
+    return orders ? 0 : root_garbled(root, "is empty");
 }
 
-static void add_samples(const struct collection *collection, struct snapshot *snapshot)
-{
-    const struct memory_zones *zones = &collection->facts->zones;
-    double thp_order = facts_thp_order(collection->facts);
-    struct word order_labels[MAX_ORDERS];
-
-    for (size_t order = 0; order < zones->orders; order++)
-        order_labels[order] = show_count(order);
-    for (size_t i = 0; i < zones->count; i++) {
-        const struct memory_zone *zone = &zones->zone[i];
-        struct word node = show_count(zone->node);
-
-        for (size_t order = 0; order < zones->orders; order++)
-            snapshot_count(snapshot, M_FREE_BLOCKS,
-                           LABELS(node.text, zone->name, order_labels[order].text),
-                           zone->free_blocks[order]);
-        if (thp_order < (double)zones->orders)
-            snapshot_real(snapshot, M_UNUSABLE_FREE, LABELS(node.text, zone->name),
-                          unusable_ratio(zone_free_pages(zone, (size_t)thp_order),
-                                         zone_free_pages(zone, zones->orders)));
-    }
-}
-
-const struct collector buddyinfo_collector = { read_buddyinfo, add_samples, RECORD(zones) };
+const struct collector buddyinfo_collector = { read_buddyinfo, RECORD(zones) };

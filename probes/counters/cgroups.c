@@ -8,10 +8,13 @@ static int read_cgroups(struct collection *collection)
                                        &collection->lists[0], &collection->facts->cgroups);
 }
 
-static void add_samples(const struct collection *collection, struct snapshot *snapshot)
+static void finish(struct collection *collection)
 {
-    const struct cgroup_scan *scan = &collection->facts->cgroups;
+    struct cgroup_scan *scan = &collection->facts->cgroups;
+    struct snapshot *snapshot = &collection->samples;
 
+    scan->cgroup = (struct cgroup *)collection->lists[0].data;
+    scan->count = collection->lists[0].length / sizeof *scan->cgroup;
     for (size_t i = 0; i < scan->count; i++)
         cgroup_add_samples(&scan->cgroup[i], snapshot);
     snapshot_count(snapshot, M_CGROUPS_SEEN, NULL, scan->seen);
@@ -19,13 +22,4 @@ static void add_samples(const struct collection *collection, struct snapshot *sn
     snapshot_count(snapshot, M_CGROUPS_SKIPPED, LABELS("unreadable"), scan->unreadable);
 }
 
-static void link_list(struct collection *collection)
-{
-    struct cgroup_scan *scan = &collection->facts->cgroups;
-
-    scan->cgroup = (struct cgroup *)collection->lists[0].data;
-    scan->count = LIST_COUNT(collection->lists[0], struct cgroup);
-}
-
-const struct collector cgroups_collector = { read_cgroups, add_samples, RECORD(cgroups),
-                                             link_list };
+const struct collector cgroups_collector = { read_cgroups, RECORD(cgroups), finish };

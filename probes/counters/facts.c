@@ -1,7 +1,5 @@
 #include "probes/counters/facts.h"
 
-#include <assert.h>
-
 #define TINY_DMA_PAGES 4096
 
 /* For a record that has only doubles. */
@@ -19,7 +17,7 @@ void facts_init(struct facts *facts)
         .thp = { THP_DIRECTORY, .use_zero_page = NAN, .shrink_underused = NAN },
         .uptime = NAN,
     };
-    fill_with_nan(&facts->khugepaged, offsetof(struct khugepaged, full_scans));
+    fill_with_nan(&facts->khugepaged, sizeof facts->khugepaged);
     fill_with_nan(&facts->vmstat, sizeof facts->vmstat);
     fill_with_nan(&facts->memory, sizeof facts->memory);
     fill_with_nan(&facts->pressure, sizeof facts->pressure);
@@ -153,31 +151,10 @@ struct pool_usage facts_pool_usage(const struct facts *facts)
 
 double facts_node_pool_bytes(const struct facts *facts, uint64_t node)
 {
-    const struct node_pool *parts = facts->pools.node_pool;
-    size_t count = facts->pools.node_pool_count, first = 0;
-    double bytes = 0;
-
-    /* By bisection, since a rule asks for each of up to 1,024 nodes. */
-    for (size_t end = count; first < end;) {
-        size_t middle = (first + end) / 2;
-
-        if (parts[middle].node < node)
-            first = middle + 1;
-        else
-            end = middle;
-    }
-    for (size_t i = first; i < count && parts[i].node == node; i++)
-        if (parts[i].pool.pages > 0)
-            bytes += parts[i].pool.pages * parts[i].pool.page_size;
-    return bytes;
-}
-
-const char *facts_boot_option(const struct facts *facts, const char *name)
-{
-    for (size_t i = 0; i < facts->boot.count; i++)
-        if (streq(facts->boot.option[i].name, name))
-            return facts->boot.option[i].value;
-    return NULL;
+    for (size_t i = 0; i < facts->pools.node_count; i++)
+        if (facts->pools.of_node[i].node == node)
+            return facts->pools.of_node[i].bytes;
+    return 0;
 }
 
 double facts_boot_pool_pages(const struct facts *facts, double page_size)

@@ -1,14 +1,20 @@
-/* What one reading says about a host. Samples, findings and history are all derived from this.
+/* What one reading says about a host. Findings and history are derived from this.
  *
  * A number that could not be read is NAN, so every comparison with it is false. An unknown word is
- * empty, and an unknown list has no items. Sizes are in bytes and times in seconds. Lists and
- * strings are borrowed from whoever read them, and last until the next reading. */
+ * empty, and an unknown list has no items. Sizes are in bytes and times in seconds. Lists are
+ * borrowed from whoever read them, and last until the next reading. */
 #pragma once
 
 #include "probes/cgroup/scan.h"
 #include "probes/host/host.h"
 #include "probes/host/pressure.h"
 #include "probes/process/scan.h"
+
+/* A sum that is unknown only if both parts are. */
+static inline double sum_known(double sum, double value)
+{
+    return isnan(sum) ? value : isnan(value) ? sum : sum + value;
+}
 
 /* The modes are the kernel's words, such as "madvise". */
 struct thp_policy {
@@ -34,7 +40,7 @@ struct thp_sizes {
 struct khugepaged {
     double defrag, pages_to_scan, scan_sleep, alloc_sleep;
     double max_ptes_none, max_ptes_swap, max_ptes_shared;
-    struct counter full_scans, pages_collapsed;
+    double full_scans, pages_collapsed;
 };
 
 /* The counters of /proc/vmstat that are judged, under their names there. */
@@ -81,7 +87,7 @@ struct numa_node {
     bool lacks_cpus; /* known to have none: a GPU's memory, or a slower tier */
     double total, free, file, anon, shmem, reclaimable_slab;
     double thp_anon, thp_shmem, thp_file;
-    struct counter hit, miss, foreign, interleave, local, other;
+    double hit, miss, foreign, interleave, local, other;
 };
 
 struct numa_nodes {
@@ -89,21 +95,16 @@ struct numa_nodes {
     size_t count;
 };
 
-/* A node's part of a pool. Its reserved pages and overcommit are not known. */
-struct node_pool {
+struct node_pools {
     uint64_t node;
-    struct hugetlb_pool pool;
+    double bytes; /* in its pools of all sizes */
 };
 
 struct hugetlb_pools {
     const struct hugetlb_pool *pool; /* smallest pages first */
     size_t count;
-    const struct node_pool *node_pool; /* by rising node */
-    size_t node_pool_count;
-};
-
-struct memory_pressure {
-    struct pressure some, full;
+    const struct node_pools *of_node;
+    size_t node_count;
 };
 
 struct sysctls {
@@ -112,22 +113,17 @@ struct sysctls {
     double zone_reclaim_mode, numa_balancing;
 };
 
-/* A memory option of the kernel command line, with its last value. */
-struct boot_option {
-    const char *name, *value;
-};
-
 /* The pages that the kernel command line asks for. */
 struct boot_pool {
     uint64_t page_size, pages;
 };
 
 struct boot_options {
-    bool known;
-    const struct boot_option *option;
-    size_t count;
     const struct boot_pool *pool;
     size_t pool_count;
+    bool known;
+    bool sets_thp_mode, sets_thp_sizes; /* it has transparent_hugepage=, or thp_anon= */
+    char thp_mode[48];
 };
 
 /* CPU time since boot. */
@@ -140,7 +136,6 @@ struct kthread_times {
 struct source_health {
     const char *name;
     bool failed;
-    double seconds;
 };
 
 struct facts {
@@ -154,7 +149,9 @@ struct facts {
     struct memory_zones zones;
     struct numa_nodes nodes;
     struct hugetlb_pools pools;
-    struct memory_pressure pressure;
+    struct {
+        struct pressure some, full;
+    } pressure;
     struct sysctls sysctl;
     struct boot_options boot;
     double uptime;
@@ -219,6 +216,5 @@ double pool_idle_pages(const struct hugetlb_pool *pool);
 /* The bytes in all pools of a node; 0 if none is known. */
 double facts_node_pool_bytes(const struct facts *facts, uint64_t node);
 
-/* What the kernel command line says: an option's value or NULL, and a pool's pages or NAN. */
-const char *facts_boot_option(const struct facts *facts, const char *name);
+/* The pages that the kernel command line asks for, or NAN. */
 double facts_boot_pool_pages(const struct facts *facts, double page_size);

@@ -1,17 +1,7 @@
-/* Tables that tie the numbers of a record to their names in the kernel and to their metrics. */
+/* Tables that tie the doubles of a record to their names in the kernel and to their metrics. */
 #pragma once
 
-#include "probes/counters/facts.h"
-#include "probes/metrics/snapshot.h"
-
-/* How the kernel gives a number. The record has a double in base units, but for EXACT. */
-enum field_format {
-    AS_IS,
-    KIBIBYTES,
-    MILLISECONDS,
-    YES_OR_NO, /* 0 or 1, or on RHEL 6 "[yes] no" */
-    EXACT,     /* the record has a struct counter */
-};
+#include "probes/counters/collector.h"
 
 #define NO_METRIC METRIC_COUNT
 
@@ -20,35 +10,35 @@ struct field {
     const char *key; /* the name of a file, or of a line */
     size_t offset;
     enum metric_id metric;
-    enum field_format format;
+    enum {
+        AS_IS,
+        KIBIBYTES,
+        MILLISECONDS,
+        YES_OR_NO
+    } format;          /* the record has base units */
     const char *label; /* tells apart the fields that share a metric */
 };
 
-/* Of struct khugepaged and struct sysctls. */
 extern const struct field khugepaged_fields[], sysctl_fields[];
 
-/* NULL if the table has no such key. */
-const struct field *field_find(const struct field *table, const char *key);
+static inline double field_get(const void *record, const struct field *field)
+{
+    return *(const double *)((const char *)record + field->offset);
+}
 
-double field_get(const void *record, const struct field *field);
+/* Stores a line's number, if the table has its key, and returns that row. A field that two lines
+ * disagree on is unknown. `seen` starts as 0 for each file. */
+const struct field *fields_store(void *record, const struct field *table, const char *key,
+                                 double number, uint32_t *seen);
 
-/* Stores the number on a line of a file. With NULL, or if an earlier line gave another number,
- * the field is unknown. `seen` starts as 0 for each file. */
-void field_set_from_line(void *record, const struct field *table, const struct field *field,
-                         const uint64_t *number, uint32_t *seen);
+/* Reads each field from a file of its own. Returns -ENOENT only if there is none of them. */
+int fields_read_files(void *record, const struct field *table, struct root *root,
+                      const char *directory);
 
-/* Makes the table's fields unknown. */
-void fields_clear(void *record, const struct field *table);
-
-/* Reads each field from a file of its own; one without a file is unknown.
- * Returns how many of the files exist, or a negative errno. */
-int fields_read(void *record, const struct field *table, struct root *root, const char *directory);
-
-/* Parses the text of the host's meminfo, or with `node` that node's. Returns how many of the
- * table's fields it has, or a negative errno. */
-int fields_parse_meminfo(void *record, const struct field *table, struct root *root, char *text,
-                         const char *node);
+/* Reads a file of lines such as "Cached: 12 kB" or "numa_hit 7", which all start with `prefix`. */
+int fields_read_lines(void *record, const struct field *table, struct root *root, const char *path,
+                      const char *prefix);
 
 /* Adds a sample for each known field that has a metric. */
-void fields_export(const void *record, const struct field *table, struct snapshot *snapshot,
+void fields_export(const void *record, const struct field *table, struct snapshot *samples,
                    const char *const *labels);

@@ -1,5 +1,5 @@
 /* transparent_hugepage/khugepaged. */
-#include "probes/counters/collector.h"
+#include "probes/counters/fields.h"
 
 #define AT(member) offsetof(struct khugepaged, member)
 const struct field khugepaged_fields[] = {
@@ -10,46 +10,39 @@ const struct field khugepaged_fields[] = {
     { "max_ptes_none", AT(max_ptes_none), M_KHUGEPAGED_PTES_NONE },
     { "max_ptes_swap", AT(max_ptes_swap), M_KHUGEPAGED_PTES_SWAP },
     { "max_ptes_shared", AT(max_ptes_shared), M_KHUGEPAGED_PTES_SHARED },
-    { "full_scans", AT(full_scans), M_KHUGEPAGED_FULL_SCANS, EXACT },
-    { "pages_collapsed", AT(pages_collapsed), M_KHUGEPAGED_COLLAPSED, EXACT },
+    { "full_scans", AT(full_scans), M_KHUGEPAGED_FULL_SCANS },
+    { "pages_collapsed", AT(pages_collapsed), M_KHUGEPAGED_COLLAPSED },
     { 0 },
 };
 
 struct wrap_count {
-    uint64_t last, wraps;
+    double last, carried;
 };
 
-/* The kernel keeps its counters in 32 bits. Only a fall from near the top to near zero is a wrap.
- */
-static void widen(struct counter *counter, struct wrap_count *seen)
+/* The kernel counts in 32 bits. Only a fall from near the top to near zero is a wrap. */
+static double widen(double count, struct wrap_count *seen)
 {
-    uint64_t count = counter->count;
-
-    if (!counter->known)
-        return;
-    if (seen->last <= UINT32_MAX && count < seen->last && seen->last - count > INT32_MAX)
-        seen->wraps++;
-    seen->last = count;
-    counter->count += seen->wraps << 32;
+    if (seen->last <= UINT32_MAX && seen->last - count > INT32_MAX)
+        seen->carried += 0x1p32;
+    if (!isnan(count))
+        seen->last = count;
+    return count + seen->carried;
 }
 
 static int read_khugepaged(struct collection *collection)
 {
-    struct wrap_count *seen = collection_state(collection, 2 * sizeof *seen);
+    struct wrap_count *seen = collection->state ?: check_alloc(calloc(2, sizeof *seen));
     struct khugepaged *khugepaged = &collection->facts->khugepaged;
     char directory[80];
     int r;
 
+    collection->state = seen;
     FORMAT(directory, "%s/khugepaged", thp_directory(collection->root));
-    r = fields_read(khugepaged, khugepaged_fields, collection->root, directory);
-    widen(&khugepaged->full_scans, &seen[0]);
-    widen(&khugepaged->pages_collapsed, &seen[1]);
-    return at_least_one(r);
+    r = fields_read_files(khugepaged, khugepaged_fields, collection->root, directory);
+    khugepaged->full_scans = widen(khugepaged->full_scans, &seen[0]);
+    khugepaged->pages_collapsed = widen(khugepaged->pages_collapsed, &seen[1]);
+    fields_export(khugepaged, khugepaged_fields, &collection->samples, NULL);
+    return r;
 }
 
-static void add_samples(const struct collection *collection, struct snapshot *snapshot)
-{
-    fields_export(&collection->facts->khugepaged, khugepaged_fields, snapshot, NULL);
-}
-
-const struct collector khugepaged_collector = { read_khugepaged, add_samples, RECORD(khugepaged) };
+const struct collector khugepaged_collector = { read_khugepaged, RECORD(khugepaged) };

@@ -19,21 +19,8 @@ struct kthread {
 struct known_kthreads {
     double searched; /* monotonic seconds; 0 before the first search */
     size_t count;
-    struct kthread thread[];
+    struct kthread thread[MAX_KTHREADS];
 };
-
-/* The collector's state, with room for one more thread. It moves when the threads grow. */
-static struct known_kthreads *known_kthreads(struct collection *collection)
-{
-    const struct known_kthreads *known = collection_state(collection, sizeof *known);
-
-    return collection_state(collection, sizeof *known + (known->count + 1) * sizeof *known->thread);
-}
-
-static double cpu_seconds(const struct kthread *thread)
-{
-    return (double)(thread->carried + thread->ticks) / TICKS_PER_SECOND;
-}
 
 static bool parse_watched(const char *stat, struct kthread *thread)
 {
@@ -70,12 +57,11 @@ static struct kthread *find_kthread(struct known_kthreads *known, const char *na
     return NULL;
 }
 
-static void watch_if_wanted(struct collection *collection, uint64_t pid)
+static void watch_if_wanted(struct root *root, struct known_kthreads *known, uint64_t pid)
 {
-    struct known_kthreads *known = known_kthreads(collection);
     struct kthread found = { .pid = pid }, *thread;
 
-    if (!read_watched(collection->root, ROOT_ONCE, pid, &found))
+    if (!read_watched(root, ROOT_ONCE, pid, &found))
         return;
     thread = find_kthread(known, found.name);
     if (thread)
@@ -87,9 +73,8 @@ static void watch_if_wanted(struct collection *collection, uint64_t pid)
 }
 
 /* The list has the newest threads last. */
-static void search(struct collection *collection, bool newest_only)
+static void search(struct root *root, struct known_kthreads *known, bool newest_only)
 {
-    struct root *root = collection->root;
     CLEANUP(free_pointer) char *list = NULL;
     size_t left = 0;
     const char *at;
@@ -103,7 +88,7 @@ static void search(struct collection *collection, bool newest_only)
         left++;
     for (at = list; scan_count(&at, &pid) == 0; left--)
         if (!newest_only || left <= NEWEST_SEARCHED)
-            watch_if_wanted(collection, pid);
+            watch_if_wanted(root, known, pid);
 }
 
 /* khugepaged ends when THP is switched off. Enabling a single size can start it again, which is
@@ -116,35 +101,32 @@ static bool thp_is_on(struct root *root)
            !streq(mode, "never");
 }
 
-static bool search_is_due(struct known_kthreads *known)
-{
-    const struct kthread *khugepaged = find_kthread(known, "khugepaged");
-
-    return known->searched == 0 ||
-           ((!khugepaged || khugepaged->gone) && monotonic() - known->searched >= SEARCH_PAUSE);
-}
-
 static int read_kthreads(struct collection *collection)
 {
+    struct known_kthreads *known = collection->state ?: check_alloc(calloc(1, sizeof *known));
+    const struct kthread *khugepaged = find_kthread(known, "khugepaged");
     struct kthread_times *times = &collection->facts->kthreads;
-    struct known_kthreads *known = known_kthreads(collection);
     struct root *root = collection->root;
 
-    if (search_is_due(known)) {
-        search(collection, known->count > 0 && !thp_is_on(root));
-        known = known_kthreads(collection);
+    collection->state = known;
+    if (known->searched == 0 ||
+        ((!khugepaged || khugepaged->gone) && monotonic() - known->searched >= SEARCH_PAUSE)) {
+        search(root, known, known->count > 0 && !thp_is_on(root));
         known->searched = monotonic();
     }
     for (size_t i = 0; i < known->count; i++) {
         struct kthread *thread = &known->thread[i], now;
         double *sum = streq(thread->name, "khugepaged") ? &times->khugepaged : &times->kcompactd;
+        double seconds;
 
         thread->gone =
             !read_watched(root, thread->gone ? ROOT_ONCE : ROOT_KEEP_OPEN, thread->pid, &now) ||
             !streq(now.name, thread->name);
         if (!thread->gone)
             thread->ticks = MAX(thread->ticks, now.ticks);
-        add_known(sum, cpu_seconds(thread));
+        seconds = (double)(thread->carried + thread->ticks) / TICKS_PER_SECOND;
+        *sum = sum_known(*sum, seconds);
+        snapshot_real(&collection->samples, M_KTHREAD_CPU, LABELS(thread->name), seconds);
     }
     if (known->count)
         return 0;
@@ -153,13 +135,4 @@ static int read_kthreads(struct collection *collection)
     return -ESRCH;
 }
 
-static void add_samples(const struct collection *collection, struct snapshot *snapshot)
-{
-    const struct known_kthreads *known = (const void *)collection->state.data;
-
-    for (size_t i = 0; i < known->count; i++)
-        snapshot_real(snapshot, M_KTHREAD_CPU, LABELS(known->thread[i].name),
-                      cpu_seconds(&known->thread[i]));
-}
-
-const struct collector kthreads_collector = { read_kthreads, add_samples, RECORD(kthreads) };
+const struct collector kthreads_collector = { read_kthreads, RECORD(kthreads) };

@@ -1,5 +1,5 @@
 /* /proc/meminfo. */
-#include "probes/counters/collector.h"
+#include "probes/counters/fields.h"
 
 #define AT(member) offsetof(struct host_memory, member)
 static const struct field fields[] = {
@@ -7,9 +7,9 @@ static const struct field fields[] = {
     { "MemFree", AT(free), M_MEMORY_FREE, KIBIBYTES },
     { "MemAvailable", AT(available), M_MEMORY_AVAILABLE, KIBIBYTES },
     { "Cached", AT(cached), M_MEMORY_CACHED, KIBIBYTES },
-    { "SwapCached", AT(swap_cached), M_SWAP_CACHED, KIBIBYTES },
-    { "Active(anon)", AT(active_anon), M_MEMORY_ACTIVE_ANON, KIBIBYTES },
-    { "Inactive(anon)", AT(inactive_anon), M_MEMORY_INACTIVE_ANON, KIBIBYTES },
+    { "SwapCached", AT(swap_cached), NO_METRIC, KIBIBYTES },
+    { "Active(anon)", AT(active_anon), NO_METRIC, KIBIBYTES },
+    { "Inactive(anon)", AT(inactive_anon), NO_METRIC, KIBIBYTES },
     { "SwapTotal", AT(swap_total), M_SWAP_TOTAL, KIBIBYTES },
     { "SwapFree", AT(swap_free), M_SWAP_FREE, KIBIBYTES },
     { "AnonPages", AT(anon), M_MEMORY_ANON, KIBIBYTES },
@@ -29,32 +29,20 @@ static const struct field fields[] = {
     { 0 },
 };
 
-/* Containers with an emulated meminfo have shown a total of 0, and more available than there is. */
-static void forget_impossible(struct host_memory *memory)
+static int read_meminfo(struct collection *collection)
 {
+    struct host_memory *memory = &collection->facts->memory;
+    int r = fields_read_lines(memory, fields, collection->root, "proc/meminfo", "");
+
+    /* An emulated meminfo has shown a total of 0, and more available than there is. */
     if (memory->total == 0)
         memory->total = memory->free = memory->available = NAN;
     if (memory->free > memory->total)
         memory->free = NAN;
     if (memory->available > memory->total)
         memory->available = NAN;
+    fields_export(memory, fields, &collection->samples, NULL);
+    return r;
 }
 
-static int read_meminfo(struct collection *collection)
-{
-    struct host_memory *memory = &collection->facts->memory;
-    char *text;
-    int r = root_read(collection->root, ROOT_KEEP_OPEN, &text, "proc/meminfo");
-
-    if (r == 0)
-        r = fields_parse_meminfo(memory, fields, collection->root, text, NULL);
-    forget_impossible(memory);
-    return MIN(r, 0);
-}
-
-static void add_samples(const struct collection *collection, struct snapshot *snapshot)
-{
-    fields_export(&collection->facts->memory, fields, snapshot, NULL);
-}
-
-const struct collector meminfo_collector = { read_meminfo, add_samples, RECORD(memory) };
+const struct collector meminfo_collector = { read_meminfo, RECORD(memory) };

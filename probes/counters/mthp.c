@@ -1,78 +1,65 @@
 /* transparent_hugepage/hugepages-NkB: policy and counts for each THP size. */
 #include "probes/counters/collector.h"
 
-/* A file in a size's stats directory that is no gauge. */
-struct size_event {
-    uint64_t page_size, count;
-    char name[48];
-};
-
 static bool allows(const char *mode)
 {
     return *mode && !streq(mode, "never");
 }
 
-static void note_stat(struct thp_size *size, struct text *events, const char *name, uint64_t count)
-{
-    struct size_event *event;
-    uint64_t bytes;
-
-    if (skip_prefix(name, "nr_")) {
-        /* A gauge is summed over CPUs without a lock, and can dip below zero for a moment. */
-        if (__builtin_mul_overflow(count, size->page_size, &bytes))
-            return;
-        if (streq(name, "nr_anon"))
-            size->anon = (double)bytes;
-        else if (streq(name, "nr_anon_partially_mapped"))
-            size->partially_mapped = (double)bytes;
-    } else if (strlen(name) < sizeof event->name) {
-        event = list_append(events, sizeof *event);
-        event->page_size = size->page_size;
-        event->count = count;
-        memcpy(event->name, name, strlen(name));
-        if (skip_prefix(name, "anon_fault_"))
-            add_known(&size->anon_faults, (double)count);
-    }
-}
-
 static int read_stats(struct collection *collection, struct thp_size *size, const char *directory)
 {
     CLEANUP(names_free) struct names files = { 0 };
+    struct word label = show_count(size->page_size);
     int r = root_list(collection->root, ROOT_FIXED, &files, "%s/stats", directory);
 
     if (r < 0)
         return optional(r);
     for (size_t i = 0; i < files.count; i++) {
+        const char *name = files.name[i];
         uint64_t count;
 
         r = root_read_count(collection->root, ROOT_KEEP_OPEN, &count, "%s/stats/%s", directory,
-                            files.name[i]);
+                            name);
         if (r < 0)
             return r;
-        note_stat(size, &collection->lists[1], files.name[i], count);
+        if (skip_prefix(name, "anon_fault_"))
+            size->anon_faults = sum_known(size->anon_faults, (double)count);
+        if (!skip_prefix(name, "nr_"))
+            snapshot_count(&collection->samples, M_MTHP_EVENTS, LABELS(label.text, name), count);
+        else if (count > UINT64_MAX / size->page_size)
+            continue; /* a gauge is summed over CPUs without a lock, and can dip below zero */
+        else if (streq(name, "nr_anon"))
+            size->anon = (double)(count * size->page_size);
+        else if (streq(name, "nr_anon_partially_mapped"))
+            size->partially_mapped = (double)(count * size->page_size);
     }
+    snapshot_whole(&collection->samples, M_MTHP_ANON, LABELS(label.text), size->anon);
+    snapshot_whole(&collection->samples, M_MTHP_PARTIAL, LABELS(label.text),
+                   size->partially_mapped);
     return 0;
 }
 
 static int read_size(struct collection *collection, const char *parent, uint64_t page_size)
 {
-    struct thp_size *size = list_append(&collection->lists[0], sizeof *size);
+    struct thp_size *size = list_append(collection->lists, sizeof *size);
     struct directory directory = size_directory(parent, page_size);
     struct root *root = collection->root;
     uint64_t held = 0;
     bool wanted;
     int r;
 
-    *size =
-        (struct thp_size){ page_size, .anon = NAN, .partially_mapped = NAN, .anon_faults = NAN };
+    *size = (struct thp_size){ page_size, "", "", NAN, NAN, NAN };
     r = optional(root_read_mode(root, ROOT_KEEP_OPEN, size->enabled, "%s/enabled", directory.path));
-    if (r == 0)
-        r = optional(
-            root_read_mode(root, ROOT_KEEP_OPEN, size->shmem, "%s/shmem_enabled", directory.path));
+    r = r
+            ?: optional(root_read_mode(root, ROOT_KEEP_OPEN, size->shmem, "%s/shmem_enabled",
+                                       directory.path));
     wanted = collection->options->every_thp_size || allows(size->enabled) || allows(size->shmem);
     if (r == 0 && !wanted)
         r = optional(
             root_read_count(root, ROOT_KEEP_OPEN, &held, "%s/stats/nr_anon", directory.path));
+    if (*size->enabled || *size->shmem)
+        snapshot_count(&collection->samples, M_MTHP_MODE,
+                       LABELS(show_count(page_size).text, size->enabled, size->shmem), 1);
     return r == 0 && (wanted || held) ? read_stats(collection, size, directory.path) : r;
 }
 
@@ -89,29 +76,8 @@ static int read_mthp(struct collection *collection)
     for (size_t i = 0; r == 0 && i < sizes.count; i++)
         r = read_size(collection, directory, sizes.bytes[i]);
     collection->facts->thp_sizes =
-        (struct thp_sizes){ LIST_ITEMS(collection->lists[0]), sizes.count };
+        (struct thp_sizes){ LIST_ITEMS(collection->lists[0], struct thp_size) };
     return r;
 }
 
-static void add_samples(const struct collection *collection, struct snapshot *snapshot)
-{
-    const struct thp_sizes *sizes = &collection->facts->thp_sizes;
-    const struct size_event *events = LIST_ITEMS(collection->lists[1]);
-    size_t event_count = LIST_COUNT(collection->lists[1], *events), next = 0;
-
-    for (size_t i = 0; i < sizes->count; i++) {
-        const struct thp_size *size = &sizes->size[i];
-        struct word label = show_count(size->page_size);
-
-        if (*size->enabled || *size->shmem)
-            snapshot_count(snapshot, M_MTHP_MODE, LABELS(label.text, size->enabled, size->shmem),
-                           1);
-        snapshot_whole(snapshot, M_MTHP_ANON, LABELS(label.text), size->anon);
-        snapshot_whole(snapshot, M_MTHP_PARTIAL, LABELS(label.text), size->partially_mapped);
-        for (; next < event_count && events[next].page_size == size->page_size; next++)
-            snapshot_count(snapshot, M_MTHP_EVENTS, LABELS(label.text, events[next].name),
-                           events[next].count);
-    }
-}
-
-const struct collector mthp_collector = { read_mthp, add_samples, RECORD(thp_sizes) };
+const struct collector mthp_collector = { read_mthp, RECORD(thp_sizes) };

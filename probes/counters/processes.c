@@ -7,10 +7,13 @@ static int read_processes(struct collection *collection)
                         &collection->facts->processes);
 }
 
-static void add_samples(const struct collection *collection, struct snapshot *snapshot)
+static void finish(struct collection *collection)
 {
-    const struct process_scan *scan = &collection->facts->processes;
+    struct process_scan *scan = &collection->facts->processes;
+    struct snapshot *snapshot = &collection->samples;
 
+    scan->process = (struct huge_process *)collection->lists[0].data;
+    scan->count = collection->lists[0].length / sizeof *scan->process;
     for (size_t i = 0; i < scan->count; i++) {
         const struct huge_process *huge = &scan->process[i];
         const struct word number = show_count((uint64_t)huge->process.pid);
@@ -25,13 +28,4 @@ static void add_samples(const struct collection *collection, struct snapshot *sn
     snapshot_count(snapshot, M_HOLDERS_UNREADABLE, NULL, scan->unreadable);
 }
 
-static void link_list(struct collection *collection)
-{
-    struct process_scan *scan = &collection->facts->processes;
-
-    scan->process = (struct huge_process *)collection->lists[0].data;
-    scan->count = LIST_COUNT(collection->lists[0], struct huge_process);
-}
-
-const struct collector processes_collector = { read_processes, add_samples, RECORD(processes),
-                                               link_list };
+const struct collector processes_collector = { read_processes, RECORD(processes), finish };

@@ -1,5 +1,5 @@
 /* The sysctls that steer compaction and NUMA balancing. */
-#include "probes/counters/collector.h"
+#include "probes/counters/fields.h"
 
 #define AT(member) offsetof(struct sysctls, member)
 const struct field sysctl_fields[] = {
@@ -17,13 +17,11 @@ const struct field sysctl_fields[] = {
 
 static int read_sysctls(struct collection *collection)
 {
-    return at_least_one(
-        fields_read(&collection->facts->sysctl, sysctl_fields, collection->root, "proc/sys"));
+    int r =
+        fields_read_files(&collection->facts->sysctl, sysctl_fields, collection->root, "proc/sys");
+
+    fields_export(&collection->facts->sysctl, sysctl_fields, &collection->samples, NULL);
+    return r;
 }
 
-static void add_samples(const struct collection *collection, struct snapshot *snapshot)
-{
-    fields_export(&collection->facts->sysctl, sysctl_fields, snapshot, NULL);
-}
-
-const struct collector sysctl_collector = { read_sysctls, add_samples, RECORD(sysctl) };
+const struct collector sysctl_collector = { read_sysctls, RECORD(sysctl) };

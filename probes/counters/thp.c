@@ -1,5 +1,5 @@
 /* The top of /sys/kernel/mm/transparent_hugepage. */
-#include "probes/counters/collector.h"
+#include "probes/counters/fields.h"
 
 #define AT(member) offsetof(struct thp_policy, member)
 static const struct field switches[] = {
@@ -29,25 +29,16 @@ static int read_thp(struct collection *collection)
 
     thp->directory = thp_directory(root);
     r = root_read_mode(root, ROOT_KEEP_OPEN, thp->enabled, "%s/enabled", thp->directory);
-    if (r == 0)
-        r = read_defrag(root, thp);
-    if (r == 0)
-        r = optional(
-            root_read_mode(root, ROOT_KEEP_OPEN, thp->shmem, "%s/shmem_enabled", thp->directory));
-    if (r == 0)
-        r = fields_read(thp, switches, root, thp->directory);
-    return MIN(r, 0);
+    r = r ?: read_defrag(root, thp);
+    r = r
+            ?: optional(root_read_mode(root, ROOT_KEEP_OPEN, thp->shmem, "%s/shmem_enabled",
+                                       thp->directory));
+    r = r ?: optional(fields_read_files(thp, switches, root, thp->directory));
+    snapshot_count(&collection->samples, M_THP_MODE, LABELS(thp->enabled, thp->defrag, thp->shmem),
+                   1);
+    snapshot_whole(&collection->samples, M_THP_PAGE_SIZE, NULL, facts_thp_size(collection->facts));
+    fields_export(thp, switches, &collection->samples, NULL);
+    return r;
 }
 
-static void add_samples(const struct collection *collection, struct snapshot *snapshot)
-{
-    const struct thp_policy *thp = &collection->facts->thp;
-
-    snapshot_count(snapshot, M_THP_MODE, LABELS(thp->enabled, thp->defrag, thp->shmem), 1);
-    if (*thp->defrag)
-        snapshot_count(snapshot, M_THP_CAN_DEFER, LABELS(thp->directory), thp->can_defer);
-    snapshot_whole(snapshot, M_THP_PAGE_SIZE, NULL, facts_thp_size(collection->facts));
-    fields_export(thp, switches, snapshot, NULL);
-}
-
-const struct collector thp_collector = { read_thp, add_samples, RECORD(thp) };
+const struct collector thp_collector = { read_thp, RECORD(thp) };

@@ -14,12 +14,8 @@ static int read_uptime(struct collection *collection)
     if (scan_count(&at, &seconds) < 0 || (*at != '.' && *at != ' '))
         return root_garbled(collection->root, "does not start with a number of seconds");
     collection->facts->uptime = (double)seconds;
+    snapshot_count(&collection->samples, M_UPTIME, NULL, seconds);
     return 0;
 }
 
-static void add_samples(const struct collection *collection, struct snapshot *snapshot)
-{
-    snapshot_whole(snapshot, M_UPTIME, NULL, collection->facts->uptime);
-}
-
-const struct collector uptime_collector = { read_uptime, add_samples, RECORD(uptime) };
+const struct collector uptime_collector = { read_uptime, RECORD(uptime) };

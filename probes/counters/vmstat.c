@@ -1,11 +1,5 @@
 /* /proc/vmstat: "thp_fault_alloc 129". */
-#include "probes/counters/collector.h"
-
-/* Every line that is exported, with all of its 64 bits. */
-struct vmstat_line {
-    char key[56];
-    uint64_t count;
-};
+#include "probes/counters/fields.h"
 
 #define KEY(member) #member, offsetof(struct vmstat, member)
 static const struct field judged[] = {
@@ -77,33 +71,19 @@ static int read_vmstat(struct collection *collection)
     if (r < 0)
         return r;
     for (; (line = next_line(&rest)); lines++) {
-        struct vmstat_line *kept;
-        const struct field *field;
         const char *key;
         uint64_t count;
 
         if (parse_pair(line, &key, &count) < 0)
             return root_garbled(root, "expected a name and a 64-bit count at \"%.30s\"", line);
-        if (!is_wanted(key) || (!numa_counted && is_numa_event(key)) ||
-            strlen(key) >= sizeof kept->key)
+        if (!is_wanted(key) || (!numa_counted && is_numa_event(key)))
             continue;
-        kept = list_append(collection->lists, sizeof *kept);
-        memcpy(kept->key, key, strlen(key));
-        kept->count = count;
-        if ((field = field_find(judged, key)))
-            field_set_from_line(vmstat, judged, field, &count, &seen);
-        else if (skip_prefix(key, "allocstall"))
-            add_known(&vmstat->allocstall, (double)count);
+        snapshot_count(&collection->samples, M_VMSTAT, LABELS(key), count);
+        fields_store(vmstat, judged, key, (double)count, &seen);
+        if (skip_prefix(key, "allocstall"))
+            vmstat->allocstall = sum_known(vmstat->allocstall, (double)count);
     }
     return lines ? 0 : root_garbled(root, "is empty");
 }
 
-static void add_samples(const struct collection *collection, struct snapshot *snapshot)
-{
-    const struct vmstat_line *lines = LIST_ITEMS(collection->lists[0]);
-
-    for (size_t i = 0; i < LIST_COUNT(collection->lists[0], *lines); i++)
-        snapshot_count(snapshot, M_VMSTAT, LABELS(lines[i].key), lines[i].count);
-}
-
-const struct collector vmstat_collector = { read_vmstat, add_samples, RECORD(vmstat) };
+const struct collector vmstat_collector = { read_vmstat, RECORD(vmstat) };

@@ -10,77 +10,53 @@ void snapshot_free(struct snapshot *snapshot)
     *snapshot = (struct snapshot){ 0 };
 }
 
-/* The index entry that holds this series, or the empty one that would. */
-static uint32_t *find(const struct snapshot *snapshot, enum metric_id metric, const char *labels,
-                      size_t length)
+void snapshot_clear(struct snapshot *snapshot)
 {
+    if (!snapshot->count)
+        return;
+    memset(snapshot->index, 0, 2 * sizeof *snapshot->index * snapshot->capacity);
+    memset(snapshot->first, 0, sizeof snapshot->first);
+    snapshot->labels.length = snapshot->count = 0;
+}
+
+/* The index entry that holds this sample's series, or the empty one that would. */
+static uint32_t *find_series(const struct snapshot *snapshot, const struct sample *wanted)
+{
+    const char *labels = snapshot->labels.data + wanted->labels;
     size_t mask = 2 * (size_t)snapshot->capacity - 1;
 
-    for (size_t slot = hash_bytes(metric, labels, length);; slot++) {
+    for (size_t slot = hash_bytes(wanted->metric, labels, wanted->labels_length);; slot++) {
         uint32_t *entry = &snapshot->index[slot & mask];
-        const struct sample *sample;
+        const struct sample *sample = *entry ? &snapshot->samples[*entry - 1] : NULL;
 
-        if (!*entry)
-            return entry;
-        sample = &snapshot->samples[*entry - 1];
-        if (sample->metric == metric && sample->labels_length == length &&
-            memcmp(snapshot->labels.data + sample->labels, labels, length) == 0)
+        if (!sample ||
+            (sample->metric == wanted->metric && sample->labels_length == wanted->labels_length &&
+             memcmp(snapshot->labels.data + sample->labels, labels, wanted->labels_length) == 0))
             return entry;
     }
 }
 
-static uint32_t *find_like(const struct snapshot *snapshot, const struct sample *sample)
+static void grow(struct snapshot *snapshot)
 {
-    return find(snapshot, sample->metric, snapshot->labels.data + sample->labels,
-                sample->labels_length);
-}
-
-static void link_sample(struct snapshot *snapshot, uint32_t *entry, uint32_t number)
-{
-    struct sample *sample = &snapshot->samples[number - 1];
-    uint32_t *last = &snapshot->last[sample->metric];
-
-    *entry = number;
-    sample->next = 0;
-    if (*last)
-        snapshot->samples[*last - 1].next = number;
-    else
-        snapshot->first[sample->metric] = number;
-    *last = number;
-}
-
-static void relink(struct snapshot *snapshot)
-{
-    memset(snapshot->index, 0, 2 * sizeof *snapshot->index * snapshot->capacity);
-    memset(snapshot->first, 0, sizeof snapshot->first);
-    memset(snapshot->last, 0, sizeof snapshot->last);
+    snapshot->capacity = MAX(16, 2 * snapshot->capacity);
+    snapshot->samples =
+        check_alloc(reallocarray(snapshot->samples, snapshot->capacity, sizeof *snapshot->samples));
+    free(snapshot->index);
+    snapshot->index = check_alloc(calloc(snapshot->capacity, 2 * sizeof *snapshot->index));
     for (uint32_t i = 0; i < snapshot->count; i++)
-        link_sample(snapshot, find_like(snapshot, &snapshot->samples[i]), i + 1);
-}
-
-void snapshot_truncate(struct snapshot *snapshot, uint32_t count)
-{
-    if (count >= snapshot->count)
-        return;
-    snapshot->labels.length = snapshot->samples[count].labels;
-    snapshot->count = count;
-    relink(snapshot);
+        *find_series(snapshot, &snapshot->samples[i]) = i + 1;
 }
 
 /* The sample's labels are the end of snapshot->labels. */
 static void insert(struct snapshot *snapshot, struct sample sample)
 {
-    uint32_t *entry;
+    uint32_t *entry, *first = &snapshot->first[sample.metric],
+                     *last = &snapshot->last[sample.metric];
 
-    if (snapshot->count == snapshot->capacity) {
-        snapshot->capacity = MAX(256, 2 * snapshot->capacity);
-        snapshot->samples =
-            check_alloc(reallocarray(snapshot->samples, snapshot->capacity, sizeof sample));
-        snapshot->index =
-            check_alloc(reallocarray(snapshot->index, snapshot->capacity, 2 * sizeof *entry));
-        relink(snapshot);
-    }
-    entry = find_like(snapshot, &sample);
+    assert(sample.metric < METRIC_COUNT);
+    if (snapshot->count == snapshot->capacity)
+        grow(snapshot);
+    entry = find_series(snapshot, &sample);
     if (*entry) {
         struct sample *earlier = &snapshot->samples[*entry - 1];
 
@@ -88,8 +64,13 @@ static void insert(struct snapshot *snapshot, struct sample sample)
         snapshot->labels.length = sample.labels;
         return;
     }
+    sample.next = 0;
     snapshot->samples[snapshot->count++] = sample;
-    link_sample(snapshot, entry, snapshot->count);
+    if (*first)
+        snapshot->samples[*last - 1].next = snapshot->count;
+    else
+        *first = snapshot->count;
+    *entry = *last = snapshot->count;
 }
 
 static void add(struct snapshot *snapshot, struct sample sample, const char *const *labels)
@@ -127,11 +108,6 @@ void snapshot_whole(struct snapshot *snapshot, enum metric_id metric, const char
         snapshot_count(snapshot, metric, labels, whole < 0x1p64 ? (uint64_t)whole : UINT64_MAX);
 }
 
-void snapshot_withdraw(struct snapshot *snapshot, enum metric_id metric, const char *const *labels)
-{
-    add(snapshot, (struct sample){ .metric = metric, .withdrawn = true }, labels);
-}
-
 void snapshot_append(struct snapshot *snapshot, const struct snapshot *other)
 {
     for (uint32_t i = 0; i < other->count; i++) {
@@ -144,22 +120,6 @@ void snapshot_append(struct snapshot *snapshot, const struct snapshot *other)
     }
 }
 
-double snapshot_get(const struct snapshot *snapshot, enum metric_id metric,
-                    const char *const *labels)
-{
-    CLEANUP(text_free) struct text key = { 0 };
-    uint32_t number;
-
-    if (!snapshot->first[metric])
-        return NAN;
-    for (; labels && *labels; labels++)
-        text_add(&key, *labels, strlen(*labels) + 1);
-    number = *find(snapshot, metric, text_string(&key), key.length);
-    if (!number || snapshot->samples[number - 1].withdrawn)
-        return NAN;
-    return sample_value(&snapshot->samples[number - 1]);
-}
-
 const struct sample *snapshot_next(const struct snapshot *snapshot, enum metric_id metric,
                                    const struct sample *previous)
 {
@@ -168,17 +128,4 @@ const struct sample *snapshot_next(const struct snapshot *snapshot, enum metric_
     while (number && snapshot->samples[number - 1].withdrawn)
         number = snapshot->samples[number - 1].next;
     return number ? &snapshot->samples[number - 1] : NULL;
-}
-
-const char *sample_label(const struct snapshot *snapshot, const struct sample *sample,
-                         size_t position)
-{
-    const char *label;
-
-    if (!sample)
-        return "";
-    label = snapshot->labels.data + sample->labels;
-    while (position--)
-        label += strlen(label) + 1;
-    return label;
 }

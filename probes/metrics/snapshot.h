@@ -15,8 +15,7 @@ enum metric_id {
 enum metric_type {
     GAUGE,
     COUNTER,
-    HISTOGRAM,
-    INTERNAL
+    HISTOGRAM
 };
 
 #define MAX_LABELS 5
@@ -70,9 +69,7 @@ struct snapshot {
 };
 
 void snapshot_free(struct snapshot *snapshot);
-
-/* Drops all samples after the first `count`. */
-void snapshot_truncate(struct snapshot *snapshot, uint32_t count);
+void snapshot_clear(struct snapshot *snapshot);
 
 /* Adds a sample; labels may be NULL, and are cleaned. A series given twice with different values
  * is withdrawn, since neither can be trusted. A real that is not finite is not added. */
@@ -80,7 +77,6 @@ void snapshot_count(struct snapshot *snapshot, enum metric_id metric, const char
                     uint64_t count);
 void snapshot_real(struct snapshot *snapshot, enum metric_id metric, const char *const *labels,
                    double real);
-void snapshot_withdraw(struct snapshot *snapshot, enum metric_id metric, const char *const *labels);
 
 /* Adds a record's count of bytes or pages, to be shown with all of its digits. NAN is not added. */
 void snapshot_whole(struct snapshot *snapshot, enum metric_id metric, const char *const *labels,
@@ -95,22 +91,9 @@ static inline void snapshot_counter(struct snapshot *snapshot, enum metric_id me
 
 void snapshot_append(struct snapshot *snapshot, const struct snapshot *other);
 
-/* NAN if there is no such series, so that every comparison with an unknown value is false. */
-double snapshot_get(const struct snapshot *snapshot, enum metric_id metric,
-                    const char *const *labels);
-
 /* The metric's first sample if `previous` is NULL, else the next; NULL at the end. */
 const struct sample *snapshot_next(const struct snapshot *snapshot, enum metric_id metric,
                                    const struct sample *previous);
 #define FOR_SAMPLES(variable, snapshot, metric)                                                    \
     for (const struct sample *(variable) = NULL;                                                   \
          ((variable) = snapshot_next(snapshot, metric, variable));)
-
-/* Valid until the next sample is added. A NULL sample has empty labels. */
-const char *sample_label(const struct snapshot *snapshot, const struct sample *sample,
-                         size_t position);
-
-static inline double sample_value(const struct sample *sample)
-{
-    return sample->is_real ? sample->real : (double)sample->count;
-}

@@ -25,7 +25,7 @@ static void make_parents(struct capture *capture, const char *path)
     for (const char *slash = path; (slash = strchr(slash + 1, '/'));) {
         FORMAT(parent, "%.*s", (int)(slash - path), path);
         if (mkdirat(capture->fd, parent, 0777) == 0)
-            text_add(&capture->made, parent, strlen(parent) + 1);
+            list_add(&capture->made, check_alloc(strdup(parent)));
     }
 }
 
@@ -40,7 +40,7 @@ static void save(struct capture *capture, const char *path, const char *content,
     make_parents(capture, path);
     fd = openat(capture->fd, path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     if (fd >= 0) {
-        text_add(&capture->made, path, strlen(path) + 1);
+        list_add(&capture->made, check_alloc(strdup(path)));
         capture->files++;
     } else if (errno == EEXIST && append) {
         fd = openat(capture->fd, path, O_WRONLY | O_APPEND | O_CLOEXEC);
@@ -129,21 +129,6 @@ int capture_begin(struct capture *capture, struct root *root, const char *direct
     return 0;
 }
 
-static void remove_all(const struct capture *capture)
-{
-    const char *paths = capture->made.data;
-
-    for (size_t end = capture->made.length; end;) {
-        const char *before = memrchr(paths, '\0', end - 1), *path = before ? before + 1 : paths;
-
-        if (unlinkat(capture->fd, path, 0) < 0)
-            unlinkat(capture->fd, path, AT_REMOVEDIR);
-        end = (size_t)(path - paths);
-    }
-    if (capture->made_directory)
-        rmdir(capture->directory);
-}
-
 int capture_end(struct capture *capture, struct root *root, const struct host *host)
 {
     char manifest[256];
@@ -154,9 +139,12 @@ int capture_end(struct capture *capture, struct root *root, const struct host *h
            "version " PACKAGE_VERSION "\n",
            CAPTURE_FORMAT, host->page_size, host->thp_size, show_time(wall_clock()).text);
     save(capture, CAPTURE_MANIFEST, manifest, false);
-    if (capture->status < 0)
-        remove_all(capture);
-    text_free(&capture->made);
+    for (size_t i = capture->made.count; capture->status < 0 && i--;)
+        if (unlinkat(capture->fd, capture->made.item[i], 0) < 0)
+            unlinkat(capture->fd, capture->made.item[i], AT_REMOVEDIR);
+    if (capture->status < 0 && capture->made_directory)
+        rmdir(capture->directory);
+    list_free_items(&capture->made);
     close(capture->fd);
     return capture->status;
 }

@@ -1,13 +1,14 @@
 /* Saves the files that pass through a root, less what could be secret, as a tree to replay. */
 #pragma once
 
+#include "lib/list.h"
 #include "probes/host/host.h"
 
 struct capture {
     const char *directory;
     int fd, status;
     bool made_directory;
-    struct text made; /* the paths of all that it created, in order, each ending in NUL */
+    struct list made; /* the paths of all that it created, in order */
     size_t files;
     char error[512];
 };

@@ -2,16 +2,12 @@
 
 #include "probes/sources/sources.h"
 
-#include <assert.h>
-
+#include "lib/log.h"
 #include "lib/privileges.h"
 
 /* Everything that rules take differences of has the same age, and so shares facts.time. */
 #define COUNTERS_AGE 5
 #define SETTINGS_AGE 15
-
-#define CAPTURED true
-#define NOT_CAPTURED false
 
 #define SOURCE(name, ...) extern const struct collector name##_collector;
 #include "probes/sources/sources.def"
@@ -37,58 +33,82 @@ void sources_free(struct sources *sources)
     for (size_t i = 0; i < SOURCE_COUNT; i++) {
         struct collection *collection = &sources->state[i].collection;
 
-        for (size_t list = 0; list < LENGTH(collection->lists); list++)
-            text_free(&collection->lists[list]);
-        text_free(&collection->state);
+        snapshot_free(&collection->samples);
+        text_free(&collection->lists[0]);
+        text_free(&collection->lists[1]);
+        free(collection->state);
     }
 }
 
-bool source_is_enabled(const struct sources *sources, enum source_id id)
-{
-    return !(sources->disabled & 1U << id);
-}
-
-static void forget_record(struct sources *sources, enum source_id id, const struct facts *unknown)
+static void forget_reading(struct sources *sources, enum source_id id)
 {
     const struct collector *collector = source_table[id].collector;
     struct collection *collection = &sources->state[id].collection;
-
-    memcpy((char *)&sources->facts + collector->record_offset,
-           (const char *)unknown + collector->record_offset, collector->record_size);
-    for (size_t list = 0; list < LENGTH(collection->lists); list++)
-        collection->lists[list].length = 0;
-}
-
-static void set_result(struct sources *sources, enum source_id id, int result, const char *cause,
-                       double seconds)
-{
-    struct source_state *state = &sources->state[id];
-    const char *name = source_table[id].name;
-
-    if (result < 0) {
-        struct facts unknown;
-
-        facts_init(&unknown);
-        forget_record(sources, id, &unknown);
-        FORMAT(state->cause, "%s", cause);
-    }
-    if (result != state->result && sources->on_change)
-        sources->on_change(name, result < 0 ? cause : NULL);
-    state->result = result;
-    sources->facts.health[id] = (struct source_health){ name, result < 0, seconds };
-}
-
-static void read_source(struct sources *sources, enum source_id id, const struct facts *unknown)
-{
-    struct collection *collection = &sources->state[id].collection;
-    double start = monotonic();
-    int r;
+    struct facts unknown;
 
     assert(collection->facts == &sources->facts);
-    forget_record(sources, id, unknown);
-    r = source_table[id].collector->read(collection);
-    assert(r <= 0);
-    set_result(sources, id, r, sources->root->error, monotonic() - start);
+    facts_init(&unknown);
+    memcpy((char *)&sources->facts + collector->record_offset,
+           (char *)&unknown + collector->record_offset, collector->record_size);
+    snapshot_clear(&collection->samples);
+    collection->lists[0].length = collection->lists[1].length = 0;
+    sources->facts.health[id].name = NULL;
+}
+
+static void end_reading(struct sources *sources, enum source_id id, int result, const char *cause,
+                        double seconds)
+{
+    const struct source *source = &source_table[id];
+    struct source_state *state = &sources->state[id];
+
+    assert(result <= 0 && (source->place == ON_LOOP || source->collector->finish));
+    if (result < 0)
+        forget_reading(sources, id);
+    else if (source->place == OFF_LOOP)
+        source->collector->finish(&state->collection);
+    if (sources->logs_changes && result != state->result)
+        log_message(LOG_NOTICE, "collector %s %s%s", source->name,
+                    result < 0 ? "is left out: " : "works again", result < 0 ? cause : "");
+    FORMAT(state->cause, "%s", result < 0 ? cause : "");
+    state->result = result;
+    state->seconds = seconds;
+    sources->facts.health[id] = (struct source_health){ source->name, result < 0 };
+}
+
+static bool is_reusable(double time, double oldest, double reuse_after)
+{
+    return time > 0 && time >= oldest && time > reuse_after;
+}
+
+void sources_read(struct sources *sources, unsigned places, double reuse_after)
+{
+    struct facts *facts = &sources->facts;
+    double now = monotonic();
+
+    if (places & ON_LOOP && !is_reusable(facts->time, now - COUNTERS_AGE, reuse_after)) {
+        facts->time = now;
+        /* A replayed host can be replaced at any time, and a live one cannot. */
+        if (!root_is_live(sources->root) || !*facts->host.kernel)
+            host_read(sources->root, &facts->host);
+    }
+    for (enum source_id id = 0; id < SOURCE_COUNT; id++) {
+        const struct source *source = &source_table[id];
+        struct source_state *state = &sources->state[id];
+
+        if (!source_is_enabled(sources, id)) {
+            forget_reading(sources, id);
+            state->time = 0;
+        } else if (source->place & places &&
+                   !is_reusable(state->time, now - source->max_age, reuse_after)) {
+            double start = monotonic();
+            int r;
+
+            forget_reading(sources, id);
+            r = source->collector->read(&state->collection);
+            end_reading(sources, id, r, sources->root->error, monotonic() - start);
+            state->time = now;
+        }
+    }
 }
 
 cJSON *source_message(const struct sources *sources, enum source_id id)
@@ -98,8 +118,8 @@ cJSON *source_message(const struct sources *sources, enum source_id id)
     cJSON *message = check_alloc(cJSON_CreateObject());
 
     json_count(message, "source", id);
-    json_real(message, "seconds", sources->facts.health[id].seconds);
-    json_string(message, "failure", state->result < 0 ? state->cause : "");
+    json_real(message, "seconds", state->seconds);
+    json_string(message, "failure", state->cause);
     json_bytes(message, "record", (const char *)&sources->facts + collector->record_offset,
                collector->record_size);
     json_bytes(message, "list", state->collection.lists[0].data, state->collection.lists[0].length);
@@ -111,97 +131,45 @@ void source_receive(struct sources *sources, const cJSON *message)
     CLEANUP(text_free) struct text record = { 0 };
     const char *failure = json_get_string(message, "failure");
     double number = json_get_real(message, "source");
-    const struct collector *collector;
-    struct collection *collection;
-    enum source_id id;
+    enum source_id id =
+        number >= 0 && number < (int)SOURCE_COUNT ? (enum source_id)number : SOURCE_COUNT;
 
-    if (!(number >= 0 && number < SOURCE_COUNT))
-        return;
-    id = (enum source_id)number;
-    collector = source_table[id].collector;
-    collection = &sources->state[id].collection;
     json_get_bytes(message, "record", &record);
-    if (!collector->link_list || record.length != collector->record_size)
+    if (id == SOURCE_COUNT || source_table[id].place != OFF_LOOP ||
+        record.length != source_table[id].collector->record_size)
         return;
-    memcpy((char *)&sources->facts + collector->record_offset, text_string(&record), record.length);
-    json_get_bytes(message, "list", &collection->lists[0]);
-    collector->link_list(collection);
-    set_result(sources, id, *failure ? -EIO : 0, failure, json_get_real(message, "seconds"));
+    forget_reading(sources, id);
+    memcpy((char *)&sources->facts + source_table[id].collector->record_offset,
+           text_string(&record), record.length);
+    json_get_bytes(message, "list", &sources->state[id].collection.lists[0]);
+    end_reading(sources, id, *failure ? -EIO : 0, failure, json_get_real(message, "seconds"));
 }
 
 void source_fail(struct sources *sources, enum source_id id, const char *cause)
 {
-    set_result(sources, id, -ECHILD, cause, NAN);
-}
-
-/* A replayed host can be replaced at any time, and a live one cannot. */
-static void identify_host(struct sources *sources)
-{
-    if (!sources->host_known)
-        host_read(sources->root, &sources->facts.host);
-    sources->host_known = root_is_live(sources->root) && *sources->facts.host.kernel;
-}
-
-/* A time of 0 means never. */
-static bool is_recent(double time, double oldest, double reuse_after)
-{
-    return time > 0 && time >= oldest && time > reuse_after;
-}
-
-void sources_read(struct sources *sources, unsigned places, double reuse_after)
-{
-    CLEANUP(names_free) struct names node_ids = { 0 };
-    double now = monotonic();
-    struct facts unknown;
-
-    facts_init(&unknown);
-    if (places & ON_LOOP) {
-        identify_host(sources);
-        if (!is_recent(sources->facts.time, now - COUNTERS_AGE, reuse_after))
-            sources->facts.time = now;
-    }
-    for (enum source_id id = 0; id < SOURCE_COUNT; id++) {
-        const struct source *source = &source_table[id];
-        struct source_state *state = &sources->state[id];
-
-        if (!source_is_enabled(sources, id)) {
-            forget_record(sources, id, &unknown);
-            sources->facts.health[id].name = NULL;
-            state->time = 0;
-        } else if (source->place & places &&
-                   !is_recent(state->time, now - source->max_age, reuse_after)) {
-            state->collection.node_ids = &node_ids;
-            read_source(sources, id, &unknown);
-            state->collection.node_ids = NULL;
-            state->time = now;
-        }
-    }
-}
-
-static void add_identity(const struct host *host, struct snapshot *snapshot)
-{
-    const struct word unknown = { "" };
-    struct word page = host->page_size ? show_count(host->page_size) : unknown;
-    struct word thp = host->thp_size ? show_count(host->thp_size) : unknown;
-
-    snapshot_count(snapshot, M_BUILD_INFO, LABELS(PACKAGE_VERSION), 1);
-    snapshot_count(snapshot, M_HOST_INFO,
-                   LABELS(host->kernel, host->cpu_model, page.text, thp.text), 1);
+    end_reading(sources, id, -ECHILD, cause, NAN);
 }
 
 void sources_export(const struct sources *sources, struct snapshot *snapshot)
 {
-    add_identity(&sources->facts.host, snapshot);
-    for (enum source_id id = 0; id < SOURCE_COUNT; id++) {
-        const struct source_health *health = &sources->facts.health[id];
+    const struct host *host = &sources->facts.host;
+    struct word page = show_count(host->page_size), thp = show_count(host->thp_size);
 
-        if (!health->name)
+    snapshot_count(snapshot, M_BUILD_INFO, LABELS(PACKAGE_VERSION), 1);
+    snapshot_count(snapshot, M_HOST_INFO,
+                   LABELS(host->kernel, host->cpu_model, host->page_size ? page.text : "",
+                          host->thp_size ? thp.text : ""),
+                   1);
+    for (enum source_id id = 0; id < SOURCE_COUNT; id++) {
+        const struct source_state *state = &sources->state[id];
+        const char *name = sources->facts.health[id].name;
+
+        if (!name)
             continue;
-        if (!health->failed)
-            source_table[id].collector->add_samples(&sources->state[id].collection, snapshot);
-        snapshot_count(snapshot, M_COLLECTOR_SUCCESS, LABELS(health->name), !health->failed);
-        snapshot_real(snapshot, M_COLLECTOR_DURATION, LABELS(health->name),
-                      round(health->seconds * 1e9) / 1e9);
+        snapshot_append(snapshot, &state->collection.samples);
+        snapshot_count(snapshot, M_COLLECTOR_SUCCESS, LABELS(name), state->result == 0);
+        snapshot_real(snapshot, M_COLLECTOR_DURATION, LABELS(name),
+                      round(state->seconds * 1e9) / 1e9);
     }
 }
 

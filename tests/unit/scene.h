@@ -18,12 +18,11 @@ struct made_host {
     struct memory_zone zone[2];
     struct numa_node node[3];
     struct hugetlb_pool pool[2]; /* 2 MiB and 1 GiB */
-    struct boot_option option;
     struct boot_pool boot_pool;
     struct cgroup cgroup[MAX_SUBJECTS + 3];
     struct task_delta task[3];
     struct round_usage round;
-    char boot_mode[MODE_SIZE], comm[3][16], task_cgroup[3][32];
+    char comm[3][16], task_cgroup[3][32];
 };
 
 /* Sets a member of struct made_host, and lets a number grow with time. */
@@ -32,7 +31,6 @@ struct change {
         SET_NOTHING,
         SET_DOUBLE,
         SET_COUNT,
-        SET_COUNTER,
         SET_FLAG,
         SET_WORD
     } type;
@@ -43,7 +41,7 @@ struct change {
 #define MAX_CHANGES 40
 /* clang-format off */
 #define TYPE_OF(member) _Generic(((struct made_host *)0)->member, double: SET_DOUBLE, uint64_t: SET_COUNT, \
-                                 struct counter: SET_COUNTER, bool: SET_FLAG)
+                                 bool: SET_FLAG)
 #define GROWS(member, value, rate) { TYPE_OF(member), offsetof(struct made_host, member), value, rate }
 #define SAYS(member, word) { SET_WORD, offsetof(struct made_host, member), 0, 0, word }
 /* clang-format on */
@@ -53,7 +51,7 @@ struct change {
 #define TOTAL(member, value) IS(facts.vmstat.member, value)
 #define RATE(member, rate) GROWS(facts.vmstat.member, 0, rate)
 #define MODE(enabled_, defrag_) SAYS(facts.thp.enabled, enabled_), SAYS(facts.thp.defrag, defrag_)
-#define BOOTED(mode) SAYS(boot_mode, mode)
+#define BOOTED(mode) SAYS(facts.boot.thp_mode, mode)
 #define TASK(i, name, path) SAYS(comm[i], name), SAYS(task_cgroup[i], path)
 
 /* A cgroup with a limit of 4 GiB; the sizes are in GiB. */
@@ -71,11 +69,10 @@ static inline void make_usual_host(struct made_host *host, double time)
         .size = { { 64 * KIB, "", "", NAN, NAN, NAN }, { 2 * MIB, "", "", NAN, NAN, NAN } },
         .zone = { { 0, "Normal", { [0] = 1000, [10] = 1000 } },
                   { 1, "Normal", { [0] = 1000, [10] = 1000 } } },
-        .node = { { 0, false, 32 * G, 16 * G, 8 * G, .hit = { (uint64_t)(1000 * time), true } },
+        .node = { { 0, false, 32 * G, 16 * G, 8 * G, .hit = 1000 * time },
                   { 1, false, 32 * G, 16 * G, 8 * G },
                   { 2 } },
         .pool = { { 2 * M }, { G } },
-        .option = { "transparent_hugepage", host->boot_mode },
         .boot_pool = { 2 * MIB },
     };
     for (size_t i = 0; i < LENGTH(host->cgroup); i++)
@@ -85,7 +82,7 @@ static inline void make_usual_host(struct made_host *host, double time)
     facts->uptime = MONTH + time;
     facts->host = (struct host){ "6.12", "", 4096, 2 * MIB };
     facts->thp = (struct thp_policy){ THP_DIRECTORY, "always", "madvise", "never", true };
-    facts->khugepaged = (struct khugepaged){ 1, 4096, 10, 60, 511, .pages_collapsed = { 0, true } };
+    facts->khugepaged = (struct khugepaged){ 1, 4096, 10, 60, 511, .pages_collapsed = 0 };
     facts->kthreads = (struct kthread_times){ 1, 1 };
     facts->vmstat = (struct vmstat){ .thp_fault_alloc = 10 * time, .pgfault = 1e9 + 1000 * time };
     facts->memory = (struct host_memory){ 64 * G,
@@ -115,8 +112,6 @@ static inline void apply_change(struct made_host *host, const struct change *cha
         *(double *)member = value;
     else if (change->type == SET_COUNT)
         *(uint64_t *)member = (uint64_t)value;
-    else if (change->type == SET_COUNTER)
-        *(struct counter *)member = (struct counter){ (uint64_t)value, true };
     else if (change->type == SET_FLAG)
         *(bool *)member = value != 0;
     else
@@ -170,8 +165,10 @@ static inline void scene_read(struct scene *scene, const struct change *changes)
     make_usual_host(host, scene->time);
     for (; changes && changes->type; changes++)
         apply_change(host, changes, scene->time);
-    facts->boot = (struct boot_options){ true, &host->option, *host->boot_mode != 0,
-                                         &host->boot_pool, host->boot_pool.pages > 0 };
+    facts->boot.known = true;
+    facts->boot.sets_thp_mode = *facts->boot.thp_mode;
+    facts->boot.pool = &host->boot_pool;
+    facts->boot.pool_count = host->boot_pool.pages > 0;
     while (facts->cgroups.count < LENGTH(host->cgroup) && *host->cgroup[facts->cgroups.count].path)
         facts->cgroups.count++;
 }

@@ -1,5 +1,6 @@
 #include "lib/hash.h"
 #include "probes/trace/ledger.h"
+#include "tests/unit/samples.h"
 #include "tests/unit/unit.h"
 
 #define MILLISECOND 1000000ULL

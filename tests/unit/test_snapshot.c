@@ -1,15 +1,17 @@
-#include "probes/metrics/snapshot.h"
+#include "tests/unit/samples.h"
 #include "tests/unit/unit.h"
 
-TEST(samples_keep_their_order_through_growth_and_truncation)
+TEST(samples_keep_their_order_through_growth_and_reuse)
 {
     CLEANUP(snapshot_free) struct snapshot snapshot = { 0 };
     uint64_t expected = 0;
 
-    for (uint64_t i = 0; i < 5000; i++)
+    snapshot_count(&snapshot, M_NODE_FREE, LABELS("3001"), 1);
+    snapshot_count(&snapshot, M_NODE_TOTAL, LABELS("0"), 1);
+    snapshot_clear(&snapshot);
+    for (uint64_t i = 0; i < 3000; i++)
         snapshot_count(&snapshot, i % 2 ? M_NODE_FREE : M_NODE_TOTAL, LABELS(show_count(i).text),
                        i);
-    snapshot_truncate(&snapshot, 3000);
     FOR_SAMPLES (sample, &snapshot, M_NODE_TOTAL) {
         assert_int_equal(sample->count, expected);
         assert_string_equal(sample_label(&snapshot, sample, 0), show_count(expected).text);
@@ -51,7 +53,7 @@ TEST(no_two_metrics_share_a_name)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(samples_keep_their_order_through_growth_and_truncation),
+        cmocka_unit_test(samples_keep_their_order_through_growth_and_reuse),
         cmocka_unit_test(a_series_given_twice_stays_only_if_both_agree),
         cmocka_unit_test(what_is_not_finite_is_left_out),
         cmocka_unit_test(no_two_metrics_share_a_name),

@@ -1,5 +1,6 @@
 /* docs/metrics.md and docs/options.md. */
 #include "daemon/cli/manual/manual.h"
+#include "daemon/render/metrics.h"
 
 #define GENERATED "<!-- Made by `make docs` from the tables in %s. -->\n\n"
 
@@ -21,13 +22,7 @@ static void put_section(struct text *text, const char *title)
 
 static void put_metric(struct text *text, const struct metric *metric)
 {
-    static const char *const types[] = {
-        [GAUGE] = "gauge", [COUNTER] = "counter", [HISTOGRAM] = "histogram"
-    };
-
-    if (metric->type == INTERNAL)
-        return;
-    text_printf(text, "| `%s` | %s |", metric->name, types[metric->type]);
+    text_printf(text, "| `%s` | %s |", metric->name, metric_type_names[metric->type]);
     for (const char *const *key = metric->keys; *key; key++)
         if (**key != '<')
             text_printf(text, " `%s`", *key);

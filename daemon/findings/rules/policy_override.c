@@ -24,7 +24,7 @@ static void remedy(const struct rule_input *input, struct finding *finding, cons
 void judge_policy_override(const struct rule_input *input, struct finding *finding)
 {
     const struct window *window = input->window;
-    const char *boot = facts_boot_option(input->facts, "transparent_hugepage");
+    const char *boot = input->facts->boot.sets_thp_mode ? input->facts->boot.thp_mode : NULL;
     const char *enabled = input->facts->thp.enabled;
     struct effective_mode effective = facts_effective_mode(input->facts);
     char file[128];
@@ -48,7 +48,7 @@ void judge_policy_override(const struct rule_input *input, struct finding *findi
                     "The host booted with transparent_hugepage=%s, but the mode is now %s", boot,
                     enabled);
         remedy(input, finding, file, boot, enabled);
-    } else if (!streq(effective.mode, enabled) && !facts_boot_option(input->facts, "thp_anon")) {
+    } else if (!streq(effective.mode, enabled) && !input->facts->boot.sets_thp_sizes) {
         finding_set(finding, SEVERITY_INFO,
                     "The mode reads %s, but %s THPs have their own setting, %s", enabled,
                     show_bytes(facts_thp_size(input->facts)).text, effective.mode);

@@ -59,8 +59,7 @@ void judge_thp_unused(const struct rule_input *input, struct finding *finding)
     advise_word(finding,
                 "Unless THP is off on purpose, allow it to programs that ask:", effective.file,
                 "madvise", effective.mode);
-    if (streq(effective.mode, "never") &&
-        streq(facts_boot_option(facts, "transparent_hugepage") ?: "", "never"))
+    if (streq(effective.mode, "never") && streq(facts->boot.thp_mode, "never"))
         advise(finding,
                "Change transparent_hugepage= on the kernel command line to match. Until the next "
                "boot, policy_override will report the difference.",

@@ -1,4 +1,4 @@
-#include "probes/counters/process.h"
+#include "probes/counters/self.h"
 
 #include <sys/resource.h>
 
@@ -28,7 +28,7 @@ static void add_descriptors(struct root *self, struct snapshot *snapshot)
         snapshot_count(snapshot, M_PROCESS_MAX_FDS, NULL, limit.rlim_cur);
 }
 
-void collect_process(struct root *self, double started, struct snapshot *snapshot)
+void self_add_samples(struct root *self, double started, struct snapshot *snapshot)
 {
     uint64_t page = (uint64_t)getpagesize(), size, resident;
     char *text;

@@ -5,4 +5,4 @@
 #include "probes/metrics/snapshot.h"
 
 /* Adds the process_* series of the calling process. `self` reads its own /proc. */
-void collect_process(struct root *self, double started, struct snapshot *snapshot);
+void self_add_samples(struct root *self, double started, struct snapshot *snapshot);
