@@ -1,5 +1,6 @@
 import pytest
 
+from programs import build_heap
 from support.harness import SOURCE
 
 
@@ -10,3 +11,8 @@ def hosts():
     if not directory.is_dir():
         pytest.skip(f"no captured hosts in {directory}")
     return directory
+
+
+@pytest.fixture(scope="session")
+def heap(tmp_path_factory):
+    return build_heap(tmp_path_factory.mktemp("heap"))

@@ -3,16 +3,10 @@ import pytest
 
 from guest.inside import THP, VM, numbers
 from guest.rig import Guest
-from programs import build_heap
 from support.harness import MIB, run_json
 
 pytestmark = pytest.mark.guests(Guest("6.12", extra=True))
 POOL = VM / "nr_hugepages"
-
-
-@pytest.fixture(scope="module")
-def heap(tmp_path_factory):
-    return build_heap(tmp_path_factory.mktemp("heap"))
 
 
 def compare(backings, *command):

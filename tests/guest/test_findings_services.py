@@ -6,7 +6,7 @@ import pytest
 from guest.inside import THP, VM, WORKLOAD, numbers
 from guest.remedies import assert_healthy, look, paste, reenact_partly_unmapped
 from guest.rig import Guest
-from support.harness import Metrics, run, wait_for
+from support.harness import run, run_metrics, wait_for
 from support.verdicts import report as judge
 
 pytestmark = pytest.mark.guests(Guest("6.1", nodes=2, memory=2048, systemd=True, extra=True,
@@ -89,6 +89,6 @@ def test_capture_gives_the_same_counters_and_findings(settings, workload, cgroup
     assert (tmp_path / "proc/cmdline").read_text() == "transparent_hugepage=madvise\n"
 
     def series(*arguments):
-        return set(Metrics(run("metrics", "--no-collector.cgroups", *arguments).stdout).series)
+        return set(run_metrics("--no-collector.cgroups", *arguments).series)
 
     assert series() == series("--root", tmp_path)

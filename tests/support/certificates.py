@@ -2,6 +2,9 @@
 import subprocess
 import time
 
+# For a daemon that runs in the directory of the certificates.
+TLS = ["--web.tls-cert-file=server.crt", "--web.tls-key-file=server.key"]
+
 # The issuer, what the key may be used for, and the days of validity.
 ISSUED = {"server": ("ca", "serverAuth", 2), "client": ("ca", "clientAuth", 2),
           "expired": ("ca", "clientAuth", 0), "foreign": ("other-ca", "clientAuth", 2)}

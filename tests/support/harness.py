@@ -77,6 +77,25 @@ class Metrics:
     def total(self, name, /, **labels):
         return sum(value for _, value in self.find(name, **labels))
 
+    def working_collectors(self):
+        return {labels["collector"] for labels, value in self.find("thpmon_collector_success")
+                if value}
+
+
+def run_metrics(*arguments):
+    return Metrics(run("metrics", *arguments).stdout)
+
+
+def command_names():
+    found = re.findall(r"^  (\w+)  +[A-Z]", run("--help").stdout, re.M)
+    assert {"serve", "metrics", "bench", "top"} < set(found)
+    return found
+
+
+def status_of(pid="self"):
+    """The fields of /proc/PID/status, as text."""
+    return dict(re.findall(r"^(\w+):\s*(.*)", Path(f"/proc/{pid}/status").read_text(), re.M))
+
 
 def check_with_promtool(text):
     done = subprocess.run(["promtool", "check", "metrics"], input=text, capture_output=True,
@@ -120,6 +139,21 @@ class Daemon(contextlib.AbstractContextManager):
 
     def metrics(self):
         return Metrics(self.get("/metrics"))
+
+    def wait_for_collector(self, name):
+        """The metrics, once that collector has had its first reading."""
+        return wait_for(lambda: (now := self.metrics()).find("thpmon_collector_success",
+                                                             collector=name) and now)
+
+    def reload(self):
+        """Returns what it logged about that."""
+        seen = len(self.log)
+        self.process.send_signal(signal.SIGHUP)
+        wait_for(lambda: "reload" in self.log[seen:])
+        return self.log[seen:]
+
+    def is_asleep(self):
+        return status_of(self.pid)["State"].startswith("S")
 
     def children(self):
         """Maps the pid of each child to its name."""

@@ -1,4 +1,6 @@
 """A small made-up host with every file that the counters read, for --root."""
+import os
+
 THP = "sys/kernel/mm/transparent_hugepage"
 NODES = "sys/devices/system/node"
 POOL = "hugepages/hugepages-2048kB"
@@ -54,17 +56,23 @@ FILES = {
 
 
 def write(root, files):
-    """Takes text, bytes, or None to remove a file."""
+    """Takes text, bytes, or None to remove a file. A running daemon never sees half of one."""
     for name, content in files.items():
         path = root / name
         path.parent.mkdir(parents=True, exist_ok=True)
         if content is None:
             path.unlink(missing_ok=True)
         else:
-            path.write_bytes(content.encode(errors="surrogateescape")
-                             if isinstance(content, str) else content)
+            draft = root / "draft"
+            draft.write_bytes(os.fsencode(content))
+            draft.rename(path)
     return root
 
 
 def make_host(root, changes=None):
     return write(root, {**FILES, **(changes or {})})
+
+
+def live_flags(root):
+    """The flags that make a made-up host pass for the running one."""
+    return [f"--path.procfs={root}/proc", f"--path.sysfs={root}/sys"]

@@ -1,17 +1,14 @@
 """Writes the kernel files of a made-up host of any size, for `--root`."""
+from support import made_host
 from support.made_host import NODES, THP
 
 POOLS = "sys/kernel/mm/hugepages"
 NODE_KB = 16 << 20
 
 
-def write(root, files):
-    """Replaces each file at once, so that a running daemon never sees half of one."""
-    for name, content in files.items():
-        (root / name).parent.mkdir(parents=True, exist_ok=True)
-        (root / "draft").write_text(f"{content}\n")
-        (root / "draft").rename(root / name)
-    return root
+def write(root, lines):
+    """As made_host.write, for the values of this module, which lack their last newline."""
+    return made_host.write(root, {name: f"{line}\n" for name, line in lines.items()})
 
 
 def vmstat(**counts):

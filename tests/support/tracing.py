@@ -1,13 +1,11 @@
 """What the tests of tracing share, on the host and in guests."""
 import itertools
 import os
-import re
 import shutil
-import signal
 import subprocess
 from pathlib import Path
 
-from support.harness import BUILD, THPMON, Metrics, wait_for
+from support.harness import BUILD, THPMON, Metrics, status_of
 
 CROWD = BUILD / "tests" / "guest" / "crowd"
 BTF = Path("/sys/kernel/btf/vmlinux")
@@ -30,7 +28,7 @@ def crowd(action, count, name, *arguments, **options):
 
 
 def capabilities(pid="self"):
-    return int(re.search(r"CapPrm:\s*(\w+)", Path(f"/proc/{pid}/status").read_text())[1], 16)
+    return int(status_of(pid)["CapPrm"], 16)
 
 
 def as_nobody(*granted):
@@ -60,10 +58,8 @@ def without_tracepoint(name, directory):
 
 
 def reload(daemon, config, text):
-    before = daemon.log.count("reloaded")
     config.write_text(text)
-    daemon.process.send_signal(signal.SIGHUP)
-    wait_for(lambda: daemon.log.count("reloaded") > before)
+    assert "reloaded" in daemon.reload()
 
 
 def settled(daemon):

@@ -6,14 +6,13 @@ import subprocess
 
 import pytest
 
-from support.certificates import make_certificates
+from support.certificates import TLS, make_certificates
 from support.harness import Daemon, run, wait_for
 from support.prometheus import Prometheus, job
 
 TOKEN = "c2VjcmV0-of.the_fleet="
 ROUTES = ["/", "/metrics", "/metrics.json", "/api/v1/benchmarks", "/api/v1/stalls",
           "/api/v1/report", "/api/v1/history", "/nothing", "/-/healthy/../../metrics"]
-TLS = ["--web.tls-cert-file=server.crt", "--web.tls-key-file=server.key"]
 CLIENT_CA = "--web.tls-client-ca-file=ca.crt"
 BEARER = "--web.bearer-token-file=token"
 

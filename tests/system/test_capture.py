@@ -4,9 +4,9 @@ import signal
 
 import pytest
 
-from support.harness import MIB, SOURCE, Metrics, run
+from support.harness import MIB, SOURCE, run, run_metrics
 from support.made_cgroups import process, v2
-from support.made_host import make_host, write
+from support.made_host import live_flags, make_host, write
 from support.verdicts import report
 
 FORMAT_1 = SOURCE / "tests/fixtures/capture-1"
@@ -19,12 +19,8 @@ def contents(directory):
 
 
 def series(*arguments):
-    found = Metrics(run("metrics", "--mthp.all-sizes", *arguments).stdout).series
+    found = run_metrics("--mthp.all-sizes", *arguments).series
     return {key: value for key, value in found.items() if "duration" not in key[0]}
-
-
-def paths_of(host):
-    return [f"--path.procfs={host}/proc", f"--path.sysfs={host}/sys"]
 
 
 def test_this_machine_replays(tmp_path):
@@ -42,11 +38,11 @@ def test_counters_and_findings_are_the_same(tmp_path):
         "proc/2/task/2/children": "43 ", "proc/43/stat": KHUGEPAGED,
         "sys/fs/cgroup/cgroup.controllers": "memory\n",
         "sys/fs/cgroup/db/memory.current": "4096\n", "sys/fs/cgroup/db/memory.stat": "anon 4096\n"})
-    run("capture", *paths_of(host), tmp_path / "saved")
-    live = series(*paths_of(host))
+    run("capture", *live_flags(host), tmp_path / "saved")
+    live = series(*live_flags(host))
     assert {"thpmon_cgroup_info", "thpmon_uptime_seconds"} <= {name for name, _ in live}
     assert series("--root", tmp_path / "saved") == live
-    findings = report("--window=0", *paths_of(host))["findings"]
+    findings = report("--window=0", *live_flags(host))["findings"]
     assert findings and report("--root", tmp_path / "saved")["findings"] == findings
     assert contents(tmp_path / "saved")["proc/2/task/2/children"] == "43 "
 
@@ -64,11 +60,11 @@ def test_nothing_secret_is_saved(tmp_path):
         **process(61, "thpmon-round", 4, cgroup="/secret"),
         "proc/62/comm": KHUGEPAGED.replace("\n", " secret\n"),
         "proc/50/environ": "secret\n", "proc/sys/kernel/hostname": "secret\n"})
-    run("capture", *paths_of(host), tmp_path / "saved")
+    run("capture", *live_flags(host), tmp_path / "saved")
     saved = contents(tmp_path / "saved")
     assert "secret" not in str(saved) and "thpmon-round" not in str(saved)
     assert saved["proc/cmdline"] == "transparent_hugepage=never hugepages=4\n"
-    assert Metrics(run("metrics", "--root", tmp_path / "saved").stdout).get(
+    assert run_metrics("--root", tmp_path / "saved").get(
         "thpmon_host_info", kernel="6.1.0", cpu_model="Fast")
 
 
@@ -100,7 +96,7 @@ def test_wrong_usage(tmp_path):
 
 def test_format_1_still_opens():
     """Saved in a test guest. Every later release must read it as it is."""
-    metrics = Metrics(run("metrics", "--root", FORMAT_1).stdout)
+    metrics = run_metrics("--root", FORMAT_1)
     for collector in ("thp khugepaged vmstat meminfo buddyinfo numa hugetlb pressure sysctl boot "
                       "uptime kthreads cgroups").split():
         assert metrics.get("thpmon_collector_success", collector=collector) == 1, collector
@@ -113,8 +109,7 @@ def test_format_1_still_opens():
 
 def test_page_size_comes_from_the_capture(tmp_path):
     make_host(tmp_path, {"thpmon-capture": "format 1\r\npage_size 65536\r\nlater_key 1\r\n"})
-    assert Metrics(run("metrics", "--root", tmp_path).stdout).get("thpmon_host_info",
-                                                                  page_size=65536)
+    assert run_metrics("--root", tmp_path).get("thpmon_host_info", page_size=65536)
 
 
 @pytest.mark.parametrize("manifest, cause", [

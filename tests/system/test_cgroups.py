@@ -2,11 +2,11 @@
 import contextlib
 import os
 import signal
-from pathlib import Path
 
 import pytest
 
-from support.harness import MIB, Daemon, Metrics, check_with_promtool, run, run_json, wait_for
+from support.harness import (MIB, Daemon, check_with_promtool, run_json, run_metrics, status_of,
+                             wait_for)
 from support.made_cgroups import MOUNT, many, process, v2
 from support.made_host import make_host, write
 from support.tracing import reload
@@ -16,7 +16,7 @@ POD, CONTAINER = "1b4e28ba-2fa1-11d2-883f-0016d3cca427", "ab" * 32
 
 
 def read(root, *flags):
-    return Metrics(run("metrics", "--root", root, *flags).stdout)
+    return run_metrics("--root", root, *flags)
 
 
 def exported(metrics):
@@ -135,17 +135,11 @@ def test_a_round_is_no_part_of_a_service(tmp_path):
         assert {labels["pid"] for labels, _ in metrics.find("thpmon_holder_huge_bytes")} == {"7"}
 
 
-def scanned(daemon):
-    """The metrics, once a scan has ended."""
-    return wait_for(lambda: (now := daemon.metrics()).find("thpmon_collector_success",
-                                                           collector="cgroups") and now)
-
-
 def test_a_scrape_never_scans_and_a_reload_does(tmp_path):
     root, config = make_host(tmp_path / "host", v2({"/a": 100, "/b": 90, "/c": 1})), tmp_path / "c"
     config.write_text("[cgroup]\nlargest = 1\n")
     with Daemon("--root", root, "--config", config) as daemon:
-        assert values(scanned(daemon), "/a") == values(read(root), "/a")
+        assert values(daemon.wait_for_collector("cgroups"), "/a") == values(read(root), "/a")
         write(root, v2({"/b": 110}))
         assert exported(daemon.metrics()) == {"/a"}
         reload(daemon, config, "[cgroup]\nlargest = 1\ninclude = c\ninterval = 100ms\n")
@@ -156,7 +150,7 @@ def test_a_scrape_never_scans_and_a_reload_does(tmp_path):
 
 def test_a_missing_controller_is_said_once_and_found_later(tmp_path):
     with Daemon("--root", make_host(tmp_path), "--cgroup.interval=100ms") as daemon:
-        assert scanned(daemon).get("thpmon_collector_success", collector="cgroups") == 0
+        assert "cgroups" not in daemon.wait_for_collector("cgroups").working_collectors()
         durations = set()
         wait_for(lambda: durations.add(daemon.metrics().get(
             "thpmon_collector_duration_seconds", collector="cgroups")) or len(durations) > 2)
@@ -174,7 +168,7 @@ def test_the_cgroups_can_be_turned_off(tmp_path):
 def test_ten_thousand_cgroups_are_read_and_more_are_counted(tmp_path):
     make_host(tmp_path, many(10000))
     with Daemon("--root", tmp_path, "--cgroup.interval=100ms") as daemon:
-        metrics = scanned(daemon)
+        metrics = daemon.wait_for_collector("cgroups")
         assert metrics.get("thpmon_cgroups_seen") == 10000
         assert metrics.total("thpmon_cgroups_skipped") == 0
         assert exported(metrics) == {f"/s99.slice/u{n}.service" for n in range(9995, 10000)}
@@ -188,7 +182,7 @@ def test_ten_thousand_cgroups_are_read_and_more_are_counted(tmp_path):
             for pid in (pid for pid, name in daemon.children().items() if name == "thpmon-scan"):
                 with contextlib.suppress(OSError):
                     os.kill(pid, signal.SIGSTOP)
-                    return "\nState:\tT" in Path(f"/proc/{pid}/status").read_text() and pid
+                    return status_of(pid)["State"].startswith("T") and pid
         pid = wait_for(stop_a_scan)
         assert exported(daemon.metrics()) == exported(metrics)
         os.kill(pid, signal.SIGKILL)

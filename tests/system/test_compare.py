@@ -16,11 +16,6 @@ TWINS = ("--backing", "base,base")
 METRIC = ("--metric", r"score (\S+)")
 
 
-@pytest.fixture(scope="module")
-def heap(tmp_path_factory):
-    return build_heap(tmp_path_factory.mktemp("heap"))
-
-
 def compare(*arguments, **options):
     return run_json("compare", *arguments, **options)["results"]
 

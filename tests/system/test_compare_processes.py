@@ -2,7 +2,6 @@
 import json
 import os
 import re
-import shutil
 import signal
 import subprocess
 import tempfile
@@ -11,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from support.harness import THPMON, run, run_json, wait_for
+from support.tracing import as_nobody, public_copy
 
 ONCE = ("--backing", "base", "--runs", "1")
 # A daemon in a session of its own, with a child. It has written both ids when this line ends.
@@ -90,13 +90,11 @@ def test_signals_and_descriptors_are_as_from_a_shell():
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root can hand out capabilities")
 def test_capabilities_are_not_passed_on():
     with tempfile.TemporaryDirectory() as directory:
-        os.chmod(directory, 0o755)
-        user = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups",
-                "--inh-caps=+net_bind_service", "--ambient-caps=+net_bind_service"]
+        user = as_nobody("net_bind_service")
         show = ["cat", "/proc/self/status"]
         assert re.search(r"CapAmb:\s0+400", subprocess.check_output([*user, *show], text=True))
         status = status_lines(subprocess.run(
-            [*user, shutil.copy(THPMON, directory), "compare", *ONCE, "--verbose", *show],
+            [*user, public_copy(directory), "compare", *ONCE, "--verbose", *show],
             capture_output=True, text=True, cwd=directory, check=True))
     assert {int(status[f"Cap{kind}"], 16) for kind in ("Inh", "Prm", "Eff", "Amb")} == {0}
     assert (status["NoNewPrivs"], status["THP_enabled"]) == ("1", "0")

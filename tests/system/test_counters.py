@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from support.harness import MIB, Daemon, Metrics, check_with_promtool, run
+from support.harness import MIB, Daemon, Metrics, check_with_promtool, run, run_metrics
 from support.made_host import FILES, NODES, POOL, THP, make_host, write
 
 COLLECTOR_OF = {
@@ -24,8 +24,7 @@ COLLECTOR_OF = {
 
 @pytest.fixture
 def replay(tmp_path):
-    return lambda changes=None, *flags: Metrics(
-        run("metrics", "--root", make_host(tmp_path, changes), *flags).stdout)
+    return lambda changes=None, *flags: run_metrics("--root", make_host(tmp_path, changes), *flags)
 
 
 def readings(metrics):
@@ -85,10 +84,10 @@ MANIFEST = {"thpmon-capture": "format 1\npage_size 4096\n"}
 def test_a_broken_file_fails_its_own_collector_alone(tmp_path, path):
     whole, collector = FILES[path].encode(), COLLECTOR_OF[path]
     make_host(tmp_path, MANIFEST)
-    others = Metrics(run("metrics", "--root", tmp_path, f"--no-collector.{collector}").stdout)
+    others = run_metrics("--root", tmp_path, f"--no-collector.{collector}")
     with Daemon("--root", tmp_path) as daemon:
         good = readings(daemon.metrics())
-        lost = set(readings(Metrics(run("metrics", "--root", tmp_path).stdout))) - set(
+        lost = set(readings(run_metrics("--root", tmp_path))) - set(
             others.series)
         assert lost
         for broken in [b"", b"\0" * 64, whole[:-1], whole[:-2], b"<html>\n",
@@ -178,7 +177,7 @@ def test_rhel6_has_its_own_directory(tmp_path):
     rhel = "sys/kernel/mm/redhat_transparent_hugepage"
     write(tmp_path, {f"{rhel}/enabled": "[always] never\n",
                      f"{rhel}/khugepaged/defrag": "[yes] no\n"})
-    metrics = Metrics(run("metrics", "--root", tmp_path).stdout)
+    metrics = run_metrics("--root", tmp_path)
     assert metrics.get("thpmon_thp_mode_info", enabled="always") == 1
     assert metrics.get("thpmon_khugepaged_defrag") == 1
 

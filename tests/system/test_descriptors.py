@@ -16,11 +16,7 @@ def limit_to(count):
 
 
 def working(daemon):
-    """The collectors that work, once a scan has ended."""
-    metrics = wait_for(lambda: (now := daemon.metrics()).find(
-        "thpmon_collector_success", collector="processes") and now)
-    return {labels["collector"] for labels, value in metrics.find("thpmon_collector_success")
-            if value}
+    return daemon.wait_for_collector("processes").working_collectors()
 
 
 @pytest.fixture(scope="module")

@@ -75,11 +75,6 @@ def test_as_many_nodes_as_the_limit(tmp_path):
         assert len(metrics.find(f"thpmon_{name}")) == 1024
 
 
-def working(daemon):
-    return {labels["collector"]
-            for labels, value in daemon.metrics().find("thpmon_collector_success") if value}
-
-
 def wait_for_another_round(daemon):
     ended = daemon.metrics().get("thpmon_bench_rounds_total")
     wait_for(lambda: daemon.metrics().get("thpmon_bench_rounds_total") > ended)
@@ -88,15 +83,16 @@ def wait_for_another_round(daemon):
 @pytest.mark.slow
 def test_descriptors_run_out():
     with Daemon(*ROUNDS, *OFTEN) as daemon:
-        healthy, limits = working(daemon), resource.getrlimit(resource.RLIMIT_NOFILE)
+        healthy = daemon.metrics().working_collectors()
+        limits = resource.getrlimit(resource.RLIMIT_NOFILE)
         resource.prlimit(daemon.pid, resource.RLIMIT_NOFILE, (3, limits[1]))
         with socket.create_connection(("127.0.0.1", daemon.port), 60) as waiting:
             waiting.sendall(b"GET /-/healthy HTTP/1.0\r\n\r\n")
             wait_for(lambda: "could not start: Too many open files" in daemon.log)
-            wait_for(lambda: "State:\tS" in Path(f"/proc/{daemon.pid}/status").read_text())
+            wait_for(daemon.is_asleep)
             resource.prlimit(daemon.pid, resource.RLIMIT_NOFILE, limits)
             assert waiting.recv(12) == b"HTTP/1.1 200"
-        wait_for(lambda: working(daemon) >= healthy)
+        wait_for(lambda: daemon.metrics().working_collectors() >= healthy)
         failed = daemon.metrics().get("thpmon_bench_skips_total", reason="failed")
         wait_for_another_round(daemon)
         assert daemon.metrics().get("thpmon_bench_skips_total", reason="failed") == failed > 0

@@ -1,7 +1,7 @@
 """Real hosts replay with the values that their files hold."""
 import pytest
 
-from support.harness import MIB, Metrics, check_with_promtool, run
+from support.harness import MIB, check_with_promtool, run_metrics
 
 # Each value is the sum of the series that match.
 EXPECTED = {
@@ -77,7 +77,7 @@ ABSENT = {
 
 @pytest.mark.parametrize("name", EXPECTED)
 def test_host_replays(hosts, name):
-    metrics = Metrics(run("metrics", "--root", hosts / name).stdout)
+    metrics = run_metrics("--root", hosts / name)
     check_with_promtool(metrics.text)
     for metric, labels, value in EXPECTED[name]:
         assert metrics.find(f"thpmon_{metric}", **labels), metric

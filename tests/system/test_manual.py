@@ -4,13 +4,7 @@ import subprocess
 
 import pytest
 
-from support.harness import BUILD, SOURCE, run
-
-
-def commands():
-    found = re.findall(r"^  (\w+)  +[A-Z]", run("--help").stdout, re.M)
-    assert {"serve", "bench", "top"} < set(found)
-    return found
+from support.harness import BUILD, SOURCE, command_names, run
 
 
 def flags_of(command):
@@ -33,7 +27,7 @@ def test_the_man_page_has_every_flag():
     done = subprocess.run(["man", "--warnings", "--nh", "-Eascii", "-l", BUILD / "etc/thpmon.1"],
                           capture_output=True, text=True, check=True)
     assert not done.stderr
-    for command in commands():
+    for command in command_names():
         assert flags_of(command) <= set(re.findall(r"--[\w.-]*[a-z]", done.stdout))
 
 
@@ -46,8 +40,8 @@ def test_a_key_that_is_on_by_default_is_described_as_on():
 
 
 def test_completion():
-    assert set(commands()) <= complete("")
-    for command in commands():
+    assert set(command_names()) <= complete("")
+    for command in command_names():
         assert set() < flags_of(command) <= {word.rstrip("=") for word in complete(command, "--")}
     assert complete("bench", "cha") == {"chase"}
 

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from support.harness import Daemon, run
+from support.harness import Daemon, command_names, run
 from support.made_host import make_host
 
 CONFIG = """# Replays a host.
@@ -27,9 +27,7 @@ def refusal(*arguments):
 def test_version_and_help():
     assert re.fullmatch(r"thpmon \d+\.\d+\.\d+\n", run("--version").stdout)
     assert run(status=2).stderr == run("--help").stdout
-    commands = re.findall(r"^  (\w+) ", run("--help").stdout, re.M)
-    assert {"serve", "metrics", "bench"} <= set(commands)
-    for command in commands:
+    for command in command_names():
         text = run(command, "--help").stdout
         assert text.startswith(f"Usage: thpmon {command} ")
         assert max(map(len, text.splitlines())) <= 80

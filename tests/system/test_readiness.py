@@ -7,10 +7,9 @@ import subprocess
 
 import pytest
 
-from support.certificates import make_certificates
+from support.certificates import TLS, make_certificates
 from support.harness import SOURCE, THPMON, wait_for
 
-TLS = ["--web.tls-cert-file=server.crt", "--web.tls-key-file=server.key"]
 SETUPS = {
     "plain": (socket.AF_INET, []),
     "tls": (socket.AF_INET, TLS),

@@ -9,9 +9,10 @@ from pathlib import Path
 
 import pytest
 
-from support.harness import SOURCE, Daemon, Metrics, built_with_bpf, run, run_json, wait_for
+from support.harness import (SOURCE, Daemon, built_with_bpf, command_names, run, run_json,
+                             run_metrics, wait_for)
 from support.made_cgroups import process, v2
-from support.made_host import FILES, POOL, THP, make_host, write
+from support.made_host import FILES, POOL, THP, live_flags, make_host, write
 from support.tracing import BTF, CAP_SYS_ADMIN, CROWD, capabilities, crowd
 
 FIXTURES = SOURCE / "tests" / "fixtures"
@@ -70,7 +71,7 @@ def needs_thp():
 
 @part
 def flags(_):
-    for command in re.findall(r"^  (\w+)  +[A-Z]", run("--help").stdout, re.M):
+    for command in command_names():
         for flag, values in re.findall(r"^  (--[\w.-]+)((?: [A-Z]\S+| N)*)(?:  |$)",
                                        run(command, "--help").stdout, re.M):
             yield f"{command} {flag}" + " VALUE" * len(values.split())
@@ -139,7 +140,7 @@ def metric_reference(_):
 @part
 def capture(_):
     """The values that are read from a capture of format 1, and what is found in them."""
-    for (name, labels), value in Metrics(run("metrics", "--root", CAPTURE).stdout).series.items():
+    for (name, labels), value in run_metrics("--root", CAPTURE).series.items():
         if not re.search("duration|timestamp|build_info", name):
             yield " ".join([name, *(f"{k}={v}" for k, v in sorted(labels)), f"{value:.12g}"])
     yield from json_keys("metrics", run_json("metrics", "--root", CAPTURE))
@@ -189,9 +190,9 @@ def findings(tmp_path):
 @part
 def holders(tmp_path):
     make_host(tmp_path, BUSY_HOST)
-    host = f"--path.procfs={tmp_path}/proc", f"--path.sysfs={tmp_path}/sys"
+    host = live_flags(tmp_path)
     yield from json_keys("top", run_json("top", *host, "--no-trace", "--interval=100ms"))
-    families = metric_families(Metrics(run("metrics", *host, "--process.largest=1").stdout))
+    families = metric_families(run_metrics(*host, "--process.largest=1"))
     yield from (family for family in families if "holder" in family)
 
 

@@ -18,14 +18,6 @@ def conf(tmp_path):
     return tmp_path / "thpmon.conf"
 
 
-def reload(daemon):
-    """Returns what the daemon logged about it."""
-    seen = len(daemon.log)
-    daemon.process.send_signal(signal.SIGHUP)
-    wait_for(lambda: "reload" in daemon.log[seen:])
-    return daemon.log[seen:]
-
-
 def test_a_threshold_applies_at_once(conf, tmp_path):
     def found():
         return daemon.metrics().find("thpmon_finding", id="page_table_bloat")
@@ -36,7 +28,7 @@ def test_a_threshold_applies_at_once(conf, tmp_path):
     with Daemon("--config", conf, "--root", root, "--findings.hold=0") as daemon:
         assert not found()
         conf.write_text(ROUNDS_OFF + "[findings]\npage-table-size = 100M\n")
-        assert "changed: findings.page-table-size\n" in reload(daemon)
+        assert "changed: findings.page-table-size\n" in daemon.reload()
         assert wait_for(found)
 
 
@@ -44,10 +36,10 @@ def test_the_schedule_applies_at_once(conf):
     with Daemon("--config", conf, "--no-trace") as daemon:
         assert daemon.metrics().get("thpmon_bench_next_round_timestamp_seconds") is None
         conf.write_text(ROUNDS_OFF.replace("= 0", "= 1h"))
-        assert "changed: bench.interval\n" in reload(daemon)
+        assert "changed: bench.interval\n" in daemon.reload()
         wait_for(lambda: daemon.metrics().get("thpmon_bench_rounds_total"))
         conf.write_text(ROUNDS_OFF)
-        reload(daemon)
+        daemon.reload()
         assert daemon.metrics().get("thpmon_bench_next_round_timestamp_seconds") is None
 
 
@@ -64,7 +56,7 @@ def test_a_round_that_a_new_plan_ends_has_not_died(conf):
     with Daemon("--config", conf, "--no-trace") as daemon:
         wait_for(hold_a_round)
         conf.write_text(ROUNDS_OFF + "experiments = chase\n")
-        reload(daemon)
+        daemon.reload()
         wait_for(lambda: daemon.metrics().get("thpmon_bench_running") == 0)
         for reason in ("killed", "failed"):
             assert daemon.metrics().get("thpmon_bench_skips_total", reason=reason) == 0
@@ -74,13 +66,13 @@ def test_what_needs_a_restart_is_named_each_time(conf):
     with Daemon("--config", conf, "--no-trace") as daemon:
         conf.write_text(ROUNDS_OFF + "[web]\nbearer-token-file = /token\nenable-bench-post = yes")
         for changed in ("web.enable-bench-post", "nothing"):
-            said = reload(daemon)
+            said = daemon.reload()
             assert "a restart is needed to change: web.bearer-token-file\n" in said
             assert f"changed: {changed}\n" in said
         assert daemon.request("/api/v1/benchmarks", "POST").status == 202
         assert daemon.metrics().get("thpmon_config_restart_needed") == 1
         conf.write_text(ROUNDS_OFF)
-        reload(daemon)
+        daemon.reload()
         assert daemon.metrics().get("thpmon_config_restart_needed") == 0
 
 
@@ -96,7 +88,7 @@ def test_the_log_level_applies_at_once_and_to_children(conf):
         wait_for(lambda: "info" in levels_of_children())
         assert "debug" not in daemon.log
         conf.write_text(conf.read_text() + "[log]\nlevel = debug\n")
-        assert "changed: log.level\n" in reload(daemon)
+        assert "changed: log.level\n" in daemon.reload()
         wait_for(lambda: "debug: started scan as child" in daemon.log)
         wait_for(lambda: "debug" in levels_of_children())
 
@@ -113,7 +105,7 @@ def test_a_level_hides_what_is_less_urgent(tmp_path):
 def test_flags_still_win(conf):
     with Daemon("--config", conf, "--no-trace", "--no-web.enable-bench-post") as daemon:
         conf.write_text(ROUNDS_OFF + "[web]\nenable-bench-post = true\n")
-        assert "changed: nothing" in reload(daemon)
+        assert "changed: nothing" in daemon.reload()
         assert daemon.request("/api/v1/benchmarks", "POST").status == 403
 
 
@@ -127,9 +119,9 @@ def test_a_bad_file_changes_nothing(conf, content, words):
         conf.unlink()
         if content:
             conf.write_text(content)
-        said = reload(daemon)
+        said = daemon.reload()
         assert "old settings stay" in said and words in said
         assert daemon.metrics().get("thpmon_vmstat_pgfault_total") is None
         conf.write_text(ROUNDS_OFF)
-        assert "changed: collector.vmstat\n" in reload(daemon)
+        assert "changed: collector.vmstat\n" in daemon.reload()
         assert daemon.metrics().get("thpmon_vmstat_pgfault_total") > 0

@@ -9,7 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from support.harness import THPMON, Daemon, Metrics, check_with_promtool, run, run_json, wait_for
+from guest.inside import vmstat
+from support.harness import (THPMON, Daemon, Metrics, check_with_promtool, run, run_json,
+                             run_metrics, wait_for)
 from support.made_host import make_host
 from support.prometheus import Prometheus, job
 
@@ -18,10 +20,6 @@ from support.prometheus import Prometheus, job
 def daemon():
     with Daemon("--bench.interval=0") as running:
         yield running
-
-
-def vmstat():
-    return {key: int(value) for key, value in map(str.split, open("/proc/vmstat"))}
 
 
 def as_series(document):
@@ -64,7 +62,7 @@ def test_text_and_json_agree_on_a_replay(tmp_path):
 
     make_host(tmp_path, {"proc/vmstat": f"thp_fault_alloc {2**64 - 1}\n"})
     assert steady(as_series(run_json("metrics", "--root", tmp_path))) == steady(
-        Metrics(run("metrics", "--root", tmp_path).stdout).series)
+        run_metrics("--root", tmp_path).series)
 
 
 def test_text_and_json_agree_live(daemon):

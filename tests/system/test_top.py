@@ -11,7 +11,7 @@ import pytest
 from guest.inside import Workload, numbers
 from support.harness import MIB, Daemon, run, run_json, wait_for
 from support.made_cgroups import process, v2
-from support.made_host import make_host, write
+from support.made_host import live_flags, make_host, write
 from support.top_terminal import ENTER, Terminal
 from support.tracing import (CAP_SYS_ADMIN, CAP_SYS_PTRACE, ODD_NAMES, as_nobody, capabilities,
                              public_copy)
@@ -24,7 +24,7 @@ def host(tmp_path):
     """The flags that show top a made-up host."""
     make_host(tmp_path, {**v2({"/system.slice/db.service": 128}), **process(7, "plain", 0),
                          **process(8, "heap", 16), **process(9, "postgres", 2, 64)})
-    return "--no-trace", f"--path.procfs={tmp_path}/proc", f"--path.sysfs={tmp_path}/sys"
+    return "--no-trace", *live_flags(tmp_path)
 
 
 def test_json_lists_the_holders_by_size(host):

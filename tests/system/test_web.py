@@ -8,11 +8,10 @@ import select
 import socket
 import ssl
 import time
-from pathlib import Path
 
 import pytest
 
-from support.certificates import make_certificates
+from support.certificates import TLS, make_certificates
 from support.harness import Daemon, Metrics, run, wait_for
 from support.load import run_clients
 from support.made_host import make_host
@@ -45,10 +44,6 @@ def hung_up(link):
     poll = select.poll()
     poll.register(link, select.POLLRDHUP)
     return bool(poll.poll(0))
-
-
-def sleeps(daemon):
-    return "State:\tS" in Path(f"/proc/{daemon.pid}/status").read_text()
 
 
 def socket_names(daemon):
@@ -207,8 +202,7 @@ def test_the_oldest_hog_makes_room(connect, hog):
 
 @pytest.fixture
 def tls(tmp_path):
-    with Daemon(*QUIET, "--web.tls-cert-file=server.crt", "--web.tls-key-file=server.key",
-                cwd=make_certificates(tmp_path)) as running:
+    with Daemon(*QUIET, *TLS, cwd=make_certificates(tmp_path)) as running:
         yield running
 
 
@@ -223,7 +217,7 @@ def test_unfinished_handshakes_make_room_and_cost_nothing(connect, tls, secure):
     with secure(connect(tls)) as link:
         link.sendall(REQUEST)
         assert link.recv(12) == b"HTTP/1.1 200"
-    wait_for(lambda: sleeps(tls))
+    wait_for(tls.is_asleep)
     assert hung_up(links[0]) and not hung_up(links[-1])
 
 
