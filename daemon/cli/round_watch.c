@@ -37,8 +37,8 @@ struct round_usage round_watch_read(struct round_watch *watch, struct root *root
         process_find_rounds(root, &found);
     forget_ended(watch, &found);
     sum = watch->ended;
-    for (const struct process *process = found.process; process < found.process + found.count;
-         process++) {
+    for (size_t next = 0; next < found.count; next++) {
+        const struct process *process = &found.process[next];
         size_t i = 0;
 
         while (i < watch->count && watch->running[i].process.pid != process->pid)

@@ -109,7 +109,7 @@ void process_read_cgroup(struct root *root, pid_t pid, char path[CGROUP_PATH_SIZ
     }
 }
 
-/* The file comm costs half as much as stat, which visits every thread. */
+/* The file comm is cheaper than stat, which visits every thread. */
 static bool has_name(struct root *root, pid_t pid, const char *comm)
 {
     char *text;

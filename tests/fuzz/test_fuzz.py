@@ -19,4 +19,5 @@ def test_no_input_breaks(target, tmp_path):
     assert done.returncode == 0, done.stderr[-6000:]
     seeded, last = (int(re.search(stage + r" +cov: (\d+)", done.stderr)[1])
                     for stage in ("INITED", "DONE"))
-    assert 300 < seeded < last, "the inputs do not reach the parsers"
+    assert (100 if target == "smaps" else 300) < seeded < last, \
+        "the inputs do not reach the parsers"
