@@ -51,12 +51,18 @@ static struct word show_sample(const struct sample *sample)
     return sample->is_real ? show_real(sample->real) : show_count(sample->count);
 }
 
+/* With printf in place of this, a scrape takes a sixth more instructions. */
+static void put_all(struct text *text, const char *const *strings)
+{
+    while (*strings)
+        text_put(text, *strings++);
+}
+#define PUT_ALL(text, ...) put_all(text, (const char *const[]){ __VA_ARGS__, NULL })
+
 static void put_labels(struct text *text, const struct named_sample *named)
 {
     for (size_t i = 0; i < named->labels; i++) {
-        text_put(text, i ? "," : "{");
-        text_put(text, named->key[i]);
-        text_put(text, "=\"");
+        PUT_ALL(text, i ? "," : "{", named->key[i], "=\"");
         for (const char *at = named->value[i]; *at; at++) {
             if (*at == '"' || *at == '\\')
                 text_put(text, "\\");
@@ -76,13 +82,11 @@ void metrics_text(struct text *text, const struct snapshot *snapshot)
             struct named_sample named = name_sample(snapshot, sample, &family);
 
             if (named.starts_family)
-                text_printf(text, "# HELP %s %s\n# TYPE %s %s\n", family.data, metrics[id].help,
-                            family.data, metric_type_names[metrics[id].type]);
-            text_put(text, family.data);
-            text_put(text, named.suffix);
+                PUT_ALL(text, "# HELP ", family.data, " ", metrics[id].help, "\n# TYPE ",
+                        family.data, " ", metric_type_names[metrics[id].type], "\n");
+            PUT_ALL(text, family.data, named.suffix);
             put_labels(text, &named);
-            text_put(text, show_sample(sample).text);
-            text_put(text, "\n");
+            PUT_ALL(text, show_sample(sample).text, "\n");
         }
     }
 }

@@ -61,7 +61,6 @@ struct effective_mode facts_effective_mode(const struct facts *facts)
             streq(size->enabled, "inherit"))
             continue;
         effective.mode = size->enabled;
-        effective.overridden = true;
         FORMAT(effective.file, "/%s/enabled",
                size_directory(facts->thp.directory, size->page_size).path);
     }

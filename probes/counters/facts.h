@@ -175,7 +175,6 @@ double facts_available_memory(const struct facts *facts);
 /* The mode for PMD-size THPs, whose own setting outranks thp.enabled, and the file that sets it. */
 struct effective_mode {
     const char *mode;
-    bool overridden; /* they have such a setting */
     char file[160];
 };
 struct effective_mode facts_effective_mode(const struct facts *facts);
