@@ -236,12 +236,23 @@ static bool pool_holds(struct session *session, const struct arm *arm, size_t by
            !backing_ruled_out(session->root, &arm->backing, bytes - arm->buffer.size, reason);
 }
 
+/* A round's buffer is filled already. Its places overlap if they must. */
+static struct places places_in_round(const struct session *session, size_t bytes)
+{
+    size_t spare = session->usual_size - MIN(bytes, session->usual_size);
+
+    if (spare < bytes)
+        return (struct places){ 1, 0, 0 };
+    return (struct places){ PLACEMENTS, spare / (PLACEMENTS - 1) / MIB * MIB, PLACEMENTS };
+}
+
 struct places session_fill_places(struct session *session, size_t bytes)
 {
-    double room = session->guard ? (double)session->usual_size : session_room(session);
     size_t count = bytes >= LARGE_SIZE ? 1 : PLACEMENTS, stride = roundup(bytes, 2 * MIB);
 
-    while (count > 1 && (double)(count * stride) > room)
+    if (session->guard)
+        return places_in_round(session, bytes);
+    for (double room = session_room(session); count > 1 && (double)(count * stride) > room;)
         count--;
 
     /* A small pool costs precision, not the result. */

@@ -7,6 +7,10 @@
 #define BUDGET_FOR_CASES 0.85
 #define LOCALITY_TOLERANCE 0.1
 
+/* Two buffers of one backing differ by up to this share, by where they land in physical memory.
+ * No number of pairs averages that out, so each interval is widened by it. */
+#define PLACEMENT_ERROR 0.008
+
 /* A round's case ends early once the interval of each speedup is this narrow. */
 #define NARROW_INTERVAL 0.025
 #define PAIRS_BETWEEN_LOOKS 64
@@ -139,9 +143,17 @@ static bool run_pairs(struct paired_case *paired, struct case_samples *all)
     return true;
 }
 
-/* Two medians can fall in different moods of a noisy host, and their ratio is then not that of the
- * pairs. So the pairs decide: a backing's value is the baseline's times its speedup. */
-static void pair_value(const struct arm_samples *baseline, struct result *result)
+static void add_placement_error(struct interval *speedup)
+{
+    double middle = speedup->estimate;
+
+    speedup->lower = middle / exp(hypot(log(middle / speedup->lower), PLACEMENT_ERROR));
+    speedup->upper = middle * exp(hypot(log(speedup->upper / middle), PLACEMENT_ERROR));
+}
+
+/* On a noisy host two medians can come from different moments, and their ratio is then not that of
+ * the pairs. So the pairs decide: a backing's value is the baseline's times its speedup. */
+static void derive_value(const struct arm_samples *baseline, struct result *result)
 {
     struct interval *value = &result->value;
     double speedup = result->speedup.estimate;
@@ -182,8 +194,10 @@ static void summarise(const struct paired_case *paired, struct case_samples *all
         pairs.baseline = NULL;
     result_summarise(result, &pairs);
     samples->median = result->value.estimate;
-    if (pairs.baseline)
-        pair_value(&all->arm[0], result);
+    if (pairs.baseline) {
+        add_placement_error(&result->speedup);
+        derive_value(&all->arm[0], result);
+    }
     if (pairs.baseline && shrunk) {
         result->speedup = NO_INTERVAL;
         FORMAT(result->reason, "no speedup: the buffer had to shrink until it fitted in the cache");

@@ -19,7 +19,7 @@ pytestmark = pytest.mark.guests(PLAIN)
 def serve(*arguments, **options):
     """Emulation is slow, so the budget is large."""
     return Daemon("--no-trace", "--bench.interval=1s", "--bench.budget=60s",
-                  "--bench.deadline=5m", "--bench.experiments=chase", *arguments, **options)
+                  "--bench.deadline=90s", "--bench.experiments=chase", *arguments, **options)
 
 
 def allow_every_cpu():
@@ -30,9 +30,9 @@ def round_at_work(daemon):
     """The pid of a round that has chosen its CPU, and that CPU."""
     for pid, name in daemon.children().items():
         try:
-            if name == "thpmon-round" and len(cpus := os.sched_getaffinity(pid)) == 1:
-                return pid, cpus.pop()
-        except ProcessLookupError:
+            if name == "thpmon-round" and len(os.listdir(f"/proc/{pid}/task")) == 2:
+                return pid, os.sched_getaffinity(pid).pop()
+        except OSError:
             pass
     return None
 
@@ -64,19 +64,6 @@ def test_a_round_is_skipped_while_every_cpu_is_busy_and_then_takes_the_idle_one(
             assert wait_for(lambda: round_at_work(daemon))[1] == 0
         finally:
             allow_every_cpu()
-
-
-def test_a_round_stops_when_its_cpu_is_wanted(workload):
-    with serve("--bench.cpus=1", "--bench.experiments=chase,stride,stream,memcpy") as daemon:
-        def intrude():
-            if round_at_work(daemon):
-                neighbour = workload("spin", cpu=1)
-                wait_for(lambda: not round_at_work(daemon))
-                neighbour.stop()
-            return "(shared_cpu)" in daemon.log
-
-        wait_for(intrude)
-        assert "another task" in wait_for_skip(daemon, "shared_cpu")
 
 
 def test_sigkill_leaves_no_child_and_no_huge_page(settings, cgroup):

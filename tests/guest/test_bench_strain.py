@@ -11,7 +11,7 @@ from support.results import bench, latest, run_round, wait_for_skip
 
 pytestmark = pytest.mark.guests(Guest("6.12", memory=2048, extra=True),
                                 Guest("6.1", memory=2048, arguments="psi=0", extra=True))
-ROUND = "--bench.experiments=chase", "--bench.budget=60s"
+ROUND = "--bench.experiments=chase", "--bench.budget=60s", "--bench.deadline=2m"
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -32,14 +32,14 @@ def test_a_round_stops_asking_at_its_stall_budget():
     def stalled_round():
         before = vmstat()["compact_stall"]
         messages = run_round(*ROUND, "--bench.stall-budget=5ms")
-        print(messages["skip"])
-        results, stalls = messages["result"], messages["stall"]
-        return results and (results, stalls, vmstat()["compact_stall"] - before)
+        print(messages["outcome"][-1])
+        results, usages = messages["result"], [each["usage"] for each in messages["outcome"]]
+        return results and (results, usages, vmstat()["compact_stall"] - before)
 
-    results, stalls, counted = wait_for(stalled_round)
-    seconds = [stall["seconds"] for stall in stalls]
-    assert sum(seconds[:-1]) < 0.005 <= sum(seconds)
-    assert 0 < sum(stall["compactions"] for stall in stalls) <= counted
+    results, usages, counted = wait_for(stalled_round)
+    *_, before_last, last = sorted({0, *(usage["stall_seconds"] for usage in usages)})
+    assert before_last < 0.005 <= last
+    assert 0 < usages[-1]["compact_stalls"] <= counted
     results.where(backing="base").all_ok()
     results.where(backing="thp").all_skipped("stopped asking for huge pages")
 

@@ -1,8 +1,15 @@
 """Results of `thpmon bench` and of rounds, for tests to pick from."""
 import collections
+import contextlib
 import json
+import mmap
+from pathlib import Path
 
-from support.harness import run, run_json, wait_for
+from support.harness import MIB, run, run_json, wait_for
+
+
+# On a shared CPU a round spreads its work over most of its deadline.
+SHORT_ROUNDS = "--bench.deadline=15s"
 
 
 class Results(list):
@@ -36,7 +43,7 @@ def bench(*arguments, **options):
 def run_round(*arguments):
     """The messages of one round, started as the daemon starts it, by their kind."""
     messages = collections.defaultdict(Results)
-    for line in run("round", *arguments).stdout.splitlines():
+    for line in run("round", SHORT_ROUNDS, *arguments).stdout.splitlines():
         (kind, message), = json.loads(line).items()
         messages[kind].append(message)
     return messages
@@ -44,6 +51,16 @@ def run_round(*arguments):
 
 def latest(daemon):
     return Results(daemon.json("/api/v1/benchmarks")["results"])
+
+
+def round_with_buffers(daemon, mib=48):
+    """The pid of a round that holds this much memory, or None."""
+    for pid, name in daemon.children().items():
+        with contextlib.suppress(OSError):
+            pages = int(Path(f"/proc/{pid}/statm").read_text().split()[1])
+            if name == "thpmon-round" and pages * mmap.PAGESIZE > mib * MIB:
+                return pid
+    return None
 
 
 def wait_for_skip(daemon, reason):

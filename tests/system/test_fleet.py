@@ -108,7 +108,8 @@ class Fleet(contextlib.ExitStack):
         self.flags = {name: ["--findings.interval=200ms", "--findings.hold=0", "--root",
                              synthetic.write(directory / name, synthetic.host(**traits))]
                       for name, traits in hosts.items()}
-        self.flags["live"] = ["--bench.experiments=chase", "--bench.interval=1s"]
+        self.flags["live"] = ["--bench.experiments=chase", "--bench.interval=1s",
+                              "--bench.deadline=15s"]
 
     def start(self):
         config, = yaml.safe_load((RULES / "scrape.yml").read_text())["scrape_configs"]

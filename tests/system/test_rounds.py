@@ -1,16 +1,18 @@
-"""The daemon's rounds, and its child. A round waits for an idle CPU; its child starts anyway."""
+"""The daemon's rounds, and its child. A full CPU refuses a round, but its child starts anyway."""
 import contextlib
 import ctypes
 import os
+import re
+import shutil
 import signal
 from pathlib import Path
 
 import pytest
 
-from support.harness import MIB, Daemon, check_with_promtool, run, wait_for
-from support.results import latest, run_round, wait_for_skip
+from support.harness import MIB, SOURCE, Daemon, check_with_promtool, run, wait_for
+from support.results import SHORT_ROUNDS, latest, run_round, wait_for_skip
 
-OFTEN = "--no-trace", "--bench.interval=1s"
+OFTEN = "--no-trace", "--bench.interval=1s", SHORT_ROUNDS
 
 
 def status_of(pid):
@@ -131,11 +133,20 @@ def test_an_experiment_that_never_ends_gives_up_its_turn():
     with Daemon(*OFTEN, "--bench.experiments=stream,chase") as daemon:
         for count in range(1, 4):
             pid = freeze_round(daemon)
-            arguments = Path(f"/proc/{pid}/cmdline").read_text().split("\0")
-            orders.append(arguments[arguments.index("--bench.experiments") + 1].split(",")[0])
+            arguments = Path(f"/proc/{pid}/cmdline").read_text()
+            orders.append(re.search(r"--bench.experiments=(\w+)", arguments)[1])
             os.kill(pid, signal.SIGKILL)
             wait_for(lambda: daemon.metrics().get("thpmon_bench_rounds_total") >= count)
     assert set(orders) == {"stream", "chase"}
+
+
+def test_a_request_does_not_read_cpuinfo(tmp_path):
+    """On a large host that file takes long to read, and interrupts every CPU."""
+    root = shutil.copytree(SOURCE / "tests/fixtures/capture-1", tmp_path / "host")
+    with Daemon("--root", root) as daemon:
+        host = daemon.json("/api/v1/benchmarks")["host"]
+        (root / "proc/cpuinfo").write_text("model name\t: another\n")
+        assert daemon.json("/api/v1/benchmarks")["host"] == host and host["cpu_model"]
 
 
 def test_cpus_that_the_host_lacks_are_named():
@@ -145,6 +156,7 @@ def test_cpus_that_the_host_lacks_are_named():
         assert daemon.metrics().get("thpmon_bench_skips_total", reason="busy") == 0
 
 
+@pytest.mark.slow
 def test_every_experiment_gets_its_turn():
     names = {"fault", "memcpy", "stream", "stride", "chase", "cow", "first-touch", "migrate"}
     with Daemon(*OFTEN, "--bench.experiments=" + ",".join(names)) as daemon:

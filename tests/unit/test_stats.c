@@ -123,9 +123,30 @@ TEST(pairing_cancels_drift_and_faster_is_above_one)
     assert_near(result.speedup.lower, 2, 1e-12);
 }
 
+TEST(dropped_pairs_do_not_count_and_the_rest_keep_their_groups)
+{
+    double values[64], baseline[64];
+    bool dropped[64];
+    struct pairs pairs = { values, baseline, dropped, .count = 64, .groups = 8 };
+    struct result result = result_new("chase", "random", "thp");
+
+    for (size_t i = 0; i < 64; i++) {
+        dropped[i] = i % 3 == 0 || i % 8 == 7;
+        values[i] = dropped[i] ? 1000 : 1;
+        baseline[i] = (double)(1 + i % 8);
+    }
+    result_summarise(&result, &pairs);
+    assert_int_equal(result.pairs, 37);
+    assert_near(result.value.estimate, 1, 0);
+    assert_near(result.speedup.estimate, 4, 0);
+    assert_near(result.speedup.lower, 1, 0);
+    assert_near(result.speedup.upper, 7, 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(dropped_pairs_do_not_count_and_the_rest_keep_their_groups),
         cmocka_unit_test(quantiles_interpolate),
         cmocka_unit_test(the_median_has_the_ranks_of_the_sign_test),
         cmocka_unit_test(groups_keep_the_coverage_when_placements_are_biased),
