@@ -201,7 +201,7 @@ def measurements(_):
     needs_thp()
     yield from json_keys("bench", run_json("bench", "chase", "--size=4M", "--repeat=2"))
     yield from json_keys("compare", run_json("compare", "--runs=6", "--backing=base,base", "--",
-                                             "sleep", "0.02"))
+                                             "sleep", "0.3"))
 
 
 @part
