@@ -127,7 +127,7 @@ int bench_command(const struct settings *settings)
     if (!can_save(settings->plot))
         return EXIT_USAGE;
     catch_interrupts();
-    status = settings->repeat > 1 ? repeat_command(settings, &results) : measure(&request, &root);
+    status = settings->repeat > 1 ? run_repeatedly(settings, &results) : measure(&request, &root);
     if (status && !results.count && !interrupted)
         return status;
     return present(settings, &results, &root) ?: status;

@@ -47,7 +47,7 @@ static int run_once(const char *const *arguments, struct results *results, unsig
     return WEXITSTATUS(status);
 }
 
-int repeat_command(const struct settings *settings, struct results *results)
+int run_repeatedly(const struct settings *settings, struct results *results)
 {
     static const char *const overrides[] = { "--repeat=1", "--json", "--plot=" };
     CLEANUP(list_free) struct list arguments = { 0 };

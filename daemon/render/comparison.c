@@ -62,10 +62,11 @@ static void add_speeds(struct text *text, const struct compared_program *program
                                           : "case|run|backing|huge|pairs|time|speedup|verdict");
     for (size_t i = 0; i < results->count; i++) {
         const struct result *result = &results->result[i];
+        struct word share;
 
         name_row(&table, results, i);
-        table_cell(&table, PLAIN, isnan(result->huge_ratio) ? "" : "%.0f%%",
-                   100 * result->huge_ratio);
+        FORMAT(share.text, "%.0f%%", 100 * result->huge_ratio);
+        table_text(&table, isnan(result->huge_ratio) ? "" : share.text);
         table_text(&table, result->pairs ? show_count(result->pairs).text : "");
         table_text(&table, show_value(result->unit, result->value.estimate).text);
         table_text(&table, show_speedup(result->speedup).text);
