@@ -53,7 +53,7 @@ def test_a_round_displaces_cold_cache_and_says_how_much(data):
     assert numbers("/proc/meminfo")["MemFree"] * 1024 < 128 * MIB
     reason, displaced = one_round()
     evicted = read_back(data, hot)
-    print(reason, f"displaced {displaced / MIB:.0f} MiB, of the working set {evicted / MIB:.0f} MiB")
+    print(reason, f"displaced {displaced / MIB:.0f} MiB, {evicted / MIB:.0f} MiB of it in use")
     assert 0 < displaced <= 128 * MIB
     assert evicted < hot / 100
 

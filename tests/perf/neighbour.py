@@ -33,7 +33,7 @@ def cpu_cgroup(name, settings):
     if settings is None:
         yield []
         return
-    top = next(path for path in map(Path, ("/sys/fs/cgroup/cpu", "/sys/fs/cgroup")) if path.exists())
+    top = next(filter(Path.exists, map(Path, ("/sys/fs/cgroup/cpu", "/sys/fs/cgroup"))))
     group = top / f"thpmon-perf-{os.getpid()}-{name}"
     group.mkdir()
     try:
