@@ -188,7 +188,9 @@ static void read_task_totals(struct delta *totals, struct tracer *tracer)
 
     tracer_read(tracer);
     series = tracer_series(tracer, &count);
-    for (const struct task_total *task = series; task < series + count; task++) {
+    for (size_t i = 0; i < count; i++) {
+        const struct task_total *task = &series[i];
+
         if (task->kind == KIND_COLLAPSE)
             delta_count_task(totals, task->comm, task->cgroup, TASK_COLLAPSES, (double)task->count);
         else

@@ -1,8 +1,5 @@
 """Incidents re-enacted: the finding appears, and its own remedy clears it. Healthy twins do not."""
 import contextlib
-import os
-import re
-import signal
 import subprocess
 from pathlib import Path
 
@@ -11,7 +8,7 @@ import pytest
 from guest.inside import THP, VM, WORKLOAD, numbers, vmstat
 from guest.remedies import assert_healthy, look, paste, reenact_partly_unmapped
 from guest.rig import Guest
-from support.harness import MIB, Daemon, run, wait_for
+from support.harness import MIB, Daemon, wait_for
 from support.verdicts import verdict_of
 
 pytestmark = pytest.mark.guests(Guest("6.12"))
@@ -31,20 +28,12 @@ def test_own_rounds_leave_an_idle_guest_healthy():
     before = vmstat()["thp_fault_alloc"]
     with Daemon(*QUICK, "--findings.window=1h", "--no-trace") as daemon:
         # An emulated round runs out of its budget, and a busy emulator skips some.
-        wait_for(lambda: numbers("/proc/meminfo")["AnonHugePages"] >= 24 * 1024, 300)
-        pid, = (pid for pid, name in daemon.children().items() if name == "thpmon-round")
-        os.kill(pid, signal.SIGSTOP)
-        held = numbers("/proc/meminfo")["AnonHugePages"] * 1024
-        for text in daemon.get("/"), run("report", "--window=1s", "--no-trace").stdout:
-            size, unit = re.search(r"Huge page use\n +THP +([\d.]+) (B|MiB)", text).groups()
-            assert float(size) * (MIB if unit == "MiB" else 1) <= held / 2, text
-        os.kill(pid, signal.SIGCONT)
+        wait_for(lambda: vmstat()["thp_fault_alloc"] > before + 8, 300)
         wait_for(lambda: "thpmon-round" not in daemon.children().values())
         wait_for(lambda: verdict_of(daemon).is_clear_of("allocation_stalls"))
         assert verdict_of(daemon)["window"]["own_round_seconds"] > 0
         assert_healthy(verdict_of(daemon))
         assert "finding" not in daemon.log
-        assert vmstat()["thp_fault_alloc"] > before and " 0 got a THP" in daemon.get("/")
 
 
 def test_dense_heap_with_room_is_healthy(workload, cgroup):

@@ -79,7 +79,7 @@ def test_a_completed_round_is_on_the_timeline():
     with Daemon("--bench.interval=2s", "--bench.experiments=chase",
                 "--bench.deadline=20s") as daemon:
         ran = wait_for(lambda: own_rounds(daemon, "completed"), 600)[0]
-        assert ran["seconds"] > 0
+        assert ran["seconds"] > 0 and own_rounds(daemon, "thp_faults")
         text = daemon.get("/?since=1h")
         assert f"own round ran at {ran['time'][11:19]}" in text
         assert "% busy" in words(text) and "% busy" in daemon.get("/", headers=HTML)
