@@ -1,6 +1,7 @@
 """What the daemon tells systemd: it is ready, and alive, only while it can answer a request."""
 import contextlib
 import os
+import select
 import signal
 import socket
 import subprocess
@@ -125,3 +126,15 @@ def test_the_checks_leak_no_descriptor(manager):
     for _ in range(4):
         manager.expect("WATCHDOG=1")
     wait_for(lambda: open_files() <= before, 10)
+
+
+def test_stuck_clients_in_every_slot_do_not_starve_the_watchdog(manager):
+    manager.start()
+    manager.expect("READY=1")
+    for _ in range(100):
+        link = manager.enter_context(socket.socket(manager.listener.family))
+        link.connect(manager.listener.getsockname())
+    manager.messages()
+    for _ in range(3):
+        manager.expect("WATCHDOG=1")
+    assert not select.select([link], [], [], 0)[0], "the checks waited for a timeout"
