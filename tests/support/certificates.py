@@ -20,7 +20,8 @@ def make_certificates(directory):
                 f"-subj /CN={name} -keyout {name}.key {options}")
 
     for name in ("ca", "other-ca"):
-        request(name, f"-x509 -addext basicConstraints=critical,CA:true -out {name}.crt")
+        request(name, "-x509 -addext basicConstraints=critical,CA:true "
+                      f"-addext keyUsage=critical,keyCertSign -out {name}.crt")
     for name, (issuer, purpose, days) in ISSUED.items():
         request(name, f"-addext subjectAltName=IP:127.0.0.1 -addext extendedKeyUsage={purpose} "
                       "-out request")
