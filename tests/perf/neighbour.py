@@ -13,6 +13,7 @@ import collections
 import contextlib
 import io
 import os
+import re
 import subprocess
 import tempfile
 import time
@@ -71,10 +72,12 @@ def watch_rounds(daemons):
     while any(len(span) < 2 for span in spans):
         time.sleep(0.5)
         for daemon, span in zip(daemons, spans):
-            if len(span) < 2 and ("a round starts", "has ended")[len(span)] in daemon.log:
+            _, started, since = daemon.log.partition("a round starts")
+            if len(span) < bool(started) + ("the next round is due" in since):
                 span.append(time.monotonic())
     for daemon in daemons:
-        assert len(daemon.metrics().find("thpmon_bench_buffer_bytes")) == 5, daemon.log
+        assert len(daemon.metrics().find("thpmon_bench_buffer_bytes")) == 5, \
+            re.findall("round.*", daemon.log)
     return spans
 
 
