@@ -17,12 +17,18 @@ static uint64_t last_turn(const struct schedule *schedule, const struct experime
     return schedule->last_turn[experiment_row(experiment->name)];
 }
 
-/* Among equals the cheapest order: `fault` leaves its buffers to those that can share them, and
- * the others need their own. */
+/* `fault` leaves its buffers to those that can share them, so it comes first among equals. After
+ * others it would have to make them again, so it then comes last. The rest need their own. */
 static uint64_t rank(const struct schedule *schedule, const struct experiment *experiment)
 {
-    return 3 * last_turn(schedule, experiment) +
-           (experiment->scheduled ? !experiment->faults_first : 2);
+    uint64_t turn = last_turn(schedule, experiment);
+
+    if (!experiment->scheduled || !experiment->faults_first)
+        return 3 * turn + (experiment->scheduled ? 1 : 2);
+    for (size_t i = 0; i < schedule->wanted.count; i++)
+        if (last_turn(schedule, schedule->wanted.experiment[i]) < turn)
+            return UINT64_MAX;
+    return 3 * turn;
 }
 
 struct round_plan schedule_plan(struct schedule *schedule, double now)

@@ -137,6 +137,16 @@ static void step_unlaid(struct paired_case *paired, struct arm *arm, size_t pair
         nothing = (size_t)bytes[chase->offsets[hop] + nothing] & zero;
 }
 
+static void run_unlaid(struct session *session, struct tour tour)
+{
+    paired_run(session, &(struct paired_case){ .name = "random",
+                                               .unit = SECONDS,
+                                               .work = HOPS_IN_ROUND,
+                                               .data = &(struct unlaid_chase){ .tour = tour },
+                                               .prepare = choose_lines,
+                                               .step = step_unlaid });
+}
+
 static void run(struct session *session)
 {
     size_t count = session->size / CACHE_LINE;
@@ -147,7 +157,6 @@ static void run(struct session *session)
                    .bits = 64 - (unsigned)__builtin_clzll(count - 1) },
         .hops = cached ? MIN(MAX(count, (size_t)10 * HOPS), MOST_CACHED_HOPS) : HOPS,
     };
-    struct unlaid_chase unlaid = { .tour = chase.start };
     struct paired_case paired = { .name = "random",
                                   .unit = SECONDS,
                                   .work = (double)chase.hops,
@@ -156,16 +165,13 @@ static void run(struct session *session)
                                   .step = step,
                                   .conclude = conclude };
 
+    if (session->guard) {
+        run_unlaid(session, chase.start);
+        return;
+    }
     chase.places = session_fill_places(session, session->size);
     paired.places = chase.places.groups;
-    if (session->guard)
-        paired = (struct paired_case){ .name = paired.name,
-                                       .unit = SECONDS,
-                                       .work = HOPS_IN_ROUND,
-                                       .data = &unlaid,
-                                       .prepare = choose_lines,
-                                       .step = step_unlaid };
-    for (size_t place = 0; !session->guard && place < chase.places.count; place++)
+    for (size_t place = 0; place < chase.places.count; place++)
         if (!lay_cycles(session, &chase, place))
             return;
     paired_run(session, &paired);

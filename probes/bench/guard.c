@@ -11,6 +11,8 @@
 #define CHECK_RESTING 0.5
 #define PRESSURE_LIMIT 0.05
 #define SWAPPED_PAGES_LIMIT 64 /* fewer is the trickle of idle pages that come back */
+#define RECLAIMS_LIMIT 10      /* a running round does not stop for a stray one */
+#define EVENTS_WINDOW 2.0      /* seconds, for these two and for refaults */
 #define OVERLOAD_SECONDS 1.5
 #define BUDGET_FOR_WORK 0.93 /* the rest is for the step in progress and returning the memory */
 #define DEADLINE_FOR_WORK 0.95
@@ -89,14 +91,14 @@ static void check_pressure(struct guard *guard, const struct memory_events *now)
             guard_stop(guard, SKIP_PRESSURE, "memory pressure is %.1f%%, above %.0f%%",
                        100 * pressure.recent_ratio, 100 * PRESSURE_LIMIT);
     } else if (now->usage.reclaim_stalls >
-               guard->at_start.usage.reclaim_stalls + guard->outcome.usage.reclaim_stalls) {
+               guard->lately.usage.reclaim_stalls + RECLAIMS_LIMIT * guard->outcome.took_memory) {
         guard_stop(guard, SKIP_PRESSURE, "memory pressure: tasks are in direct reclaim");
-    } else if (now->swapped > guard->at_start.swapped + SWAPPED_PAGES_LIMIT) {
+    } else if (now->swapped > guard->lately.swapped + SWAPPED_PAGES_LIMIT) {
         guard_stop(guard, SKIP_PRESSURE, "memory pressure: the host is swapping");
     }
 }
 
-/* The kernel's word that cache is inactive is a guess. If others read back a part of what the
+/* The kernel's word that cache is inactive is a guess. If others soon read back a part of what the
  * round displaced, it was their working set. A small share of the cache is lost in their usual
  * misses, and costs them as little. */
 static void check_cache(struct guard *guard, const struct memory_events *now)
@@ -107,7 +109,7 @@ static void check_cache(struct guard *guard, const struct memory_events *now)
         page;
     double displaced =
         fmax(guard->outcome.displaced_cache, fmin(fmax(0, lost), guard->outcome.usage.anon));
-    double refaulted = (now->refaulted - guard->at_start.refaulted) * page;
+    double refaulted = (now->refaulted - guard->lately.refaulted) * page;
 
     if (before <= 0)
         return;
@@ -153,8 +155,8 @@ bool guard_admit(struct guard *guard, struct root *root, struct placement *place
 
     guard->root = root;
     guard->outcome = NO_OUTCOME;
-    guard->started = monotonic();
-    guard->at_start = read_events(root);
+    guard->started = guard->lately_read = monotonic();
+    guard->at_start = guard->lately = read_events(root);
     placement_choose(placement, root, SURVEY_SECONDS, true, guard->cpus);
     if (!placement->allowed)
         guard_stop(guard, SKIP_FAILED, "bench.cpus = %.60s names no CPU that thpmon may run on",
@@ -179,6 +181,8 @@ bool guard_allows(struct guard *guard)
     double now = monotonic();
     struct memory_events events;
 
+    if (guard->starved)
+        guard_stop(guard, SKIP_SHARED_CPU, "other work took all of the round's CPU");
     if (guard->pace.overloaded >= OVERLOAD_SECONDS)
         guard_stop(guard, SKIP_SHARED_CPU, "other work took %.0f%% of the round's CPU",
                    100 * guard->pace.busy);
@@ -189,6 +193,10 @@ bool guard_allows(struct guard *guard)
     events = read_events(guard->root);
     check_pressure(guard, &events);
     check_cache(guard, &events);
+    if (now >= guard->lately_read + EVENTS_WINDOW) {
+        guard->lately = events;
+        guard->lately_read = now;
+    }
     if (guard_spent(guard) > BUDGET_FOR_WORK)
         guard_stop(guard, SKIP_BUDGET, "the CPU budget of %s is spent",
                    show_seconds(guard->cpu_budget).text);
@@ -205,16 +213,24 @@ void guard_before_faults(struct guard *guard)
     guard->faulting = stopwatch_start();
 }
 
-/* Clearing a huge page takes time too, so a fault is a stall only if the kernel counted one. */
+/* Clearing a huge page takes time too, and the kernel's counters are the whole host's. So faults
+ * have stalled only if it counted a stall, and they took longer than those without one. */
 bool guard_after_faults(struct guard *guard)
 {
     struct stopwatch faults = stopwatch_since(guard->faulting);
     struct round_usage added = read_events(guard->root).usage;
+    double seconds = faults.wall - stopwatch_lost(faults);
 
     round_usage_add(&added, &guard->before_faults.usage, -1);
-    if (added.compact_stalls > 0 || added.reclaim_stalls > 0)
-        added.stall_seconds = faults.wall - stopwatch_lost(faults);
+    if (added.compact_stalls <= 0 && added.reclaim_stalls <= 0)
+        guard->unstalled = guard->unstalled > 0 ? fmin(guard->unstalled, seconds) : seconds;
+    else if (seconds > 2 * guard->unstalled)
+        added.stall_seconds = seconds;
+    else
+        added = (struct round_usage){ .thp_faults = added.thp_faults,
+                                      .thp_fallbacks = added.thp_fallbacks };
     round_usage_add(&guard->outcome.usage, &added, 1);
+    guard->lately.usage.reclaim_stalls += added.reclaim_stalls;
     if (added.stall_seconds > 0)
         guard_report(guard);
     return guard->outcome.usage.stall_seconds < guard->stall_budget;

@@ -1,6 +1,8 @@
 /* What keeps a scheduled round from being noticed on a production host. */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "probes/bench/outcome.h"
 #include "probes/bench/pace.h"
 #include "probes/bench/placement.h"
@@ -22,12 +24,14 @@ struct guard {
 
     struct round_outcome outcome; /* its `skip` is set when the round must stop */
     struct pace pace;
+    atomic_bool starved; /* set by another thread, which then empties the buffers */
 
     struct root *root;
     struct round_usage reported;
-    struct memory_events at_start, before_faults;
+    struct memory_events at_start, lately, before_faults;
     struct stopwatch faulting;
-    double started, next_check;
+    double started, lately_read, next_check;
+    double unstalled; /* the shortest time that a request for huge pages took */
 };
 
 /* Chooses CPUs, and cuts *buffer_size to what may be taken for each of `backings`.

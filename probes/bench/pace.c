@@ -14,6 +14,7 @@
 #define SHARED_WAIT 0.003
 
 #define RESTING_WINDOW 0.5
+#define WINDOWS_IN_DEADLINE 240 /* at most, so that each has a hundred sleeps or so */
 #define SHARED_BUSY 0.04
 
 double cpu_seconds_used(void)
@@ -85,9 +86,9 @@ static void sleep_off_work(struct pace *pace, double now)
 
 void pace_rest(struct pace *pace, bool always)
 {
-    double now = monotonic();
+    double now = monotonic(), window = fmax(RESTING_WINDOW, pace->deadline / WINDOWS_IN_DEADLINE);
 
-    if (pace->shared && now >= pace->window.wall + RESTING_WINDOW)
+    if (pace->shared && now >= pace->window.wall + window)
         watch_while_resting(pace, now);
     else if (!pace->shared && now >= pace->window.wall + RUNNING_WINDOW)
         watch_while_running(pace);

@@ -187,8 +187,8 @@ static void summarise(const struct paired_case *paired, struct case_samples *all
     const struct session *session = paired->session;
     struct arm_samples *samples = &all->arm[arm->number];
     struct pairs pairs = pairs_of(paired, all, arm);
-    bool shrunk = session->guard && !paired->cached && !paired->faults &&
-                  session->usual_size <= session->cache;
+    bool fits_cache = session->guard && !paired->cached && !paired->faults &&
+                      session->usual_size <= session->cache;
 
     if (isnan(all->arm[0].median))
         pairs.baseline = NULL;
@@ -198,9 +198,8 @@ static void summarise(const struct paired_case *paired, struct case_samples *all
         add_placement_error(&result->speedup);
         derive_value(&all->arm[0], result);
     }
-    if (pairs.baseline && shrunk) {
-        result->speedup = NO_INTERVAL;
-        FORMAT(result->reason, "no speedup: the buffer had to shrink until it fitted in the cache");
+    if (pairs.baseline && fits_cache) {
+        FORMAT(result->reason, "the buffer fits in the CPU's cache, so this is not memory's speed");
     } else if (pairs.baseline && isnan(result->speedup.lower)) {
         FORMAT(result->reason, "no interval: there was room for too few placements of the buffer");
     } else if (!pairs.baseline && arm->number > 0) {

@@ -64,7 +64,8 @@ static bool judge_core(struct survey *survey, struct root *root, int cpu)
             core_idle = fmin(core_idle, survey->idle[sibling]);
         }
     }
-    survey->score[cpu] = core_idle - second_thread - 2 * (memory_node_of(cpu) < 0) - 8 * reserved;
+    survey->score[cpu] = core_idle - second_thread - 2 * (memory_node_of(cpu) < 0) -
+                         4 * (1 - survey->idle[cpu] > MOST_BUSY) - 8 * reserved;
     return !reserved;
 }
 
@@ -119,9 +120,11 @@ static void narrow_for_round(struct placement *placement, const struct survey *s
     placement->count = 0;
     for (; first < MIN(count, MOST_PROBES) && !placement->count; first++) {
         placement->busy = measure_load(root, placement->cpu[first]);
+        if (isnan(placement->busy)) /* a kernel without CONFIG_SCHED_INFO */
+            placement->busy = 1 - survey->idle[placement->cpu[first]];
         log_message(LOG_DEBUG, "round: CPU %d is %.0f%% busy", placement->cpu[first],
                     100 * placement->busy);
-        if (!(placement->busy > MOST_BUSY))
+        if (placement->busy <= MOST_BUSY)
             placement->cpu[placement->count++] = placement->cpu[first];
     }
     for (size_t i = first; placement->count && i < count; i++)

@@ -1,11 +1,13 @@
 #include "probes/bench/round.h"
 
 #include <sched.h>
+#include <sys/mman.h>
 
 #include "lib/log.h"
 #include "probes/bench/fill.h"
 
 #define BUDGET_TO_START 0.8 /* no further experiment starts once this share is spent */
+#define STARVED_LOOKS 4
 
 static bool admit(struct session *session)
 {
@@ -64,6 +66,30 @@ static void *work(void *data)
     return NULL;
 }
 
+/* Beside a task of high priority, the worker may wait for minutes until it runs and can give up.
+ * Its buffers are emptied for it meanwhile. The looks are further apart than its longest sleeps. */
+static int wait_for_worker(struct session *session, pthread_t worker)
+{
+    double used = 0;
+    clockid_t clock;
+
+    pthread_getcpuclockid(worker, &clock);
+    for (int looks = 0; looks < STARVED_LOOKS;) {
+        double end = wall_clock() + fmax(0.5, session->guard->deadline / 500), before = used;
+        struct timespec until = { (time_t)end, (long)((end - floor(end)) * 1e9) };
+        int r = pthread_timedjoin_np(worker, NULL, &until);
+
+        if (r != ETIMEDOUT)
+            return r;
+        used = clock_seconds(clock);
+        looks = used > before ? 0 : looks + 1;
+    }
+    session->guard->starved = true;
+    for (size_t i = 0; i < session->arm_count; i++)
+        madvise(session->arms[i].buffer.data, session->arms[i].buffer.size, MADV_DONTNEED);
+    return pthread_join(worker, NULL);
+}
+
 /* A thread cannot leave SCHED_IDLE without a privilege, and on a full CPU it would take many
  * seconds to free the buffers. So the work has a thread of its own, and what that leaves when it
  * must stop is freed by this one. */
@@ -76,7 +102,7 @@ static void run_admitted(struct session *session)
     log_message(LOG_DEBUG, "round: takes up to %s for each backing",
                 show_bytes((double)session->usual_size).text);
     guard->outcome.took_memory = true;
-    r = pthread_create(&worker, NULL, work, session) ?: pthread_join(worker, NULL);
+    r = pthread_create(&worker, NULL, work, session) ?: wait_for_worker(session, worker);
     if (r)
         guard_stop(guard, SKIP_FAILED, "cannot start a thread: %s", strerror(r));
     session_unmap(session);

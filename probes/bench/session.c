@@ -137,7 +137,7 @@ struct result session_result(const struct session *session, const struct arm *ar
 
 void session_emit(const struct session *session, const struct result *result)
 {
-    if (session_wants(session, result->name))
+    if (session_wants(session, result->name) && !(session->guard && session->guard->starved))
         session->request->on_result(session->request->data, result);
 }
 

@@ -3,7 +3,7 @@ import os
 
 import pytest
 
-from support.busy import busy_cpus
+from support.busy import busy_cpus, periodic, running
 from support.harness import Daemon, wait_for
 from support.results import SHORT_ROUNDS, latest, round_with_buffers, wait_for_skip
 
@@ -44,6 +44,16 @@ def test_a_round_gives_up_when_its_cpu_fills():
         metrics = daemon.metrics()
     assert 0 < metrics.get("thpmon_bench_cpu_seconds_total") \
         < 2 * metrics.get("thpmon_bench_rounds_total")
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="raising a priority needs root")
+def test_a_round_that_gets_no_turn_loses_its_buffers():
+    hog = ["nice", "-n", "-20", "taskset", "-c", str(CPU), *periodic(1)]
+    with Daemon(*FLAGS, "--bench.deadline=4m") as daemon:
+        pid = wait_for(lambda: round_with_buffers(daemon))
+        with running(hog):
+            wait_for(lambda: round_with_buffers(daemon) != pid)
+        assert not latest(daemon).where(status="failed")
 
 
 def test_only_the_thread_that_frees_the_buffers_has_a_normal_weight():

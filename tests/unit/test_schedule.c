@@ -68,6 +68,19 @@ TEST(those_that_were_left_out_come_first)
     assert_plan(&plan, "chase,stream,stride");
 }
 
+TEST(fault_never_frees_buffers_that_others_still_need)
+{
+    struct schedule schedule = schedule_of("chase,stride,fault");
+    struct round_plan plan = schedule_plan(&schedule, 1);
+
+    end(&schedule, &plan, 2, SKIP_NONE, BUDGET);
+    plan = schedule_plan(&schedule, INTERVAL);
+    assert_plan(&plan, "stride,chase,fault");
+    end(&schedule, &plan, 2, SKIP_NONE, BUDGET);
+    plan = schedule_plan(&schedule, 2 * INTERVAL);
+    assert_plan(&plan, "fault,chase,stride");
+}
+
 TEST(the_delay_follows_the_reason)
 {
     static const struct {
@@ -140,6 +153,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_retry_has_the_rest_of_the_experiments_and_of_the_budget),
         cmocka_unit_test(those_that_were_left_out_come_first),
+        cmocka_unit_test(fault_never_frees_buffers_that_others_still_need),
         cmocka_unit_test(the_delay_follows_the_reason),
         cmocka_unit_test(tries_that_keep_losing_their_cpu_stay_within_the_budget),
         cmocka_unit_test(a_childs_unknown_reason_is_a_failure),
