@@ -15,6 +15,8 @@
 /* Seconds for SIGKILL to work. A process in uninterruptible sleep outlives it. */
 #define TIME_TO_DIE 5
 
+#define THP_RESTORE "THPMON_PARENT_DISABLED_THP"
+
 pid_t spawn_self(const char *const *arguments, int *output)
 {
     CLEANUP(list_free) struct list all = { 0 };
@@ -187,6 +189,12 @@ void child_stop(struct child *child)
     release(child);
 }
 
+void child_disable_own_thp(void)
+{
+    if (prctl(PR_GET_THP_DISABLE, 0, 0, 0, 0) == 0 && prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0) == 0)
+        setenv(THP_RESTORE, "1", true);
+}
+
 void child_enter(const char *name, unsigned keep)
 {
     CLEANUP(close_file) FILE *score = fopen("/proc/self/oom_score_adj", "we");
@@ -201,7 +209,8 @@ void child_enter(const char *name, unsigned keep)
     }
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     prctl(PR_SET_NAME, name);
-    prctl(PR_SET_THP_DISABLE, 0, 0, 0, 0); /* inherited from the daemon */
+    if (getenv(THP_RESTORE))
+        prctl(PR_SET_THP_DISABLE, 0, 0, 0, 0);
 
     /* A daemon that died before the request has closed the pipe. */
     if (poll(&parent, 1, 0) > 0)

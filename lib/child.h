@@ -44,6 +44,10 @@ void child_stop(struct child *child);
  * errno. */
 pid_t spawn_self(const char *const *arguments, int *output);
 
+/* In the parent: disables THPs for it alone. An opt-out that it inherited holds for the children.
+ */
+void child_disable_own_thp(void);
+
 /* In the child, before all else. `name` is what ps shows; `keep` is for privileges_drop. */
 void child_enter(const char *name, unsigned keep);
 

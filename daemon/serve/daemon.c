@@ -3,13 +3,13 @@
 #include "daemon/serve/daemon.h"
 
 #include <malloc.h>
-#include <sys/prctl.h>
 #include <systemd/sd-daemon.h>
 
 #include "daemon/serve/judge.h"
 #include "daemon/serve/routes.h"
 #include "daemon/serve/tracing.h"
 #include "daemon/settings/open_host.h"
+#include "lib/child.h"
 #include "lib/log.h"
 #include "lib/privileges.h"
 #include "probes/counters/self.h"
@@ -161,8 +161,7 @@ int daemon_run(const struct settings *settings)
     CLEANUP(free_pointer) struct daemon *daemon = check_alloc(calloc(1, sizeof *daemon));
     int status;
 
-    /* Under `always`, a THP would multiply our memory. child_enter undoes this in the children. */
-    prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
+    child_disable_own_thp(); /* under `always`, one would multiply our memory */
     daemon->current = *settings;
     daemon->settings = &daemon->current;
     daemon->started = wall_clock();

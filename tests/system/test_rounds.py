@@ -12,6 +12,7 @@ import pytest
 from support.harness import MIB, SOURCE, Daemon, check_with_promtool, run, wait_for
 from support.results import SHORT_ROUNDS, latest, run_round, wait_for_skip
 
+PR_SET_THP_DISABLE = 41
 OFTEN = "--no-trace", "--bench.interval=1s", SHORT_ROUNDS
 
 
@@ -138,6 +139,15 @@ def test_an_experiment_that_never_ends_gives_up_its_turn():
             os.kill(pid, signal.SIGKILL)
             wait_for(lambda: daemon.metrics().get("thpmon_bench_rounds_total") >= count)
     assert set(orders) == {"stream", "chase"}
+
+
+@pytest.mark.slow
+def test_a_daemon_that_is_started_without_thp_keeps_its_rounds_so():
+    def disable():
+        assert ctypes.CDLL(None).prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0) == 0
+
+    with Daemon(*OFTEN, "--bench.experiments=chase", preexec_fn=disable) as daemon:
+        wait_for(lambda: latest(daemon).where(backing="thp")).all_skipped("THP ")
 
 
 def test_a_request_does_not_read_cpuinfo(tmp_path):
