@@ -93,19 +93,19 @@ void metrics_text(struct text *text, const struct snapshot *snapshot)
 
 static cJSON *samples_of(cJSON *families, const char *name, const struct metric *metric)
 {
-    cJSON *family = cJSON_GetObjectItemCaseSensitive(families, name);
+    cJSON *family = json_get(families, name);
 
     if (family)
-        return cJSON_GetObjectItemCaseSensitive(family, "samples");
-    family = check_alloc(cJSON_AddObjectToObject(families, name));
+        return json_get(family, "samples");
+    family = json_object(families, name);
     json_string(family, "type", metric_type_names[metric->type]);
     json_string(family, "help", metric->help);
-    return check_alloc(cJSON_AddArrayToObject(family, "samples"));
+    return json_array(family, "samples");
 }
 
 cJSON *metrics_json(const struct snapshot *snapshot)
 {
-    cJSON *document = json_document(), *families = cJSON_AddObjectToObject(document, "metrics");
+    cJSON *document = json_document(), *families = json_object(document, "metrics");
     CLEANUP(text_free) struct text name = { 0 };
     cJSON *samples = NULL;
 
@@ -118,7 +118,7 @@ cJSON *metrics_json(const struct snapshot *snapshot)
             if (named.starts_family || *named.suffix)
                 samples = samples_of(families, name.data, &metrics[id]);
             item = json_append(samples);
-            labels = cJSON_AddObjectToObject(item, "labels");
+            labels = json_object(item, "labels");
             for (size_t i = 0; i < named.labels; i++)
                 cJSON_AddStringToObject(labels, named.key[i], named.value[i]);
             cJSON_AddRawToObject(item, "value", show_sample(sample).text);

@@ -1,6 +1,5 @@
 #include "probes/cgroup/scan.h"
 
-#include <assert.h>
 #include <fnmatch.h>
 
 #include "probes/cgroup/names.h"

@@ -1,6 +1,5 @@
 #include "probes/host/root.h"
 
-#include <assert.h>
 #include <dirent.h>
 #include <fcntl.h>
 #include <linux/magic.h>
@@ -71,8 +70,7 @@ int root_open_live(struct root *root, const char *procfs, const char *sysfs)
         r = open_directory(root, &root->sys_fd, sysfs);
     if (r == 0 && is_mounted(root->proc_fd, PROC_SUPER_MAGIC) &&
         is_mounted(root->sys_fd, SYSFS_MAGIC))
-        root->cache = check_alloc(calloc(1, sizeof *root->cache));
-    root_fit_limit(root);
+        root->cache = root_cache_new();
     return r;
 }
 
@@ -127,12 +125,6 @@ void root_close(struct root *root)
     close_fd(&root->proc_fd);
     close_fd(&root->sys_fd);
     close_fd(&root->capture_fd);
-}
-
-void root_fit_limit(struct root *root)
-{
-    if (root->cache)
-        root_cache_fit_limit(root->cache);
 }
 
 /* Returns the directory that holds root->path, and sets the path from there. */
@@ -416,18 +408,14 @@ static int list_names(struct root *root, enum root_caching caching, content_read
 {
     const struct text *content = &root->content;
     int r = load(root, caching, reader);
-    size_t count = 0;
 
     names_free(names);
     if (r < 0 || !content->length)
         return r;
     text_add(&names->storage, content->data, content->length);
     for (size_t at = 0; at < content->length; at += strlen(content->data + at) + 1)
-        count++;
-    names->name = check_alloc(calloc(count, sizeof *names->name));
-    for (char *name = names->storage.data; names->count < count; name += strlen(name) + 1)
-        names->name[names->count++] = name;
-    qsort(names->name, count, sizeof *names->name, compare_names);
+        *APPEND(names->name, names->count) = names->storage.data + at;
+    qsort(names->name, names->count, sizeof *names->name, compare_names);
     return 0;
 }
 

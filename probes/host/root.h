@@ -44,10 +44,6 @@ static inline bool root_is_live(const struct root *root)
     return root->capture_fd < 0;
 }
 
-/* A root keeps only descriptors whose numbers are below half of RLIMIT_NOFILE, which leaves the
- * other half to the rest of the process. This makes it follow a limit that has changed. */
-void root_fit_limit(struct root *root);
-
 /* Reads a whole text file. *content may be modified, and lasts until the next read.
  * A file that is empty, lacks its final newline or holds a NUL was cut off or garbled: -EBADMSG. */
 int root_read(struct root *root, enum root_caching caching, char **content, const char *format, ...)

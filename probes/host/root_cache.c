@@ -1,9 +1,18 @@
 #include "probes/host/root_cache.h"
 
-#include <assert.h>
 #include <sys/resource.h>
 
 #include "lib/hash.h"
+
+struct root_cache *root_cache_new(void)
+{
+    struct root_cache *cache = check_alloc(calloc(1, sizeof *cache));
+    struct rlimit limit = { 0 };
+
+    getrlimit(RLIMIT_NOFILE, &limit);
+    cache->fd_limit = (int)MIN(limit.rlim_cur / 2, INT_MAX);
+    return cache;
+}
 
 /* The slot that holds the path, or the empty one that would. */
 static struct cached_file *find_slot(struct root_cache *cache, const char *path)
@@ -45,15 +54,4 @@ void root_cache_clear(struct root_cache *cache)
         file->path = NULL;
     }
     cache->count = 0;
-}
-
-void root_cache_fit_limit(struct root_cache *cache)
-{
-    struct rlimit limit = { 0 };
-    int before = cache->fd_limit;
-
-    getrlimit(RLIMIT_NOFILE, &limit);
-    cache->fd_limit = (int)MIN(limit.rlim_cur / 2, INT_MAX);
-    if (cache->fd_limit < before)
-        root_cache_clear(cache);
 }

@@ -19,6 +19,9 @@ struct root_cache {
     int fd_limit; /* only lower descriptors are kept */
 };
 
+/* It keeps only descriptors whose numbers are below half of RLIMIT_NOFILE, which leaves the other
+ * half to the rest of the process. Clear it, then free it. */
+struct root_cache *root_cache_new(void);
 /* NULL if the path is not cached. */
 struct cached_file *root_cache_find(struct root_cache *cache, const char *path);
 
@@ -26,6 +29,3 @@ struct cached_file *root_cache_find(struct root_cache *cache, const char *path);
 struct cached_file *root_cache_add(struct root_cache *cache, const char *path, int fd);
 
 void root_cache_clear(struct root_cache *cache);
-
-/* Sets fd_limit from RLIMIT_NOFILE, and clears the cache if that has fallen. */
-void root_cache_fit_limit(struct root_cache *cache);

@@ -42,11 +42,6 @@ struct counter {
     bool known;
 };
 
-static inline double counter_value(struct counter counter)
-{
-    return counter.known ? (double)counter.count : NAN;
-}
-
 struct sample {
     enum metric_id metric;
     bool is_real;

@@ -1,7 +1,5 @@
 #include "probes/process/scan.h"
 
-#include <assert.h>
-
 #include "probes/process/round_name.h"
 #include "probes/process/smaps.h"
 

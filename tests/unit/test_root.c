@@ -132,12 +132,8 @@ TEST(the_upper_half_of_the_descriptor_limit_stays_free)
     struct rlimit usual;
 
     getrlimit(RLIMIT_NOFILE, &usual);
-    setrlimit(RLIMIT_NOFILE, &(struct rlimit){ 256, usual.rlim_max });
-    assert_int_equal(root_open_live(&root, "/proc", "/sys"), 0);
-    read_many(&root);
-    assert_true(open_descriptors(32) > inherited);
     setrlimit(RLIMIT_NOFILE, &(struct rlimit){ 64, usual.rlim_max });
-    root_fit_limit(&root);
+    assert_int_equal(root_open_live(&root, "/proc", "/sys"), 0);
     read_many(&root);
     setrlimit(RLIMIT_NOFILE, &usual);
     assert_int_equal(open_descriptors(32), inherited);
