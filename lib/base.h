@@ -4,6 +4,7 @@
 #include <assert.h>
 #include <errno.h>
 #include <math.h>
+#include <stdarg.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -21,11 +22,21 @@
 #define REASON_SIZE 400 /* of a buffer for a message that names a cause */
 
 #define LENGTH(array) (sizeof(array) / sizeof((array)[0]))
+#define DIGITS_OF(macro) __STRING(macro)
 #define CLEANUP(fn) __attribute__((cleanup(fn)))
 #define PRINTF(at, from) __attribute__((format(printf, at, from)))
 
 /* Formats into a char array, cutting what does not fit. */
 #define FORMAT(array, ...) ((void)snprintf(array, sizeof(array), __VA_ARGS__))
+
+/* The same for the arguments of a function whose last named one is `format`. */
+#define FORMAT_ARGUMENTS(to, size, format)                                                         \
+    do {                                                                                           \
+        va_list arguments;                                                                         \
+        va_start(arguments, format);                                                               \
+        vsnprintf(to, size, format, arguments);                                                    \
+        va_end(arguments);                                                                         \
+    } while (0)
 
 static inline void free_pointer(void *pointer)
 {
@@ -74,6 +85,17 @@ static inline const char *skip_prefix(const char *text, const char *prefix)
     size_t length = strlen(prefix);
 
     return strncmp(text, prefix, length) == 0 ? text + length : NULL;
+}
+
+/* For numbers that are NAN when unknown. A sum_known is unknown only if both parts are. */
+static inline double or_zero(double value)
+{
+    return isnan(value) ? 0 : value;
+}
+
+static inline double sum_known(double sum, double value)
+{
+    return isnan(sum) ? value : sum + or_zero(value);
 }
 
 static inline double clock_seconds(clockid_t clock)

@@ -1,6 +1,5 @@
 #include "lib/child.h"
 
-#include <assert.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <spawn.h>

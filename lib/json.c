@@ -10,7 +10,7 @@ cJSON *json_document(void)
 
 void json_string(cJSON *object, const char *key, const char *foreign)
 {
-    CLEANUP(free_pointer) char *clean = clean_dup(foreign);
+    CLEANUP(free_pointer) char *clean = clean_dup(foreign ?: "");
 
     if (*clean)
         check_alloc(cJSON_AddStringToObject(object, key, clean));

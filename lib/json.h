@@ -10,7 +10,7 @@
 /* {"schema": 1} */
 cJSON *json_document(void);
 
-/* These leave the key out if the string is empty or the number is not finite. */
+/* These leave the key out if the string is NULL or empty, or the number is not finite. */
 void json_string(cJSON *object, const char *key, const char *foreign);
 void json_real(cJSON *object, const char *key, double value);
 void json_time(cJSON *object, const char *key, double unix_seconds);

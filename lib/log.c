@@ -1,7 +1,5 @@
 #include "lib/log.h"
 
-#include <stdarg.h>
-
 #include "lib/text.h"
 
 static const char *const level_names[] = {
@@ -37,13 +35,10 @@ void log_message(int priority, const char *format, ...)
 {
     CLEANUP(free_pointer) char *line = NULL;
     char message[1024];
-    va_list arguments;
 
     if (priority > level)
         return;
-    va_start(arguments, format);
-    vsnprintf(message, sizeof message, format, arguments);
-    va_end(arguments);
+    FORMAT_ARGUMENTS(message, sizeof message, format);
     line = clean_dup(message);
 
     /* A shell in a desktop session inherits JOURNAL_STREAM too; only a systemd unit has both. */

@@ -1,7 +1,6 @@
 #include "lib/text.h"
 
 #include <inttypes.h>
-#include <stdarg.h>
 
 void text_free(struct text *text)
 {
@@ -86,11 +85,7 @@ void clean_copy(char *to, size_t size, const char *foreign)
 
 bool set_error(char error[REASON_SIZE], const char *format, ...)
 {
-    va_list arguments;
-
-    va_start(arguments, format);
-    vsnprintf(error, REASON_SIZE, format, arguments);
-    va_end(arguments);
+    FORMAT_ARGUMENTS(error, REASON_SIZE, format);
     return false;
 }
 

@@ -66,7 +66,7 @@ static void keep_watching(struct report_watch *watch, double window)
     while (elapsed < window && !interrupted) {
         FORMAT(doing, "Watching for %s: %.0f%%", show_seconds(window).text, 100 * elapsed / window);
         show_progress(doing);
-        tracer_wait(watch->tracer, fmin(interval, window - elapsed));
+        tracer_wait(watch->tracer, -1, fmin(interval, window - elapsed));
         take_reading(watch);
         elapsed = watch->reader.time - start;
     }

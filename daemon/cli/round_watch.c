@@ -12,7 +12,7 @@ static void update_usage(struct watched_round *round, struct root *root)
     round_usage_read(root, round->process.pid, &round->usage);
     round->usage.anon = memory.anon;
     round->usage.thp_anon = fmin(round->usage.thp_anon, memory.anon);
-    round->usage.hugetlb = fmax(0, memory.hugetlb);
+    round->usage.hugetlb = or_zero(memory.hugetlb);
 }
 
 static void forget_ended(struct round_watch *watch, const struct process_list *found)

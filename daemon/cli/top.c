@@ -30,7 +30,7 @@ struct top {
 static void add_rounds(cJSON *document, struct root *root)
 {
     CLEANUP(round_watch_free) struct round_watch rounds = { 0 };
-    cJSON *rows = check_alloc(cJSON_AddArrayToObject(document, "own_rounds"));
+    cJSON *rows = json_array(document, "own_rounds");
 
     round_watch_read(&rounds, root);
     for (size_t i = 0; i < rounds.count; i++) {
@@ -51,7 +51,7 @@ static cJSON *read_frame(struct top *top)
     if (top->tracer) {
         tracer_read(top->tracer);
         document = stalls_json(top->tracer);
-        json_real(cJSON_AddObjectToObject(document, "window"), "seconds",
+        json_real(json_object(document, "window"), "seconds",
                   round((now - top->started) * 1e6) / 1e6);
     } else {
         document = json_document();
@@ -77,7 +77,7 @@ static int print_once(struct top *top)
 
     if (top->tracer) {
         show_progress("watching for stalls");
-        tracer_wait(top->tracer, top->settings->top_interval);
+        tracer_wait(top->tracer, -1, top->settings->top_interval);
         show_progress(NULL);
     }
     if (top->settings->json) {
@@ -163,7 +163,7 @@ static int show_live(struct top *top, const struct termios *usual)
             due = monotonic() + top->settings->top_interval;
         }
         status = draw(top, document, earlier);
-        if (tracer_wait_for(top->tracer, STDIN_FILENO, due - monotonic()) && quit_is_typed())
+        if (tracer_wait(top->tracer, STDIN_FILENO, due - monotonic()) && quit_is_typed())
             break;
     }
     return_terminal(usual);

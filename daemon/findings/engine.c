@@ -67,12 +67,11 @@ void drop_enclosing_findings(const struct rule_input *input)
 
 void cannot_judge(const struct rule_input *input, const char *format, ...)
 {
-    va_list arguments;
+    char reason[REASON_SIZE];
 
+    FORMAT_ARGUMENTS(reason, sizeof reason, format);
     free(input->state->reason);
-    va_start(arguments, format);
-    input->state->reason = clean_vformat(format, arguments);
-    va_end(arguments);
+    input->state->reason = clean_dup(reason);
 }
 
 /* Timers fire a little early or late, and that must not cost a whole reading. */

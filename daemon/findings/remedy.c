@@ -24,11 +24,12 @@ bool advise_word(struct finding *finding, const char *action, const char *file, 
 {
     /* Both can come from a capture, which anyone may have written. */
     static const char plain[] = LETTERS "0123456789+_";
-    CLEANUP(free_pointer) char *command = clean_format("echo %s > %s", wanted, file);
-    CLEANUP(free_pointer) char *undo = clean_format("echo %s > %s", present, file);
+    char command[REASON_SIZE], undo[REASON_SIZE];
 
     if (!consists_of(wanted, plain) || !consists_of(present, plain) || streq(wanted, present))
         return false;
+    FORMAT(command, "echo %s > %s", wanted, file);
+    FORMAT(undo, "echo %s > %s", present, file);
     advise(finding, action, command, undo);
     return true;
 }

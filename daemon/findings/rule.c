@@ -26,13 +26,10 @@ const char *why_untraced(const struct settings *settings, const char *failure)
 void log_rule(const struct finding *finding, const char *format, ...)
 {
     char message[REASON_SIZE];
-    va_list arguments;
 
     if (!streq(log_level(), "debug"))
         return;
-    va_start(arguments, format);
-    vsnprintf(message, sizeof message, format, arguments);
-    va_end(arguments);
+    FORMAT_ARGUMENTS(message, sizeof message, format);
     log_message(LOG_DEBUG, "rule %s%s%s: %s", finding->id, subject_prefixes[finding->subject.kind],
                 finding->subject.name, message);
 }
@@ -143,35 +140,14 @@ struct word during(const struct rule_input *input, const struct delta *delta)
     return word;
 }
 
-char *clean_vformat(const char *format, va_list arguments)
-{
-    CLEANUP(free_pointer) char *raw = NULL;
-
-    if (vasprintf(&raw, format, arguments) < 0)
-        raw = NULL;
-    return clean_dup(check_alloc(raw));
-}
-
-char *clean_format(const char *format, ...)
-{
-    va_list arguments;
-    char *string;
-
-    va_start(arguments, format);
-    string = clean_vformat(format, arguments);
-    va_end(arguments);
-    return string;
-}
-
 void finding_set(struct finding *finding, enum severity severity, const char *format, ...)
 {
-    va_list arguments;
+    char summary[CGROUP_PATH_SIZE + REASON_SIZE];
 
     assert(severity && !finding->summary);
-    va_start(arguments, format);
+    FORMAT_ARGUMENTS(summary, sizeof summary, format);
     finding->severity = severity;
-    finding->summary = clean_vformat(format, arguments);
-    va_end(arguments);
+    finding->summary = clean_dup(summary);
 }
 
 void evidence(struct finding *finding, const char *name, double value)

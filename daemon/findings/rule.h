@@ -2,8 +2,6 @@
  * Unknown values are NAN, so a comparison with one is false and raises no alarm. */
 #pragma once
 
-#include <stdarg.h>
-
 #include "daemon/findings/report.h"
 #include "daemon/settings/options.h"
 #include "daemon/window/window.h"
@@ -102,10 +100,6 @@ const char *main_holder(const struct facts *facts, size_t offset, double whole);
 
 /* "in the last 60 s" or "since boot". */
 struct word during(const struct rule_input *input, const struct delta *delta);
-
-/* A cleaned string to free. */
-char *clean_format(const char *format, ...) PRINTF(1, 2);
-char *clean_vformat(const char *format, va_list arguments) PRINTF(1, 0);
 
 void finding_set(struct finding *finding, enum severity severity, const char *format, ...)
     PRINTF(3, 4);

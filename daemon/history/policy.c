@@ -1,6 +1,5 @@
 #include "daemon/history/policy.h"
 
-#include "daemon/window/delta.h"
 #include "probes/counters/fields.h"
 
 struct policy_diff {
@@ -27,7 +26,7 @@ static void compare(const struct policy_diff *diff, double page_size, const char
     while (i < watch->count && !streq(watch->known[i].setting, now.setting))
         i++;
     if (i == watch->count) {
-        watch->known = check_alloc(reallocarray(watch->known, ++watch->count, sizeof now));
+        *APPEND(watch->known, watch->count) = now;
     } else if (!streq(watch->known[i].to, now.to)) {
         FORMAT(now.from, "%s", watch->known[i].to);
         diff->changed(diff->data, &now);

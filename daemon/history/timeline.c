@@ -104,11 +104,10 @@ static void add_change(void *data, const struct policy_change *change)
 {
     struct minute *minute = data;
 
-    if (++minute->change_count > KEPT_CHANGES)
-        return;
-    minute->changes =
-        check_alloc(reallocarray(minute->changes, minute->change_count, sizeof *change));
-    minute->changes[minute->change_count - 1] = *change;
+    if (minute->change_count < KEPT_CHANGES)
+        *APPEND(minute->changes, minute->change_count) = *change;
+    else
+        minute->change_count++;
 }
 
 void timeline_add(struct timeline *timeline, double time, const struct facts *facts,

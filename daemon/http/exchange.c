@@ -2,7 +2,6 @@
 
 #include <microhttpd.h>
 #include <netdb.h>
-#include <stdarg.h>
 
 #include "lib/json.h"
 
@@ -38,11 +37,8 @@ void reply_json(struct exchange *exchange, cJSON *document)
 void reply_error(struct exchange *exchange, unsigned status, const char *format, ...)
 {
     char message[REASON_SIZE];
-    va_list arguments;
 
-    va_start(arguments, format);
-    vsnprintf(message, sizeof message, format, arguments);
-    va_end(arguments);
+    FORMAT_ARGUMENTS(message, sizeof message, format);
     exchange->status = status;
     if (skip_prefix(exchange->path, "/api/") || streq(exchange->path, "/api")) {
         cJSON *error = check_alloc(cJSON_CreateObject());

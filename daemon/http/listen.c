@@ -45,7 +45,7 @@ static const char *open_address(struct listeners *listeners, const char *text, b
     }
     freeaddrinfo(found);
     if (r == -E2BIG)
-        return "more than 16 addresses";
+        return "more than " DIGITS_OF(MAX_LISTENERS) " addresses";
     return tolerable && listeners->count > before ? NULL : strerror(-r);
 }
 

@@ -3,7 +3,6 @@
  * epoll mode, libmicrohttpd spins for as long as a TLS handshake waits for the client. */
 #include "daemon/http/web.h"
 
-#include <assert.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/resource.h>

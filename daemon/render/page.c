@@ -142,7 +142,7 @@ static void put_minutes(struct text *text, const struct page *page)
         for (size_t i = 0; i < TIMELINE_COLUMNS; i++)
             put(text, "<td>", row.cell[i].text, "</td>");
         for (char *rest = row.notes.data, *note; row.notes.length && (note = next_line(&rest));)
-            put(text, "</tr><tr><td colspan='7'>", note, "</td>");
+            put(text, "</tr><tr><td colspan='" DIGITS_OF(TIMELINE_COLUMNS) "'>", note, "</td>");
     }
     text_put(text, "</tr></table>\n");
     text_free(&row.notes);

@@ -61,7 +61,7 @@ static void add_huge(cJSON *rows, cJSON *row, const double bytes[HUGE_KINDS])
 
     for (size_t i = 0; i < HUGE_KINDS; i++) {
         json_real(row, keys[i], bytes[i]);
-        total = isnan(bytes[i]) ? total : fmax(0, total) + bytes[i];
+        total = sum_known(total, bytes[i]);
     }
     json_real(row, "huge_bytes", total);
     cJSON_ArrayForEach (other, rows)

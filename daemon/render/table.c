@@ -1,7 +1,5 @@
 #include "daemon/render/table.h"
 
-#include <stdarg.h>
-
 /* Counts characters, not bytes. */
 static size_t width_of(const char *string)
 {
@@ -24,12 +22,9 @@ void text_tinted(struct text *text, enum tint tint, bool colour, const char *str
 
 void table_cell(struct table *table, enum tint tint, const char *format, ...)
 {
-    va_list arguments;
     char cell[1024];
 
-    va_start(arguments, format);
-    vsnprintf(cell, sizeof cell, format, arguments);
-    va_end(arguments);
+    FORMAT_ARGUMENTS(cell, sizeof cell, format);
     *APPEND(table->cells, table->count) = (struct table_cell){ tint, clean_dup(cell) };
 }
 

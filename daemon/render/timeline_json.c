@@ -37,7 +37,7 @@ static void add_stalls(cJSON *object, const struct minute *minute)
         cJSON_AddItemToObject(object, "worst_stall", stall);
     }
     if (minute->top_comm) {
-        cJSON *task = cJSON_AddObjectToObject(object, "most_stalled");
+        cJSON *task = json_object(object, "most_stalled");
 
         json_string(task, "comm", minute->top_comm);
         json_string(task, "cgroup", minute->top_cgroup);
@@ -58,7 +58,7 @@ static void add_round(cJSON *round, const struct minute *minute)
     json_count(round, "skips", minute->rounds_skipped);
     if (!skipped)
         return;
-    last = check_alloc(cJSON_AddObjectToObject(round, "last_skip"));
+    last = json_object(round, "last_skip");
     json_time(last, "time", skipped->time);
     json_string(last, "status", round_status(&skipped->outcome));
     json_string(last, "reason", skip_names[skipped->outcome.skip]);
@@ -67,8 +67,8 @@ static void add_round(cJSON *round, const struct minute *minute)
 
 static void add_events(cJSON *object, const struct minute *minute)
 {
-    cJSON *findings = cJSON_AddArrayToObject(object, "findings");
-    cJSON *changes = cJSON_AddArrayToObject(object, "policy_changes");
+    cJSON *findings = json_array(object, "findings");
+    cJSON *changes = json_array(object, "policy_changes");
 
     for (size_t i = 0; i < minute->finding_count; i++) {
         const struct past_finding *finding = &minute->findings[i];
@@ -85,12 +85,12 @@ static void add_events(cJSON *object, const struct minute *minute)
     if (minute->change_count > KEPT_CHANGES)
         json_count(object, "more_policy_changes", minute->change_count - KEPT_CHANGES);
     if (minute->round_seconds > 0)
-        add_round(check_alloc(cJSON_AddObjectToObject(object, "own_round")), minute);
+        add_round(json_object(object, "own_round"), minute);
 }
 
 cJSON *timeline_json(const struct minutes *minutes)
 {
-    cJSON *document = json_document(), *list = cJSON_AddArrayToObject(document, "minutes");
+    cJSON *document = json_document(), *list = json_array(document, "minutes");
 
     for (size_t i = 0; i < minutes->count; i++) {
         const struct minute *minute = minute_at(minutes, i);

@@ -11,7 +11,7 @@ static void bytes_cell(struct table *table, const cJSON *row, const char *key)
 {
     double bytes = json_get_real(row, key);
 
-    table_cell(table, PLAIN, "%s", bytes > 0 ? show_bytes(bytes).text : "");
+    table_text(table, bytes > 0 ? show_bytes(bytes).text : "");
 }
 
 /* A long path loses its start, since the end names the service. */
@@ -36,7 +36,7 @@ static bool same_key(const cJSON *a, const cJSON *b, const char *key)
 
 static double watched(const cJSON *document)
 {
-    return document ? json_get_real(cJSON_GetObjectItem(document, "window"), "seconds") : 0;
+    return document ? json_get_real(json_get(document, "window"), "seconds") : 0;
 }
 
 /* The share of the last interval that the task spent stalled. Each of its threads adds to it. */
@@ -45,7 +45,7 @@ static double recent_share(const struct top_frame *frame, const cJSON *task)
     double seconds = json_get_real(task, "seconds");
     const cJSON *old;
 
-    cJSON_ArrayForEach (old, cJSON_GetObjectItem(frame->earlier, "tasks")) {
+    cJSON_ArrayForEach (old, json_get(frame->earlier, "tasks")) {
         if (same_key(old, task, "comm") && same_key(old, task, "cgroup") &&
             same_key(old, task, "kind")) {
             seconds -= json_get_real(old, "seconds");
@@ -60,12 +60,11 @@ static void add_task(struct table *table, const struct top_frame *frame, const c
     double share = recent_share(frame, row);
     enum tint tint = share >= 0.1 ? BAD : share >= 0.01 ? WARN : share > 0 ? PLAIN : DIM;
 
-    table_cell(table, PLAIN, "%s",
-               *json_get_string(row, "cgroup") ? json_get_string(row, "comm") : "(others)");
-    table_cell(table, PLAIN, "%s", json_get_string(row, "kind"));
+    table_text(table, *json_get_string(row, "cgroup") ? json_get_string(row, "comm") : "(others)");
+    table_text(table, json_get_string(row, "kind"));
     table_cell(table, tint, "%.1f%%", 100 * share);
     table_cell(table, PLAIN, "%.0f", json_get_real(row, "count"));
-    table_cell(table, PLAIN, "%s", show_seconds(json_get_real(row, "seconds")).text);
+    table_text(table, show_seconds(json_get_real(row, "seconds")).text);
     path_cell(table, frame, row);
 }
 
@@ -76,11 +75,11 @@ static void add_event(struct table *table, const struct top_frame *frame, const 
     (void)frame;
     table_cell(table, DIM, "%.8s", strchrnul(json_get_string(row, "time"), 'T') + 1);
     table_cell(table, PLAIN, "%.0f", json_get_real(row, "pid"));
-    table_cell(table, PLAIN, "%s", json_get_string(row, "comm"));
-    table_cell(table, PLAIN, "%s", json_get_string(row, "kind"));
-    table_cell(table, PLAIN, "%s", isnan(order) ? "" : show_real(order).text);
+    table_text(table, json_get_string(row, "comm"));
+    table_text(table, json_get_string(row, "kind"));
+    table_text(table, isnan(order) ? "" : show_real(order).text);
     table_cell(table, seconds >= 0.1 ? BAD : PLAIN, "%s", show_seconds(seconds).text);
-    table_cell(table, PLAIN, "%s", json_get_string(row, "outcome"));
+    table_text(table, json_get_string(row, "outcome"));
 }
 
 static void add_huge(struct table *table, const cJSON *row)
@@ -94,7 +93,7 @@ static void add_huge(struct table *table, const cJSON *row)
 static void add_process(struct table *table, const struct top_frame *frame, const cJSON *row)
 {
     table_cell(table, PLAIN, "%.0f", json_get_real(row, "pid"));
-    table_cell(table, PLAIN, "%s", json_get_string(row, "comm"));
+    table_text(table, json_get_string(row, "comm"));
     bytes_cell(table, row, "resident_bytes");
     add_huge(table, row);
     path_cell(table, frame, row);
@@ -110,7 +109,7 @@ static void add_cgroup(struct table *table, const struct top_frame *frame, const
     if (isfinite(share))
         table_cell(table, PLAIN, "%.0f%%", 100 * share);
     else
-        table_cell(table, PLAIN, "%s", "");
+        table_text(table, "");
     add_huge(table, row);
     path_cell(table, frame, row);
 }
@@ -134,7 +133,7 @@ static const struct top_section {
 static void render_section(struct text *text, const struct top_section *section,
                            const struct top_frame *frame, size_t most, bool colour)
 {
-    const cJSON *rows = cJSON_GetObjectItem(frame->document, section->key);
+    const cJSON *rows = json_get(frame->document, section->key);
     size_t count = (size_t)cJSON_GetArraySize(rows);
     struct table table = { section->align };
 
@@ -174,7 +173,7 @@ static void render_head(struct text *text, const cJSON *document, const struct s
            unreadable, unreadable == 1 ? "" : "es");
     if (unreadable > 0)
         text_wrap(text, "", line, width);
-    cJSON_ArrayForEach (round, cJSON_GetObjectItem(document, "own_rounds")) {
+    cJSON_ArrayForEach (round, json_get(document, "own_rounds")) {
         FORMAT(
             line, "thpmon's own round (pid %.0f) is running. Its stalls and its %s are left out.",
             json_get_real(round, "pid"),

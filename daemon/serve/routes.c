@@ -118,7 +118,7 @@ static void post_benchmarks(struct exchange *exchange)
     if (r == -EPERM) {
         reply_error(exchange, MHD_HTTP_FORBIDDEN, "starting a round needs --web.enable-bench-post");
     } else if (r == -EAGAIN) {
-        exchange->header = (struct header){ "Retry-After", "60" };
+        exchange->header = (struct header){ "Retry-After", DIGITS_OF(SECONDS_BETWEEN_REQUESTS) };
         reply_error(exchange, MHD_HTTP_TOO_MANY_REQUESTS, "a round may be asked for once a minute");
     } else if (r < 0) {
         reply_error(exchange, MHD_HTTP_CONFLICT, "%s",

@@ -35,10 +35,9 @@ bool check_round_backings(const char *value, char error[REASON_SIZE])
     if (backings_parse(&root, &(struct host){ .page_size = (uint64_t)getpagesize() }, value,
                        &backings, error) < 0)
         return false;
-    snprintf(error, REASON_SIZE, "expected base, and then huge backings only");
     for (size_t i = 0; i < backings.count; i++)
         if ((backings.backing[i].kind == BACKING_BASE) != (i == 0))
-            return false;
+            return set_error(error, "expected base, and then huge backings only");
     return true;
 }
 
@@ -46,21 +45,19 @@ bool check_cpus(const char *value, char error[REASON_SIZE])
 {
     struct cpus cpus;
 
-    snprintf(error, REASON_SIZE, "expected CPU numbers below %d, as in 0-3,8", MAX_CPUS);
-    return parse_cpus(value, &cpus) == 0;
+    return parse_cpus(value, &cpus) == 0 ||
+           set_error(error, "expected CPU numbers below %d, as in 0-3,8", MAX_CPUS);
 }
 
 /* An unset variable in a script must not switch protection off. */
 bool check_file_name(const char *value, char error[REASON_SIZE])
 {
-    snprintf(error, REASON_SIZE, "expected the name of a file");
-    return *value;
+    return *value || set_error(error, "expected the name of a file");
 }
 
 bool check_log_level(const char *value, char error[REASON_SIZE])
 {
-    snprintf(error, REASON_SIZE, "expected " LOG_LEVELS);
-    return log_is_level(value);
+    return log_is_level(value) || set_error(error, "expected " LOG_LEVELS);
 }
 
 bool check_together(const struct settings *settings, char error[REASON_SIZE])
@@ -72,8 +69,7 @@ bool check_together(const struct settings *settings, char error[REASON_SIZE])
 
     if (!given || (*settings->tls_certificate && *settings->tls_key))
         return true;
-    snprintf(error, REASON_SIZE,
-             "web.tls-%s-file is set, but TLS needs both web.tls-cert-file and web.tls-key-file",
-             given);
-    return false;
+    return set_error(
+        error, "web.tls-%s-file is set, but TLS needs both web.tls-cert-file and web.tls-key-file",
+        given);
 }

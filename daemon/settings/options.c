@@ -1,8 +1,6 @@
 /* The table, and how each type of value is read. */
 #include "daemon/settings/options.h"
 
-#include <assert.h>
-
 #include "daemon/settings/checks.h"
 #include "lib/log.h"
 #include "probes/bench/team.h"
@@ -74,7 +72,7 @@ static double read_number(enum option_type type, const char *text)
     return !*end ? real : streq(end + (*end == ' '), "%") ? real / 100 : NAN;
 }
 
-static struct word show_number(enum option_type type, double value)
+static struct word show_option_number(enum option_type type, double value)
 {
     return type == SIZE       ? show_bytes(value)
            : type == DURATION ? show_seconds(value)
@@ -96,11 +94,12 @@ static bool set_number(struct settings *settings, const struct option_row *row, 
         return set_error(error, "expected %s", expected[row->type]);
     if (number < row->least && !(row->or_zero && number == 0))
         return set_error(error, "must be %sat least %s", row->or_zero ? "0 or " : "",
-                         show_number(row->type, row->least).text);
+                         show_option_number(row->type, row->least).text);
     if (row->type == REAL && row->most == 1 && number > 1)
         return set_error(error, "must be at most 1 or 100%%; a percentage needs its %% sign");
     if (row->most > 0 && number > row->most)
-        return set_error(error, "must be at most %s", show_number(row->type, row->most).text);
+        return set_error(error, "must be at most %s",
+                         show_option_number(row->type, row->most).text);
     if (row->type == SIZE)
         FIELD(uint64_t, settings, row) = (uint64_t)number;
     else if (row->type == COUNT)
@@ -190,9 +189,10 @@ static void describe_option(struct text *text, const struct option_row *row,
             describe(text, row->name, FIELD(struct list, settings, row).item[i]);
     else
         describe(text, row->name,
-                 show_number(row->type, row->type == SIZE ? (double)FIELD(uint64_t, settings, row)
-                                        : row->type == COUNT ? FIELD(unsigned, settings, row)
-                                                             : FIELD(double, settings, row))
+                 show_option_number(row->type, row->type == SIZE
+                                                   ? (double)FIELD(uint64_t, settings, row)
+                                               : row->type == COUNT ? FIELD(unsigned, settings, row)
+                                                                    : FIELD(double, settings, row))
                      .text);
 }
 

@@ -5,11 +5,6 @@
 #include "probes/counters/facts.h"
 #include "probes/trace/tracer.h"
 
-static inline double or_zero(double value)
-{
-    return isnan(value) ? 0 : value;
-}
-
 enum host_counter {
     COMPACT_STALLS,
     COMPACT_FAILURES,

@@ -128,7 +128,7 @@ static int parse_stat(const struct cgroup_tree *tree, const char *stat, struct c
         if (r == 0 && key->is_counter)
             *(struct counter *)member = (struct counter){ value, true };
         else if (r == 0)
-            *(double *)member = fmax(0, *(double *)member) + (double)value;
+            *(double *)member = sum_known(*(double *)member, (double)value);
         else if (r != -ENOENT)
             return root_garbled(tree->root, "has a line without a number");
     }

@@ -88,17 +88,17 @@ static double score_factor(const struct walk *walk, const struct cgroup *cgroup)
     return 1;
 }
 
-/* What huge pages back or could back. fmax makes an unknown size 0. */
+/* What huge pages back or could back. */
 static double backable_bytes(const struct cgroup *cgroup)
 {
-    return fmax(0, cgroup->anon) + fmax(0, cgroup->shmem) + fmax(0, cgroup->thp_file) +
-           fmax(0, cgroup->hugetlb);
+    return or_zero(cgroup->anon) + or_zero(cgroup->shmem) + or_zero(cgroup->thp_file) +
+           or_zero(cgroup->hugetlb);
 }
 
 /* memory.stat costs most, so it is read only if the usage could get the cgroup a place. */
 static void consider(struct walk *walk, const char *path, struct cgroup *cgroup, bool is_service)
 {
-    double factor = score_factor(walk, cgroup), most = cgroup->usage + fmax(0, cgroup->hugetlb);
+    double factor = score_factor(walk, cgroup), most = cgroup->usage + or_zero(cgroup->hugetlb);
     bool may_be_large = is_service && would_rank(&walk->largest, most * factor);
     bool included = is_included(walk, path);
 
@@ -137,14 +137,11 @@ static double visit(struct walk *walk, const char *path)
     for (size_t i = 0; i < children.count; i++) {
         char child[CGROUP_PATH_SIZE];
         int length = snprintf(child, sizeof child, "%s/%s", is_root ? "" : path, children.name[i]);
-        double used = NAN;
 
         if (walk->scan.seen < MAX_CGROUPS && (size_t)length < sizeof child)
-            used = visit(walk, child);
+            below = sum_known(below, visit(walk, child));
         else
             walk->scan.over_limit++;
-        if (!isnan(used))
-            below = fmax(0, below) + used;
     }
     /* Processes live in the leaves, but under v1 in any cgroup. */
     if (r == 0)

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <poll.h>
-#include <stdarg.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -40,13 +39,9 @@ struct keeper {
 /* Keeps the first cause. */
 static PRINTF(2, 3) void fail(struct program_run *run, const char *format, ...)
 {
-    va_list arguments;
-
     if (*run->failure)
         return;
-    va_start(arguments, format);
-    vsnprintf(run->failure, sizeof run->failure, format, arguments);
-    va_end(arguments);
+    FORMAT_ARGUMENTS(run->failure, sizeof run->failure, format);
 }
 
 /* Returns whether any child is left. */

@@ -21,20 +21,19 @@ void tree_list(struct root *root, struct process_list *tree, bool children_only)
 }
 
 /* Only ordinary pages have a proportional count. Huge pages inherited over fork are taken to be
- * shared as much as the rest, and those of shared mappings to be the same ones in every process.
- * fmax makes a size that the kernel lacks 0. */
+ * shared as much as the rest, and those of shared mappings to be the same ones in every process. */
 double footprint_add(struct footprint_sum *sum, const struct smaps_sizes *sizes)
 {
-    double own = sizes->pss_anon > 0 ? sizes->pss_anon : fmax(0, sizes->anon);
-    double shared = fmax(0, sizes->pss_shmem), private_hugetlb = fmax(0, sizes->private_hugetlb);
+    double own = sizes->pss_anon > 0 ? sizes->pss_anon : or_zero(sizes->anon);
+    double shared = or_zero(sizes->pss_shmem), private_hugetlb = or_zero(sizes->private_hugetlb);
 
     sum->anonymous += own;
-    sum->anonymous_thp += own * fmax(0, sizes->thp_anon) / fmax(sizes->anon, 1);
+    sum->anonymous_thp += own * or_zero(sizes->thp_anon) / fmax(sizes->anon, 1);
     sum->shared += shared;
     sum->shared_thp = fmax(sum->shared_thp, sizes->thp_shmem);
     sum->private_hugetlb += private_hugetlb;
     sum->shared_hugetlb = fmax(sum->shared_hugetlb, sizes->shared_hugetlb);
-    return own + shared + private_hugetlb + fmax(0, sizes->shared_hugetlb);
+    return own + shared + private_hugetlb + or_zero(sizes->shared_hugetlb);
 }
 
 struct footprint footprint_of(const struct footprint_sum *sum)

@@ -46,7 +46,7 @@ double facts_available_memory(const struct facts *facts)
 
     if (!isnan(memory->available))
         return memory->available;
-    return memory->free + memory->cached - (isnan(memory->shmem) ? 0 : memory->shmem);
+    return memory->free + memory->cached - or_zero(memory->shmem);
 }
 
 struct effective_mode facts_effective_mode(const struct facts *facts)

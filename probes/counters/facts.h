@@ -10,12 +10,6 @@
 #include "probes/host/pressure.h"
 #include "probes/process/scan.h"
 
-/* A sum that is unknown only if both parts are. */
-static inline double sum_known(double sum, double value)
-{
-    return isnan(sum) ? value : isnan(value) ? sum : sum + value;
-}
-
 /* The modes are the kernel's words, such as "madvise". */
 struct thp_policy {
     const char *directory; /* as thp_directory gives it, so without a leading slash */

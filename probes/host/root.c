@@ -3,7 +3,6 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <linux/magic.h>
-#include <stdarg.h>
 #include <sys/syscall.h>
 #include <sys/vfs.h>
 
@@ -11,14 +10,6 @@
 #include "probes/host/root_cache.h"
 
 #define READ_SIZE (16 * KIB)
-
-#define SET_PATH(root, format)                                                                     \
-    do {                                                                                           \
-        va_list arguments;                                                                         \
-        va_start(arguments, format);                                                               \
-        vsnprintf((root)->path, sizeof(root)->path, format, arguments);                            \
-        va_end(arguments);                                                                         \
-    } while (0)
 
 static int fail(struct root *root, int error, const char *why)
 {
@@ -32,11 +23,8 @@ static int fail(struct root *root, int error, const char *why)
 int root_garbled(struct root *root, const char *format, ...)
 {
     char why[100];
-    va_list arguments;
 
-    va_start(arguments, format);
-    vsnprintf(why, sizeof why, format, arguments);
-    va_end(arguments);
+    FORMAT_ARGUMENTS(why, sizeof why, format);
     CLEAN_COPY(why, why);
     return fail(root, -EBADMSG, why);
 }
@@ -306,7 +294,7 @@ static int read_text(struct root *root, enum root_caching caching, char **conten
 
 int root_read(struct root *root, enum root_caching caching, char **content, const char *format, ...)
 {
-    SET_PATH(root, format);
+    FORMAT_ARGUMENTS(root->path, sizeof root->path, format);
     return read_text(root, caching, content);
 }
 
@@ -316,7 +304,7 @@ int root_read_count(struct root *root, enum root_caching caching, uint64_t *coun
     char *content = NULL;
     int r;
 
-    SET_PATH(root, format);
+    FORMAT_ARGUMENTS(root->path, sizeof root->path, format);
     r = read_text(root, caching, &content);
     if (r == 0 && parse_count(content, count) < 0)
         return root_garbled(root, "is not a number");
@@ -329,7 +317,7 @@ int root_read_mode(struct root *root, enum root_caching caching, char *mode, con
     char *content = NULL;
     int r;
 
-    SET_PATH(root, format);
+    FORMAT_ARGUMENTS(root->path, sizeof root->path, format);
     r = read_text(root, caching, &content);
     if (r == 0 && parse_mode(content, mode) < 0)
         return root_garbled(root, "has no single [active] word");
@@ -350,7 +338,7 @@ int root_read_bytes(struct root *root, size_t most, const char *format, ...)
     struct text *content = &root->content;
     ssize_t got;
 
-    SET_PATH(root, format);
+    FORMAT_ARGUMENTS(root->path, sizeof root->path, format);
     fd = open_path(root);
     if (fd < 0)
         return fail(root, fd, NULL);
@@ -372,7 +360,7 @@ int root_read_lines(struct root *root, int (*on_line)(void *data, char *line), v
     ssize_t got = 0;
     int r = 0;
 
-    SET_PATH(root, format);
+    FORMAT_ARGUMENTS(root->path, sizeof root->path, format);
     fd = open_path(root);
     if (fd < 0)
         return fail(root, fd, NULL);
@@ -422,13 +410,13 @@ static int list_names(struct root *root, enum root_caching caching, content_read
 int root_list(struct root *root, enum root_caching caching, struct names *names, const char *format,
               ...)
 {
-    SET_PATH(root, format);
+    FORMAT_ARGUMENTS(root->path, sizeof root->path, format);
     return list_names(root, caching, read_directory, names);
 }
 
 int root_list_directories(struct root *root, struct names *names, const char *format, ...)
 {
-    SET_PATH(root, format);
+    FORMAT_ARGUMENTS(root->path, sizeof root->path, format);
     return list_names(root, ROOT_ONCE, read_subdirectories, names);
 }
 

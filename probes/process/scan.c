@@ -32,8 +32,8 @@ static bool weigh(struct root *root, struct weighed_process *candidate, uint64_t
         sizes->thp_anon = sizes->thp_shmem = sizes->thp_file = NAN;
         r = monotonic() < deadline ? smaps_read_total(root, candidate->process, sizes) : -ETIME;
     }
-    candidate->weight = fmax(0, sizes->thp_anon) + fmax(0, sizes->thp_shmem) +
-                        fmax(0, sizes->thp_file) + fmax(0, candidate->memory.hugetlb);
+    candidate->weight = or_zero(sizes->thp_anon) + or_zero(sizes->thp_shmem) +
+                        or_zero(sizes->thp_file) + or_zero(candidate->memory.hugetlb);
     return r == 0 || r == -ESRCH;
 }
 

@@ -115,8 +115,7 @@ static int add_sizes(void *total, const struct mapping *mapping)
     struct smaps_sizes sizes = mapping->sizes;
 
     for (const struct size_key *key = size_keys; key < size_keys + LENGTH(size_keys); key++)
-        if (!isnan(*size_of(&sizes, key)))
-            *size_of(total, key) = fmax(0, *size_of(total, key)) + *size_of(&sizes, key);
+        *size_of(total, key) = sum_known(*size_of(total, key), *size_of(&sizes, key));
     return 0;
 }
 

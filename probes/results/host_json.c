@@ -10,7 +10,7 @@ static void add_line(cJSON *host, const char *key, struct root *root, const char
     char *text;
 
     if (root_read(root, ROOT_ONCE, &text, "%s", path) == 0)
-        json_string(host, key, next_line(&text) ?: "");
+        json_string(host, key, next_line(&text));
 }
 
 static void add_thp(cJSON *host, struct root *root)

@@ -1,7 +1,5 @@
 #include "probes/results/result.h"
 
-#include <stdarg.h>
-
 const char *const status_names[] = { "ok", "skipped", "failed" };
 const char *const unit_names[] = { "bytes/s", "seconds", "ratio", "metric" };
 
@@ -23,13 +21,9 @@ struct result result_new(const char *benchmark, const char *name, const char *ba
 
 void result_void(struct result *result, enum status status, const char *format, ...)
 {
-    va_list arguments;
-
     result->status = status;
     result->value = result->speedup = NO_INTERVAL;
-    va_start(arguments, format);
-    vsnprintf(result->reason, sizeof result->reason, format, arguments);
-    va_end(arguments);
+    FORMAT_ARGUMENTS(result->reason, sizeof result->reason, format);
 }
 
 static struct interval median_of(const struct pairs *pairs, bool ratios, double risk)

@@ -115,7 +115,7 @@ int tracer_fd(const struct tracer *tracer)
     return tracer->programs.events_fd;
 }
 
-bool tracer_wait_for(struct tracer *tracer, int fd, double seconds)
+bool tracer_wait(struct tracer *tracer, int fd, double seconds)
 {
     struct pollfd watched[] = { { tracer ? tracer_fd(tracer) : -1, POLLIN }, { fd, POLLIN } };
     double end = monotonic() + seconds;
@@ -130,11 +130,6 @@ bool tracer_wait_for(struct tracer *tracer, int fd, double seconds)
         seconds = end - monotonic();
     }
     return false;
-}
-
-void tracer_wait(struct tracer *tracer, double seconds)
-{
-    tracer_wait_for(tracer, -1, seconds);
 }
 
 void tracer_collect(struct tracer *tracer, struct snapshot *snapshot, const char *scraper)

@@ -51,11 +51,9 @@ void tracer_adjust(struct tracer *tracer, const struct trace_config *config);
 void tracer_read(struct tracer *tracer);
 int tracer_fd(const struct tracer *tracer);
 
-/* Sleeps, and reads as needed. A signal ends it early. With a NULL tracer it only sleeps. */
-void tracer_wait(struct tracer *tracer, double seconds);
-
-/* The same, but ends and returns true as soon as `fd` is readable. */
-bool tracer_wait_for(struct tracer *tracer, int fd, double seconds);
+/* Sleeps, and reads as needed unless the tracer is NULL. A signal ends it early. Returns true as
+ * soon as `fd`, which may be -1, is readable. */
+bool tracer_wait(struct tracer *tracer, int fd, double seconds);
 
 /* Reads, then adds the samples. A task series that has appeared since the same `scraper` last came
  * is 0 this once, so that increase() sees its first burst. With NULL, all are true totals. */

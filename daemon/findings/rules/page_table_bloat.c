@@ -1,4 +1,4 @@
-/* Page tables take real memory: each process pays for its own input of a shared segment. */
+/* Page tables take real memory: each process pays for its own mapping of a shared segment. */
 #include "daemon/findings/remedy.h"
 
 #define SERIOUS_SHARE 0.1
