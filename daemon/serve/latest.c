@@ -4,6 +4,8 @@ void latest_put(struct latest *latest, const struct result *result)
 {
     int row = experiment_row(result->benchmark);
 
+    if (result->unit == METRIC) /* compare's unit, which has no series */
+        return;
     latest->series_current = false;
     if (row >= 0 && result->status == STATUS_OK)
         latest->succeeded[row] = result->time;
@@ -39,6 +41,7 @@ static void add_result(struct snapshot *series, const struct result *result)
     const char *const *labels =
         LABELS(result->benchmark, result->name, result->backing, page_size.text, threads.text);
 
+    assert(result->unit < LENGTH(by_unit));
     snapshot_real(series, by_unit[result->unit], labels, rounded(result->value.estimate));
     if (isnan(result->speedup.lower))
         return;

@@ -1,3 +1,4 @@
+#include "daemon/serve/latest.h"
 #include "tests/unit/samples.h"
 #include "tests/unit/unit.h"
 
@@ -50,6 +51,23 @@ TEST(no_two_metrics_share_a_name)
             assert_string_not_equal(metrics[i].name, metrics[other].name);
 }
 
+TEST(a_result_in_a_unit_without_a_metric_has_no_series)
+{
+    CLEANUP(snapshot_free) struct snapshot snapshot = { 0 };
+    CLEANUP(latest_free) struct latest latest = { 0 };
+    struct result result = result_new("chase", "random", "base");
+
+    result.value.estimate = 1;
+    result.unit = METRIC;
+    latest_put(&latest, &result);
+    latest_collect(&latest, &snapshot);
+    assert_int_equal(snapshot.count, 0);
+    result.unit = SECONDS;
+    latest_put(&latest, &result);
+    latest_collect(&latest, &snapshot);
+    assert_non_null(snapshot_next(&snapshot, M_BENCH_OPERATION, NULL));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -57,6 +75,7 @@ int main(void)
         cmocka_unit_test(a_series_given_twice_stays_only_if_both_agree),
         cmocka_unit_test(what_is_not_finite_is_left_out),
         cmocka_unit_test(no_two_metrics_share_a_name),
+        cmocka_unit_test(a_result_in_a_unit_without_a_metric_has_no_series),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
