@@ -5,7 +5,6 @@
 #include <malloc.h>
 #include <systemd/sd-daemon.h>
 
-#include "daemon/serve/judge.h"
 #include "daemon/serve/routes.h"
 #include "daemon/serve/tracing.h"
 #include "daemon/settings/open_host.h"
@@ -16,9 +15,19 @@
 
 #define SELF_CHECK_INTERVAL 10.0 /* seconds, without a watchdog and until the first passes */
 
-/* In the order of starting. */
-static const struct part *const parts[] = { &tracing_part, &cgroups_part, &rounds_part,
-                                            &judge_part };
+static int drop_privileges(struct daemon *daemon)
+{
+    int r = privileges_drop((daemon_tracer(daemon) ? KEEP_BPF : 0) |
+                            sources_capabilities(&daemon->sources));
+
+    return r < 0 ? log_error(1, "cannot drop capabilities: %s", strerror(-r)) : 0;
+}
+
+static const struct part privileges_part = { .start = drop_privileges };
+
+/* In the order of starting, so only tracing starts with all capabilities. */
+static const struct part *const parts[] = { &tracing_part, &privileges_part, &cgroups_part,
+                                            &rounds_part, &judge_part };
 
 const struct snapshot *daemon_collect(struct daemon *daemon, const char *scraper)
 {
@@ -100,24 +109,6 @@ static int open_loop(struct daemon *daemon)
     return r < 0 ? log_error(1, "cannot set up the event loop: %s", strerror(-r)) : 0;
 }
 
-static int start_parts(struct daemon *daemon, bool privileged)
-{
-    int status = 0;
-
-    for (size_t i = 0; status == 0 && i < LENGTH(parts); i++)
-        if (parts[i]->privileged == privileged)
-            status = parts[i]->start(daemon);
-    return status;
-}
-
-static int drop_privileges(const struct daemon *daemon)
-{
-    int r = privileges_drop((daemon_tracer(daemon) ? KEEP_BPF : 0) |
-                            sources_capabilities(&daemon->sources));
-
-    return r < 0 ? log_error(1, "cannot drop capabilities: %s", strerror(-r)) : 0;
-}
-
 /* Readiness and the watchdog's keep-alive both mean that a request was just answered. */
 static void on_self_check_passed(void *data)
 {
@@ -159,6 +150,7 @@ static int run_loop(struct daemon *daemon)
 int daemon_run(const struct settings *settings)
 {
     CLEANUP(free_pointer) struct daemon *daemon = check_alloc(calloc(1, sizeof *daemon));
+    size_t started = 0;
     int status;
 
     child_disable_own_thp(); /* under `always`, one would multiply our memory */
@@ -171,12 +163,11 @@ int daemon_run(const struct settings *settings)
     status = status ?: open_loop(daemon);
     /* Before the parts, so that a port in use is the only thing logged. */
     status = status ?: web_open(&daemon->web, daemon->loop, settings, daemon_routes, daemon);
-    status = status ?: start_parts(daemon, true);
-    status = status ?: drop_privileges(daemon);
-    status = status ?: start_parts(daemon, false);
+    while (status == 0 && started < LENGTH(parts))
+        status = parts[started++]->start(daemon);
     status = status ?: run_loop(daemon);
 
-    for (size_t i = LENGTH(parts); i--;)
+    for (size_t i = started; i--;)
         if (parts[i]->stop)
             parts[i]->stop(daemon);
     web_close(&daemon->web);

@@ -29,8 +29,6 @@ struct daemon {
 
 /* Any function but `start` may be NULL. */
 struct part {
-    bool privileged; /* starts before the capabilities are dropped */
-
     /* Returns 0, or says why and returns the daemon's exit status. */
     int (*start)(struct daemon *daemon);
 
@@ -38,11 +36,11 @@ struct part {
     void (*collect)(struct daemon *daemon, struct snapshot *snapshot, const char *scraper);
     void (*reload)(struct daemon *daemon);
 
-    /* Called even if the part never started. */
+    /* Called even if `start` failed. */
     void (*stop)(struct daemon *daemon);
 };
 
-extern const struct part tracing_part, cgroups_part, rounds_part;
+extern const struct part tracing_part, cgroups_part, rounds_part, judge_part;
 
 /* Runs until SIGTERM or SIGINT, and returns the exit status. */
 int daemon_run(const struct settings *settings);

@@ -169,8 +169,6 @@ static void stop(struct daemon *daemon)
 {
     struct judge *judge = daemon->judge;
 
-    if (!judge)
-        return;
     rounds_watch(daemon, (struct round_hooks){ 0 });
     timer_cancel(&judge->timer);
     net_facts_free(&judge->net);
@@ -180,7 +178,6 @@ static void stop(struct daemon *daemon)
     report_free(&judge->report);
     timeline_free(&judge->timeline);
     free(judge);
-    daemon->judge = NULL;
 }
 
 const struct part judge_part = {

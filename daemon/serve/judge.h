@@ -5,8 +5,6 @@
 #include "daemon/history/timeline.h"
 #include "daemon/serve/daemon.h"
 
-extern const struct part judge_part;
-
 /* The findings of the latest reading, with status lines made now. */
 const struct report *judge_report(struct daemon *daemon);
 

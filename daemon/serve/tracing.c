@@ -93,15 +93,10 @@ static void stop(struct daemon *daemon)
     sd_event_source_disable_unref(daemon->tracing->events);
     tracer_close(&daemon->tracing->tracer);
     free(daemon->tracing);
-    daemon->tracing = NULL;
 }
 
 const struct part tracing_part = {
-    .privileged = true,
-    .start = start,
-    .collect = collect,
-    .reload = reload,
-    .stop = stop,
+    .start = start, .collect = collect, .reload = reload, .stop = stop
 };
 
 const char *tracing_trouble(const struct daemon *daemon)

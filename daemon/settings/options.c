@@ -152,48 +152,59 @@ void option_copy(const struct option_row *row, struct settings *to, const struct
     memcpy(&FIELD(char, to, row), &FIELD(char, from, row), row->size);
 }
 
+/* Hands over the option's value as text, or each item of a list. Sizes and times are rounded. */
+static void put_values(struct text *text, const struct option_row *row,
+                       const struct settings *settings,
+                       void (*put)(struct text *text, const char *name, const char *value))
+{
+    if (row->type == FLAG)
+        put(text, row->name, FIELD(bool, settings, row) ? "true" : "false");
+    else if (row->type == TEXT)
+        put(text, row->name, FIELD(const char *, settings, row));
+    else if (row->type == LIST)
+        for (size_t i = 0; i < FIELD(struct list, settings, row).count; i++)
+            put(text, row->name, FIELD(struct list, settings, row).item[i]);
+    else
+        put(text, row->name,
+            show_option_number(row->type, row->type == SIZE ? (double)FIELD(uint64_t, settings, row)
+                                          : row->type == COUNT ? FIELD(unsigned, settings, row)
+                                                               : FIELD(double, settings, row))
+                .text);
+}
+
+static void put_flag(struct text *text, const char *name, const char *value)
+{
+    text_printf(text, "--%s=%s", name, value);
+    text_add(text, "", 1);
+}
+
 void settings_flags(const struct settings *settings, unsigned bit, struct text *store,
                     struct list *flags)
 {
-    for (const struct option_row *row = option_rows; row < option_rows + option_count; row++) {
+    CLEANUP(settings_free) struct settings defaults = { 0 };
+    struct word time;
+
+    settings_default(&defaults);
+    FOR_ROWS (row) {
         if (!(row->commands & bit) || row->commands == EVERY_COMMAND)
             continue;
-        assert(row->type == TEXT || row->type == DURATION);
-        text_printf(store, "--%s=", row->name);
-        if (row->type == TEXT)
-            text_put(store, FIELD(const char *, settings, row));
-        else
-            text_printf(store, "%.3fs", fmax(FIELD(double, settings, row), row->least));
-        text_add(store, "", 1);
+        assert(row->type != SIZE);
+        if (row->type == DURATION) {
+            FORMAT(time.text, "%.3fs", fmax(FIELD(double, settings, row), row->least));
+            put_flag(store, row->name, time.text);
+        } else if (row->type == TEXT || option_differs(row, settings, &defaults)) {
+            put_values(store, row, settings, put_flag);
+        }
     }
     for (size_t at = 0; at < store->length; at += strlen(store->data + at) + 1)
         list_add(flags, store->data + at);
 }
 
-static void describe(struct text *text, const char *name, const char *value)
+static void put_line(struct text *text, const char *name, const char *value)
 {
     text_printf(text, "%s = ", name);
     text_clean(text, value);
     text_put(text, "\n");
-}
-
-static void describe_option(struct text *text, const struct option_row *row,
-                            const struct settings *settings)
-{
-    if (row->type == FLAG)
-        describe(text, row->name, FIELD(bool, settings, row) ? "true" : "false");
-    else if (row->type == TEXT)
-        describe(text, row->name, FIELD(const char *, settings, row));
-    else if (row->type == LIST)
-        for (size_t i = 0; i < FIELD(struct list, settings, row).count; i++)
-            describe(text, row->name, FIELD(struct list, settings, row).item[i]);
-    else
-        describe(text, row->name,
-                 show_option_number(row->type, row->type == SIZE
-                                                   ? (double)FIELD(uint64_t, settings, row)
-                                               : row->type == COUNT ? FIELD(unsigned, settings, row)
-                                                                    : FIELD(double, settings, row))
-                     .text);
 }
 
 void settings_describe(struct text *text, const struct settings *settings)
@@ -203,7 +214,7 @@ void settings_describe(struct text *text, const struct settings *settings)
     settings_default(&defaults);
     FOR_ROWS (row)
         if (row->commands & SERVE && !row->flag_only && option_differs(row, settings, &defaults))
-            describe_option(text, row, settings);
+            put_values(text, row, settings, put_line);
 }
 
 void settings_apply_to_sources(const struct settings *settings, struct sources *sources)

@@ -84,8 +84,8 @@ void settings_default(struct settings *settings);
 /* Appends a "name = value" line for each setting of `serve` that is not at its default. */
 void settings_describe(struct text *text, const struct settings *settings);
 
-/* Adds the flags that give these settings to the command with this bit, which has only texts and
- * durations. Their strings are kept in `store`, which starts empty. */
+/* Adds the flags that give these settings to the command with this bit, which takes no size.
+ * Their strings are kept in `store`, which starts empty. */
 void settings_flags(const struct settings *settings, unsigned bit, struct text *store,
                     struct list *flags);
 
