@@ -9,6 +9,7 @@ import socket
 import ssl
 import stat
 import subprocess
+import sys
 import urllib.error
 import urllib.request
 from pathlib import Path
@@ -28,6 +29,12 @@ ADDRESS = "127.0.0.1:10513"
 NO_ROUNDS = "[bench]\ninterval = 0\n"
 # The emulator needs more time for a round than a real CPU does.
 ROUNDS = "[bench]\ninterval = 1s\nbudget = 5m\ndeadline = 10m\nstall-budget = 1m\n"
+HALF_BUSY = """import time
+while not time.sleep(0.02):
+    end = time.monotonic() + 0.02
+    while time.monotonic() < end:
+        pass
+"""
 CAP_BPF = 39
 SYS_PIDFD_GETFD = 438
 
@@ -118,6 +125,21 @@ def test_a_reload_starts_rounds_that_move_pages_between_nodes():
     wait_for(lambda: measured() == {"migrate"}, 600)
     assert "a restart is needed to change: web.listen-address" in journal()
     assert show("MainPID") == pid
+
+
+def test_a_round_rests_beside_a_service_in_another_cpu_cgroup():
+    def results():
+        return json.loads(get("/api/v1/benchmarks"))["results"]
+
+    output("systemd-run", "--unit=neighbour", "-pCPUWeight=100", "-pCPUAffinity=1",
+           sys.executable, "-c", HALF_BUSY)
+    configure("[log]\nlevel = debug\n[bench]\ninterval = 1s\nbudget = 1m\ndeadline = 2m\n"
+              "stall-budget = 1m\ncpus = 1\nexperiments = chase\n")
+    wait_for(lambda: {result["benchmark"] for result in results()} == {"chase"}, 600)
+    assert results()[0]["cpu_busy_ratio"] > 0.25
+    assert (CGROUPS / "system.slice/thpmon.service/cpu.weight").exists()
+    assert "shared, so it rests between steps" in journal()
+    systemctl("stop", "neighbour")
 
 
 def test_a_round_that_runs_out_of_memory_dies_alone():
