@@ -139,6 +139,7 @@ void timeline_end_round(struct timeline *timeline, double started,
     assert(timeline->count);
     if (!outcome->skip) {
         minute->rounds_completed++;
+        minute->round_time = started;
         return;
     }
     minute->rounds_skipped++;

@@ -51,7 +51,8 @@ struct minute {
     double ended;   /* monotonic, at its last reading */
     double seconds; /* that its readings cover */
     double flow[FLOW_COUNT], level[LEVEL_COUNT];
-    double round_time, round_seconds; /* the start of its first round, and the length of all */
+    double round_time;    /* the start of the round that completed in it, or else of its first */
+    double round_seconds; /* how long rounds ran in it */
     unsigned rounds_completed, rounds_skipped; /* of those that ended in it */
     struct skipped_round *last_skipped;        /* or NULL */
 
@@ -97,6 +98,7 @@ struct minutes {
     const struct timeline *timeline;
     size_t first, count;
     double seconds, now;
+    bool round_running;
 };
 struct minutes timeline_recent(const struct timeline *timeline, double seconds, double now);
 

@@ -46,14 +46,16 @@ static void note_rounds(struct text *notes, const struct minute *minute)
 {
     const double *flow = minute->flow;
 
-    if (minute->rounds_completed || (minute->round_seconds > 0 && !minute->last_skipped))
-        text_printf(notes, "thpmon's own round %s at %.8s for %s\n",
-                    minute->rounds_completed ? "ran" : "was in progress", CLOCK(minute->round_time),
-                    show_seconds(minute->round_seconds).text);
+    if (minute->round_seconds > 0 && !minute->rounds_completed && !minute->last_skipped)
+        text_printf(notes, "thpmon's own round was in progress at %.8s for %s\n",
+                    CLOCK(minute->round_time), show_seconds(minute->round_seconds).text);
     if (minute->last_skipped) {
         put_skipped_round(notes, minute);
         text_put(notes, "\n");
     }
+    if (minute->rounds_completed)
+        text_printf(notes, "thpmon's own round ran at %.8s and completed\n",
+                    CLOCK(minute->round_time));
     if (flow[FLOW_OWN_COMPACTIONS] + flow[FLOW_OWN_THP_FAULTS] > 0)
         text_printf(notes,
                     "%.0f of the compaction stalls and %.0f of the THP faults were its own\n",
@@ -195,17 +197,19 @@ void timeline_summary(struct text *text, const struct minutes *minutes, bool tra
                     sum.worst_in_round ? "" : "not ");
     } else {
         text_put(text, traced ? "No long stall was traced." : "Stall times are not traced.");
-        if (sum.round_seconds == 0)
+        if (sum.round_seconds == 0 && !minutes->round_running)
             text_put(text, " None of thpmon's own rounds ran.");
-        else if (sum.rounds_completed || !sum.last_skipped)
-            text_printf(text, " thpmon's own rounds took %s.",
-                        show_seconds(sum.round_seconds).text);
+        else if (sum.rounds_completed)
+            text_printf(text, " thpmon's own rounds took %s, and %u completed.",
+                        show_seconds(sum.round_seconds).text, sum.rounds_completed);
     }
     if (sum.last_skipped) {
         text_put(text, " ");
         put_skipped_round(text, &sum);
         text_put(text, ".");
     }
+    if (minutes->round_running)
+        text_put(text, " A round is running now.");
 }
 
 static void put_cells(struct text *text, const struct word cell[TIMELINE_COLUMNS])

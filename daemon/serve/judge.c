@@ -198,8 +198,12 @@ const struct report *judge_report(struct daemon *daemon)
 
 struct minutes judge_minutes(struct daemon *daemon, double seconds)
 {
+    struct minutes minutes;
+
     if (daemon_tracer(daemon))
         tracer_read(daemon_tracer(daemon));
     add_stalls_to_timeline(daemon, rounds_running(daemon));
-    return timeline_recent(&daemon->judge->timeline, seconds, monotonic());
+    minutes = timeline_recent(&daemon->judge->timeline, seconds, monotonic());
+    minutes.round_running = rounds_running(daemon);
+    return minutes;
 }

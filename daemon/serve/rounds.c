@@ -53,6 +53,7 @@ static void on_message(void *data, const cJSON *message)
 
     if (streq(kind, "result") && !rounds->outdated && !result_from_json(item, &result)) {
         latest_put(&rounds->latest, &result);
+        *rounds->trouble = '\0'; /* that of an earlier try */
     } else if (streq(kind, "finished") && !rounds->outdated && cJSON_IsString(item)) {
         schedule_finished(&rounds->schedule, item->valuestring);
     } else if (streq(kind, "outcome")) {

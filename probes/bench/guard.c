@@ -164,10 +164,12 @@ bool guard_admit(struct guard *guard, struct root *root, struct placement *place
     now = read_events(root);
     check_pressure(guard, &now);
     fit_memory(guard, backings, buffer_size);
-    if (!placement->count)
+    if (!placement->count && isnan(placement->busy))
+        guard_stop(guard, SKIP_BUSY, "every CPU that a round may use is isolated, or a sibling");
+    else if (!placement->count)
         guard_stop(guard, SKIP_BUSY,
-                   "every CPU that a round may use is over %.0f%% busy or isolated",
-                   100 * MOST_BUSY);
+                   "the CPUs that are not isolated are over %.0f%% busy: the last tried, %.0f%%",
+                   100 * MOST_BUSY, 100 * placement->busy);
     return !guard->outcome.skip;
 }
 

@@ -118,6 +118,7 @@ static void narrow_for_round(struct placement *placement, const struct survey *s
     size_t count = placement->count, first = 0;
 
     placement->count = 0;
+    placement->busy = NAN;
     for (; first < MIN(count, MOST_PROBES) && !placement->count; first++) {
         placement->busy = measure_load(root, placement->cpu[first]);
         if (isnan(placement->busy)) /* a kernel without CONFIG_SCHED_INFO */

@@ -10,7 +10,7 @@ struct placement {
     int cpu[MAX_CPUS]; /* best first */
     size_t count;
     size_t allowed; /* how many there were to choose from */
-    double busy;    /* for a round: how much of the first CPU other work took */
+    double busy;    /* for a round: how much other work took of the last CPU tried, or NAN */
 };
 
 /* The CPUs of this process's affinity and cpuset, most idle first, after watching them for

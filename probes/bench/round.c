@@ -34,10 +34,11 @@ static void run_experiment(struct session *session, const struct experiment *exp
         return;
     size = session->usual_size / experiment->copies;
     session_run(session, MIN(size, experiment->size ?: size), 0);
+    if (!session_continues(session))
+        return;
     log_message(LOG_DEBUG, "round: %s of CPU time used after %s",
                 show_seconds(cpu_seconds_used()).text, experiment->name);
-    if (session_continues(session))
-        session->request->on_finished(session->request->data, experiment);
+    session->request->on_finished(session->request->data, experiment);
 }
 
 static void *work(void *data)

@@ -44,6 +44,7 @@ def test_a_killed_child_costs_one_counted_round():
         before = rounds_ended(daemon)
         assert daemon.metrics().get("thpmon_bench_running") == 1
         assert daemon.json("/api/v1/benchmarks")["running"]
+        assert "A round is running now." in " ".join(daemon.get("/?since=5m").split())
         os.kill(child, signal.SIGKILL)
         assert "signal 9" in wait_for_skip(daemon, "killed")
         assert freeze_round(daemon) != child
