@@ -203,7 +203,7 @@ static void collect_rounds(struct daemon *daemon, struct snapshot *snapshot, con
     struct round_usage usage = rounds_usage(daemon);
 
     (void)scraper;
-    if (!rounds || !root_is_live(&daemon->root))
+    if (!root_is_live(&daemon->root))
         return;
     latest_collect(&rounds->latest, snapshot);
     snapshot_count(snapshot, M_BENCH_RUNNING, NULL, rounds->child.pid != 0);
@@ -221,8 +221,6 @@ static void stop_rounds(struct daemon *daemon)
 {
     struct rounds *rounds = daemon->rounds;
 
-    if (!rounds)
-        return;
     child_stop(&rounds->child);
     timer_cancel(&rounds->timer);
     latest_free(&rounds->latest);
@@ -253,7 +251,7 @@ cJSON *rounds_json(struct daemon *daemon)
 
 bool rounds_running(const struct daemon *daemon)
 {
-    return daemon->rounds && daemon->rounds->child.pid;
+    return daemon->rounds->child.pid;
 }
 
 const struct round_outcome *rounds_last(const struct daemon *daemon)
@@ -267,8 +265,7 @@ struct round_usage rounds_usage(const struct daemon *daemon)
 
     if (rounds_running(daemon))
         usage = daemon->rounds->outcome.usage;
-    if (daemon->rounds)
-        round_usage_add(&usage, &daemon->rounds->usage, 1);
+    round_usage_add(&usage, &daemon->rounds->usage, 1);
     return usage;
 }
 
@@ -284,8 +281,7 @@ const char *rounds_trouble(const struct daemon *daemon)
 
 void rounds_watch(struct daemon *daemon, struct round_hooks hooks)
 {
-    if (daemon->rounds)
-        daemon->rounds->hooks = hooks;
+    daemon->rounds->hooks = hooks;
 }
 
 int rounds_request(struct daemon *daemon)

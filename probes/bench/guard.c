@@ -1,7 +1,5 @@
 #include "probes/bench/guard.h"
 
-#include <stdarg.h>
-
 #include "lib/log.h"
 #include "probes/bench/room.h"
 #include "probes/host/pressure.h"
@@ -19,14 +17,10 @@
 
 void guard_stop(struct guard *guard, enum skip skip, const char *format, ...)
 {
-    va_list arguments;
-
     if (guard->outcome.skip)
         return;
     guard->outcome.skip = skip;
-    va_start(arguments, format);
-    vsnprintf(guard->outcome.detail, sizeof guard->outcome.detail, format, arguments);
-    va_end(arguments);
+    FORMAT_ARGUMENTS(guard->outcome.detail, sizeof guard->outcome.detail, format);
 }
 
 void guard_report(struct guard *guard)

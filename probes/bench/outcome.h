@@ -6,7 +6,7 @@
 #include "probes/bench/usage.h"
 #include "probes/results/result.h"
 
-/* Why a round was skipped or cut short. The last three are seen by its parent. */
+/* Why a round was skipped or cut short. */
 enum skip {
     SKIP_NONE,
     SKIP_MEMORY,
