@@ -102,11 +102,14 @@ static double measure_load(struct root *root, int cpu)
 {
     struct load_meter meter = load_meter_new(root);
     struct load start, end;
+    double own;
 
     pin_to_cpu(cpu);
+    own = clock_seconds(CLOCK_THREAD_CPUTIME_ID);
     start = end = load_read(&meter);
     for (; end.total - start.total < PROBE_SECONDS; end = load_read(&meter))
         load_sleep(&meter, PROBE_SECONDS / PROBE_SAMPLES);
+    end.total -= clock_seconds(CLOCK_THREAD_CPUTIME_ID) - own; /* others had no chance at that */
     return load_between(start, end);
 }
 

@@ -48,12 +48,23 @@ def start(item):
                     **environment})
 
 
+def boot_machine(item):
+    """The emulator can miss the kernel's patching of its own code, which then ends in "int3"."""
+    for last in (False, False, True):
+        machine = running[boot_of(item)] = start(item)
+        try:
+            return machine.receive(SILENCE_SECONDS)
+        except EOFError:
+            if last or "Oops: int3" not in (machine.work / "console").read_text(errors="replace"):
+                raise
+            machine.stop()
+
+
 def run_in_guest(item):
     boot = boot_of(item)
     try:
         if boot not in running:
-            running[boot] = start(item)
-            running[boot].receive(SILENCE_SECONDS)
+            boot_machine(item)
         running[boot].send(item.nodeid)
         return [item.config.hook.pytest_report_from_serializable(config=item.config, data=data)
                 for data in json.loads(running[boot].receive(SILENCE_SECONDS))]

@@ -75,8 +75,8 @@ def test_sigkill_leaves_no_child_and_no_huge_page(settings, cgroup):
         daemon.process.kill()
         daemon.process.wait()
     wait_for(lambda: not group.pids())
-    pool = numbers("/proc/meminfo")
-    assert (pool["HugePages_Free"], pool["HugePages_Rsvd"]) == (64, 0)
+    wait_for(lambda: (pool := numbers("/proc/meminfo"))["HugePages_Free"] == 64
+             and pool["HugePages_Rsvd"] == 0)
     wait_for(lambda: numbers(group.path / "memory.stat")["anon_thp"] == 0)
 
 

@@ -145,7 +145,7 @@ def test_a_round_rests_beside_a_service_in_another_cpu_cgroup():
 def test_a_round_that_runs_out_of_memory_dies_alone():
     group, pid = CGROUPS / "system.slice/thpmon.service", show("MainPID")
     configure(ROUNDS + "experiments = memcpy\n")
-    wait_for(lambda: "changed: bench.experiments" in journal())
+    wait_for(lambda: "bench.experiments" in journal().rpartition("changed:")[2])
     killed = metrics().get("thpmon_bench_skips_total", reason="killed")
 
     def squeeze():

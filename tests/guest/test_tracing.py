@@ -231,7 +231,7 @@ def test_kcompactd_is_woken_by_a_deferred_fault(daemon, fragmented, settings, wo
 
 def test_our_own_round_is_self(daemon, fragmented, tmp_path):
     # So small a guest gets a round only if it seems larger, and at ease.
-    claims = {"/proc/meminfo": "MemAvailable: 700000 kB\n",
+    claims = {"/proc/meminfo": "MemFree: 700000 kB\nMemAvailable: 700000 kB\n",
               "/proc/pressure/memory": "some avg10=0.00 avg60=0.00 avg300=0.00 total=0\n"}
     for number, (path, text) in enumerate(claims.items()):
         (tmp_path / str(number)).write_text(text)
