@@ -16,10 +16,10 @@ from pathlib import Path
 
 import pytest
 
-from guest.inside import CGROUPS, VM
+from guest.inside import CGROUPS, VM, numbers
 from guest.rig import Guest
 from support.certificates import make_certificates
-from support.harness import BUILD, MIB, SOURCE, THPMON, Metrics, wait_for
+from support.harness import BUILD, MIB, SOURCE, THPMON, Metrics, status_of, wait_for
 
 pytestmark = pytest.mark.guests(Guest("6.12", nodes=2, memory=3072, systemd=True))
 
@@ -149,9 +149,17 @@ def test_a_round_that_runs_out_of_memory_dies_alone():
     killed = metrics().get("thpmon_bench_skips_total", reason="killed")
 
     def squeeze():
-        """Lowers the limit under a round that has its buffers, then lifts it again."""
-        if int((group / "memory.current").read_text()) > 80 * MIB:
-            (group / "memory.max").write_text("40M")
+        """Lowers the limit to just above a round that is filling its buffers, until it has ended.
+        For a limit below the usage, the kernel can pick a second victim while the first exits."""
+        rounds = [int(pid) for pid in (group / "cgroup.procs").read_text().split()
+                  if output("cat", f"/proc/{pid}/comm", check=False) == "thpmon-round"]
+        if rounds and 16 * MIB < numbers(group / "memory.stat")["anon"] < 128 * MIB:
+            os.kill(rounds[0], signal.SIGSTOP)
+            wait_for(lambda: status_of(rounds[0])["State"].startswith("T"))
+            (group / "memory.max").write_text(str(int((group / "memory.current").read_text())
+                                                  + 8 * MIB))
+            os.kill(rounds[0], signal.SIGCONT)
+            wait_for(lambda: not Path(f"/proc/{rounds[0]}").exists(), 600)
             (group / "memory.max").write_text(show("MemoryMax"))
         return re.search(r"^oom_kill [1-9]", (group / "memory.events").read_text(), re.M)
 
