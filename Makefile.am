@@ -23,6 +23,7 @@ include probes/host/local.am
 include probes/metrics/local.am
 include probes/cgroup/local.am
 include probes/process/local.am
+include probes/services/local.am
 include probes/counters/local.am
 include probes/trace/local.am
 include probes/results/local.am

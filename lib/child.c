@@ -155,7 +155,8 @@ int child_start(struct child *child, sd_event *loop, const char *const *argument
     if (child->pid || (child->unreaped && waitpid(child->unreaped, NULL, WNOHANG) == 0))
         return -EBUSY;
     child->unreaped = 0;
-    pid = spawn_self(arguments, &child->fd);
+    pid = child->launcher ? launcher_spawn(child->launcher, arguments, &child->fd)
+                          : spawn_self(arguments, &child->fd);
     if (pid < 0)
         return pid;
     log_message(LOG_DEBUG, "started %s as child %d", arguments[0], pid);

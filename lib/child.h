@@ -1,9 +1,10 @@
-/* A fresh exec of thpmon that does what could block, and streams JSON lines back. It drops its
+/* A process of thpmon that does what could block, and streams JSON lines back. It drops its
  * capabilities, is the OOM killer's first choice, and dies with the daemon. */
 #pragma once
 
 #include <cJSON.h>
 
+#include "lib/launcher.h"
 #include "lib/text.h"
 #include "lib/timer.h"
 
@@ -19,6 +20,7 @@ struct child {
     void *data;
     void (*on_message)(void *data, const cJSON *message);
     void (*on_end)(void *data, enum child_end end, const char *how);
+    struct launcher *launcher; /* that starts it; NULL for a fresh exec */
 
     pid_t pid;      /* 0 unless it runs */
     pid_t unreaped; /* an earlier one that outlived its SIGKILL */

@@ -22,32 +22,29 @@ bool has_capability(int capability)
     return own_flag(capability, CAP_EFFECTIVE) == CAP_SET;
 }
 
-/* Adds the capability to `kept` if this process holds it, and returns whether it does. */
-static bool keep_if_held(cap_t kept, cap_value_t capability)
+static void keep_if_held(cap_t kept, cap_value_t capability)
 {
     cap_flag_value_t held = own_flag(capability, CAP_PERMITTED);
 
     cap_set_flag(kept, CAP_PERMITTED, 1, &capability, held);
     cap_set_flag(kept, CAP_EFFECTIVE, 1, &capability, held);
-    return held == CAP_SET;
 }
 
 int privileges_drop(unsigned keep)
 {
     CLEANUP(free_capabilities) cap_t kept = check_alloc(cap_init());
-    bool passes_ptrace = keep & KEEP_PTRACE && keep_if_held(kept, CAP_SYS_PTRACE);
 
     /* Kernels that had tracing backported, but not CAP_BPF, ask for CAP_SYS_ADMIN in its place. */
     if (keep & KEEP_BPF)
         keep_if_held(kept, CAP_IS_SUPPORTED(CAP_BPF) ? CAP_BPF : CAP_SYS_ADMIN);
-    if (passes_ptrace)
-        cap_set_flag(kept, CAP_INHERITABLE, 1, &(cap_value_t){ CAP_SYS_PTRACE }, CAP_SET);
+    if (keep & KEEP_PTRACE)
+        keep_if_held(kept, CAP_SYS_PTRACE);
+    if (keep & KEEP_READ)
+        keep_if_held(kept, CAP_DAC_READ_SEARCH);
 
     /* The ambient set shrinks with the inheritable one. Without no_new_privs, root would get
      * everything back at its next exec. */
     if (cap_set_proc(kept) < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
         return -errno;
-    if (passes_ptrace)
-        cap_set_ambient(CAP_SYS_PTRACE, CAP_SET);
     return 0;
 }

@@ -4,7 +4,8 @@
 
 enum {
     KEEP_BPF = 1,    /* kernels before 5.19 want it even for reading a map */
-    KEEP_PTRACE = 2, /* opens the smaps of other users' processes; a child inherits it */
+    KEEP_PTRACE = 2, /* opens the smaps of other users' processes */
+    KEEP_READ = 4,   /* opens their pagemap and mem, which only the owner may read */
 };
 
 /* Whether this process has the capability in effect. */

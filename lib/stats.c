@@ -96,6 +96,18 @@ struct interval stats_ratio(const double *a, size_t a_count, const double *b, si
     return (struct interval){ exp(shift), exp(shift - half_width), exp(shift + half_width) };
 }
 
+struct interval stats_share(double hits, double samples)
+{
+    const double z = 1.96, share = hits / samples, total = samples + z * z;
+    double centre = (hits + z * z / 2) / total;
+    double reach = z * sqrt(hits * (1 - share) + z * z / 4) / total;
+
+    if (!(samples > 0))
+        return NO_INTERVAL;
+    return (struct interval){ share, fmax(0, fmin(share, centre - reach)),
+                              fmin(1, fmax(share, centre + reach)) };
+}
+
 enum verdict stats_verdict(struct interval speedup)
 {
     if (speedup.lower > 1 + VERDICT_MARGIN)

@@ -40,5 +40,8 @@ struct interval stats_grouped_median(const double *values, size_t count, size_t 
  * Welch's t on their logarithms. The bounds are NAN unless both have two values or more. */
 struct interval stats_ratio(const double *a, size_t a_count, const double *b, size_t b_count);
 
+/* The share of hits among random samples, with Wilson's 95% interval. */
+struct interval stats_share(double hits, double samples);
+
 /* `speedup` is above 1 for faster. */
 enum verdict stats_verdict(struct interval speedup);

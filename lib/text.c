@@ -83,6 +83,19 @@ void clean_copy(char *to, size_t size, const char *foreign)
     *(char *)mempcpy(to, clean, length) = '\0';
 }
 
+void text_shell_word(struct text *text, const char *word)
+{
+    static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
+                                "_-+=:,./@%";
+
+    if (*word && !word[strspn(word, plain)])
+        return text_put(text, word);
+    text_put(text, "'");
+    for (; *word; word++)
+        text_add(text, *word == '\'' ? "'\\''" : word, *word == '\'' ? 4 : 1);
+    text_put(text, "'");
+}
+
 bool set_error(char error[REASON_SIZE], const char *format, ...)
 {
     FORMAT_ARGUMENTS(error, REASON_SIZE, format);

@@ -50,6 +50,9 @@ char *clean_dup(const char *foreign);
 void clean_copy(char *to, size_t size, const char *foreign);
 #define CLEAN_COPY(array, foreign) clean_copy(array, sizeof(array), foreign)
 
+/* Appends a word as a shell must be given it: in quotes, unless it is plain. */
+void text_shell_word(struct text *text, const char *word);
+
 /* Writes the cause of a failure, and returns false. */
 bool set_error(char error[REASON_SIZE], const char *format, ...) PRINTF(2, 3);
 

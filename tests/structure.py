@@ -10,8 +10,9 @@ import sys
 from pathlib import Path
 
 LAYERS = ["lib",
-          *(f"probes/{name}" for name in ("host", "metrics", "cgroup", "process", "counters",
-                                          "trace", "results", "bench", "compare", "sources")),
+          *(f"probes/{name}" for name in ("host", "metrics", "cgroup", "process", "services",
+                                          "counters", "trace",
+                                          "results", "bench", "compare", "sources")),
           *(f"daemon/{name}" for name in ("settings", "window", "findings", "history", "render",
                                           "http", "serve", "cli"))]
 

@@ -1,5 +1,7 @@
 #include "daemon/findings/remedy.h"
 
+#include "daemon/findings/service_steps.h"
+
 #define LETTERS "abcdefghijklmnopqrstuvwxyz"
 
 static char *copy(const char *string)
@@ -69,52 +71,31 @@ bool advise_pool_size(struct finding *finding, const char *action, const struct 
     return advise_number(finding, action, file, pages, pool->pages - or_zero(pool->surplus));
 }
 
-/* NULL unless the cgroup is that of a system service whose name needs no quoting. */
-static const char *plain_service(const char *cgroup)
+const struct service *finding_service(const struct facts *facts, const struct finding *finding)
 {
-    const char *unit, *suffix;
+    const struct service *found = NULL;
 
-    if (!cgroup || !skip_prefix(cgroup, "/system.slice/"))
-        return NULL;
-    unit = strrchr(cgroup, '/') + 1;
-    suffix = strrchr(unit, '.');
-    return suffix && streq(suffix, ".service") && strlen(unit) <= 40 &&
-                   consists_of(unit, LETTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.@-")
-               ? unit
-               : NULL;
-}
+    for (size_t i = facts->services.count; i--;) {
+        const struct service *service = &facts->services.service[i];
+        bool is_named = streq(service->comm, finding->process ?: "");
 
-void advise_launch(struct finding *finding, const char *action, const char *lines,
-                   const char *prefix)
-{
-    const char *unit = plain_service(finding->cgroup);
-    char sentence[400], file[128], command[512], undo[200];
-
-    if (!unit) {
-        FORMAT(sentence, "%s. Restart it like this; to undo, as before:", action);
-        FORMAT(command, "%s COMMAND", prefix);
-        advise(finding, sentence, command, NULL);
-        return;
+        if (finding->cgroup ? cgroup_contains(finding->cgroup, service->cgroup) &&
+                                  (is_named || !finding->process)
+                            : is_named)
+            found = service;
     }
-    FORMAT(sentence, "%s, then restart %s:", action, unit);
-    FORMAT(file, "/run/systemd/system/%s.d/%s.conf", unit, finding->id);
-    FORMAT(command,
-           "mkdir -p /run/systemd/system/%s.d && printf '%%s\\n' '[Service]' %s > %s && "
-           "systemctl daemon-reload",
-           unit, lines, file);
-    FORMAT(undo, "rm %s && systemctl daemon-reload", file);
-    advise(finding, sentence, command, undo);
+    return found;
 }
 
 void advise_opt_out(const struct rule_input *input, struct finding *finding)
 {
-    if (!streq(facts_effective_mode(input->facts).mode, "never"))
-        advise(finding,
-               "Restart that program alone without THPs: by its own switch (GODEBUG=disablethp=1, "
-               "MALLOC_CONF=thp:never), or like this. To undo, start it as before:",
-               "perl -e 'require \"syscall.ph\"; syscall &SYS_prctl,41,1,0,0,0;' "
-               "-e 'exec @ARGV' COMMAND",
-               NULL);
+    const struct service *service = finding_service(input->facts, finding);
+    const struct effective_mode effective = facts_effective_mode(input->facts);
+    struct thp_mode mode = { 0 }; /* the host's steps are the rule's to give */
+
+    if (!streq(effective.mode, "never"))
+        advise_base_pages(
+            finding, service ? service->runtime : runtime_by_name(finding->process ?: ""), &mode);
 }
 
 bool advise_no_waiting(const struct rule_input *input, struct finding *finding)

@@ -1,5 +1,6 @@
-/* The steps of a remedy. Their commands are safe to paste: no foreign name gets into one, and none
- * stops or restarts anything. The word COMMAND stands for the user's own program. */
+/* The steps of a remedy. Their commands are safe to paste: a foreign name is quoted, and none
+ * restarts anything unless its step says so. A word in capitals, such as COMMAND, is a placeholder.
+ */
 #pragma once
 
 #include "daemon/findings/rule.h"
@@ -22,10 +23,8 @@ bool advise_defrag(const struct rule_input *input, struct finding *finding, cons
 bool advise_pool_size(struct finding *finding, const char *action, const struct hugetlb_pool *pool,
                       double pages);
 
-/* Starts the finding's service differently: by `lines` in a drop-in if it is a systemd service,
- * else by `prefix` before its command. */
-void advise_launch(struct finding *finding, const char *action, const char *lines,
-                   const char *prefix);
+/* The largest of the services read that has the finding's cgroup and process; or NULL. */
+const struct service *finding_service(const struct facts *facts, const struct finding *finding);
 
 /* Takes THPs from one program. */
 void advise_opt_out(const struct rule_input *input, struct finding *finding);

@@ -4,6 +4,7 @@
 
 #include <gnutls/crypto.h>
 
+#include "daemon/render/services.h"
 #include "daemon/render/status.h"
 #include "daemon/render/svg.h"
 #include "daemon/render/timeline.h"
@@ -28,7 +29,8 @@ static const char page_style[] =
     "table{border-collapse:collapse;width:100%;max-width:52rem;font-size:.9rem;"
     "font-variant-numeric:tabular-nums}th,td{text-align:right;padding:.15rem;font-weight:400;"
     "overflow-wrap:normal}td{border-top:1px solid var(--rule)}tr>:first-child{text-align:left}"
-    "td[colspan]{border:0;padding-left:1rem;color:var(--soft);overflow-wrap:anywhere}"
+    "td.name{overflow-wrap:anywhere}td[colspan]{border:0;padding-left:1rem;color:var(--soft);"
+    "overflow-wrap:anywhere}"
     "@media(max-width:30rem){table{font-size:.7rem}}nav{margin-top:1.4rem}";
 
 const char *page_policy(void)
@@ -127,6 +129,30 @@ static void put_status(struct text *text, const struct report *report)
     text_put(text, "</div>");
 }
 
+static void put_services(struct text *text, const struct service_scan *scan)
+{
+    CLEANUP(text_free) struct text notes = { 0 };
+
+    if (!scan->count)
+        return;
+    text_put(text,
+             "<h2 id='services'>Services <small><a href='api/v1/services'>steps</a></small></h2>"
+             "<table><tr><th>service</th><th>memory</th><th>huge</th><th>waste</th>"
+             "<th>the rest</th><th>change</th></tr>\n");
+    for (size_t i = 0; i < scan->count; i++) {
+        struct service_row row = service_row(&scan->service[i], &scan->modes);
+
+        put(text, "<tr><td class='name'>", scan->service[i].name, "</td>");
+        for (size_t j = 0; j < LENGTH(row.cell); j++)
+            put(text, "<td>", row.cell[j].text, "</td>");
+        text_put(text, "</tr>\n");
+    }
+    text_put(text, "</table>");
+    services_notes(&notes, scan);
+    for (char *rest = notes.data, *note; notes.length && (note = next_line(&rest));)
+        put(text, "<p class='soft'>", note, "</p>");
+}
+
 static void put_minutes(struct text *text, const struct page *page)
 {
     CLEANUP(text_free) struct text summary = { 0 };
@@ -161,6 +187,7 @@ void page_html(struct text *text, const struct page *page)
         put_finding(text, &findings[i], first == i);
     }
     put_status(text, page->report);
+    put_services(text, &page->facts->services);
     if (page->listed.seconds > 0)
         put_minutes(text, page);
     text_put(text, "<h2>Now</h2><div class='tiles'>");

@@ -1,20 +1,15 @@
 #include "daemon/render/report_json.h"
 
-#include "lib/json.h"
+#include "daemon/render/steps.h"
 
 /* "remedy" is for people, and "steps" is the same in pieces. */
 static void add_remedy(cJSON *object, const struct finding *finding)
 {
     CLEANUP(text_free) struct text remedy = { 0 };
-    cJSON *steps = check_alloc(cJSON_CreateArray());
 
     for (size_t i = 0; i < finding->step_count; i++) {
         const struct step *step = &finding->step[i];
-        cJSON *item = json_append(steps);
 
-        json_string(item, "action", step->action);
-        json_string(item, "command", step->command);
-        json_string(item, "undo", step->undo);
         text_printf(&remedy, "%s%s", i ? "\n" : "", step->action);
         if (step->command)
             text_printf(&remedy, "\n%s", step->command);
@@ -22,7 +17,7 @@ static void add_remedy(cJSON *object, const struct finding *finding)
             text_printf(&remedy, "\n# undo: %s", step->undo);
     }
     check_alloc(cJSON_AddStringToObject(object, "remedy", text_string(&remedy)));
-    cJSON_AddItemToObject(object, "steps", steps);
+    steps_json(object, "steps", finding);
 }
 
 void json_finding(cJSON *object, const char *id, enum severity severity,

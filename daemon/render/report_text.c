@@ -3,9 +3,8 @@
 #include <ctype.h>
 
 #include "daemon/render/status.h"
+#include "daemon/render/steps.h"
 #include "daemon/render/table.h"
-
-#define INDENT "     "
 
 static void add_capitals(struct text *text, enum tint tint, bool colour, const char *name)
 {
@@ -15,36 +14,6 @@ static void add_capitals(struct text *text, enum tint tint, bool colour, const c
     for (char *at = word.text; *at; at++)
         *at = (char)toupper((unsigned char)*at);
     text_tinted(text, tint, colour, word.text);
-}
-
-static size_t shell_word_length(const char *word)
-{
-    const char *at = word;
-
-    for (bool quoted = false; *at && (quoted || *at != ' '); at++)
-        quoted ^= *at == '\'';
-    return (size_t)(at - word);
-}
-
-/* `margin` starts every line, and `first` the first one. */
-static void add_command(struct text *text, const char *margin, const char *first,
-                        const char *command)
-{
-    size_t column = strlen(margin) + strlen(first);
-
-    text_printf(text, "%s%s", margin, first);
-    for (const char *word = command; *word; word += *word == ' ') {
-        size_t length = shell_word_length(word);
-
-        if (word > command && column + 1 + length + (word[length] ? 2 : 0) > FOLD_WIDTH) {
-            text_printf(text, " \\\n%s ", margin);
-            column = strlen(margin) + 1;
-        }
-        text_printf(text, "%s%.*s", word > command ? " " : "", (int)length, word);
-        column += length + (word > command);
-        word += length;
-    }
-    text_put(text, "\n");
 }
 
 static void add_finding(struct text *text, const struct finding *finding, bool colour)
@@ -71,18 +40,7 @@ static void add_finding(struct text *text, const struct finding *finding, bool c
     put_evidence(&line, finding);
     if (line.length)
         text_fold(text, "  Evidence: ", line.data);
-    for (size_t i = 0; i < finding->step_count; i++) {
-        const struct step *step = &finding->step[i];
-        char number[16];
-
-        FORMAT(number, "  %zu. ", i + 1);
-        text_fold(text, number, step->action);
-        if (step->command)
-            add_command(text, INDENT, "", step->command);
-        /* As a comment, so that pasting both lines does not undo the first. */
-        if (step->undo)
-            add_command(text, INDENT "#", " undo: ", step->undo);
-    }
+    steps_text(text, finding);
 }
 
 static void add_sections(struct text *text, const struct report *report, enum section first,

@@ -1,14 +1,27 @@
-/* Has a child read the cgroups and processes on a timer, into the daemon's sources. */
+/* Has a child read the cgroups, processes and services on a timer, into the daemon's sources. */
 #include "daemon/serve/daemon.h"
 #include "lib/child.h"
+#include "lib/log.h"
 
 #define SCAN_DEADLINE 120
+
+/* Services cost far more than cgroups. They are read with every so many scans, and sooner when the
+ * host's memory has moved by this much, as long as that takes no more than this share of a CPU. */
+#define SCANS_PER_SERVICES 10
+#define NOTABLE_BYTES (32.0 * MIB)
+#define NOTABLE_SHARE 0.05
+#define SERVICES_DUTY 0.001
 
 struct cgroup_watch {
     struct timer timer;
     struct child child;
     double finished; /* seconds since 1970; NAN unless the last scan succeeded */
     bool outdated;   /* the running scan has the settings from before a reload */
+
+    /* Of the last reading of the services. */
+    unsigned scans_until_services;
+    double services_time;
+    struct host_memory memory;
 };
 
 static void scan(void *data);
@@ -41,7 +54,35 @@ static void on_end(void *data, enum child_end end, const char *how)
     for (enum source_id id = 0; end != CHILD_DONE && id < SOURCE_COUNT; id++)
         if (is_scanned(daemon, id))
             source_fail(&daemon->sources, id, cause);
+    if (end != CHILD_DONE)
+        watch->scans_until_services = 0;
     timer_set(&watch->timer, daemon->loop, daemon->settings->cgroup_interval, scan, daemon);
+}
+
+static bool has_moved(double before, double now)
+{
+    return fabs(now - before) >= fmax(NOTABLE_BYTES, NOTABLE_SHARE * before);
+}
+
+static bool services_are_due(struct daemon *daemon)
+{
+    struct cgroup_watch *watch = daemon->cgroups;
+    const struct host_memory *then = &watch->memory, *now = &daemon->sources.facts.memory;
+    double cost = or_zero(daemon->sources.state[SOURCE_services].seconds);
+    bool moved = has_moved(then->anon, now->anon) || has_moved(then->thp_anon, now->thp_anon) ||
+                 has_moved(then->shmem, now->shmem) || has_moved(then->thp_shmem, now->thp_shmem) ||
+                 has_moved(then->default_pool.free * then->default_pool.page_size,
+                           now->default_pool.free * now->default_pool.page_size);
+
+    if (watch->scans_until_services &&
+        !(moved && monotonic() - watch->services_time >= cost / SERVICES_DUTY)) {
+        watch->scans_until_services--;
+        return false;
+    }
+    watch->scans_until_services = SCANS_PER_SERVICES - 1;
+    watch->services_time = monotonic();
+    watch->memory = *now;
+    return true;
 }
 
 static void scan(void *data)
@@ -61,6 +102,8 @@ static void scan(void *data)
     }
     list_add(&arguments, "scan");
     settings_flags(daemon->settings, SCAN, &flags, &arguments);
+    if (!services_are_due(daemon))
+        list_add(&arguments, "--no-collector.services");
     for (size_t i = 0; i < previous->count; i++)
         list_add(&arguments, previous->cgroup[i].path);
     r = child_start(&daemon->cgroups->child, daemon->loop, arguments.item, SCAN_DEADLINE);
@@ -68,11 +111,37 @@ static void scan(void *data)
         on_end(daemon, CHILD_FAILED, strerror(-r));
 }
 
+/* In the child. Where it reads is fixed at the start, whatever the daemon may ask for later. */
+static int run_scan(void *data, char **arguments)
+{
+    const struct daemon *daemon = data;
+    struct settings settings;
+    char error[REASON_SIZE];
+
+    if (settings_load(&settings, command_find("scan"), arguments, error) != 0)
+        return log_error(EXIT_USAGE, "%s", error);
+    settings.root = daemon->settings->root;
+    settings.procfs = daemon->settings->procfs;
+    settings.sysfs = daemon->settings->sysfs;
+    log_set_level(settings.log_level);
+    return daemon->scan(&settings);
+}
+
+int scans_prepare(struct daemon *daemon)
+{
+    int r;
+
+    daemon->scans = (struct launcher){ sources_capabilities(&daemon->sources), run_scan, daemon };
+    r = launcher_open(&daemon->scans);
+    return r < 0 ? log_error(1, "cannot start the launcher of scans: %s", strerror(-r)) : 0;
+}
+
 static int start(struct daemon *daemon)
 {
     daemon->cgroups = check_alloc(malloc(sizeof *daemon->cgroups));
     *daemon->cgroups =
-        (struct cgroup_watch){ .child = { daemon, on_message, on_end }, .finished = NAN };
+        (struct cgroup_watch){ .child = { daemon, on_message, on_end, &daemon->scans },
+                               .finished = NAN };
     scan(daemon);
     return 0;
 }
@@ -88,6 +157,7 @@ static void reload(struct daemon *daemon)
     struct cgroup_watch *watch = daemon->cgroups;
 
     timer_cancel(&watch->timer);
+    watch->scans_until_services = 0;
     watch->outdated = watch->child.pid != 0;
     if (watch->outdated)
         child_kill(&watch->child);

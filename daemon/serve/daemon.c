@@ -17,8 +17,7 @@
 
 static int drop_privileges(struct daemon *daemon)
 {
-    int r = privileges_drop((daemon_tracer(daemon) ? KEEP_BPF : 0) |
-                            sources_capabilities(&daemon->sources));
+    int r = privileges_drop(daemon_tracer(daemon) ? KEEP_BPF : 0);
 
     return r < 0 ? log_error(1, "cannot drop capabilities: %s", strerror(-r)) : 0;
 }
@@ -147,7 +146,7 @@ static int run_loop(struct daemon *daemon)
     return r < 0 ? log_error(1, "the event loop failed: %s", strerror(-r)) : 0;
 }
 
-int daemon_run(const struct settings *settings)
+int daemon_run(const struct settings *settings, int (*scan)(const struct settings *settings))
 {
     CLEANUP(free_pointer) struct daemon *daemon = check_alloc(calloc(1, sizeof *daemon));
     size_t started = 0;
@@ -156,11 +155,13 @@ int daemon_run(const struct settings *settings)
     child_disable_own_thp(); /* under `always`, one would multiply our memory */
     daemon->current = *settings;
     daemon->settings = &daemon->current;
+    daemon->scan = scan;
     daemon->started = wall_clock();
     root_open_live(&daemon->self, "/proc", "/sys");
     status = open_host(settings, &daemon->root, &daemon->sources) ? 0 : EXIT_USAGE;
     daemon->sources.logs_changes = true;
     status = status ?: open_loop(daemon);
+    status = status ?: scans_prepare(daemon);
     /* Before the parts, so that a port in use is the only thing logged. */
     status = status ?: web_open(&daemon->web, daemon->loop, settings, daemon_routes, daemon);
     while (status == 0 && started < LENGTH(parts))
@@ -170,6 +171,7 @@ int daemon_run(const struct settings *settings)
     for (size_t i = started; i--;)
         if (parts[i]->stop)
             parts[i]->stop(daemon);
+    launcher_close(&daemon->scans);
     web_close(&daemon->web);
     sd_event_unref(daemon->loop);
     sources_free(&daemon->sources);

@@ -3,6 +3,7 @@
 
 #include "daemon/http/self_check.h"
 #include "daemon/settings/options.h"
+#include "lib/launcher.h"
 #include "lib/timer.h"
 #include "probes/sources/sources.h"
 
@@ -17,6 +18,8 @@ struct daemon {
     struct root root, self;
     struct sources sources;
     struct snapshot snapshot;
+    struct launcher scans;
+    int (*scan)(const struct settings *settings); /* what they run */
     struct web web;
     struct self_check self_check;
 
@@ -43,7 +46,10 @@ struct part {
 extern const struct part tracing_part, cgroups_part, rounds_part, judge_part;
 
 /* Runs until SIGTERM or SIGINT, and returns the exit status. */
-int daemon_run(const struct settings *settings);
+int daemon_run(const struct settings *settings, int (*scan)(const struct settings *settings));
+
+/* Opens the launcher of scans, which keeps the capabilities that they need. Returns as `start`. */
+int scans_prepare(struct daemon *daemon);
 
 /* A fresh reading of everything, which lasts until the next. */
 const struct snapshot *daemon_collect(struct daemon *daemon, const char *scraper);

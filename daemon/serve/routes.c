@@ -8,6 +8,7 @@
 #include "daemon/render/page.h"
 #include "daemon/render/report_json.h"
 #include "daemon/render/report_text.h"
+#include "daemon/render/services.h"
 #include "daemon/render/stalls.h"
 #include "daemon/render/timeline.h"
 #include "daemon/serve/judge.h"
@@ -43,6 +44,20 @@ static void get_stalls(struct exchange *exchange)
     tracer_read(tracer);
     reply_json(exchange, stalls_json(tracer));
     malloc_trim(0); /* a full document's tree takes megabytes */
+}
+
+static void get_services(struct exchange *exchange)
+{
+    const struct sources *sources = &((struct daemon *)exchange->data)->sources;
+
+    if (!sources->facts.services.time)
+        return reply_error(
+            exchange, MHD_HTTP_SERVICE_UNAVAILABLE, "services are not known: %s",
+            !source_is_enabled(sources, SOURCE_services)
+                ? "their collector is off, as it is without that of cgroups and in a replay"
+            : *sources->state[SOURCE_services].cause ? sources->state[SOURCE_services].cause
+                                                     : "the first scan is running");
+    reply_json(exchange, services_json(&sources->facts.services));
 }
 
 static void get_history(struct exchange *exchange)
@@ -135,6 +150,7 @@ const struct route daemon_routes[] = {
     { "/api/v1/benchmarks", get_benchmarks, post_benchmarks },
     { "/api/v1/stalls", get_stalls },
     { "/api/v1/report", get_report },
+    { "/api/v1/services", get_services },
     { "/api/v1/history", get_history },
     { "/", get_status },
     { NULL },

@@ -188,8 +188,9 @@ void settings_flags(const struct settings *settings, unsigned bit, struct text *
     FOR_ROWS (row) {
         if (!(row->commands & bit) || row->commands == EVERY_COMMAND)
             continue;
-        assert(row->type != SIZE);
-        if (row->type == DURATION) {
+        if (row->type == SIZE) {
+            put_flag(store, row->name, show_count(FIELD(uint64_t, settings, row)).text);
+        } else if (row->type == DURATION) {
             FORMAT(time.text, "%.3fs", fmax(FIELD(double, settings, row), row->least));
             put_flag(store, row->name, time.text);
         } else if (row->type == TEXT || option_differs(row, settings, &defaults)) {
@@ -219,13 +220,15 @@ void settings_describe(struct text *text, const struct settings *settings)
 
 void settings_apply_to_sources(const struct settings *settings, struct sources *sources)
 {
-    sources->disabled = !settings->cgroups << SOURCE_cgroups | !settings->process_largest
-                                                                   << SOURCE_processes;
+    sources->disabled = (uint32_t)!settings->cgroups << SOURCE_cgroups;
+    sources->disabled |= (uint32_t)!settings->process_largest << SOURCE_processes;
+    sources->disabled |= (uint32_t)(*settings->root || !settings->cgroups) << SOURCE_services;
 #define SOURCE(name, ...) sources->disabled |= !settings->collect_##name << SOURCE_##name;
 #include "probes/sources/sources.def"
     sources->options = (struct collector_options){
         .every_thp_size = settings->every_thp_size,
         .cgroups = { settings->cgroup_largest, settings->cgroup_include.item },
         .process_count = settings->process_largest,
+        .services = { settings->service_largest, 8.0 * MIB, (double)settings->most_walked },
     };
 }

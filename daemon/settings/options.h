@@ -84,7 +84,7 @@ void settings_default(struct settings *settings);
 /* Appends a "name = value" line for each setting of `serve` that is not at its default. */
 void settings_describe(struct text *text, const struct settings *settings);
 
-/* Adds the flags that give these settings to the command with this bit, which takes no size.
+/* Adds the flags that give these settings to the command with this bit.
  * Their strings are kept in `store`, which starts empty. */
 void settings_flags(const struct settings *settings, unsigned bit, struct text *store,
                     struct list *flags);

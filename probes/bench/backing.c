@@ -2,6 +2,8 @@
 
 #include <sys/prctl.h>
 
+#include "probes/host/thp_modes.h"
+
 static uint64_t pool_count(struct root *root, uint64_t page_size, const char *file)
 {
     uint64_t count = 0;
@@ -87,32 +89,21 @@ int backings_parse(struct root *root, const struct host *host, const char *list,
     return r;
 }
 
-int thp_policy(struct root *root, uint64_t page_size, char mode[MODE_SIZE])
-{
-    const char *directory = thp_directory(root);
-    int r = root_read_mode(root, ROOT_ONCE, mode, "%s/enabled",
-                           size_directory(directory, page_size).path);
-
-    return r == 0 && !streq(mode, "inherit")
-               ? 0
-               : root_read_mode(root, ROOT_ONCE, mode, "%s/enabled", directory);
-}
-
 static void check_thp(struct root *root, const struct backing *backing, char *reason)
 {
     struct directory directory = size_directory(thp_directory(root), backing->page_size);
     struct word size = show_bytes((double)backing->page_size);
     bool small = backing->kind == BACKING_MTHP;
-    char mode[MODE_SIZE];
+    struct thp_mode policy;
 
-    if (!backing->page_size || thp_policy(root, backing->page_size, mode) < 0)
+    if (!backing->page_size || thp_mode_read(root, backing->page_size, "enabled", &policy) < 0)
         snprintf(reason, REASON_SIZE, "this kernel has no THP");
     else if (small && root_read_mode(root, ROOT_ONCE, (char[MODE_SIZE]){ 0 }, "%s/enabled",
                                      directory.path) < 0)
         snprintf(reason, REASON_SIZE, "this kernel has no %s THP", size.text);
-    else if (streq(mode, "never") && small)
+    else if (streq(policy.mode, "never") && small)
         snprintf(reason, REASON_SIZE, "THP policy is never for %s pages", size.text);
-    else if (streq(mode, "never"))
+    else if (streq(policy.mode, "never"))
         snprintf(reason, REASON_SIZE, "THP policy is never");
     else if (prctl(PR_GET_THP_DISABLE, 0, 0, 0, 0) == 1)
         snprintf(reason, REASON_SIZE, "THP is disabled for this process (PR_SET_THP_DISABLE)");

@@ -33,6 +33,3 @@ int backings_parse(struct root *root, const struct host *host, const char *list,
 /* Returns true, with the reason, if settings alone rule out `bytes` of this backing. */
 bool backing_ruled_out(struct root *root, const struct backing *backing, size_t bytes,
                        char reason[REASON_SIZE]);
-
-/* The policy for one THP size, with "inherit" resolved. */
-int thp_policy(struct root *root, uint64_t page_size, char mode[MODE_SIZE]);

@@ -2,26 +2,10 @@
 
 #include <gnu/libc-version.h>
 
+#include "probes/host/thp_modes.h"
+
 /* Below this share, say how to get more. */
 #define GOOD_HUGE_SHARE 0.5
-
-static const struct {
-    const char *cause;
-    const char *for_thp, *for_hugetlb; /* what to put in the environment, if anything helps */
-} runtimes[] = {
-    [RUNTIME_GLIBC] = { "its memory does not come from glibc's malloc in large enough pieces" },
-    [RUNTIME_OTHER_LIBC] = { "it is a static binary or does not use glibc, so it ignores glibc's "
-                             "malloc tunables" },
-    [RUNTIME_GO] = { "Go has its own allocator, with no switch for huge pages" },
-    [RUNTIME_JVM] = { "the JVM maps its own heap", "JAVA_TOOL_OPTIONS=-XX:+UseTransparentHugePages",
-                      "JAVA_TOOL_OPTIONS=-XX:+UseLargePages" },
-    [RUNTIME_JEMALLOC] = { "jemalloc ignores glibc's malloc tunables", "MALLOC_CONF=thp:always" },
-    [RUNTIME_MIMALLOC] = { "mimalloc ignores glibc's malloc tunables", "MIMALLOC_LARGE_OS_PAGES=1",
-                           "MIMALLOC_LARGE_OS_PAGES=1" },
-    [RUNTIME_TCMALLOC] = { "tcmalloc ignores glibc's malloc tunables" },
-    [RUNTIME_PYTHON] = { "Python keeps small objects in its own arenas", "PYTHONMALLOC=malloc",
-                         "PYTHONMALLOC=malloc" },
-};
 
 /* Whether sampling came near the peak, so that its share can be believed. */
 static bool peak_was_seen(const struct program_run *warm_up)
@@ -68,31 +52,55 @@ static bool already_passed(const struct program_run *run, const char *setting)
     return false;
 }
 
+static void put_runtime_cause(struct text *text, enum runtime_id runtime)
+{
+    if (runtime == RUNTIME_UNKNOWN)
+        text_put(text, "it is a static binary or does not use glibc, so it ignores glibc's malloc "
+                       "tunables");
+    else if (runtime == RUNTIME_GLIBC || runtime == RUNTIME_OLD_GLIBC)
+        text_put(text, "its memory does not come from glibc's malloc in large enough pieces");
+    else
+        text_printf(text, "%s has its own allocator, which ignores glibc's malloc tunables",
+                    runtime_table[runtime].title);
+}
+
+/* The first of the runtime's variables that the run lacked, or NULL. */
+static const char *lacking_variable(const struct program_run *run, const char *const *variables)
+{
+    while (*variables &&
+           (skip_prefix(*variables, "GLIBC_TUNABLES=") || already_passed(run, *variables)))
+        variables++;
+    return *variables;
+}
+
 static void explain_runtime(struct root *root, const struct program_run *run, struct text *text)
 {
     const struct backing *backing = run->backing;
-    enum runtime runtime = run->peak.runtime;
-    bool thp = backing->kind == BACKING_THP;
-    const char *setting = thp ? runtimes[runtime].for_thp : runtimes[runtime].for_hugetlb;
-    char mode[MODE_SIZE] = "";
+    enum runtime_id runtime = run->peak.runtime;
+    bool thp = backing->kind == BACKING_THP, is_glibc = runtime && runtime <= RUNTIME_GLIBC;
+    const char *const *variables =
+        thp ? runtime_table[runtime].ask_thp : runtime_table[runtime].ask_hugetlb;
+    const char *setting = lacking_variable(run, variables);
+    struct thp_mode policy;
 
-    thp_policy(root, backing->page_size, mode);
-    if (setting && !already_passed(run, setting) && !(thp && streq(mode, "always"))) {
-        text_printf(text, "%s; pass --env %s:%s", runtimes[runtime].cause, backing->name, setting);
+    thp_mode_read(root, backing->page_size, "enabled", &policy);
+    if (setting && !(thp && streq(policy.mode, "always"))) {
+        put_runtime_cause(text, runtime);
+        text_printf(text, "; pass --env %s:%s", backing->name, setting);
         if (runtime == RUNTIME_PYTHON)
             text_put(text, ", and the same for the baseline, since it changes the allocator");
-    } else if (setting || (thp && streq(mode, "always"))) {
+    } else if ((*variables && !is_glibc) || (thp && streq(policy.mode, "always"))) {
         text_put(text, "its mappings are too small or short-lived for huge pages, or it opts out");
     } else {
         bool too_old = strverscmp(gnu_get_libc_version(), "2.35") < 0;
 
-        if (runtime == RUNTIME_GLIBC && too_old)
+        if (is_glibc && too_old)
             text_printf(text, "glibc %s cannot ask for huge pages (2.35 can)",
                         gnu_get_libc_version());
         else
-            text_put(text, runtimes[runtime].cause);
+            put_runtime_cause(text, runtime);
         /* 2.36 reads the policy into a buffer that it does not terminate, so the stack decides. */
-        if (runtime == RUNTIME_GLIBC && thp && !too_old)
+        if (is_glibc && thp && !too_old)
             text_put(text, ", or glibc ignored the tunable, as some releases can");
         text_printf(text,
                     "; if it has a setting of its own, pass that with --env %s:NAME=VALUE or from "

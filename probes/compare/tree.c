@@ -47,43 +47,6 @@ struct footprint footprint_of(const struct footprint_sum *sum)
                                .hugetlb = hugetlb };
 }
 
-/* A runtime is known by a file that it maps. The earliest row that matches wins. */
-static const struct {
-    const char *mapped;
-    enum runtime runtime;
-} signs[] = {
-    { "/libjvm.so", RUNTIME_JVM },        { "/libjemalloc", RUNTIME_JEMALLOC },
-    { "/libmimalloc", RUNTIME_MIMALLOC }, { "/libtcmalloc", RUNTIME_TCMALLOC },
-    { "/bin/python", RUNTIME_PYTHON },    { "/libc.so.6", RUNTIME_GLIBC },
-    { "/libc-2.", RUNTIME_GLIBC },        { "", RUNTIME_OTHER_LIBC },
-};
-
-static int match_signs(void *data, const struct mapping *mapping)
-{
-    size_t *earliest = data;
-
-    for (size_t i = 0; i < *earliest; i++)
-        if (strstr(mapping->name, signs[i].mapped))
-            *earliest = i;
-    return 0;
-}
-
-/* Leaves *runtime alone if the process has ended. */
-static void find_runtime(struct root *root, const struct process *process, enum runtime *runtime)
-{
-    /* The type and name of the ELF note that holds Go's build id. */
-    static const char go_note[] = "\4\0\0\0Go\0";
-    size_t sign = LENGTH(signs) - 1;
-    bool is_go;
-
-    if (smaps_read(root, process->pid, "maps", match_signs, &sign) < 0 ||
-        root_read_bytes(root, 4 * KIB, "proc/%d/exe", process->pid) < 0)
-        return;
-    is_go = memmem(text_string(&root->content), root->content.length, go_note, sizeof go_note);
-    if (process_is_running(root, process))
-        *runtime = is_go ? RUNTIME_GO : signs[sign].runtime;
-}
-
 void tree_sample(struct root *root, const struct process_list *tree, struct peak *peak)
 {
     const struct process *largest = NULL;
@@ -106,6 +69,6 @@ void tree_sample(struct root *root, const struct process_list *tree, struct peak
     peak->samples++;
     if (footprint_of(&sum).total >= peak->footprint.total) {
         peak->footprint = footprint_of(&sum);
-        find_runtime(root, largest, &peak->runtime);
+        runtime_find(root, largest, &peak->runtime);
     }
 }

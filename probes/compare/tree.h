@@ -1,7 +1,7 @@
 /* The processes that descend from this one, and the memory that they hold. */
 #pragma once
 
-#include "probes/process/smaps.h"
+#include "probes/process/runtimes.h"
 
 /* Replaces the list with our children, or with all our descendants. */
 void tree_list(struct root *root, struct process_list *tree, bool children_only);
@@ -19,22 +19,10 @@ struct footprint_sum {
 double footprint_add(struct footprint_sum *sum, const struct smaps_sizes *sizes);
 struct footprint footprint_of(const struct footprint_sum *sum);
 
-/* What manages a program's heap, and so decides how to ask for huge pages. */
-enum runtime {
-    RUNTIME_GLIBC,
-    RUNTIME_OTHER_LIBC,
-    RUNTIME_GO,
-    RUNTIME_JVM,
-    RUNTIME_JEMALLOC,
-    RUNTIME_MIMALLOC,
-    RUNTIME_TCMALLOC,
-    RUNTIME_PYTHON,
-};
-
 /* The largest footprint seen so far. Zero it first. */
 struct peak {
     struct footprint footprint;
-    enum runtime runtime; /* of its largest process */
+    enum runtime_id runtime; /* of its largest process */
     unsigned samples;
     bool denied; /* a process could not be read */
 };

@@ -3,11 +3,13 @@
 #pragma once
 
 #include "probes/counters/facts.h"
+#include "probes/services/inspect.h"
 
 struct collector_options {
     bool every_thp_size; /* read the counts of unused THP sizes too */
     struct cgroup_choice cgroups;
     size_t process_count;
+    struct service_limits services;
 };
 
 /* What one collector works with. A reading starts with an unknown record, and empty samples and

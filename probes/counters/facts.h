@@ -9,6 +9,7 @@
 #include "probes/host/host.h"
 #include "probes/host/pressure.h"
 #include "probes/process/scan.h"
+#include "probes/services/service.h"
 
 /* The modes are the kernel's words, such as "madvise". */
 struct thp_policy {
@@ -152,6 +153,7 @@ struct facts {
     struct kthread_times kthreads;
     struct cgroup_scan cgroups;    /* without the memory of thpmon's rounds */
     struct process_scan processes; /* without the rounds */
+    struct service_scan services;
     struct source_health health[MAX_SOURCES];
 };
 

@@ -352,6 +352,15 @@ int root_read_bytes(struct root *root, size_t most, const char *format, ...)
     return 0;
 }
 
+int root_open_file(struct root *root, const char *format, ...)
+{
+    int fd;
+
+    FORMAT_ARGUMENTS(root->path, sizeof root->path, format);
+    fd = open_path(root);
+    return fd < 0 ? fail(root, fd, NULL) : fd;
+}
+
 int root_read_lines(struct root *root, int (*on_line)(void *data, char *line), void *data,
                     const char *format, ...)
 {

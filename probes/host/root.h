@@ -64,6 +64,10 @@ int root_read_bytes(struct root *root, size_t most, const char *format, ...) PRI
 int root_read_lines(struct root *root, int (*on_line)(void *data, char *line), void *data,
                     const char *format, ...) PRINTF(4, 5);
 
+/* Opens a binary file, such as a pagemap, for pread and ioctl. Returns a descriptor to close. A
+ * capture does not get what is read from it. */
+int root_open_file(struct root *root, const char *format, ...) PRINTF(2, 3);
+
 /* These two leave root->error alone. */
 int root_stat(struct root *root, const char *path, struct stat *status);
 bool root_has(struct root *root, const char *path);

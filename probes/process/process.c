@@ -11,6 +11,7 @@ enum {
     STAT_SYSTEM_TICKS = 15,
     STAT_THREADS = 20,
     STAT_STARTED = 22,
+    STAT_STACK = 28,
 };
 #define PF_EXITING 0x4
 #define PF_KTHREAD 0x200000
@@ -28,16 +29,16 @@ struct word process_directory(pid_t pid)
 int process_parse(const char *stat, struct process *process)
 {
     const char *at = stat, *name, *name_end = strrchr(stat, ')');
-    uint64_t pid, field[STAT_STARTED + 1];
+    uint64_t pid, field[STAT_STACK + 1] = { 0 };
     char comm[sizeof process->comm];
 
     if (scan_count(&at, &pid) < 0 || pid > INT_MAX || !(name = skip_prefix(at, " (")) ||
         !name_end || strlen(name_end) < strlen(") S"))
         return -EBADMSG;
     at = name_end + strlen(") S");
-    for (int i = STAT_STATE + 1; i <= STAT_STARTED; i++) {
+    for (int i = STAT_STATE + 1; i <= STAT_STACK; i++) {
         at = skip_prefix(at, " -") ?: at; /* none of the fields that are used can be negative */
-        if (scan_count(&at, &field[i]) < 0)
+        if (scan_count(&at, &field[i]) < 0 && i <= STAT_STARTED)
             return -EBADMSG;
     }
     *process = (struct process){
@@ -49,6 +50,7 @@ int process_parse(const char *stat, struct process *process)
         .has_exited = strchr("ZX", name_end[2]) && field[STAT_THREADS] <= 1,
         .faults = field[STAT_MINOR_FAULTS] + field[STAT_MAJOR_FAULTS],
         .cpu_ticks = field[STAT_USER_TICKS] + field[STAT_SYSTEM_TICKS],
+        .stack = field[STAT_STACK],
     };
     FORMAT(comm, "%.*s", (int)(name_end - name), name);
     CLEAN_COPY(process->comm, comm);
@@ -82,14 +84,24 @@ bool process_is_running(struct root *root, const struct process *process)
     return process_read(root, process->pid, &now) == 0 && is_same(&now, process) && !now.is_exiting;
 }
 
+bool process_is_unchanged(struct root *root, const struct process *process)
+{
+    struct process now;
+
+    return process_read(root, process->pid, &now) == 0 && is_same(&now, process) &&
+           !now.is_exiting && now.stack == process->stack && streq(now.comm, process->comm);
+}
+
 struct process_memory process_read_memory(struct root *root, pid_t pid)
 {
     char *status;
 
     if (read_text(root, pid, "status", &status) < 0)
-        return (struct process_memory){ NAN, NAN, NAN };
+        return (struct process_memory){ NAN, NAN, NAN, NAN };
     return (struct process_memory){ find_real(status, "VmRSS"), find_real(status, "RssAnon"),
-                                    find_real(status, "HugetlbPages") };
+                                    find_real(status, "HugetlbPages"),
+                                    find_real(status, "RssShmem"),
+                                    find_real(status, "THP_enabled") == 0 };
 }
 
 /* "4:memory:/db" and "0::/db.service" */

@@ -15,6 +15,7 @@ struct process {
     bool is_kernel_thread;
     bool is_exiting, has_exited; /* in between, its memory is still being freed */
     uint64_t faults, cpu_ticks;
+    uint64_t stack; /* where it starts, which an exec changes; 0 without the right to trace it */
 };
 
 /* "proc/812" or "proc/self". */
@@ -27,10 +28,14 @@ int process_read(struct root *root, pid_t pid, struct process *process);
 /* Call this after reading a process's other files. If it holds, they were its own and complete. */
 bool process_is_running(struct root *root, const struct process *process);
 
+/* The same, and it has not executed another program either. */
+bool process_is_unchanged(struct root *root, const struct process *process);
+
 /* From /proc/PID/status, which everyone may read, and which takes no lock. In bytes. They are NAN
  * for a process that has no memory: a kernel thread, or one that is exiting. */
 struct process_memory {
-    double resident, anon, hugetlb;
+    double resident, anon, hugetlb, shmem;
+    bool thp_disabled; /* by PR_SET_THP_DISABLE, or since the kernel has no THP; told from 5.0 */
 };
 struct process_memory process_read_memory(struct root *root, pid_t pid);
 

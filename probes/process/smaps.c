@@ -1,6 +1,7 @@
 #include "probes/process/smaps.h"
 
 #include <ctype.h>
+#include <sys/sysmacros.h>
 
 #define AT(member) offsetof(struct smaps_sizes, member)
 
@@ -8,6 +9,8 @@ static const struct size_key {
     const char *name;
     size_t offset;
 } size_keys[] = {
+    { "Rss", AT(resident) },
+    { "Pss", AT(pss) },
     { "Anonymous", AT(anon) },
     { "Pss_Anon", AT(pss_anon) },
     { "Pss_Shmem", AT(pss_shmem) },
@@ -38,12 +41,22 @@ static void clear_sizes(struct smaps_sizes *sizes)
         *size_of(sizes, &size_keys[i]) = NAN;
 }
 
+/* Returns the start of the next field, and moves *at to its end. */
+static char *next_field(char **at)
+{
+    char *field = *at + strspn(*at, " ");
+
+    *at = strchrnul(field, ' ');
+    return field;
+}
+
 /* "7f2a4c000000-7f2a4c021000 r-xp 00002000 fe:00 247134      /usr/bin/a name" */
 static int parse_header(struct smaps_parser *parser, char *line)
 {
     struct mapping *mapping = &parser->mapping;
+    char *at, *rights, *minor;
+    unsigned major;
     bool has_end;
-    char *at;
 
     *mapping = (struct mapping){ .start = strtoull(line, &at, 16), .page_size = NAN };
     has_end = *at == '-' && isxdigit((unsigned char)at[1]);
@@ -51,8 +64,13 @@ static int parse_header(struct smaps_parser *parser, char *line)
         mapping->end = strtoull(at + 1, &at, 16);
     if (!has_end || *at != ' ' || mapping->end < mapping->start)
         return root_garbled(parser->root, "expected a range of addresses at \"%.40s\"", line);
-    for (int skipped = 0; skipped < 4; skipped++)
-        at = strchrnul(at + strspn(at, " "), ' ');
+    rights = next_field(&at);
+    mapping->is_writable = memchr(rights, 'w', (size_t)(at - rights));
+    mapping->is_shared = memchr(rights, 's', (size_t)(at - rights));
+    mapping->offset = strtoull(next_field(&at), NULL, 16);
+    major = (unsigned)strtoul(next_field(&at), &minor, 16);
+    mapping->device = makedev(major, *minor == ':' ? (unsigned)strtoul(minor + 1, NULL, 16) : 0);
+    mapping->inode = strtoull(next_field(&at), NULL, 10);
     parser->name.length = 0;
     text_put(&parser->name, at + strspn(at, " "));
     mapping->name = text_string(&parser->name);
@@ -70,6 +88,13 @@ static int parse_size_line(struct smaps_parser *parser, char *line)
 
     if (!at || !parser->has_mapping)
         return root_garbled(parser->root, "expected a mapping or its sizes at \"%.40s\"", name);
+    if (streq(name, "VmFlags")) { /* " rd wr mr mw me ac hg" */
+        parser->mapping.asks_for_thp = strstr(at, " hg");
+        parser->mapping.refuses_thp = strstr(at, " nh");
+        parser->mapping.is_locked = strstr(at, " lo");
+    } else if (streq(name, "THPeligible")) {
+        parser->mapping.is_ineligible = strchr(at, '0');
+    }
     for (size_t i = 0; i < LENGTH(size_keys); i++)
         if (*name == *size_keys[i].name && streq(name, size_keys[i].name))
             size = size_of(&parser->mapping.sizes, &size_keys[i]);

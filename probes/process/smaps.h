@@ -7,6 +7,7 @@
 
 /* In bytes. A size whose line is missing is NAN. */
 struct smaps_sizes {
+    double resident, pss; /* without hugetlb pages */
     double anon;
     double pss_anon, pss_shmem; /* its share of what others map too; only in a rollup, from 5.3 */
     double thp_anon, thp_shmem, thp_file;
@@ -15,6 +16,15 @@ struct smaps_sizes {
 
 struct mapping {
     uint64_t start, end;
+    uint64_t offset, inode; /* of its file */
+    dev_t device;           /* 0 if it has no file */
+    bool is_writable, is_shared;
+
+    /* From smaps alone. */
+    bool asks_for_thp, refuses_thp; /* by MADV_HUGEPAGE and MADV_NOHUGEPAGE */
+    bool is_locked;
+    bool is_ineligible; /* for THPs of every size, by the kernel's own word (from 5.0) */
+
     const char *name; /* a path, "[heap]" or empty; not cleaned */
     double page_size; /* above the base size for hugetlb only */
     struct smaps_sizes sizes;

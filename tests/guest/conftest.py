@@ -41,6 +41,7 @@ def pytest_collection_modifyitems(items):
 
 def start(item):
     path, guest = boot_of(item)
+    getattr(item.module, "prepare_on_host", lambda: None)()
     environment = {name: value for name, value in os.environ.items() if "SAN_OPTIONS" in name}
     return Machine(guest, [sys.executable, "-B", "-m", "pytest", "-p", "guest.agent", "-qq",
                            "--tb=short", "--capture=fd", str(path)],

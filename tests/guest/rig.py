@@ -13,8 +13,9 @@ A guest test is an ordinary pytest function, with fixtures, parameters and `supp
 
 Each test runs once in each guest of its closest `guests` mark. The tests of one module and one
 guest share a boot and run in the order of the file. The module is imported on the host too, so
-it must do nothing when imported. The host's /usr, the sources and the build are there, read-only,
-at their own paths; everything else is a tmpfs.
+it must do nothing when imported; its prepare_on_host(), if any, runs before a boot.
+The host's /usr, the sources and the build are there, read-only, at their own paths; everything else
+is a tmpfs.
 
     pytest tests/guest/test_bench.py -k 'never and 6.12'     # one test, one boot
     python3 -m guest.rig 6.12 --nodes 2 'uname -r; numactl -H'     # in tests/: a shell command

@@ -1,4 +1,5 @@
 /* One NUMA node has run out while another has room. Cache counts as room, since it can make way. */
+#include "daemon/findings/launch.h"
 #include "daemon/findings/remedy.h"
 
 #define SPILLING_SHARE 0.1
@@ -56,7 +57,7 @@ static void judge_full(const struct rule_input *input, struct finding *finding,
     bool spilling =
         reaches(finding, "share of allocations sent elsewhere", spilled, SPILLING_SHARE);
     struct node_list nodes = nodes_to_interleave(input->facts);
-    char setting[200], prefix[200];
+    char mask[200], wrapper[200];
 
     finding_set(finding, swapping || spilling ? SEVERITY_WARNING : SEVERITY_INFO,
                 "Node %s is full while node %s is %s free%s%s", finding->subject.name,
@@ -73,10 +74,15 @@ static void judge_full(const struct rule_input *input, struct finding *finding,
     evidence(finding, "swapped_out_pages", swapped);
     name_victim(finding, NULL, MAIN_HOLDER(input->facts, anon, input->facts->memory.anon));
     advise_no_zone_reclaim(input, finding);
-    FORMAT(setting, "NUMAPolicy=interleave NUMAMask=%s", nodes.text);
-    FORMAT(prefix, "numactl --interleave=%s", nodes.text);
-    advise_launch(finding, "Unless it is bound on purpose, spread the large program over the nodes",
-                  setting, prefix);
+    FORMAT(mask, "NUMAMask=%s", nodes.text);
+    FORMAT(wrapper, "numactl --interleave=%s", nodes.text);
+    if (!advise_wrapper(finding,
+                        "Unless it is bound on purpose, spread the large program over the nodes",
+                        wrapper, (const char *[]){ "NUMAPolicy=interleave", mask, NULL }))
+        advise(finding,
+               "Unless it is bound on purpose, let the large program use every node: see the "
+               "cpuset of its container, or the NUMA settings of its machine.",
+               NULL, NULL);
 }
 
 /* Reclaim within a node moves neither allocstall nor the spill counters. */

@@ -6,12 +6,12 @@
 #define LEAST_GROWTH 0.05
 
 /* The host's or a cgroup's. */
-struct memory_use {
+struct bloat_figures {
     double anon, huge, limit, left;
 };
 
 static bool is_mostly_huge(const struct rule_input *input, const struct finding *finding,
-                           const struct memory_use *use)
+                           const struct bloat_figures *use)
 {
     return reaches(finding, "THPs' share of anonymous memory", use->huge / use->anon,
                    input->settings->bloat_share) &&
@@ -19,7 +19,7 @@ static bool is_mostly_huge(const struct rule_input *input, const struct finding 
 }
 
 static void describe(const struct rule_input *input, struct finding *finding,
-                     const struct memory_use *use, bool by_collapses)
+                     const struct bloat_figures *use, bool by_collapses)
 {
     double ptes_none = input->facts->khugepaged.max_ptes_none;
 
@@ -42,7 +42,7 @@ static void describe(const struct rule_input *input, struct finding *finding,
 }
 
 static void judge_growth(const struct rule_input *input, struct finding *finding,
-                         const struct memory_use *host)
+                         const struct bloat_figures *host)
 {
     double seconds = 2 * input->settings->sustained;
     CLEANUP(delta_free) struct delta sum = window_sum_host(input->window, seconds);
@@ -77,8 +77,8 @@ static void judge_cgroup(const struct rule_input *input, const struct cgroup *cg
 {
     struct finding *finding = finding_about(input, SUBJECT_CGROUP, cgroup->path);
     double cache = cgroup->active_file + cgroup->inactive_file + or_zero(cgroup->reclaimable_slab);
-    struct memory_use use = { cgroup->anon, cgroup->thp_anon, cgroup->limit,
-                              cgroup->limit - cgroup->usage + cache };
+    struct bloat_figures use = { cgroup->anon, cgroup->thp_anon, cgroup->limit,
+                                 cgroup->limit - cgroup->usage + cache };
 
     if (!is_mostly_huge(input, finding, &use) ||
         !is_below(finding, "share of the limit left", use.left / use.limit,
@@ -96,8 +96,8 @@ static void judge_cgroup(const struct rule_input *input, const struct cgroup *cg
 void judge_thp_bloat(const struct rule_input *input, struct finding *host)
 {
     const struct facts *facts = input->facts;
-    struct memory_use use = { facts->memory.anon, facts->memory.thp_anon, facts->memory.total,
-                              facts_available_memory(facts) };
+    struct bloat_figures use = { facts->memory.anon, facts->memory.thp_anon, facts->memory.total,
+                                 facts_available_memory(facts) };
     bool collapsing = input->window && input->recent.increase[BACKGROUND_COLLAPSES] > 0;
 
     for (size_t i = 0; i < facts->cgroups.count; i++)

@@ -1,5 +1,6 @@
 /* Much memory is on base pages only because nothing asks for THPs. Advice, never an alarm. */
 #include "daemon/findings/remedy.h"
+#include "daemon/findings/service_steps.h"
 
 #define LEAST_OF_RAM 0.25
 #define MOST_HUGE 0.1
@@ -32,6 +33,7 @@ void judge_thp_unused(const struct rule_input *input, struct finding *finding)
     struct pool_usage pools = facts_pool_usage(facts);
     double anon = facts->memory.anon, total = facts->memory.total;
     double huge = bytes_in_thps(facts), speedup = measured_speedup(input->results);
+    const struct service *service;
 
     if (isnan(anon + total + facts->memory.thp_anon))
         return cannot_judge(input, "no THP figures in /proc/meminfo");
@@ -56,9 +58,11 @@ void judge_thp_unused(const struct rule_input *input, struct finding *finding)
     evidence(finding, "thp_anon_bytes", huge);
     evidence(finding, "best_speedup", speedup);
     name_victim(finding, NULL, MAIN_HOLDER(facts, anon, anon));
-    advise_word(finding,
-                "Unless THP is off on purpose, allow it to programs that ask:", effective.file,
-                "madvise", effective.mode);
+    service = finding_service(facts, finding);
+    if (!service || !service->has_reasons)
+        advise_word(finding,
+                    "Unless THP is off on purpose, allow it to programs that ask:", effective.file,
+                    "madvise", effective.mode);
     if (streq(effective.mode, "never") && streq(facts->boot.thp_mode, "never"))
         advise(finding,
                "Change transparent_hugepage= on the kernel command line to match. Until the next "
@@ -66,8 +70,7 @@ void judge_thp_unused(const struct rule_input *input, struct finding *finding)
                NULL, NULL);
     advise(finding, "Measure what the program itself would gain:", "thpmon compare -- COMMAND",
            NULL);
-    advise_launch(finding,
-                  "If it gains, have its allocator ask for THPs (here glibc 2.35 or later)",
-                  "Environment=GLIBC_TUNABLES=glibc.malloc.hugetlb=1",
-                  "GLIBC_TUNABLES=glibc.malloc.hugetlb=1");
+    if (!service || !advise_huge_pages(finding, service, &facts->services.modes))
+        advise(finding, "If it gains, this gives the switch that works for each large service:",
+               "thpmon services", NULL);
 }

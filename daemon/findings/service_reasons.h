@@ -1,0 +1,21 @@
+/* Why a service's memory is on base pages, in words that name the setting or flag at fault. */
+#pragma once
+
+#include "probes/services/service.h"
+
+struct service_reasons {
+    struct service_reason {
+        enum base_reason id;
+        double bytes;
+        char summary[2 * REASON_SIZE]; /* cleaned */
+    } reason[BASE_REASONS];            /* the largest first */
+    size_t count;
+};
+struct service_reasons service_reasons(const struct service *service,
+                                       const struct thp_modes *modes);
+
+/* The one with most bytes, or BASE_REASONS if all is huge. */
+enum base_reason main_reason(const struct memory_use *use);
+
+/* "never asked", and "" for BASE_REASONS. */
+const char *reason_title(enum base_reason reason);

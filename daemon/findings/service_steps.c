@@ -1,0 +1,349 @@
+#include "daemon/findings/service_steps.h"
+
+#include "daemon/findings/launch.h"
+#include "daemon/findings/remedy.h"
+#include "probes/cgroup/owner.h"
+
+/* Less than this on base pages, or a smaller share, is not worth a restart. */
+#define LEAST_LACKING (8.0 * MIB)
+#define LEAST_LACKING_SHARE 0.2
+#define LEAST_WASTED_SHARE 0.25
+
+/* The heap of a thread's arena grows a page at a time, so no fault there finds room for a THP. */
+#define ONE_ARENA GLIBC_THP_TUNABLE ":glibc.malloc.arena_max=1"
+
+/* What the steps for one service are made from. */
+struct step_context {
+    struct finding *finding;
+    const struct service *service;
+    const struct thp_modes *modes;
+    const struct runtime *runtime;
+    struct memory_use use; /* of the kinds at issue */
+    const char *change;
+    bool needs_restart; /* and no step has said so */
+};
+
+static void add_action(struct step_context *context, const char *format, ...) PRINTF(2, 3);
+static void add_action(struct step_context *context, const char *format, ...)
+{
+    char action[2 * REASON_SIZE];
+
+    FORMAT_ARGUMENTS(action, sizeof action, format);
+    advise(context->finding, action, NULL, NULL);
+}
+
+static void set_mode(struct step_context *context, const char *action, const struct thp_mode *mode,
+                     const char *wanted)
+{
+    if (advise_word(context->finding, action, mode->file, wanted, mode->mode)) {
+        context->change = strstr(mode->file, "shmem") ? "shmem_enabled" : "host's THP mode";
+        context->needs_restart = true;
+    }
+}
+
+static double lacking(const struct memory_use *use)
+{
+    return use->resident - use->huge - use->base[BASE_TOO_SMALL];
+}
+
+static struct memory_use private_use(const struct service *service)
+{
+    struct memory_use use = { 0 };
+
+    memory_use_add(&use, &service->use[MEMORY_HEAP], 1);
+    memory_use_add(&use, &service->use[MEMORY_ANON], 1);
+    return use;
+}
+
+/* A database's buffers count before they are touched. */
+enum memory_kind service_lacking_kind(const struct service *service)
+{
+    struct memory_use private = private_use(service);
+    enum memory_kind most = MEMORY_ANON;
+    double bytes = lacking(&private);
+
+    for (enum memory_kind kind = MEMORY_SHARED; kind < MEMORY_HUGETLB; kind++) {
+        const struct memory_use *use = &service->use[kind];
+        bool is_heap = runtime_table[service->runtime].heap_is_shared && kind != MEMORY_TMPFS;
+        double here =
+            is_heap && use->huge == 0 ? fmax(lacking(use), service->mapped[kind]) : lacking(use);
+
+        if (here > bytes) {
+            most = kind;
+            bytes = here;
+        }
+    }
+    return bytes >= fmax(LEAST_LACKING, LEAST_LACKING_SHARE * service_bytes(service))
+               ? most
+               : MEMORY_KINDS;
+}
+
+static bool is_mostly(const struct step_context *context, double bytes)
+{
+    return bytes > lacking(&context->use) / 2;
+}
+
+static void end_opt_outs(struct step_context *context)
+{
+    const struct runtime *runtime = context->runtime;
+    const double *opted_out = context->use.opted_out;
+
+    if (is_mostly(context, opted_out[OPT_OUT_PROCESS]) && runtime->allow_thp) {
+        add_action(context, "%s disables THPs for itself. In %s, set: %s", runtime->title,
+                   runtime->configuration, runtime->allow_thp);
+        context->change = runtime->allow_thp;
+    } else if (is_mostly(context, opted_out[OPT_OUT_PROCESS] + opted_out[OPT_OUT_EXCEPT_ADVISED])) {
+        add_action(context,
+                   "Remove its opt-out (PR_SET_THP_DISABLE), which children inherit. Look in its "
+                   "own settings, for MemoryTHP= in its unit, and for a wrapper that starts it.");
+        context->change = "end its opt-out";
+    } else if (is_mostly(context, opted_out[OPT_OUT_MAPPING])) {
+        add_action(context, "It refuses THPs for its mappings (MADV_NOHUGEPAGE). Remove %s%s.",
+                   *runtime->refuse_thp ?: "the setting",
+                   *runtime->refuse_thp ? ", or what else asks for that" : " that asks for that");
+        context->change = "end its opt-out";
+    } else {
+        return;
+    }
+    context->needs_restart = true;
+}
+
+/* With a mode of "on request" in place, has the runtime make the request. */
+static void ask(struct step_context *context)
+{
+    const struct service *service = context->service;
+    const struct runtime *runtime =
+        service->runtime == RUNTIME_UNKNOWN ? &runtime_table[RUNTIME_GLIBC] : context->runtime;
+    const char *variables[MAX_VARIABLES + 1];
+    char action[REASON_SIZE];
+
+    memcpy(variables, runtime->ask_thp, sizeof variables);
+    if (streq(*variables, GLIBC_THP_TUNABLE) && is_mostly(context, service->arenas))
+        *variables = ONE_ARENA;
+    if (runtime->reads_top_mode)
+        set_mode(context, "Its switch looks at the top-level mode alone, so set that too:",
+                 &context->modes->top, "madvise");
+    if (runtime == &runtime_table[RUNTIME_GLIBC])
+        FORMAT(action, "thpmon has no switch for this program, so this step is generic: it works "
+                       "only for memory from the malloc of glibc 2.35 or later. Have that ask for "
+                       "THPs");
+    else
+        FORMAT(action, "Have %s ask for THPs", runtime->title);
+    advise_environment(context->finding, action, variables);
+    context->change = runtime->switch_name;
+    context->needs_restart = false;
+}
+
+static bool can_ask(const struct step_context *context)
+{
+    return *context->runtime->ask_thp || context->service->runtime == RUNTIME_UNKNOWN;
+}
+
+static bool asks(const struct step_context *context)
+{
+    return context->runtime->asks_by_itself || context->use.asking > context->use.resident / 2;
+}
+
+/* For memory that follows a mode of the host. The words are those of that mode's file. */
+static void use_thp(struct step_context *context, const struct thp_mode *mode, bool has_switch,
+                    const char *on_request, const char *for_all)
+{
+    enum thp_grant grant = thp_grant(mode->mode);
+    struct thp_modes modes = *context->modes;
+    const struct thp_modes *present = context->modes;
+    char action[REASON_SIZE];
+
+    end_opt_outs(context);
+    if (grant != GRANT_ALWAYS && !asks(context) && !has_switch) {
+        FORMAT(action,
+               "This memory of %s has no switch that asks for THPs, so only the host can give "
+               "them. That is for every program, until the next boot:",
+               context->runtime->title);
+        return set_mode(context, action, mode, for_all);
+    }
+    if (grant == GRANT_NONE) {
+        set_mode(context, "Let programs that ask have THPs, until the next boot:", mode,
+                 on_request);
+        if (streq(mode->file, modes.top.file))
+            FORMAT(modes.top.mode, "%s", on_request);
+    }
+    context->modes = &modes;
+    if (grant != GRANT_ALWAYS && !asks(context))
+        ask(context);
+    context->modes = present;
+}
+
+/* The program takes its whole mapping from the pool at its start, or none of it. */
+static void use_pool(struct step_context *context, double mapped)
+{
+    const struct thp_modes *modes = context->modes;
+    const struct runtime *runtime = context->runtime;
+    double pages = mapped / modes->pool_page_size, idle = modes->pool_idle_pages;
+    struct hugetlb_pool pool = { modes->pool_page_size, modes->pool_pages };
+    char action[REASON_SIZE];
+
+    FORMAT(action,
+           "Reserve %.0f hugetlb pages of %s, which hold all that it maps and not just what it has "
+           "touched. Nothing else can use them. Keep that as vm.nr_hugepages in /etc/sysctl.d:",
+           pages, show_bytes(modes->pool_page_size).text);
+    if (!context->service->has_mappings)
+        add_action(context,
+                   "Reserve hugetlb pages for all that it maps. As root, thpmon services gives "
+                   "their number.");
+    else if (pages > idle)
+        advise_pool_size(context->finding, action, &pool, pool.pages + pages - idle);
+    context->change = "hugetlb pool";
+    context->needs_restart = runtime->use_pool;
+    if (runtime->use_pool)
+        return add_action(context, "In %s, make sure of: %s", runtime->configuration,
+                          runtime->use_pool);
+    advise(context->finding,
+           "Mount the pool where the service may make files, and add that to /etc/fstab:",
+           "mkdir -p " HUGETLBFS " && mount -t hugetlbfs -o mode=1777 none " HUGETLBFS,
+           "umount " HUGETLBFS);
+    FORMAT(action, "Have %s take its heap from there", runtime->title);
+    advise_environment(context->finding, action, runtime->ask_hugetlb);
+}
+
+static void use_tmpfs(struct step_context *context)
+{
+    const struct tmpfs_mount *mount = &context->service->mount;
+    CLEANUP(text_free) struct text command = { 0 }, undo = { 0 };
+    struct text *const lines[] = { &command, &undo };
+    const char *const modes[] = { asks(context) ? "advise" : "within_size", mount->huge };
+
+    end_opt_outs(context);
+    if (streq(context->modes->top_shmem.mode, "deny"))
+        set_mode(context, "Stop denying THPs to every tmpfs:", &context->modes->top_shmem, "never");
+    if (thp_grant(mount->huge) >= thp_grant(modes[0]))
+        return;
+    for (size_t i = 0; i < LENGTH(lines); i++) {
+        if (cgroup_owner(context->finding->cgroup).kind > OWNER_USER_UNIT)
+            text_printf(lines[i], "nsenter --target %d --mount ", context->service->largest_pid);
+        text_printf(lines[i], "mount -o remount,huge=%s ", modes[i]);
+        text_shell_word(lines[i], mount->path);
+    }
+    advise(
+        context->finding,
+        "Give THPs to new files of its tmpfs, until that is mounted again. It must then make its "
+        "files afresh:",
+        command.data, undo.data);
+    context->change = "tmpfs huge=";
+    context->needs_restart = true;
+}
+
+const char *advise_huge_pages(struct finding *finding, const struct service *service,
+                              const struct thp_modes *modes)
+{
+    enum memory_kind kind = service_lacking_kind(service);
+    const struct runtime *runtime = &runtime_table[service->runtime];
+    struct step_context context = { finding, service, modes, runtime };
+    CLEANUP(free_pointer) char *restart = restart_phrase(finding);
+    bool is_heap = runtime->heap_is_shared != (kind == MEMORY_ANON) && kind != MEMORY_TMPFS;
+    struct thp_mode mode;
+
+    if (kind == MEMORY_KINDS)
+        return NULL;
+    context.use = kind == MEMORY_ANON ? private_use(service) : service->use[kind];
+    mode = memory_kind_mode(modes, kind, &service->mount);
+    if ((runtime->use_pool || runtime->needs_hugetlbfs) && is_heap && modes->pool_page_size > 0)
+        use_pool(&context, kind == MEMORY_ANON
+                               ? service->mapped[MEMORY_ANON] + service->mapped[MEMORY_HEAP]
+                               : service->mapped[MEMORY_SHARED] + service->mapped[MEMORY_SYSV]);
+    else if (!modes->thp_size)
+        return NULL;
+    else if (kind == MEMORY_TMPFS)
+        use_tmpfs(&context);
+    else if (kind == MEMORY_ANON)
+        use_thp(&context, &mode, can_ask(&context), "madvise", "always");
+    else
+        use_thp(&context, &mode, is_heap && *runtime->ask_thp, "advise", "within_size");
+
+    if (context.needs_restart) {
+        add_action(&context, "Then %s.", restart);
+    } else if (!context.change) {
+        add_action(
+            &context,
+            "Its settings allow THPs, but this memory did not get them, or lost them. khugepaged "
+            "mends that slowly, and so does a restart. thpmon report tells whether the host has "
+            "large blocks free.");
+        context.change = "see thpmon report";
+    }
+    return context.change;
+}
+
+const char *advise_base_pages(struct finding *finding, enum runtime_id id,
+                              const struct thp_mode *mode)
+{
+    const struct runtime *runtime = &runtime_table[id];
+    CLEANUP(free_pointer) char *wrapper = own_command("nothp --");
+    char action[REASON_SIZE];
+
+    if (*runtime->refuse_thp) {
+        FORMAT(action, "Have %s refuse THPs", runtime->title);
+        advise_environment(finding, action, runtime->refuse_thp);
+        return "opt out";
+    }
+    if (advise_wrapper(finding, "Take THPs from this program alone", wrapper, NULL))
+        return "opt out";
+    if (thp_grant(mode->mode) == GRANT_ALWAYS &&
+        advise_word(finding,
+                    "A container cannot be denied THPs from outside. Give them only to programs "
+                    "that ask, then restart it:",
+                    mode->file, strstr(mode->file, "shmem") ? "advise" : "madvise", mode->mode))
+        return "host's THP mode";
+    FORMAT(action, "If it asks for THPs, remove %s and restart it.",
+           *runtime->ask_thp ?: "the setting that does that");
+    advise(finding, action, NULL, NULL);
+    return "opt out";
+}
+
+static void advise_leaving(struct finding *finding, const struct service *service,
+                           const struct thp_modes *modes, const char **change)
+{
+    const struct runtime *runtime = &runtime_table[service->runtime];
+    bool is_shared = service_use(service).huge > 2 * private_use(service).huge;
+    char action[REASON_SIZE];
+
+    if (service->hugetlb > or_zero(service->huge)) {
+        if (runtime->leave_pool)
+            FORMAT(action, "In %s, set: %s", runtime->configuration, runtime->leave_pool);
+        else
+            FORMAT(action, "Remove %s.", *runtime->ask_hugetlb ?: "its setting for hugetlb pages");
+        advise(finding, action, NULL, NULL);
+        advise(finding, "Restart it, and shrink the pool by what it used.", NULL, NULL);
+    } else if (service->huge > 0) {
+        *change = advise_base_pages(finding, is_shared ? RUNTIME_UNKNOWN : service->runtime,
+                                    is_shared ? &modes->shmem : &modes->anon);
+    }
+}
+
+struct service_advice service_advise(const struct service *service, const struct thp_modes *modes)
+{
+    struct service_advice advice = { NULL,
+                                     { .id = "thpmon-huge-pages" },
+                                     { .id = "thpmon-opt-out" } };
+    const char *unused;
+
+    name_victim(&advice.steps, service->comm, service->cgroup);
+    name_victim(&advice.to_opt_out, service->comm, service->cgroup);
+    if (service_waste(service) >=
+        fmax(LEAST_LACKING, LEAST_WASTED_SHARE * service_bytes(service))) {
+        advice.ends_waste = true;
+        advice.steps.id = advice.to_opt_out.id;
+        advise_leaving(&advice.steps, service, modes, &advice.change);
+    } else {
+        advise_leaving(&advice.to_opt_out, service, modes, &unused);
+        if (service->has_reasons)
+            advice.change = advise_huge_pages(&advice.steps, service, modes);
+    }
+    if (!advice.change)
+        advice.change = service->has_reasons ? "nothing" : "?";
+    return advice;
+}
+
+void service_advice_free(struct service_advice *advice)
+{
+    finding_free(&advice->steps);
+    finding_free(&advice->to_opt_out);
+}

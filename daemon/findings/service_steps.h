@@ -1,0 +1,25 @@
+/* The steps that give one service huge pages, or take them from it. They come from the table of
+ * runtimes, and are to be followed in order. The finding's cgroup must be set. */
+#pragma once
+
+#include "daemon/findings/report.h"
+#include "probes/services/service.h"
+
+/* Both return a few words for what is changed, or NULL if they have added no step. */
+const char *advise_huge_pages(struct finding *finding, const struct service *service,
+                              const struct thp_modes *modes);
+const char *advise_base_pages(struct finding *finding, enum runtime_id runtime,
+                              const struct thp_mode *mode);
+
+/* The kind of mapping that holds most of what could be huge and is not, or MEMORY_KINDS. */
+enum memory_kind service_lacking_kind(const struct service *service);
+
+/* What `thpmon services` says of one service. */
+struct service_advice {
+    const char *change;        /* in a few words */
+    struct finding steps;      /* to end its waste, or else to get it huge pages */
+    struct finding to_opt_out; /* for one that has huge pages, and does not waste them */
+    bool ends_waste;
+};
+struct service_advice service_advise(const struct service *service, const struct thp_modes *modes);
+void service_advice_free(struct service_advice *advice);

@@ -1,0 +1,122 @@
+#include "probes/process/pagemap.h"
+
+#include <sys/ioctl.h>
+
+/* The bits of an entry. */
+#define RESIDENT (UINT64_C(1) << 63)
+#define FILE_OR_SHARED (UINT64_C(1) << 61)
+#define MAPPED_ONCE (UINT64_C(1) << 56)
+#define FRAME ((UINT64_C(1) << 55) - 1)
+
+/* PAGEMAP_SCAN, which Debian 12's headers lack. */
+struct scan_request {
+    uint64_t size, flags, start, end, walk_end, regions, region_count, most_pages;
+    uint64_t inverted, required, any_of, returned;
+};
+struct scan_region {
+    uint64_t start, end, categories;
+};
+#define SCAN_REQUEST _IOWR('f', 16, struct scan_request)
+enum {
+    IS_PRESENT = 1 << 3,
+    IS_ZERO_PAGE = 1 << 5,
+    IS_HUGE = 1 << 6
+};
+
+int pagemap_open(struct pagemap *pagemap, struct root *root, pid_t pid, uint64_t thp_size)
+{
+    *pagemap = (struct pagemap){ root_open_file(root, "%s/pagemap", process_directory(pid).text),
+                                 (uint64_t)getpagesize(), thp_size };
+    return MIN(pagemap->fd, 0);
+}
+
+void pagemap_close(struct pagemap *pagemap)
+{
+    close_fd(&pagemap->fd);
+}
+
+void address_ranges_free(struct address_ranges *ranges)
+{
+    free(ranges->range);
+    *ranges = (struct address_ranges){ 0 };
+}
+
+/* Returns how many regions it found, and moves *start past what it has walked. */
+static int scan(struct pagemap *pagemap, uint64_t *start, uint64_t end, struct scan_region *regions,
+                size_t count)
+{
+    struct scan_request request = { .size = sizeof request,
+                                    .start = *start,
+                                    .end = end,
+                                    .regions = (uintptr_t)regions,
+                                    .region_count = count,
+                                    .inverted = IS_ZERO_PAGE,
+                                    .required = IS_PRESENT | IS_ZERO_PAGE | IS_HUGE,
+                                    .returned = IS_HUGE };
+    int found = pagemap->cannot_scan ? -1 : ioctl(pagemap->fd, SCAN_REQUEST, &request);
+
+    pagemap->cannot_scan |= found < 0 && errno == ENOTTY;
+    *start = request.walk_end > *start ? request.walk_end : end;
+    return found >= 0 ? found : pagemap->cannot_scan ? -ENOTTY : -errno;
+}
+
+int pagemap_find_huge(struct pagemap *pagemap, uint64_t start, uint64_t end,
+                      struct address_ranges *ranges)
+{
+    struct scan_region regions[256];
+
+    while (start < end) {
+        int found = scan(pagemap, &start, end, regions, LENGTH(regions));
+
+        if (found < 0)
+            return found;
+        for (int i = 0; i < found; i++) {
+            *APPEND(ranges->range, ranges->count) =
+                (struct address_range){ regions[i].start, regions[i].end };
+            ranges->bytes += regions[i].end - regions[i].start;
+        }
+    }
+    return 0;
+}
+
+static bool read_entries(const struct pagemap *pagemap, uint64_t address, uint64_t *entries,
+                         size_t count)
+{
+    return pread(pagemap->fd, entries, count * sizeof *entries,
+                 (off_t)(address / pagemap->page_size * sizeof *entries)) ==
+           (ssize_t)(count * sizeof *entries);
+}
+
+bool pagemap_is_resident(const struct pagemap *pagemap, uint64_t address)
+{
+    uint64_t entry;
+
+    return read_entries(pagemap, address, &entry, 1) && entry & RESIDENT;
+}
+
+/* The pages of a THP are all resident, in consecutive frames. Of a larger one the start is checked.
+ * The shared zero page is never mapped once, and neither is a THP that a fork has shared. */
+static bool looks_huge(struct pagemap *pagemap, uint64_t block)
+{
+    uint64_t entries[512], pages = pagemap->thp_size / pagemap->page_size, frame;
+    size_t count = MIN(LENGTH(entries), pages);
+
+    if (!pagemap_is_resident(pagemap, block) || !read_entries(pagemap, block, entries, count) ||
+        !(entries[0] & (MAPPED_ONCE | FILE_OR_SHARED)))
+        return false;
+    frame = entries[0] & FRAME;
+    for (size_t i = 0; i < count; i++)
+        if (!(entries[i] & RESIDENT) || (frame && (entries[i] & FRAME) != frame + i))
+            return false;
+    pagemap->is_guessing |= !frame;
+    return frame % pages == 0;
+}
+
+bool pagemap_is_huge(struct pagemap *pagemap, uint64_t block)
+{
+    struct scan_region region;
+    uint64_t start = block;
+    int found = scan(pagemap, &start, block + pagemap->page_size, &region, 1);
+
+    return found == -ENOTTY ? looks_huge(pagemap, block) : found > 0;
+}

@@ -1,0 +1,214 @@
+#include "probes/services/inspect.h"
+
+#include "probes/services/mappings.h"
+#include "probes/services/totals.h"
+
+/* For the smaps of all services. Beyond it, a service's other processes are taken to be alike. */
+#define SECONDS_ALLOWED 1.0
+
+/* With less of a service's memory read, the totals say more than the mappings. */
+#define LEAST_READ 0.9
+
+#define HOW_TO_GET_IT                                                                              \
+    "run thpmon services as root with CAP_SYS_PTRACE, or give the daemon the drop-in "             \
+    "services.conf"
+
+struct member_tally {
+    size_t count;
+    double anon, bytes;
+};
+
+/* What became of a service's processes. */
+struct inspection {
+    struct member_tally read, ended, denied, late;
+    char cause[256]; /* of the first denial */
+};
+
+static void count_member(struct member_tally *tally, const struct group_member *member)
+{
+    tally->count++;
+    tally->anon += or_zero(member->memory.anon);
+    tally->bytes += member_bytes(member);
+}
+
+static void add_missing(struct service *service, const char *format, ...) PRINTF(2, 3);
+static void add_missing(struct service *service, const char *format, ...)
+{
+    size_t length = strlen(service->missing);
+    char sentence[REASON_SIZE];
+
+    FORMAT_ARGUMENTS(sentence, sizeof sentence, format);
+    if (length && length + 2 < sizeof service->missing)
+        service->missing[length++] = ' ';
+    clean_copy(service->missing + length, sizeof service->missing - length, sentence);
+}
+
+static struct inspection read_members(struct mapping_sum *sum, const struct process_group *group,
+                                      double deadline, struct service *service)
+{
+    struct inspection inspection = { 0 };
+
+    for (const struct group_member *member = group->member; member < group->member + group->count;
+         member++) {
+        bool is_first = !inspection.read.count;
+        int r = is_first || monotonic() < deadline
+                    ? mapping_sum_add(sum, member, is_first ? &service->runtime : NULL)
+                    : -ETIME;
+
+        if (r < 0 && r != -ETIME && r != -ESRCH && !inspection.denied.count)
+            FORMAT(inspection.cause, "%s", strerror(-r));
+        count_member(r == 0        ? &inspection.read
+                     : r == -ETIME ? &inspection.late
+                     : r == -ESRCH ? &inspection.ended
+                                   : &inspection.denied,
+                     member);
+    }
+    return inspection;
+}
+
+static void measure_zeroes(struct mapping_sum *sum, struct service *service)
+{
+    int r = zeroes_measure(sum->root, sum->span, sum->span_count, sum->modes->thp_size,
+                           (uint64_t)(monotonic() * 1e9), &service->zeroes);
+
+    if (r == -ESRCH)
+        add_missing(service, "Waste is missing: its huge pages went away while they were read.");
+    else if (r < 0)
+        add_missing(service, "Waste is missing, since its memory may not be read (%s): %s.",
+                    strerror(-r), HOW_TO_GET_IT);
+}
+
+static void from_mappings(struct mapping_sum *sum, const struct inspection *inspection,
+                          size_t processes, struct service *service)
+{
+    const struct member_tally *read = &inspection->read, *late = &inspection->late;
+
+    mapping_sum_finish(sum, read->anon > 0 ? 1 + late->anon / read->anon : 1,
+                       1 + (double)late->count / (double)read->count, service);
+    if (inspection->denied.count)
+        add_missing(service, "%zu of its %zu processes may not be read and are left out: %s.",
+                    inspection->denied.count, processes, HOW_TO_GET_IT);
+    if (inspection->ended.count)
+        add_missing(service, "%zu of its %zu processes ended or changed, and are left out.",
+                    inspection->ended.count, processes);
+    if (late->count)
+        add_missing(service,
+                    "To save time, %zu of its %zu processes are taken to be like the rest.",
+                    late->count, processes);
+    measure_zeroes(sum, service);
+}
+
+static const char *what_totals_lack(const struct service *service)
+{
+    return isnan(service->huge)   ? "The huge part, the reasons and waste are missing"
+           : service->huge > 0    ? "Waste and the reasons by mapping are missing"
+           : service->has_reasons ? "The reasons rest on settings alone"
+                                  : "The reasons are missing";
+}
+
+static void inspect(struct root *root, const struct process_group *group,
+                    const struct thp_modes *modes, double most_walked, double deadline,
+                    struct service *service)
+{
+    CLEANUP(mapping_sum_free) struct mapping_sum sum = { root, modes, group->count > 1 };
+    const struct group_member *largest = group->member;
+    struct cgroup cgroup = group_cgroup(root, group);
+    double walked = largest->memory.resident - or_zero(cgroup.thp_anon) - or_zero(cgroup.thp_shmem);
+    struct inspection inspection = { 0 };
+
+    *service = (struct service){ .largest_pid = largest->process.pid,
+                                 .runtime = runtime_by_name(largest->process.comm),
+                                 .zeroes = NO_ZEROES };
+    CLEAN_COPY(service->name, group->name);
+    CLEAN_COPY(service->cgroup, group->cgroup);
+    CLEAN_COPY(service->comm, largest->process.comm);
+    if (walked <= most_walked)
+        inspection = read_members(&sum, group, deadline, service);
+    if (inspection.read.count &&
+        inspection.read.bytes + inspection.late.bytes >=
+            LEAST_READ * (inspection.read.bytes + inspection.late.bytes + inspection.denied.bytes))
+        return from_mappings(&sum, &inspection, group->count, service);
+
+    service_from_totals(group, &cgroup, modes, service);
+    if (walked > most_walked)
+        add_missing(service,
+                    "%s, since reading the mappings of %s could pause it: raise "
+                    "--services.max-walk to have them.",
+                    what_totals_lack(service), show_bytes(walked).text);
+    else if (inspection.denied.count)
+        add_missing(service, "%s, since its mappings may not be read (%s): %s.",
+                    what_totals_lack(service), inspection.cause, HOW_TO_GET_IT);
+    else
+        add_missing(service, "%s, since it ended or ran another program while it was read.",
+                    what_totals_lack(service));
+}
+
+static int rising(const void *a, const void *b)
+{
+    return *(const pid_t *)a - *(const pid_t *)b;
+}
+
+/* The storage has the services, and then the pids of them all. */
+void service_scan_attach(struct service_scan *scan, const struct text *storage)
+{
+    size_t size = scan->count * sizeof *scan->service;
+
+    if (size > storage->length)
+        scan->count = 0;
+    scan->service = (const struct service *)storage->data;
+    scan->pids = scan->count ? (const pid_t *)(storage->data + size) : NULL;
+}
+
+struct service_scan services_inspect(struct root *root, const struct process_group *groups,
+                                     size_t count, double most_walked, struct text *storage)
+{
+    CLEANUP(text_free) struct text pids = { 0 };
+    struct service_scan scan = { .count = count, .modes = thp_modes_read(root) };
+    double end = monotonic() + SECONDS_ALLOWED;
+
+    assert(!storage->length);
+    for (size_t i = 0; i < count; i++) {
+        const struct process_group *group = &groups[i];
+        double share = i + 1 < count ? 0.6 : 1; /* of the time that is left */
+        struct service service;
+
+        inspect(root, group, &scan.modes, most_walked, monotonic() + (end - monotonic()) * share,
+                &service);
+        service.first_pid = pids.length / sizeof(pid_t);
+        service.pid_count = group->count;
+        for (size_t j = 0; j < group->count; j++)
+            text_add(&pids, (const char *)&group->member[j].process.pid, sizeof(pid_t));
+        qsort((pid_t *)pids.data + service.first_pid, group->count, sizeof(pid_t), rising);
+        text_add(storage, (const char *)&service, sizeof service);
+    }
+    text_add(storage, text_string(&pids), pids.length);
+    service_scan_attach(&scan, storage);
+    scan.time = floor(wall_clock());
+    return scan;
+}
+
+static int largest_first(const void *a, const void *b)
+{
+    double difference = service_bytes(b) - service_bytes(a);
+
+    return (difference > 0) - (difference < 0);
+}
+
+int services_scan(struct root *root, const struct service_limits *limits, struct text *storage,
+                  struct service_scan *scan)
+{
+    CLEANUP(groups_free) struct process_groups groups = { 0 };
+    int r = groups_read(root, &groups);
+    size_t count = 0;
+
+    if (r < 0)
+        return r;
+    while (count < MIN(groups.count, limits->largest) &&
+           groups.group[count].bytes >= limits->least_bytes)
+        group_finish(&groups.group[count++], &groups);
+    *scan = services_inspect(root, groups.group, count, limits->most_walked, storage);
+    qsort(storage->data, count, sizeof *scan->service, largest_first);
+    scan->seen = groups.count;
+    scan->some_hidden = groups.some_hidden;
+    return 0;
+}

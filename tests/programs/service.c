@@ -1,0 +1,216 @@
+/* service STEP...: a service whose memory is known. It takes the steps in order, prints "ready",
+ * and holds its memory until standard input ends. The steps are listed at the end. */
+#include <err.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/shm.h>
+
+#include "lib/base.h"
+#include "lib/hash.h"
+
+#define PAGE (4 * KIB)
+#define HUGE_PAGE (2 * MIB)
+
+/* The latest mapping. */
+static char *start;
+static size_t size;
+static void *volatile escaped;
+
+static size_t number(const char *text)
+{
+    return strtoul(text, NULL, 10);
+}
+
+/* Aligned, and with nothing next to it that it could merge with. */
+static void map(size_t bytes, int flags, int fd)
+{
+    char *room = mmap(NULL, bytes + 3 * HUGE_PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+    size = bytes;
+    start = mmap(room + HUGE_PAGE + -(uintptr_t)room % HUGE_PAGE, size, PROT_READ | PROT_WRITE,
+                 flags | MAP_FIXED, fd, 0);
+    if (room == MAP_FAILED || start == MAP_FAILED)
+        err(1, "mmap");
+}
+
+static void map_private(const char *mib)
+{
+    map(number(mib) * MIB, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1);
+}
+
+static void map_shared(const char *mib)
+{
+    map(number(mib) * MIB, MAP_SHARED | MAP_ANONYMOUS, -1);
+}
+
+static void map_hugetlb(const char *mib)
+{
+    map(number(mib) * MIB, MAP_SHARED | MAP_ANONYMOUS | MAP_HUGETLB, -1);
+}
+
+static void map_descriptor(int fd, size_t bytes)
+{
+    if (fd < 0 || ftruncate(fd, (off_t)bytes) < 0)
+        err(1, "a file to map");
+    map(bytes, MAP_SHARED, fd);
+    close(fd);
+}
+
+static void map_memfd(const char *mib)
+{
+    map_descriptor(memfd_create("buffers", 0), number(mib) * MIB);
+}
+
+static void map_file(const char *mib_and_directory)
+{
+    map_descriptor(open(strchrnul(mib_and_directory, '/'), O_TMPFILE | O_RDWR, 0600),
+                   number(mib_and_directory) * MIB);
+}
+
+static void map_sysv(const char *mib)
+{
+    int id = shmget(IPC_PRIVATE, size = number(mib) * MIB, 0600);
+
+    start = shmat(id, NULL, 0);
+    if (shmctl(id, IPC_RMID, NULL) < 0 || start == MAP_FAILED)
+        err(1, "shm");
+}
+
+static void advise(const char *what)
+{
+    if (madvise(start, size, streq(what, "huge") ? MADV_HUGEPAGE : MADV_NOHUGEPAGE) < 0)
+        err(1, "madvise");
+}
+
+static void opt_out(const char *flags)
+{
+    if (prctl(PR_SET_THP_DISABLE, 1, number(flags), 0, 0) < 0)
+        err(errno == EINVAL ? 3 : 1, "prctl");
+}
+
+static void write_every(const char *pages)
+{
+    for (size_t at = 0; at < size; at += number(pages) * PAGE)
+        start[at + at / PAGE % PAGE] = 1;
+}
+
+static void write_some(const char *percent)
+{
+    uint64_t random = 1;
+
+    for (size_t at = 0; at < size; at += PAGE)
+        if (random_next(&random) % 100 < number(percent))
+            start[at + random_next(&random) % PAGE] = 1;
+}
+
+static void write_zeroes(const char *percent)
+{
+    explicit_bzero(start, size / 100 * number(percent));
+}
+
+static void read_every(const char *pages)
+{
+    for (size_t at = 0; at < size; at += number(pages) * PAGE)
+        (void)((volatile char *)start)[at];
+}
+
+static void *fill_heap(void *mib)
+{
+    for (size_t i = 0; i < number(mib) * KIB; i++)
+        escaped = memset(check_alloc(malloc(1000)), 1, 1000);
+    return NULL;
+}
+
+static void allocate(const char *mib)
+{
+    fill_heap((void *)mib);
+}
+
+static void allocate_in_thread(const char *mib)
+{
+    pthread_t thread;
+
+    if (pthread_create(&thread, NULL, fill_heap, (void *)mib) || pthread_join(thread, NULL))
+        errx(1, "no thread");
+}
+
+static void map_many(const char *count)
+{
+    map(2 * number(count) * PAGE, MAP_PRIVATE | MAP_ANONYMOUS, -1);
+    for (size_t at = 0; at < size; at += 2 * PAGE) {
+        start[at] = 1;
+        if (mprotect(start + at + PAGE, PAGE, PROT_NONE) < 0)
+            err(1, "mprotect");
+    }
+}
+
+static void fork_readers(const char *count_and_pages)
+{
+    int done[2];
+    char byte = 0;
+
+    if (pipe(done) < 0)
+        err(1, "pipe");
+    for (size_t i = 0; i < number(count_and_pages); i++) {
+        pid_t child = fork();
+
+        if (child == 0) {
+            prctl(PR_SET_PDEATHSIG, SIGKILL);
+            read_every(strchr(count_and_pages, ',') ? strchr(count_and_pages, ',') + 1 : "1");
+            if (write(done[1], &byte, 1) == 1)
+                pause();
+            _exit(1);
+        }
+        if (child < 0 || read(done[0], &byte, 1) != 1)
+            err(1, "fork");
+    }
+}
+
+static void rename_self(const char *name)
+{
+    prctl(PR_SET_NAME, name);
+}
+
+static const struct {
+    const char *prefix;
+    void (*take)(const char *argument);
+} steps[] = {
+    { "private=", map_private }, /* these map so many MiB */
+    { "shared=", map_shared },
+    { "hugetlb=", map_hugetlb },
+    { "memfd=", map_memfd },
+    { "sysv=", map_sysv },
+    { "file=", map_file },       /* MIB/DIRECTORY */
+    { "advise=", advise },       /* huge or base */
+    { "optout=", opt_out },      /* the flags of PR_SET_THP_DISABLE; status 3 if unknown */
+    { "every=", write_every },   /* writes a byte in every so many pages */
+    { "some=", write_some },     /* in this percentage of the pages, at random */
+    { "zeroes=", write_zeroes }, /* over this percentage of the mapping */
+    { "read=", read_every },     /* reads every so many pages */
+    { "malloc=", allocate },     /* so many MiB, in small objects */
+    { "thread=", allocate_in_thread },
+    { "mappings=", map_many },    /* twice so many */
+    { "readers=", fork_readers }, /* COUNT[,PAGES] children that read the mapping */
+    { "name=", rename_self },
+};
+
+int main(int count, char **arguments)
+{
+    for (int i = 1; i < count; i++) {
+        size_t step = 0;
+
+        while (step < LENGTH(steps) && !skip_prefix(arguments[i], steps[step].prefix))
+            step++;
+        if (step == LENGTH(steps))
+            errx(2, "no step %s", arguments[i]);
+        steps[step].take(skip_prefix(arguments[i], steps[step].prefix));
+    }
+    puts("ready");
+    fflush(stdout);
+    while (getchar() != EOF)
+        continue;
+    return 0;
+}
