@@ -6,6 +6,7 @@ enum {
     KEEP_BPF = 1,    /* kernels before 5.19 want it even for reading a map */
     KEEP_PTRACE = 2, /* opens the smaps of other users' processes */
     KEEP_READ = 4,   /* opens their pagemap and mem, which only the owner may read */
+    KEEP_LOG = 8,    /* reads the kernel's log */
 };
 
 /* Whether this process has the capability in effect. */

@@ -20,14 +20,15 @@ groups:
           summary: "{{ $labels.id }} on {{ $labels.instance }}. Its status page has the remedy."
           runbook_url: "docs/findings.md#{{ $labels.id }}"
 
-      # For bursts, each of which ends its finding before that can raise an alert. Brief stalls
-      # that succeed are the usual price of THPs.
+      # For bursts, each of which ends its finding before that can raise an alert. A count alone is
+      # no harm: deferred compaction is counted, and costs nothing. Untraced, the time is that of
+      # memory pressure, which is an average over the busy CPUs.
       - alert: ThpmonHostStalls
         expr: |
           instance:thpmon_compaction_stalls:rate5m > 1 and (
             instance:thpmon_compaction_stall_seconds:rate5m > 0.005
-              or rate(thpmon_vmstat_compact_fail_total[5m])
-                   > 0.1 * rate(thpmon_vmstat_compact_stall_total[5m]))
+              or (sum without (kind) (rate(thpmon_memory_pressure_seconds_total{kind="some"}[5m])) > 0.001
+                    unless instance:thpmon_compaction_stall_seconds:rate5m))
         for: 30m
         labels: {severity: warning}
         annotations:

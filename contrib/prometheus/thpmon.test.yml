@@ -35,11 +35,13 @@ tests:
               summary: mixed stalls for compaction 3 times a second.
               runbook_url: docs/findings.md#allocation_stalls
 
-  - name: brief stalls that succeed raise nothing
+  - name: stalls that take no time raise nothing, even if they all fail
     interval: 1m
     input_series:
       - {series: 'thpmon_vmstat_compact_stall_total{instance="busy"}', values: 0+300x40}
-      - {series: 'thpmon_vmstat_compact_fail_total{instance="busy"}', values: 0+3x40}
+      - {series: 'thpmon_vmstat_compact_fail_total{instance="busy"}', values: 0+300x40}
+      - {series: 'thpmon_memory_pressure_seconds_total{instance="busy", kind="some"}', values: 0+0.002x40}
+      - {series: 'thpmon_memory_pressure_seconds_total{instance="failing", kind="some"}', values: 0+0.28x40}
       - {series: 'thpmon_vmstat_compact_stall_total{instance="failing"}', values: 0+300x40}
       - {series: 'thpmon_vmstat_compact_fail_total{instance="failing"}', values: 0+90x40}
     alert_rule_test:

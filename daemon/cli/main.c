@@ -2,6 +2,7 @@
 
 #include "daemon/cli/help.h"
 #include "daemon/cli/output.h"
+#include "daemon/findings/mute.h"
 #include "lib/log.h"
 
 #define EXIT_CHECK_UNKNOWN 3
@@ -22,7 +23,7 @@ static int run(const struct command *command, char **arguments)
     char error[REASON_SIZE];
     int r = settings_load(&settings, command, arguments, error);
 
-    if (r < 0)
+    if (r < 0 || (r == 0 && !check_mutes(&settings, error)))
         return log_error(usage_status(command, arguments), "%s", error);
     if (r == 0) {
         log_set_level(settings.log_level);

@@ -12,7 +12,7 @@ int scan_command(const struct settings *settings)
         return EXIT_FAILURE;
     child_enter("thpmon-scan", sources_capabilities(&sources));
     sources.options.cgroups.previous = (const char *const *)settings->operands;
-    sources_read(&sources, OFF_LOOP, READ_AFRESH);
+    sources_read(&sources, OFF_LOOP | ON_DEMAND, READ_AFRESH);
     for (enum source_id id = 0; id < SOURCE_COUNT; id++)
         if (sources.facts.health[id].name)
             child_send(source_message(&sources, id));

@@ -1,6 +1,9 @@
 #include "daemon/findings/engine.h"
 
+#include "daemon/findings/coverage.h"
+#include "daemon/findings/mute.h"
 #include "daemon/findings/remedy.h"
+#include "probes/sources/sources.h"
 
 static const struct rule {
     const char *id;
@@ -10,8 +13,11 @@ static const struct rule {
         SHOWS_HARM,
         ADVISES_MORE_THP
     } role;
+    uint32_t sources;
+    const char *past;
 } rules[] = {
-#define RULE(id, role) { #id, judge_##id, role },
+#define FROM(source) (1U << SOURCE_##source)
+#define RULE(id, ...) { #id, judge_##id, __VA_ARGS__ },
 #include "daemon/findings/rules.def"
 #undef RULE
 };
@@ -40,6 +46,27 @@ struct finding *finding_about(const struct rule_input *input, enum subject_kind 
             check_alloc(calloc(1, sizeof(struct tracked_finding)));
     reset_fresh(state, state->tracked[i], subject);
     return &state->tracked[i]->fresh;
+}
+
+struct finding *finding_in_progress(const struct rule_input *input, const char *cgroup)
+{
+    const struct rule_state *state = input->state;
+    const struct subject subject = { SUBJECT_CGROUP, (char *)cgroup };
+
+    for (size_t i = 0; i < state->count; i++)
+        if (state->tracked[i]->fresh.severity &&
+            same_subject(&state->tracked[i]->fresh.subject, &subject))
+            return &state->tracked[i]->fresh;
+    return finding_about(input, SUBJECT_CGROUP, cgroup);
+}
+
+size_t count_findings(const struct rule_input *input)
+{
+    size_t count = 0;
+
+    for (size_t i = 0; i < input->state->count; i++)
+        count += input->state->tracked[i]->fresh.severity != SEVERITY_NONE;
+    return count;
 }
 
 static bool explains(const struct finding *inner, const struct finding *outer)
@@ -80,13 +107,27 @@ static bool has_lasted(double seconds, double needed)
     return seconds >= 0.95 * needed;
 }
 
-/* The remedy may have been applied by now, and must not be advised again. */
-static void withdraw_advice(struct finding *finding)
+/* For a finding that is still shown, and that the latest reading does not have. Its figures stay.
+ * The remedy may have been applied by now, and must not be advised again. */
+static void put_in_past(struct finding *finding, const char *past, const char *loss)
 {
+    struct text summary = { 0 };
+
+    text_put(&summary, past);
+    if (finding->process)
+        text_printf(&summary, " (%s)", finding->process);
+    if (loss)
+        text_printf(&summary, " until the evidence was lost: %s", loss);
+    else
+        text_put(&summary, " earlier, but no longer in the latest reading");
+    free(finding->summary);
+    finding->summary = summary.data;
+    finding->state = loss ? FINDING_UNKNOWN : FINDING_OVER;
     steps_free(finding);
     advise(finding,
-           "Nothing for now: the latest reading no longer shows this. It ends if that lasts.", NULL,
-           NULL);
+           loss ? "Nothing can be advised without the evidence, and it cannot end without it."
+                : "Nothing for now. It ends unless it comes back.",
+           NULL, NULL);
 }
 
 /* Returns the severity to show. */
@@ -123,24 +164,50 @@ static enum severity apply_hysteresis(struct tracked_finding *tracked,
 
 static void update_shown(struct tracked_finding *tracked, enum severity severity, double wall_time)
 {
-    double since = tracked->shown.severity ? tracked->shown.since : wall_time;
+    struct finding *shown = &tracked->shown;
+    double since = shown->severity ? shown->since : wall_time;
+    double severity_since = severity == shown->severity ? shown->severity_since : wall_time;
+    bool was_muted = shown->muted;
 
-    if (severity && !tracked->fresh.severity)
-        return withdraw_advice(&tracked->shown);
-    finding_free(&tracked->shown);
-    tracked->shown = tracked->fresh;
+    finding_free(shown);
+    *shown = tracked->fresh;
     tracked->fresh = (struct finding){ 0 };
-    tracked->shown.severity = severity;
-    tracked->shown.since = since;
+    shown->severity = severity;
+    shown->since = since;
+    shown->severity_since = severity_since;
+    shown->last_seen = wall_time;
+    shown->muted = was_muted;
 }
 
-/* By severity and kind; then the oldest, so that equals do not swap places; then the largest. */
+static void settle_finding(const struct rule *rule, struct tracked_finding *tracked,
+                           const struct rule_input *input, bool at_once, double wall_time)
+{
+    const char *loss = input->state->loss;
+    enum severity severity = tracked->shown.severity;
+
+    if (loss && severity && !tracked->fresh.severity) {
+        tracked->rising = false;
+        tracked->last_met = input->facts->time;
+    } else {
+        severity = apply_hysteresis(tracked, input, at_once);
+    }
+    if (severity && !tracked->fresh.severity)
+        put_in_past(&tracked->shown, rule->past, loss);
+    else
+        update_shown(tracked, severity, wall_time);
+    if (severity)
+        tracked->shown.muted = is_muted(input->settings, &tracked->shown);
+}
+
+/* The muted last. By severity and kind; then the oldest, so that equals do not swap places; then
+ * the largest. */
 static int compare_tracked(const void *a, const void *b)
 {
     const struct finding *left = &(*(struct tracked_finding *const *)a)->shown;
     const struct finding *right = &(*(struct tracked_finding *const *)b)->shown;
 
-    return ((int)right->severity - (int)left->severity)
+    return (left->muted - right->muted)
+               ?: ((int)right->severity - (int)left->severity)
                ?: ((int)left->subject.kind - (int)right->subject.kind)
                ?: (left->since > right->since) - (left->since < right->since)
                ?: (left->extent < right->extent) - (left->extent > right->extent)
@@ -154,8 +221,21 @@ static void tracked_free(struct tracked_finding *tracked)
     free(tracked);
 }
 
+static void note_end(struct engine *engine, const struct tracked_finding *tracked,
+                     const struct rule_input *input)
+{
+    double time = input->facts->time;
+
+    if (tracked->announced < engine->ended.severity &&
+        time - engine->ended.time < input->settings->judge_window)
+        return;
+    engine->ended.id = tracked->shown.id;
+    engine->ended.severity = tracked->announced;
+    engine->ended.time = time;
+}
+
 /* Applies MAX_SUBJECTS, announces the changes, and drops what is neither shown nor pending. */
-static void publish(const struct engine *engine, struct rule_state *state)
+static void publish(struct engine *engine, struct rule_state *state, const struct rule_input *input)
 {
     size_t kept = 0, subjects = 0;
 
@@ -169,6 +249,8 @@ static void publish(const struct engine *engine, struct rule_state *state)
         if (shown->severity != tracked->announced && (!tracked->omitted || tracked->announced)) {
             if (engine->on_change)
                 engine->on_change(shown, tracked->announced);
+            if (!shown->severity && !shown->muted)
+                note_end(engine, tracked, input);
             tracked->announced = shown->severity;
         }
         if (shown->severity || tracked->rising)
@@ -179,9 +261,40 @@ static void publish(const struct engine *engine, struct rule_state *state)
     state->count = kept;
 }
 
-static void run_rule(const struct rule *rule, struct rule_state *state, struct rule_input input,
+/* Gives a rule that has lost its evidence the real cause as its reason. A gap spoils every sum that
+ * spans it, so the cause stays for as long as the rule cannot judge, up to the longest of them. */
+static void check_evidence(const struct rule *rule, const struct rule_input *input)
+{
+    struct rule_state *state = input->state;
+    const struct facts *facts = input->facts;
+    const char *cause = lost_evidence(facts, rule->sources);
+    size_t known = known_figures(facts);
+
+    if (!rule->sources || any_source_is_off(facts, rule->sources))
+        state->known_figures = 0;
+    if (!cause && state->reason && known < state->known_figures)
+        cause = "figures have vanished from vmstat or meminfo";
+    state->lost = cause;
+    if (cause) {
+        free(state->loss);
+        state->loss = clean_dup(cause);
+        state->lost_at = facts->time;
+        cannot_judge(input, "%s", cause);
+    } else if (state->loss && state->reason &&
+               facts->time - state->lost_at <
+                   fmax(2 * input->settings->sustained, input->settings->judge_window)) {
+        cannot_judge(input, "its readings have a gap (%s)", state->loss);
+    } else {
+        free(state->loss);
+        state->loss = NULL;
+        state->known_figures = state->reason ? 0 : known;
+    }
+}
+
+static void run_rule(const struct rule *rule, const struct rule_input *input,
                      const char *silenced_by)
 {
+    struct rule_state *state = input->state;
     struct finding *host;
 
     state->id = rule->id;
@@ -194,20 +307,22 @@ static void run_rule(const struct rule *rule, struct rule_state *state, struct r
         reset_fresh(state, state->tracked[i],
                     (struct subject){ subject->kind, clean_dup(subject->name) });
     }
-    input.state = state;
-    host = finding_about(&input, SUBJECT_HOST, "");
+    host = finding_about(input, SUBJECT_HOST, "");
     state->kept = state->count;
     if (silenced_by)
-        return log_rule(host, "silent while %s holds", silenced_by);
-    rule->judge(&input, host);
+        log_rule(host, "silent while %s holds", silenced_by);
+    else
+        rule->judge(input, host);
+    check_evidence(rule, input);
     if (state->reason)
         log_rule(host, "not judged: %s", state->reason);
-    else if (!host->severity)
+    else if (!host->severity && !silenced_by)
         log_rule(host, "nothing found on the host");
 }
 
-static void settle_rule(struct rule_state *state, const struct rule_input *input, double wall_time)
+static void settle_rule(const struct rule *rule, const struct rule_input *input, double wall_time)
 {
+    struct rule_state *state = input->state;
     size_t found = 0, shown = 0;
     bool at_once;
 
@@ -225,106 +340,57 @@ static void settle_rule(struct rule_state *state, const struct rule_input *input
                has_lasted(input->facts->time - state->pending_since, input->settings->judge_hold));
     state->judged |= found || !state->reason;
     for (size_t i = 0; i < state->count; i++)
-        update_shown(state->tracked[i], apply_hysteresis(state->tracked[i], input, at_once),
-                     wall_time);
+        settle_finding(rule, state->tracked[i], input, at_once, wall_time);
 }
 
-static enum severity highest_severity(const struct rule_state *state)
+/* Muted harm is harm too. */
+static bool warns_of_host(const struct rule_state *state)
 {
-    return state->count ? state->tracked[0]->shown.severity : SEVERITY_NONE;
+    for (size_t i = 0; i < state->count; i++)
+        if (state->tracked[i]->shown.severity >= SEVERITY_WARNING &&
+            state->tracked[i]->shown.subject.kind == SUBJECT_HOST)
+            return true;
+    return false;
+}
+
+/* Whether an earlier rule shows harm to the cgroup that this finding is about, or with none, to
+ * any. */
+static bool is_harmed(const struct engine *engine, size_t rule, const struct finding *finding)
+{
+    for (size_t i = 0; i < rule; i++) {
+        for (size_t k = 0; rules[i].role == SHOWS_HARM && k < engine->rule[i].count; k++) {
+            const struct finding *harm = &engine->rule[i].tracked[k]->shown;
+
+            if (harm->severity && (finding->subject.kind == SUBJECT_HOST ||
+                                   streq(harm->cgroup ?: "", finding->subject.name)))
+                return true;
+        }
+    }
+    return false;
 }
 
 void engine_judge(struct engine *engine, const struct rule_input *input, double wall_time)
 {
+    struct rule_input own = *input;
     const char *harm = NULL;
 
+    offers_follow(&engine->offers, input->facts);
+    own.offers = &engine->offers;
     for (size_t i = 0; i < RULE_COUNT; i++) {
-        struct rule_state *state = &engine->rule[i];
+        own.state = &engine->rule[i];
 
         /* What the totals since boot showed must not be held once there are rates. */
-        state->judged &= engine->since_boot == !input->window;
-        run_rule(&rules[i], state, *input, rules[i].role == ADVISES_MORE_THP ? harm : NULL);
-        settle_rule(state, input, wall_time);
-        publish(engine, state);
-        if (rules[i].role == SHOWS_HARM && highest_severity(state))
+        own.state->judged &= engine->since_boot == !input->window;
+        run_rule(&rules[i], &own, rules[i].role == ADVISES_MORE_THP ? harm : NULL);
+        for (size_t k = 0; rules[i].role == ADVISES_MORE_THP && k < own.state->count; k++)
+            if (is_harmed(engine, i, &own.state->tracked[k]->fresh))
+                finding_clear(&own.state->tracked[k]->fresh);
+        settle_rule(&rules[i], &own, wall_time);
+        publish(engine, own.state, input);
+        if (rules[i].role == SHOWS_HARM && warns_of_host(own.state))
             harm = rules[i].id;
     }
     engine->since_boot = !input->window;
-}
-
-static void write_headline(struct report *report, const struct rule_input *input,
-                           const size_t *count)
-{
-    static const char *const nouns[] = { "", "note", "warning", "critical finding" };
-    CLEANUP(text_free) struct text text = { 0 };
-
-    for (enum severity severity = SEVERITY_CRITICAL; severity; severity--)
-        if (count[severity])
-            text_printf(&text, "%s%zu %s%s", text.length ? ", " : "", count[severity],
-                        nouns[severity], count[severity] > 1 ? "s" : "");
-    if (report->omitted)
-        text_printf(&text, " (%zu not listed)", report->omitted);
-    if (report->verdict == HEALTH_UNKNOWN)
-        FORMAT(report->headline, "no rule has the evidence that it needs");
-    else
-        FORMAT(report->headline, "%s %s", text.length ? text.data : "no findings",
-               report->since_boot    ? "in one sample, judged on averages since boot"
-               : report->seconds > 0 ? during(input, &input->recent).text
-                                     : "in a first reading");
-}
-
-/* Adds a rule's findings of one severity, and returns how many it has. */
-static size_t list_findings(struct report *report, const struct engine *engine, size_t rule,
-                            enum severity severity)
-{
-    size_t count = 0;
-
-    for (size_t i = 0; i < engine->rule[rule].count; i++) {
-        const struct tracked_finding *tracked = engine->rule[rule].tracked[i];
-
-        if (tracked->shown.severity != severity)
-            continue;
-        count++;
-        if (tracked->omitted) {
-            report->omitted++;
-            continue;
-        }
-        assert(tracked->shown.summary && tracked->shown.step_count);
-        *APPEND(report->finding, report->finding_count) = tracked->shown;
-    }
-    return count;
-}
-
-void engine_report(const struct engine *engine, const struct rule_input *input, double wall_time,
-                   struct report *report)
-{
-    size_t count[LENGTH(severity_names)] = { 0 };
-    bool judged = false;
-
-    report_free(report);
-    for (size_t i = 0; i < RULE_COUNT; i++) {
-        const struct rule_state *state = &engine->rule[i];
-
-        report->rule[i] =
-            (struct rule_outcome){ rules[i].id, state->reason, highest_severity(state) };
-        judged |= !state->reason;
-    }
-    for (enum severity severity = SEVERITY_CRITICAL; severity; severity--)
-        for (size_t i = 0; i < RULE_COUNT; i++)
-            count[severity] += list_findings(report, engine, i, severity);
-
-    /* Rules that merely do not apply must not vouch for a live host whose /proc was not read. */
-    judged &= *input->settings->root || !isnan(input->facts->memory.total) ||
-              !isnan(input->facts->vmstat.pgfault);
-    report->verdict = count[SEVERITY_CRITICAL]         ? HEALTH_CRITICAL
-                      : count[SEVERITY_WARNING]        ? HEALTH_WARNING
-                      : count[SEVERITY_INFO] || judged ? HEALTH_HEALTHY
-                                                       : HEALTH_UNKNOWN;
-    report->since_boot = !input->window;
-    report->seconds = input->recent.seconds;
-    report->round_seconds = input->recent.round_seconds;
-    report->time = wall_time;
-    write_headline(report, input, count);
 }
 
 void engine_free(struct engine *engine)
@@ -334,5 +400,7 @@ void engine_free(struct engine *engine)
             tracked_free(state->tracked[i]);
         free(state->tracked);
         free(state->reason);
+        free(state->loss);
     }
+    offers_free(&engine->offers);
 }

@@ -32,7 +32,10 @@ bool advise_word(struct finding *finding, const char *action, const char *file, 
         return false;
     FORMAT(command, "echo %s > %s", wanted, file);
     FORMAT(undo, "echo %s > %s", present, file);
-    advise(finding, action, command, undo);
+    if (finding->step_count < MAX_STEPS)
+        finding->step[finding->step_count++] =
+            (struct step){ copy(action), copy(command), copy(undo),
+                           copy(file),   copy(wanted),  copy(present) };
     return true;
 }
 
@@ -87,15 +90,19 @@ const struct service *finding_service(const struct facts *facts, const struct fi
     return found;
 }
 
-void advise_opt_out(const struct rule_input *input, struct finding *finding)
+void advise_base_pages_for(const struct rule_input *input, struct finding *finding)
 {
     const struct service *service = finding_service(input->facts, finding);
-    const struct effective_mode effective = facts_effective_mode(input->facts);
-    struct thp_mode mode = { 0 }; /* the host's steps are the rule's to give */
+    const struct thp_mode mode = { 0 }; /* the host's steps are the rule's to give */
 
-    if (!streq(effective.mode, "never"))
-        advise_base_pages(
-            finding, service ? service->runtime : runtime_by_name(finding->process ?: ""), &mode);
+    advise_base_pages(finding, service ? service->runtime : runtime_by_name(finding->process ?: ""),
+                      &mode);
+}
+
+void advise_opt_out(const struct rule_input *input, struct finding *finding)
+{
+    if (!streq(facts_mode_in_use(input->facts).mode, "never"))
+        advise_base_pages_for(input, finding);
 }
 
 bool advise_no_waiting(const struct rule_input *input, struct finding *finding)
@@ -108,7 +115,7 @@ bool advise_no_waiting(const struct rule_input *input, struct finding *finding)
 
 void advise_less_thp(const struct rule_input *input, struct finding *finding)
 {
-    struct effective_mode effective = facts_effective_mode(input->facts);
+    struct effective_mode effective = facts_mode_in_use(input->facts);
 
     if (streq(effective.mode, "always"))
         advise_word(finding,
@@ -135,17 +142,14 @@ struct node_list nodes_to_interleave(const struct facts *facts)
 {
     CLEANUP(text_free) struct text ids = { 0 };
     struct node_list list = { "all" };
-    bool all = true;
 
     for (size_t i = 0; i < facts->nodes.count; i++) {
         const struct numa_node *node = &facts->nodes.node[i];
 
-        if (node->total > 0 && node->lacks_cpus)
-            all = false;
-        else if (node->total > 0)
+        if (node->total > 0 && !node->lacks_cpus)
             text_printf(&ids, "%s%s", ids.length ? "," : "", show_count(node->id).text);
     }
-    if (!all && ids.length && ids.length < sizeof list.text)
+    if (ids.length && ids.length < sizeof list.text)
         FORMAT(list.text, "%s", ids.data);
     return list;
 }

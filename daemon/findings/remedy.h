@@ -26,7 +26,8 @@ bool advise_pool_size(struct finding *finding, const char *action, const struct 
 /* The largest of the services read that has the finding's cgroup and process; or NULL. */
 const struct service *finding_service(const struct facts *facts, const struct finding *finding);
 
-/* Takes THPs from one program. */
+/* Takes THPs from one program; the second only where the mode gives it any. */
+void advise_base_pages_for(const struct rule_input *input, struct finding *finding);
 void advise_opt_out(const struct rule_input *input, struct finding *finding);
 
 /* Stops faults from waiting for compaction. Returns false if they do not wait. */
@@ -38,7 +39,7 @@ void advise_less_thp(const struct rule_input *input, struct finding *finding);
 /* Lets kcompactd keep more large blocks free. */
 void advise_more_compaction(const struct rule_input *input, struct finding *finding);
 
-/* For numactl: "all", or the nodes with CPUs where a slower tier or a GPU has memory too. */
+/* The nodes with CPUs and memory, by number: systemd before 247 does not take "all". */
 struct node_list {
     char text[128];
 };

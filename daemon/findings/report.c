@@ -2,6 +2,7 @@
 
 const char *const severity_names[] = { "none", "info", "warning", "critical" };
 const char *const health_names[] = { "healthy", "warning", "critical", "unknown" };
+const char *const finding_state_names[] = { "active", "over", "unknown" };
 const char *const subject_kind_names[] = { "host", "node", "cgroup" };
 const char *const subject_prefixes[] = { "", " for node ", " for cgroup " };
 const char *const section_titles[] = {
@@ -13,13 +14,36 @@ bool same_subject(const struct subject *a, const struct subject *b)
     return a->kind == b->kind && streq(a->name, b->name);
 }
 
+void put_standing(struct text *text, const struct finding *finding)
+{
+    const size_t start = text->length;
+
+    if (isfinite(finding->since))
+        text_printf(text, "since %.19sZ", show_time(finding->since).text);
+    if (finding->severity_since > finding->since)
+        text_printf(text, ", %s since %.19sZ", severity_names[finding->severity],
+                    show_time(finding->severity_since).text);
+    if (finding->state != FINDING_ACTIVE && isfinite(finding->last_seen))
+        text_printf(text, ", last seen %.19sZ", show_time(finding->last_seen).text);
+    if (finding->muted)
+        text_put(text, text->length > start ? ", muted" : "muted");
+}
+
+void step_free(struct step *step)
+{
+    free(step->action);
+    free(step->command);
+    free(step->undo);
+    free(step->file);
+    free(step->wanted);
+    free(step->present);
+    *step = (struct step){ 0 };
+}
+
 void steps_free(struct finding *finding)
 {
-    for (size_t i = 0; i < finding->step_count; i++) {
-        free(finding->step[i].action);
-        free(finding->step[i].command);
-        free(finding->step[i].undo);
-    }
+    for (size_t i = 0; i < finding->step_count; i++)
+        step_free(&finding->step[i]);
     finding->step_count = 0;
 }
 
@@ -29,6 +53,7 @@ void finding_clear(struct finding *finding)
     free(finding->summary);
     free(finding->process);
     free(finding->cgroup);
+    free(finding->holder);
     *finding = (struct finding){ finding->id, finding->subject, .held = finding->held };
 }
 
@@ -42,6 +67,7 @@ void finding_free(struct finding *finding)
 void report_free(struct report *report)
 {
     free(report->finding);
+    free(report->applied);
     for (size_t i = 0; i < report->line_count; i++) {
         free(report->line[i].label);
         free(report->line[i].text);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "lib/text.h"
+#include "probes/counters/facts.h"
 #include "probes/results/result.h"
 
 enum severity {
@@ -21,13 +22,15 @@ enum health {
 };
 extern const char *const health_names[4];
 
-/* One thing to try. The commands are a line each for a root shell, and may be NULL. */
+/* One thing to try. The commands are a line each for a root shell, and may be NULL. A step that
+ * has been taken has only its undo. */
 struct step {
     char *action, *command, *undo;
+    char *file, *wanted, *present; /* if it writes one kernel file; otherwise NULL */
 };
 
 enum rule_index {
-#define RULE(id, role) RULE_##id,
+#define RULE(id, ...) RULE_##id,
 #include "daemon/findings/rules.def"
 #undef RULE
     RULE_COUNT
@@ -51,7 +54,14 @@ struct subject {
 
 bool same_subject(const struct subject *a, const struct subject *b);
 
-#define MAX_STEPS 6
+enum finding_state {
+    FINDING_ACTIVE,
+    FINDING_OVER,   /* no longer seen, and held in case it comes back */
+    FINDING_UNKNOWN /* its evidence is lost, so it cannot end */
+};
+extern const char *const finding_state_names[3];
+
+#define MAX_STEPS 8
 
 /* What one rule makes of one subject. Without a severity there is nothing to report. */
 struct finding {
@@ -61,13 +71,23 @@ struct finding {
     char *summary;
     struct figures evidence;
     char *process, *cgroup;      /* NULL where not known */
+    char *holder;                /* the cgroup whose pages are in the way, or NULL */
     struct step step[MAX_STEPS]; /* the narrowest first */
     size_t step_count;
-    double since; /* seconds since 1970; NAN unless the daemon saw it start */
+    enum finding_state state;
+    bool muted; /* it is listed, and counts for nothing */
+
+    /* In seconds since 1970, and NAN unless the daemon saw it: when it started, when it got its
+     * present severity, and the last reading that showed it. */
+    double since, severity_since, last_seen;
 
     bool held;     /* the subject has this finding already, so thresholds give way */
     double extent; /* how much it accounts for, in the rule's unit: ranks the rule's subjects */
 };
+
+/* Appends what follows its id in a heading: "since ..., critical since ..., muted". May be empty.
+ */
+void put_standing(struct text *text, const struct finding *finding);
 
 /* Beside the host, a rule lists at most so many subjects. */
 #define MAX_SUBJECTS 10
@@ -75,7 +95,27 @@ struct finding {
 struct rule_outcome {
     const char *id;
     const char *reason;     /* why it could not judge the host, or NULL */
-    enum severity severity; /* the highest of any subject */
+    enum severity severity; /* the highest of any subject that is not muted */
+    size_t muted;           /* how many are */
+};
+
+/* A setting that a remedy was for, and that no longer has its first value. */
+struct applied_remedy {
+    const char *id, *file, *first, *now, *undo;
+};
+
+/* How much was judged. */
+#define MAX_IMPOSSIBLE 8
+struct coverage {
+    size_t rules_judged;
+    bool has_cgroups;
+    uint64_t cgroups_skipped;
+    const char *impossible[MAX_IMPOSSIBLE]; /* "MemFree exceeds MemTotal" */
+    size_t impossible_count;
+    struct lost_source {
+        const char *name, *cause;
+    } lost[MAX_SOURCES];
+    size_t lost_count;
 };
 
 enum section {
@@ -95,20 +135,23 @@ struct status_line {
     char *label, *text;
 };
 
-/* Zero-initialised is empty. The strings of its findings and rules belong to the engine. */
+/* Zero-initialised is empty. All strings but those of its lines are borrowed. */
 struct report {
     enum health verdict;
-    char headline[160]; /* "2 warnings and 1 note in the last 60 s" */
+    char headline[640]; /* "2 warnings, 1 note in the last 60 s; 10 of 12 rules judged" */
 
     /* What was judged. With `since_boot`, one sample, whose `seconds` are the uptime or NAN. */
     bool since_boot;
     double seconds, round_seconds; /* thpmon's own round ran for so many of them */
     double time;                   /* when it ended, in seconds since 1970; NAN for a replay */
 
-    struct finding *finding; /* the most severe first */
+    struct finding *finding; /* the most severe first, and the muted last */
     size_t finding_count;
     size_t omitted; /* further findings, beyond MAX_SUBJECTS */
     struct rule_outcome rule[RULE_COUNT];
+    struct coverage coverage;
+    struct applied_remedy *applied;
+    size_t applied_count;
     struct status_line *line;
     size_t line_count;
 };
@@ -117,6 +160,7 @@ void report_free(struct report *report);
 void finding_free(struct finding *finding);
 void finding_clear(struct finding *finding); /* keeps the rule and the subject */
 void steps_free(struct finding *finding);
+void step_free(struct step *step);
 
 /* "12%"; "1.5" or "3003324". */
 struct word show_percent(double share);

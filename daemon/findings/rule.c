@@ -135,19 +135,44 @@ struct word during(const struct rule_input *input, const struct delta *delta)
     struct word word = { "since boot" };
     double seconds = delta->seconds < 2 ? round(delta->seconds * 10) / 10 : round(delta->seconds);
 
-    if (input->window)
+    if (input->window && !(seconds > 0))
+        FORMAT(word.text, "in a first reading");
+    else if (input->window)
         FORMAT(word.text, "in the last %.20s", show_seconds(seconds).text);
     return word;
 }
 
 void finding_set(struct finding *finding, enum severity severity, const char *format, ...)
 {
-    char summary[CGROUP_PATH_SIZE + REASON_SIZE];
+    char summary[3 * CGROUP_PATH_SIZE + REASON_SIZE];
 
     assert(severity && !finding->summary);
     FORMAT_ARGUMENTS(summary, sizeof summary, format);
     finding->severity = severity;
     finding->summary = clean_dup(summary);
+}
+
+void finding_append(struct finding *finding, const char *sentence)
+{
+    struct text summary = { 0 };
+
+    text_printf(&summary, "%s. ", finding->summary);
+    text_clean(&summary, sentence);
+    free(finding->summary);
+    finding->summary = summary.data;
+}
+
+struct finding *finding_about_service(const struct rule_input *input, const struct service *service)
+{
+    struct finding *finding = finding_in_progress(input, *service->cgroup ? service->cgroup : "/");
+
+    return finding->severity ? NULL : finding;
+}
+
+struct cgroup_change recent_change(const struct rule_input *input, const struct cgroup *cgroup,
+                                   double seconds)
+{
+    return cgroup_change(input->window ? &input->window->cgroups : NULL, cgroup, seconds);
 }
 
 void evidence(struct finding *finding, const char *name, double value)

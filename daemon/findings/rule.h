@@ -30,7 +30,9 @@ struct rule_input {
     /* Why there are no benchmarks, and no traced names. NULL if there are. */
     const char *no_benchmarks, *no_tracing;
 
-    struct rule_state *state; /* set by the engine while a rule runs */
+    /* Set by the engine while a rule runs. */
+    struct rule_state *state;
+    const struct offers *offers;
 };
 
 /* `recent` is the window's last `seconds`, or without a window the totals since boot. */
@@ -43,13 +45,27 @@ const char *why_untraced(const struct settings *settings, const char *failure);
 
 /* A rule fills in the host's finding, and gets that of any other subject from finding_about. */
 typedef void rule_fn(const struct rule_input *input, struct finding *host);
-#define RULE(id, role) rule_fn judge_##id;
+#define RULE(id, ...) rule_fn judge_##id;
 #include "daemon/findings/rules.def"
 #undef RULE
 
 /* An empty finding to fill in. Unless it gets a severity, it lasts until the next call. */
 struct finding *finding_about(const struct rule_input *input, enum subject_kind kind,
                               const char *name);
+
+/* The same for a cgroup, but one that the rule has filled in already is returned as it is. */
+struct finding *finding_in_progress(const struct rule_input *input, const char *cgroup);
+
+/* An empty finding about a service's cgroup. NULL if another service there has the finding. */
+struct finding *finding_about_service(const struct rule_input *input,
+                                      const struct service *service);
+
+/* How many the rule has filled in so far. */
+size_t count_findings(const struct rule_input *input);
+
+/* A cgroup's change over about so many seconds; without a window, over its life. */
+struct cgroup_change recent_change(const struct rule_input *input, const struct cgroup *cgroup,
+                                   double seconds);
 
 /* For figures that include a cgroup's descendants: drops a cgroup's finding if one within it is
  * as severe and accounts for most of its extent. */
@@ -98,11 +114,14 @@ const struct task_delta *top_task(const struct task_delta *tasks, size_t count,
 #define MAIN_HOLDER(facts, member, whole) main_holder(facts, offsetof(struct cgroup, member), whole)
 const char *main_holder(const struct facts *facts, size_t offset, double whole);
 
-/* "in the last 60 s" or "since boot". */
+/* "in the last 60 s", "in a first reading" or "since boot". */
 struct word during(const struct rule_input *input, const struct delta *delta);
 
 void finding_set(struct finding *finding, enum severity severity, const char *format, ...)
     PRINTF(3, 4);
+
+/* Adds a sentence to the summary. */
+void finding_append(struct finding *finding, const char *sentence);
 
 /* A name's ending is its unit: _bytes, _seconds, _ratio or _per_second. NAN is left out. */
 void evidence(struct finding *finding, const char *name, double value);

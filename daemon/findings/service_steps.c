@@ -205,29 +205,37 @@ static void use_pool(struct step_context *context, double mapped)
     advise_environment(context->finding, action, runtime->ask_hugetlb);
 }
 
+/* `pid` is of a process that sees the mount, or 0 if the host does. */
+static void advise_remount(struct finding *finding, const char *action,
+                           const struct tmpfs_mount *mount, const char *wanted, pid_t pid)
+{
+    CLEANUP(text_free) struct text command = { 0 }, undo = { 0 };
+    struct text *const lines[] = { &command, &undo };
+    const char *const modes[] = { wanted, mount->huge };
+
+    for (size_t i = 0; i < LENGTH(lines); i++) {
+        if (pid && cgroup_owner(finding->cgroup).kind > OWNER_USER_UNIT)
+            text_printf(lines[i], "nsenter --target %d --mount ", pid);
+        text_printf(lines[i], "mount -o remount,huge=%s ", modes[i]);
+        text_shell_word(lines[i], mount->path);
+    }
+    advise(finding, action, command.data, undo.data);
+}
+
 static void use_tmpfs(struct step_context *context)
 {
     const struct tmpfs_mount *mount = &context->service->mount;
-    CLEANUP(text_free) struct text command = { 0 }, undo = { 0 };
-    struct text *const lines[] = { &command, &undo };
-    const char *const modes[] = { asks(context) ? "advise" : "within_size", mount->huge };
+    const char *wanted = asks(context) ? "advise" : "within_size";
 
     end_opt_outs(context);
     if (streq(context->modes->top_shmem.mode, "deny"))
         set_mode(context, "Stop denying THPs to every tmpfs:", &context->modes->top_shmem, "never");
-    if (thp_grant(mount->huge) >= thp_grant(modes[0]))
+    if (thp_grant(mount->huge) >= thp_grant(wanted))
         return;
-    for (size_t i = 0; i < LENGTH(lines); i++) {
-        if (cgroup_owner(context->finding->cgroup).kind > OWNER_USER_UNIT)
-            text_printf(lines[i], "nsenter --target %d --mount ", context->service->largest_pid);
-        text_printf(lines[i], "mount -o remount,huge=%s ", modes[i]);
-        text_shell_word(lines[i], mount->path);
-    }
-    advise(
-        context->finding,
-        "Give THPs to new files of its tmpfs, until that is mounted again. It must then make its "
-        "files afresh:",
-        command.data, undo.data);
+    advise_remount(context->finding,
+                   "Give THPs to new files of its tmpfs, until that is mounted again. It must then "
+                   "make its files afresh:",
+                   mount, wanted, context->service->largest_pid);
     context->change = "tmpfs huge=";
     context->needs_restart = true;
 }
@@ -290,7 +298,7 @@ const char *advise_base_pages(struct finding *finding, enum runtime_id id,
         advise_word(finding,
                     "A container cannot be denied THPs from outside. Give them only to programs "
                     "that ask, then restart it:",
-                    mode->file, strstr(mode->file, "shmem") ? "advise" : "madvise", mode->mode))
+                    mode->file, "madvise", mode->mode))
         return "host's THP mode";
     FORMAT(action, "If it asks for THPs, remove %s and restart it.",
            *runtime->ask_thp ?: "the setting that does that");
@@ -298,11 +306,44 @@ const char *advise_base_pages(struct finding *finding, enum runtime_id id,
     return "opt out";
 }
 
+enum memory_kind service_huge_kind(const struct service *service)
+{
+    enum memory_kind most = MEMORY_ANON;
+
+    for (enum memory_kind kind = 0; kind < MEMORY_HUGETLB; kind++)
+        if (service->use[kind].huge > service->use[most].huge)
+            most = kind;
+    return most;
+}
+
+const char *advise_less_shared_thp(struct finding *finding, enum memory_kind kind,
+                                   const struct tmpfs_mount *mount, const struct thp_modes *modes,
+                                   const struct service *service)
+{
+    const struct thp_mode mode = memory_kind_mode(modes, kind, mount);
+    const char *wanted = !service                               ? "within_size"
+                         : thp_grant(mode.mode) == GRANT_ALWAYS ? "advise"
+                                                                : "never";
+    const char *action = service
+                             ? "Take THPs from such memory, then have the service make it afresh:"
+                             : "Give huge pages only to files that fill them. Those that exist "
+                               "keep theirs until they are written afresh:";
+
+    if (!*mode.file) {
+        advise_remount(finding, action, mount, wanted, service ? service->largest_pid : 0);
+        return "tmpfs huge=";
+    }
+    if (!advise_word(finding, action, mode.file, wanted, mode.mode))
+        advise(finding, "The setting is mended. Have the service make that memory afresh.", NULL,
+               NULL);
+    return "shmem_enabled";
+}
+
 static void advise_leaving(struct finding *finding, const struct service *service,
                            const struct thp_modes *modes, const char **change)
 {
     const struct runtime *runtime = &runtime_table[service->runtime];
-    bool is_shared = service_use(service).huge > 2 * private_use(service).huge;
+    enum memory_kind kind = service_huge_kind(service);
     char action[REASON_SIZE];
 
     if (service->hugetlb > or_zero(service->huge)) {
@@ -313,8 +354,9 @@ static void advise_leaving(struct finding *finding, const struct service *servic
         advise(finding, action, NULL, NULL);
         advise(finding, "Restart it, and shrink the pool by what it used.", NULL, NULL);
     } else if (service->huge > 0) {
-        *change = advise_base_pages(finding, is_shared ? RUNTIME_UNKNOWN : service->runtime,
-                                    is_shared ? &modes->shmem : &modes->anon);
+        *change = is_private_memory(kind)
+                      ? advise_base_pages(finding, service->runtime, &modes->anon)
+                      : advise_less_shared_thp(finding, kind, &service->mount, modes, service);
     }
 }
 

@@ -11,6 +11,14 @@ const char *advise_huge_pages(struct finding *finding, const struct service *ser
 const char *advise_base_pages(struct finding *finding, enum runtime_id runtime,
                               const struct thp_mode *mode);
 
+/* Ends the waste in shared memory of that kind. For small files `service` is NULL. */
+const char *advise_less_shared_thp(struct finding *finding, enum memory_kind kind,
+                                   const struct tmpfs_mount *mount, const struct thp_modes *modes,
+                                   const struct service *service);
+
+/* The kind of mapping with most THPs. */
+enum memory_kind service_huge_kind(const struct service *service);
+
 /* The kind of mapping that holds most of what could be huge and is not, or MEMORY_KINDS. */
 enum memory_kind service_lacking_kind(const struct service *service);
 

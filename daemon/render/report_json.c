@@ -38,13 +38,53 @@ static void add_finding(cJSON *object, const struct finding *finding)
 
     json_finding(object, finding->id, finding->severity, &finding->subject);
     json_string(object, "summary", finding->summary);
+    json_string(object, "state", finding_state_names[finding->state]);
+    check_alloc(cJSON_AddBoolToObject(object, "muted", finding->muted));
     json_time(object, "since", finding->since);
+    json_time(object, "severity_since", finding->severity_since);
+    if (finding->state != FINDING_ACTIVE)
+        json_time(object, "last_seen", finding->last_seen);
     evidence = json_object(object, "evidence");
     json_string(evidence, "comm", finding->process);
     json_string(evidence, "cgroup", finding->cgroup);
+    json_string(evidence, "holder_cgroup", finding->holder);
     for (size_t i = 0; i < finding->evidence.count; i++)
         json_real(evidence, finding->evidence.figure[i].name, finding->evidence.figure[i].value);
     add_remedy(object, finding);
+}
+
+static void add_applied(cJSON *array, const struct report *report)
+{
+    for (size_t i = 0; i < report->applied_count; i++) {
+        const struct applied_remedy *applied = &report->applied[i];
+        cJSON *item = json_append(array);
+
+        json_string(item, "id", applied->id);
+        json_string(item, "file", applied->file);
+        json_string(item, "first", applied->first);
+        json_string(item, "now", applied->now);
+        json_string(item, "undo", applied->undo);
+    }
+}
+
+static void add_coverage(cJSON *object, const struct coverage *coverage)
+{
+    cJSON *lost, *impossible;
+
+    json_count(object, "rules", RULE_COUNT);
+    json_count(object, "rules_judged", coverage->rules_judged);
+    if (coverage->has_cgroups)
+        json_count(object, "cgroups_skipped", coverage->cgroups_skipped);
+    lost = json_array(object, "lost");
+    for (size_t i = 0; i < coverage->lost_count; i++) {
+        cJSON *item = json_append(lost);
+
+        json_string(item, "source", coverage->lost[i].name);
+        json_string(item, "reason", coverage->lost[i].cause);
+    }
+    impossible = json_array(object, "impossible");
+    for (size_t i = 0; i < coverage->impossible_count; i++)
+        cJSON_AddItemToArray(impossible, check_alloc(cJSON_CreateString(coverage->impossible[i])));
 }
 
 cJSON *report_json(const struct report *report)
@@ -64,6 +104,8 @@ cJSON *report_json(const struct report *report)
         add_finding(json_append(findings), &report->finding[i]);
     if (report->omitted)
         json_count(document, "more_findings", report->omitted);
+    add_applied(json_array(document, "applied"), report);
+    add_coverage(json_object(document, "coverage"), &report->coverage);
     unknown = json_array(document, "unknown");
     for (const struct rule_outcome *rule = report->rule; rule < report->rule + RULE_COUNT; rule++) {
         if (rule->reason) {

@@ -16,6 +16,21 @@ static void add_capitals(struct text *text, enum tint tint, bool colour, const c
     text_tinted(text, tint, colour, word.text);
 }
 
+/* Ends a line that has `used` columns. The clauses that do not fit go below it. */
+static void end_heading(struct text *text, const char *separator, const char *clauses, size_t used)
+{
+    size_t fitting = 0;
+
+    for (const char *end = clauses; *end;) {
+        end = strstr(end + 1, separator) ?: strchr(end, '\0');
+        if (used + strlen(", ") + (size_t)(end - clauses) <= FOLD_WIDTH)
+            fitting = (size_t)(end - clauses);
+    }
+    text_printf(text, "%s%.*s\n", fitting ? ", " : "", (int)fitting, clauses);
+    if (clauses[fitting])
+        text_fold(text, "  ", clauses + (fitting ? fitting + strlen(separator) : 0));
+}
+
 static void add_finding(struct text *text, const struct finding *finding, bool colour)
 {
     static const enum tint tints[] = { PLAIN, BOLD, WARN, BAD };
@@ -25,9 +40,10 @@ static void add_finding(struct text *text, const struct finding *finding, bool c
     add_capitals(text, tints[finding->severity], colour, severity_names[finding->severity]);
     text_put(text, " ");
     text_tinted(text, BOLD, colour, finding->id);
-    if (isfinite(finding->since))
-        text_printf(text, ", since %.19sZ", show_time(finding->since).text);
-    text_put(text, "\n");
+    put_standing(&line, finding);
+    end_heading(text, ", ", text_string(&line),
+                strlen(severity_names[finding->severity]) + 1 + strlen(finding->id));
+    line.length = 0;
     if (finding->subject.kind != SUBJECT_HOST)
         text_fold(text, finding->subject.kind == SUBJECT_NODE ? "  Node: " : "  Cgroup: ",
                   finding->subject.name);
@@ -41,6 +57,32 @@ static void add_finding(struct text *text, const struct finding *finding, bool c
     if (line.length)
         text_fold(text, "  Evidence: ", line.data);
     steps_text(text, finding);
+}
+
+static bool is_among_steps(const struct report *report, const char *undo)
+{
+    for (size_t i = 0; i < report->finding_count; i++)
+        for (size_t k = 0; k < report->finding[i].step_count; k++)
+            if (streq(report->finding[i].step[k].undo ?: "", undo))
+                return true;
+    return false;
+}
+
+static void add_applied(struct text *text, const struct report *report, bool colour)
+{
+    for (size_t i = 0; i < report->applied_count; i++) {
+        const struct applied_remedy *applied = &report->applied[i];
+        char sentence[REASON_SIZE];
+
+        if (is_among_steps(report, applied->undo))
+            continue;
+        text_put(text, "\n");
+        text_tinted(text, BOLD, colour, "Applied");
+        text_printf(text, " for %s\n", applied->id);
+        FORMAT(sentence, "%s was %s, and is now %s.", applied->file, applied->first, applied->now);
+        text_fold(text, "  ", sentence);
+        undo_text(text, applied->undo);
+    }
 }
 
 static void add_sections(struct text *text, const struct report *report, enum section first,
@@ -74,14 +116,10 @@ void report_text(struct text *text, const struct report *report, bool colour)
 
     text_put(text, "Verdict: ");
     text_tinted(text, tints[report->verdict], colour, verdict);
-    if (strlen("Verdict: , ") + strlen(verdict) + strlen(report->headline) <= FOLD_WIDTH) {
-        text_printf(text, ", %s\n", report->headline);
-    } else {
-        text_put(text, "\n");
-        text_fold(text, "  ", report->headline);
-    }
+    end_heading(text, "; ", report->headline, strlen("Verdict: ") + strlen(verdict));
     add_sections(text, report, SECTION_POLICY, SECTION_PAYERS, colour);
     for (size_t i = 0; i < report->finding_count; i++)
         add_finding(text, &report->finding[i], colour);
+    add_applied(text, report, colour);
     add_sections(text, report, SECTION_UNOBSERVED, SECTION_UNOBSERVED, colour);
 }

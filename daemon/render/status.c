@@ -167,7 +167,9 @@ static void add_payers(struct line_builder *line)
         end_line(line, SECTION_PAYERS, *top->comm ? top->comm : "others");
     }
     clause(line, !line->input->no_tracing && isinf(above) && recent->seconds > 0, "%s",
-           "no stall was traced");
+           recent->increase[COMPACT_STALLS] + recent->increase[RECLAIM_STALLS] > 0
+               ? "no stall took time that could be traced"
+               : "no stall was traced");
     end_line(line, SECTION_PAYERS, "nobody");
 }
 
@@ -182,8 +184,14 @@ static void add_unobserved(struct line_builder *line)
     end_line(line, SECTION_UNOBSERVED, "who pays");
     for (const struct source_health *source = input->facts->health;
          source < input->facts->health + MAX_SOURCES; source++)
-        clause(line, source->name && source->failed, "%s", source->name);
+        clause(line, source->failed && !source->lost, "%s", source->name);
     end_line(line, SECTION_UNOBSERVED, "sources");
+    for (size_t i = 0; i < line->report->coverage.lost_count; i++) {
+        const struct lost_source *source = &line->report->coverage.lost[i];
+
+        text_printf(&line->clauses, "%s: %s", source->name, source->cause);
+        end_line(line, SECTION_UNOBSERVED, "lost");
+    }
 
     /* Rules that lack the same thing share a line. */
     for (size_t i = 0; i < RULE_COUNT; i++) {

@@ -38,6 +38,12 @@ static void add_command(struct text *text, const char *margin, const char *first
     text_put(text, "\n");
 }
 
+/* As a comment, so that pasting both lines does not undo the first. */
+void undo_text(struct text *text, const char *command)
+{
+    add_command(text, INDENT "#", " undo: ", command);
+}
+
 void steps_text(struct text *text, const struct finding *finding)
 {
     for (size_t i = 0; i < finding->step_count; i++) {
@@ -48,9 +54,8 @@ void steps_text(struct text *text, const struct finding *finding)
         text_fold(text, number, step->action);
         if (step->command)
             add_command(text, INDENT, "", step->command);
-        /* As a comment, so that pasting both lines does not undo the first. */
         if (step->undo)
-            add_command(text, INDENT "#", " undo: ", step->undo);
+            undo_text(text, step->undo);
     }
 }
 

@@ -6,5 +6,6 @@
 
 /* Numbered, with commands that can be pasted although they are folded. */
 void steps_text(struct text *text, const struct finding *finding);
+void undo_text(struct text *text, const char *command);
 
 void steps_json(cJSON *object, const char *key, const struct finding *finding);

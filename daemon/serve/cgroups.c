@@ -12,6 +12,8 @@
 #define NOTABLE_SHARE 0.05
 #define SERVICES_DUTY 0.001
 
+#define SCANS_PER_CENSUS 5
+
 struct cgroup_watch {
     struct timer timer;
     struct child child;
@@ -22,13 +24,17 @@ struct cgroup_watch {
     unsigned scans_until_services;
     double services_time;
     struct host_memory memory;
+
+    double started;       /* of the last scan, on the monotonic clock */
+    struct vmstat vmstat; /* then */
+    uint32_t running;     /* the sources of the running scan */
 };
 
 static void scan(void *data);
 
 static bool is_scanned(const struct daemon *daemon, enum source_id id)
 {
-    return source_table[id].place == OFF_LOOP && source_is_enabled(&daemon->sources, id);
+    return source_table[id].place != ON_LOOP && source_is_enabled(&daemon->sources, id);
 }
 
 static void on_message(void *data, const cJSON *message)
@@ -52,7 +58,7 @@ static void on_end(void *data, enum child_end end, const char *how)
     watch->finished = end == CHILD_DONE ? floor(wall_clock()) : NAN;
     FORMAT(cause, "the scan of cgroups failed: %s", how);
     for (enum source_id id = 0; end != CHILD_DONE && id < SOURCE_COUNT; id++)
-        if (is_scanned(daemon, id))
+        if (is_scanned(daemon, id) && watch->running & 1U << id)
             source_fail(&daemon->sources, id, cause);
     if (end != CHILD_DONE)
         watch->scans_until_services = 0;
@@ -85,12 +91,30 @@ static bool services_are_due(struct daemon *daemon)
     return true;
 }
 
+static uint32_t due_sources(struct daemon *daemon)
+{
+    struct cgroup_watch *watch = daemon->cgroups;
+    const struct facts *facts = &daemon->sources.facts;
+    uint32_t due = sources_wanted(facts, &watch->vmstat);
+
+    if (!services_are_due(daemon))
+        due &= ~(1U << SOURCE_services | 1U << SOURCE_shmem_files);
+    if (monotonic() - facts->blockers.time < SCANS_PER_CENSUS * daemon->settings->cgroup_interval &&
+        facts->blockers.time > 0)
+        due &= ~(1U << SOURCE_blockers);
+    watch->vmstat = facts->vmstat;
+    watch->started = monotonic();
+    return due;
+}
+
 static void scan(void *data)
 {
     CLEANUP(list_free) struct list arguments = { 0 };
     CLEANUP(text_free) struct text flags = { 0 };
     struct daemon *daemon = data;
     const struct cgroup_scan *previous = &daemon->sources.facts.cgroups;
+    struct cgroup_watch *watch = daemon->cgroups;
+    struct word off[SOURCE_COUNT];
     bool wanted = false;
     int r;
 
@@ -102,13 +126,32 @@ static void scan(void *data)
     }
     list_add(&arguments, "scan");
     settings_flags(daemon->settings, SCAN, &flags, &arguments);
-    if (!services_are_due(daemon))
-        list_add(&arguments, "--no-collector.services");
+    watch->running = due_sources(daemon);
+    for (enum source_id id = 0; id < SOURCE_COUNT; id++) {
+        FORMAT(off[id].text, "--no-" COLLECTOR_PREFIX "%s", source_table[id].name);
+        if (!(watch->running & 1U << id))
+            list_add(&arguments, off[id].text);
+    }
     for (size_t i = 0; i < previous->count; i++)
         list_add(&arguments, previous->cgroup[i].path);
     r = child_start(&daemon->cgroups->child, daemon->loop, arguments.item, SCAN_DEADLINE);
     if (r < 0)
         on_end(daemon, CHILD_FAILED, strerror(-r));
+}
+
+/* A victim's cgroup may soon be gone, and a finding should start with its explanation. */
+void scans_follow_trouble(struct daemon *daemon)
+{
+    struct cgroup_watch *watch = daemon->cgroups;
+    const struct facts *facts = &daemon->sources.facts;
+    uint32_t wanted = sources_wanted(facts, &watch->vmstat) & ~daemon->sources.disabled;
+
+    if (watch->child.pid || monotonic() - watch->started < daemon->settings->cgroup_interval / 6 ||
+        !(wanted & 1U << SOURCE_oom_log ||
+          (wanted & 1U << SOURCE_blockers && !facts->blockers.time)))
+        return;
+    timer_cancel(&watch->timer);
+    scan(daemon);
 }
 
 /* In the child. Where it reads is fixed at the start, whatever the daemon may ask for later. */
@@ -142,6 +185,8 @@ static int start(struct daemon *daemon)
     *daemon->cgroups =
         (struct cgroup_watch){ .child = { daemon, on_message, on_end, &daemon->scans },
                                .finished = NAN };
+    sources_read(&daemon->sources, ON_LOOP, READ_AFRESH);
+    daemon->cgroups->vmstat = daemon->sources.facts.vmstat;
     scan(daemon);
     return 0;
 }

@@ -5,6 +5,7 @@
 #include <malloc.h>
 #include <systemd/sd-daemon.h>
 
+#include "daemon/findings/mute.h"
 #include "daemon/serve/routes.h"
 #include "daemon/serve/tracing.h"
 #include "daemon/settings/open_host.h"
@@ -52,7 +53,8 @@ static void reload(struct daemon *daemon)
     struct settings *current = &daemon->current, outdated;
     char error[REASON_SIZE];
 
-    if (settings_load(&fresh, command_find("serve"), current->arguments, error) < 0) {
+    if (settings_load(&fresh, command_find("serve"), current->arguments, error) < 0 ||
+        !check_mutes(&fresh, error)) {
         log_message(LOG_ERR, "reload failed, and the old settings stay: %s", error);
         return;
     }

@@ -51,5 +51,8 @@ int daemon_run(const struct settings *settings, int (*scan)(const struct setting
 /* Opens the launcher of scans, which keeps the capabilities that they need. Returns as `start`. */
 int scans_prepare(struct daemon *daemon);
 
+/* After a reading: starts a scan early if it can explain a new trouble. */
+void scans_follow_trouble(struct daemon *daemon);
+
 /* A fresh reading of everything, which lasts until the next. */
 const struct snapshot *daemon_collect(struct daemon *daemon, const char *scraper);

@@ -28,9 +28,10 @@ static void log_change(const struct finding *finding, enum severity before)
     if (!finding->severity)
         log_message(LOG_NOTICE, "finding %s ended%s%s", finding->id, prefix, name);
     else
-        log_message(priorities[finding->severity], "finding %s %s (%s)%s%s: %s", finding->id,
-                    before ? "changed" : "started", severity_names[finding->severity], prefix, name,
-                    finding->summary);
+        log_message(finding->muted ? LOG_INFO : priorities[finding->severity],
+                    "finding %s %s (%s%s)%s%s: %s", finding->id, before ? "changed" : "started",
+                    severity_names[finding->severity], finding->muted ? ", muted" : "", prefix,
+                    name, finding->summary);
 }
 
 const struct facts *judge_facts(struct daemon *daemon)
@@ -113,6 +114,7 @@ static void on_timer(void *data)
     take_reading(daemon, in_round,
                  in_round ? READ_AFRESH
                           : fmax(daemon->judge->reader.time, monotonic() - interval / 3));
+    scans_follow_trouble(daemon);
 }
 
 static void before_round(struct daemon *daemon)
@@ -148,11 +150,14 @@ static void collect(struct daemon *daemon, struct snapshot *snapshot, const char
     const struct report *report = &daemon->judge->report;
 
     (void)scraper;
-    for (const struct rule_outcome *rule = report->rule; rule < report->rule + RULE_COUNT; rule++)
+    for (const struct rule_outcome *rule = report->rule; rule < report->rule + RULE_COUNT; rule++) {
         if (rule->severity)
             snapshot_count(snapshot, M_FINDING, LABELS(rule->id, severity_names[rule->severity]),
                            1);
-    for (size_t i = 0; i < report->finding_count; i++) {
+        if (rule->muted)
+            snapshot_count(snapshot, M_FINDINGS_MUTED, LABELS(rule->id), rule->muted);
+    }
+    for (size_t i = 0; i < report->finding_count && !report->finding[i].muted; i++) {
         const struct finding *finding = &report->finding[i];
         const struct subject *subject = &finding->subject;
 

@@ -222,13 +222,16 @@ void settings_apply_to_sources(const struct settings *settings, struct sources *
 {
     sources->disabled = (uint32_t)!settings->cgroups << SOURCE_cgroups;
     sources->disabled |= (uint32_t)!settings->process_largest << SOURCE_processes;
-    sources->disabled |= (uint32_t)(*settings->root || !settings->cgroups) << SOURCE_services;
+    if (*settings->root || !settings->cgroups)
+        sources->disabled |= 1U << SOURCE_services | 1U << SOURCE_shmem_files;
+    if (*settings->root)
+        sources->disabled |= 1U << SOURCE_oom_log | 1U << SOURCE_blockers;
 #define SOURCE(name, ...) sources->disabled |= !settings->collect_##name << SOURCE_##name;
 #include "probes/sources/sources.def"
     sources->options = (struct collector_options){
         .every_thp_size = settings->every_thp_size,
         .cgroups = { settings->cgroup_largest, settings->cgroup_include.item },
         .process_count = settings->process_largest,
-        .services = { settings->service_largest, 8.0 * MIB, (double)settings->most_walked },
+        .services = { settings->service_largest, 8.0 * MIB, (double)settings->most_walked, true },
     };
 }

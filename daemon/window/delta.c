@@ -41,7 +41,7 @@ void delta_count_task(struct delta *delta, const char *comm, const char *cgroup,
             *task = task[-1];
         *task = (struct task_delta){ check_alloc(strdup(comm)), check_alloc(strdup(cgroup)) };
     }
-    task->increase[counter] = counter == TASK_LONGEST ? fmax(task->increase[counter], value)
+    task->increase[counter] = counter >= TASK_LONGEST ? fmax(task->increase[counter], value)
                                                       : task->increase[counter] + value;
 }
 
@@ -159,6 +159,13 @@ struct delta delta_since_boot(const struct facts *facts)
             [BALANCED_PAGES] = vmstat->numa_pages_migrated,
             [SWAPPED_OUT] = vmstat->pswpout,
             [POOL_FAILURES] = vmstat->htlb_buddy_alloc_fail,
+            [FILE_THP_FAULTS] = sum_known(vmstat->thp_file_alloc, vmstat->thp_file_fallback),
+            [POOL_GROWTH] = vmstat->htlb_buddy_alloc_success + vmstat->htlb_buddy_alloc_fail,
+            [NODE_RECLAIMS] = sum_known(vmstat->zone_reclaim_success, vmstat->zone_reclaim_failed),
+            [MIGRATION_FAILURES] = vmstat->pgmigrate_fail,
+            [SPLIT_MAPPINGS] = vmstat->thp_split_pmd,
+            [SPLIT_PAGES] = vmstat->thp_split_page,
+            [OOM_KILLS] = vmstat->oom_kill,
             [SOME_PRESSURE] = facts->pressure.some.seconds,
             [FULL_PRESSURE] = facts->pressure.full.seconds,
             [KCOMPACTD_SECONDS] = facts->kthreads.kcompactd,
@@ -190,14 +197,19 @@ static void read_task_totals(struct delta *totals, struct tracer *tracer)
     series = tracer_series(tracer, &count);
     for (size_t i = 0; i < count; i++) {
         const struct task_total *task = &series[i];
+        const char *comm = task->comm, *cgroup = task->cgroup;
 
-        if (task->kind == KIND_COLLAPSE)
-            delta_count_task(totals, task->comm, task->cgroup, TASK_COLLAPSES, (double)task->count);
-        else
-            delta_count_task(totals, task->comm, task->cgroup, times[task->kind], task->seconds);
-        if (task->kind == KIND_COMPACTION)
-            delta_count_task(totals, task->comm, task->cgroup, TASK_COMPACTIONS,
-                             (double)task->count);
+        if (task->kind == KIND_COLLAPSE) {
+            delta_count_task(totals, comm, cgroup, TASK_COLLAPSES, (double)task->count);
+            delta_count_task(totals, comm, cgroup, TASK_ADDED_PAGES, (double)task->gained);
+        } else {
+            delta_count_task(totals, comm, cgroup, times[task->kind], task->seconds);
+        }
+        if (task->kind == KIND_COMPACTION) {
+            delta_count_task(totals, comm, cgroup, TASK_COMPACTIONS, (double)task->count);
+            delta_count_task(totals, comm, cgroup, TASK_SUCCESSES, (double)task->gained);
+            delta_count_task(totals, comm, cgroup, TASK_ORDER, task->order);
+        }
     }
 }
 
@@ -229,7 +241,10 @@ struct delta delta_advance(struct delta_reader *reader, struct delta totals, dou
         const struct task_delta *task = &totals.task[i], *earlier = find_task(before, task);
 
         /* The tracer drops idle tasks, and one that comes back starts from 0. */
-        for (enum task_counter counter = 0; counter < TASK_COUNTER_COUNT; counter++) {
+        if (task->increase[TASK_COMPACTIONS] != (earlier ? earlier->increase[TASK_COMPACTIONS] : 0))
+            delta_count_task(&delta, task->comm, task->cgroup, TASK_ORDER,
+                             task->increase[TASK_ORDER]);
+        for (enum task_counter counter = 0; counter < TASK_ORDER; counter++) {
             double now = task->increase[counter], then = earlier ? earlier->increase[counter] : 0;
 
             delta_count_task(&delta, task->comm, task->cgroup, counter,

@@ -23,6 +23,13 @@ enum host_counter {
     BALANCED_PAGES,
     SWAPPED_OUT,
     POOL_FAILURES,
+    FILE_THP_FAULTS, /* of shared memory, granted or not */
+    POOL_GROWTH,     /* pages that pools took or failed to get */
+    NODE_RECLAIMS,
+    MIGRATION_FAILURES,
+    SPLIT_MAPPINGS, /* of THPs, which may stay whole */
+    SPLIT_PAGES,
+    OOM_KILLS,
     SOME_PRESSURE, /* in seconds, as are the next three */
     FULL_PRESSURE,
     KCOMPACTD_SECONDS,
@@ -37,7 +44,10 @@ enum task_counter {
     TASK_RECLAIM_SECONDS,
     TASK_LIMIT_SECONDS, /* in reclaim at its cgroup's limit */
     TASK_COLLAPSES,
-    TASK_LONGEST, /* its longest wait for a large block: a maximum, not a sum */
+    TASK_ADDED_PAGES, /* the base pages that those collapses filled with zeroes */
+    TASK_SUCCESSES,   /* its compactions that made a block */
+    TASK_LONGEST,     /* its longest wait for a large block; from here on maxima, not sums */
+    TASK_ORDER,       /* of the blocks that it compacted for */
     TASK_COUNTER_COUNT
 };
 

@@ -54,6 +54,7 @@ void window_add(struct window *window, const struct facts *facts, const struct d
     for (size_t i = 0; i < HOST_COUNTER_COUNT; i++)
         window->unknown[i] = isnan(delta->increase[i]);
     note_mode(window, facts);
+    cgroup_tracks_add(&window->cgroups, facts, window->coarse.reach);
 }
 
 void window_free(struct window *window)
@@ -62,6 +63,7 @@ void window_free(struct window *window)
         delta_free(&window->fine.slot[i]);
         delta_free(&window->coarse.slot[i]);
     }
+    cgroup_tracks_free(&window->cgroups);
 }
 
 static const struct delta_ring *ring_for(const struct window *window, double seconds)

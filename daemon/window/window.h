@@ -1,6 +1,7 @@
 /* The recent past that rules judge: deltas in fixed rings. */
 #pragma once
 
+#include "daemon/window/cgroup_tracks.h"
 #include "daemon/window/delta.h"
 
 #define RING_LENGTH 48
@@ -14,6 +15,7 @@ struct delta_ring {
 struct window {
     struct delta_ring fine, coarse;   /* two, so that a long reach does not blur a short window */
     bool unknown[HOST_COUNTER_COUNT]; /* in the latest delta */
+    struct cgroup_tracks cgroups;
 
     char first_mode[MODE_SIZE], mode[MODE_SIZE]; /* of THP: at the first reading and the latest */
     double mode_changed;

@@ -18,6 +18,9 @@ static const struct stat_key {
 } stat_keys[] = {
     { "anon", "total_rss", AT(anon) },
     { "shmem", "total_shmem", AT(shmem) },
+    { "kernel", "", AT(kernel) },
+    { "slab", "", AT(slab) },
+    { "file_mapped", "total_mapped_file", AT(mapped) },
     { "swapcached", "total_swapcached", AT(swap_cached) },
     { "active_anon", "total_active_anon", AT(anon_lru) },
     { "inactive_anon", "total_inactive_anon", AT(anon_lru) },
@@ -66,33 +69,118 @@ static int read_text(const struct cgroup_tree *tree, const char *path, const cha
 }
 
 /* v2's "max" is not a number, and so no limit. */
-static double read_limit(const struct cgroup_tree *tree, const char *path, const char *file)
+static double read_number(const struct cgroup_tree *tree, const char *mount, const char *path,
+                          const char *file)
 {
-    uint64_t limit;
-    char *text;
+    uint64_t number;
 
-    if (read_text(tree, path, file, &text) < 0 || parse_count(text, &limit) < 0)
+    if (root_read_count(tree->root, ROOT_ONCE, &number, "%s%s/%s", mount, directory(path), file) <
+        0)
         return NAN;
-    return (double)limit < NO_LIMIT ? (double)limit : NAN;
+    return (double)number < NO_LIMIT ? (double)number : NAN;
+}
+
+/* "hugetlb.2MB.current". */
+static struct word pool_file(uint64_t size, const char *suffix)
+{
+    int unit = size >= GIB ? 2 : size >= MIB;
+    struct word file;
+
+    FORMAT(file.text, "hugetlb.%u%cB.%s", (unsigned)(size >> 10 * (unit + 1)), "KMG"[unit], suffix);
+    return file;
+}
+
+static double read_pool_number(const struct cgroup_tree *tree, const char *path, uint64_t size,
+                               const char *suffix)
+{
+    return read_number(tree, tree->is_v1 ? MOUNT "/hugetlb" : MOUNT, path,
+                       pool_file(size, suffix).text);
 }
 
 static double read_hugetlb(const struct cgroup_tree *tree, const char *path)
 {
-    const char *controller = tree->is_v1 ? "/hugetlb" : "";
-    const char *suffix = tree->is_v1 ? "usage_in_bytes" : "current";
     double sum = tree->pools.count ? 0 : NAN;
 
-    for (size_t i = 0; i < tree->pools.count; i++) {
-        uint64_t size = tree->pools.bytes[i], used;
-        int unit = size >= GIB ? 2 : size >= MIB;
-
-        if (root_read_count(tree->root, ROOT_ONCE, &used, MOUNT "%s%s/hugetlb.%u%cB.%s", controller,
-                            directory(path), (unsigned)(size >> 10 * (unit + 1)), "KMG"[unit],
-                            suffix) < 0)
-            return NAN;
-        sum += (double)used;
-    }
+    for (size_t i = 0; i < tree->pools.count && !isnan(sum); i++)
+        sum += read_pool_number(tree, path, tree->pools.bytes[i],
+                                tree->is_v1 ? "usage_in_bytes" : "current");
     return sum;
+}
+
+static double read_event(const struct cgroup_tree *tree, const char *path, const char *file,
+                         const char *key)
+{
+    char *text;
+
+    return read_text(tree, path, file, &text) < 0 ? NAN : find_real(text, key);
+}
+
+/* Of the limits on use and on reservations, here and above, the one that leaves least room. */
+static void find_pool_limit(const struct cgroup_tree *tree, const char *path,
+                            struct pool_limit *pool)
+{
+    static const char *const files[2][2][2] = {
+        { { "max", "current" }, { "rsvd.max", "rsvd.current" } },
+        { { "limit_in_bytes", "usage_in_bytes" },
+          { "rsvd.limit_in_bytes", "rsvd.usage_in_bytes" } },
+    };
+    char owner[CGROUP_PATH_SIZE], cleaned[CGROUP_PATH_SIZE];
+    uint64_t size = (uint64_t)pool->page_size;
+
+    for (FORMAT(owner, "%s", path); *owner; *strrchr(owner, '/') = '\0') {
+        for (size_t i = 0; i < 2; i++) {
+            const char *const *file = files[tree->is_v1][i];
+            double limit = read_pool_number(tree, owner, size, file[0]);
+            double usage = read_pool_number(tree, owner, size, file[1]);
+
+            if (isnan(limit - usage) || limit - usage >= pool->limit - pool->usage)
+                continue;
+            CLEAN_COPY(cleaned, owner);
+            *pool = (struct pool_limit){ pool->page_size, limit, usage, strlen(cleaned) };
+            FORMAT(pool->file, "%s", pool_file(size, file[0]).text);
+        }
+    }
+}
+
+static void read_pool_events(const struct cgroup_tree *tree, const char *path,
+                             struct cgroup *cgroup)
+{
+    double most = 0;
+
+    for (size_t i = 0; i < tree->pools.count; i++) {
+        uint64_t size = tree->pools.bytes[i];
+        double refusals = tree->is_v1
+                              ? sum_known(read_pool_number(tree, path, size, "failcnt"),
+                                          read_pool_number(tree, path, size, "rsvd.failcnt"))
+                              : read_event(tree, path, pool_file(size, "events").text, "max");
+
+        cgroup->events.pool_refusals = sum_known(cgroup->events.pool_refusals, refusals);
+        if (refusals > most) {
+            most = refusals;
+            cgroup->pool.page_size = (double)size;
+        }
+    }
+    if (most > 0)
+        find_pool_limit(tree, path, &cgroup->pool);
+}
+
+void cgroup_read_events(const struct cgroup_tree *tree, const char *path, struct cgroup *cgroup)
+{
+    struct cgroup_events *events = &cgroup->events;
+    char *text;
+
+    if (tree->is_v1) {
+        events->limit_hits = read_number(tree, tree->mount, path, "memory.failcnt");
+        events->kills = read_event(tree, path, "memory.oom_control", "oom_kill");
+    } else if (read_text(tree, path, "memory.events", &text) == 0) {
+        events->limit_hits = sum_known(find_real(text, "high"), find_real(text, "max"));
+        events->ooms = find_real(text, "oom");
+        events->kills = find_real(text, "oom_kill");
+        events->own_ooms =
+            events->ooms == 0 ? 0 : read_event(tree, path, "memory.events.local", "oom");
+    }
+    if (!isnan(cgroup->hugetlb))
+        read_pool_events(tree, path, cgroup);
 }
 
 int cgroup_read_usage(const struct cgroup_tree *tree, const char *path, struct cgroup *cgroup)
@@ -101,7 +189,13 @@ int cgroup_read_usage(const struct cgroup_tree *tree, const char *path, struct c
     int r = root_read_count(tree->root, ROOT_ONCE, &usage, "%s%s/memory.%s", tree->mount,
                             directory(path), tree->is_v1 ? "usage_in_bytes" : "current");
 
-    *cgroup = (struct cgroup){ .usage = NAN, .limit = NAN, .hugetlb = NAN, .pressure = NAN };
+    *cgroup = (struct cgroup){ .usage = NAN,
+                               .limit = NAN,
+                               .hard_limit = NAN,
+                               .hugetlb = NAN,
+                               .pressure = NAN,
+                               .events = { NAN, NAN, NAN, NAN, NAN },
+                               .pool = { NAN, NAN, NAN } };
     CLEAN_COPY(cgroup->path, path);
     for (const struct stat_key *key = stat_keys; key < stat_keys + LENGTH(stat_keys); key++)
         if (!key->is_counter)
@@ -109,9 +203,10 @@ int cgroup_read_usage(const struct cgroup_tree *tree, const char *path, struct c
     if (r < 0)
         return r;
     cgroup->usage = (double)usage;
-    cgroup->limit = tree->is_v1 ? read_limit(tree, path, "memory.limit_in_bytes")
-                                : fmin(read_limit(tree, path, "memory.max"),
-                                       read_limit(tree, path, "memory.high"));
+    cgroup->hard_limit = cgroup->limit =
+        read_number(tree, tree->mount, path, tree->is_v1 ? "memory.limit_in_bytes" : "memory.max");
+    if (!tree->is_v1)
+        cgroup->limit = fmin(cgroup->limit, read_number(tree, tree->mount, path, "memory.high"));
     cgroup->hugetlb = read_hugetlb(tree, path);
     return 0;
 }
@@ -138,6 +233,22 @@ static int parse_stat(const struct cgroup_tree *tree, const char *stat, struct c
     return 0;
 }
 
+static void read_id_and_nodes(const struct cgroup_tree *tree, const char *path,
+                              struct cgroup *cgroup)
+{
+    char whole[ROOT_PATH_SIZE], *text;
+    struct stat status;
+
+    FORMAT(whole, "%s%s", tree->mount, path);
+    if (root_stat(tree->root, whole, &status) == 0)
+        cgroup->id = status.st_ino;
+    if (root_read(tree->root, ROOT_ONCE, &text, MOUNT "%s%s/cpuset.%s",
+                  tree->is_v1 ? "/cpuset" : "", directory(path),
+                  tree->is_v1 ? "effective_mems" : "mems.effective") == 0 &&
+        strlen(text) < sizeof cgroup->nodes)
+        FORMAT(cgroup->nodes, "%.*s", (int)strspn(text, "0123456789,-"), text);
+}
+
 int cgroup_read(const struct cgroup_tree *tree, const char *path, struct cgroup *cgroup)
 {
     struct pressure pressure;
@@ -151,6 +262,10 @@ int cgroup_read(const struct cgroup_tree *tree, const char *path, struct cgroup 
     if (r == 0 && !tree->is_v1 && read_text(tree, path, "memory.pressure", &text) == 0 &&
         parse_pressure(text, "some", &pressure) == 0)
         cgroup->pressure = pressure.seconds;
+    if (r == 0 && tree->is_v1)
+        cgroup->kernel = read_number(tree, tree->mount, path, "memory.kmem.usage_in_bytes");
+    if (r == 0)
+        read_id_and_nodes(tree, path, cgroup);
     return r;
 }
 

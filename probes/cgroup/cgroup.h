@@ -6,17 +6,43 @@
 
 #define CGROUP_PATH_SIZE (ROOT_PATH_SIZE - 100) /* leaves room for the mount and a file's name */
 
+/* How often it, and the cgroups below it, met a limit. Under v2 that includes those that are gone.
+ */
+struct cgroup_events {
+    double limit_hits; /* of memory.high and memory.max */
+    double ooms;       /* hits that reclaim could not resolve */
+    double own_ooms;   /* those at its own limit */
+    double kills;      /* by the OOM killer, whichever limit called it */
+    double pool_refusals;
+};
+
+/* The hugetlb limit behind its refusals, which may be an ancestor's. */
+struct pool_limit {
+    double page_size;    /* of the pages that were refused most; NAN if none was */
+    double limit, usage; /* NAN if neither it nor an ancestor has a limit */
+    size_t owner_length; /* so much of the cgroup's path is that of the limit's owner */
+    char file[48];       /* "hugetlb.2MB.max" */
+};
+
 /* Sizes are in bytes, and include the cgroups below. What the kernel does not tell is NAN. */
 struct cgroup {
     char path[CGROUP_PATH_SIZE]; /* cleaned, so fit for any output */
+    uint64_t id;                 /* tells it from an earlier one with the same path */
+    bool is_service;             /* processes live in it, and not only below it */
     double usage;                /* with file cache */
     double limit;                /* the lower of its own two; NAN if it has none */
+    double hard_limit;           /* the one that kills */
     double anon, shmem, swap_cached;
+    double mapped;   /* files and shared memory that a process maps */
     double anon_lru; /* active_anon and inactive_anon: charged, whether mapped or not */
     double active_file, inactive_file, reclaimable_slab, page_tables;
+    double kernel, slab; /* the first includes the second, and page tables */
     double thp_anon, thp_shmem, thp_file, hugetlb;
     double pressure; /* the seconds for which some of its tasks have waited for memory */
     struct counter faults, thp_faults, thp_collapses;
+    struct cgroup_events events;
+    struct pool_limit pool;
+    char nodes[64]; /* "0-1": those that it may take memory from; empty if not known */
 };
 
 /* Where the memory controller is mounted. */
@@ -35,6 +61,10 @@ int cgroup_read_usage(const struct cgroup_tree *tree, const char *path, struct c
 
 /* The whole record. After a failure, what was read before it is still there. */
 int cgroup_read(const struct cgroup_tree *tree, const char *path, struct cgroup *cgroup);
+
+/* Adds `events` and `pool` to a record. Under v1, whose counts are local, they leave out the
+ * cgroups below. What cannot be read stays unknown. */
+void cgroup_read_events(const struct cgroup_tree *tree, const char *path, struct cgroup *cgroup);
 
 /* Whether `path` is `ancestor` or lies below it. */
 bool cgroup_contains(const char *ancestor, const char *path);

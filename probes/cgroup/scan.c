@@ -6,6 +6,7 @@
 
 #define MAX_CGROUPS 10000
 #define MAX_INCLUDED 200
+#define MAX_JUDGED 100 /* of the largest; as many again may be full, and as many hurt */
 #define NEAR_LIMIT 0.8
 #define PREVIOUS_BONUS 1.25
 
@@ -24,6 +25,7 @@ struct walk {
     cgroup_reader *reader;
     void *reader_data;
     struct ranking largest, near_limit, included;
+    struct ranking judged, full, hurt;
     struct cgroup_scan scan;
 };
 
@@ -95,58 +97,86 @@ static double backable_bytes(const struct cgroup *cgroup)
            or_zero(cgroup->hugetlb);
 }
 
-/* memory.stat costs most, so it is read only if the usage could get the cgroup a place. */
-static void consider(struct walk *walk, const char *path, struct cgroup *cgroup, bool is_service)
+/* memory.stat costs most, so it is read only if the cheap part could get the cgroup a place. */
+static void consider(struct walk *walk, const char *path, const struct cgroup *cheap)
 {
-    double factor = score_factor(walk, cgroup), most = cgroup->usage + or_zero(cgroup->hugetlb);
-    bool may_be_large = is_service && would_rank(&walk->largest, most * factor);
-    bool included = is_included(walk, path);
+    double factor = score_factor(walk, cheap), most = cheap->usage + or_zero(cheap->hugetlb);
+    double hurts = or_zero(cheap->events.kills) + or_zero(cheap->events.pool_refusals);
+    bool may_be_large = cheap->is_service && would_rank(&walk->largest, most * factor);
+    bool included = is_included(walk, path), is_full = cheap->usage / cheap->limit >= NEAR_LIMIT;
+    struct cgroup cgroup;
 
-    if (!may_be_large && !included && !(cgroup->usage / cgroup->limit >= NEAR_LIMIT))
+    if (!may_be_large && !included && !is_full && hurts == 0 &&
+        !would_rank(&walk->judged, most + 1))
         return;
-    if (walk->reader(walk->reader_data, walk->tree, path, cgroup) < 0) {
+    if (walk->reader(walk->reader_data, walk->tree, path, &cgroup) < 0) {
         walk->scan.unreadable++;
         return;
     }
+    cgroup.is_service = cheap->is_service;
+    cgroup.events = cheap->events;
+    cgroup.pool = cheap->pool;
     if (included) {
         walk->scan.over_limit += walk->included.count == walk->included.limit;
-        rank(&walk->included, cgroup, most + 1);
+        rank(&walk->included, &cgroup, most + 1);
     }
     if (may_be_large)
-        rank(&walk->largest, cgroup, backable_bytes(cgroup) * factor);
-    if (cgroup->usage / cgroup->limit >= NEAR_LIMIT)
-        rank(&walk->near_limit, cgroup, cgroup->thp_anon / cgroup->limit * factor);
+        rank(&walk->largest, &cgroup, backable_bytes(&cgroup) * factor);
+    if (is_full) {
+        rank(&walk->near_limit, &cgroup, cgroup.thp_anon / cgroup.limit * factor);
+        rank(&walk->full, &cgroup, backable_bytes(&cgroup) / cgroup.limit);
+    }
+    rank(&walk->judged, &cgroup, fmin(backable_bytes(&cgroup) + or_zero(cgroup.kernel), most) + 1);
+    rank(&walk->hurt, &cgroup, hurts);
 }
 
-/* Returns the cgroup's usage, or NAN if the memory controller does not reach it. */
-static double visit(struct walk *walk, const char *path)
+/* What a visit tells the parent. Both are NAN if the memory controller does not reach there. */
+struct subtree {
+    double usage, kills;
+};
+
+/* `quiet` has the events of an ancestor that has had none, which saves reading them. */
+static struct subtree visit(struct walk *walk, const char *path, const struct cgroup_events *quiet)
 {
     CLEANUP(names_free) struct names children = { 0 };
-    bool is_root = streq(path, "/");
+    bool is_root = streq(path, "/"), is_v1 = walk->tree->is_v1;
+    struct subtree below = { NAN, NAN };
     struct cgroup cgroup;
     int r = cgroup_read_usage(walk->tree, path, &cgroup);
-    double usage = cgroup.usage, below = NAN;
 
     /* v2's root has no usage. */
     if (r < 0 && !is_root) {
         walk->scan.unreadable += r != -ENOENT && r != -ENODEV && r != -ENOTDIR;
-        return NAN;
+        return below;
     }
     walk->scan.seen += !is_root;
+    if (quiet)
+        cgroup.events = *quiet;
+    else if (r == 0)
+        cgroup_read_events(walk->tree, path, &cgroup);
+    if (!is_v1 &&
+        cgroup.events.limit_hits + cgroup.events.kills + or_zero(cgroup.events.pool_refusals) == 0)
+        quiet = &cgroup.events;
     root_list_directories(walk->tree->root, &children, "%s%s", walk->tree->mount, path);
     for (size_t i = 0; i < children.count; i++) {
         char child[CGROUP_PATH_SIZE];
         int length = snprintf(child, sizeof child, "%s/%s", is_root ? "" : path, children.name[i]);
+        struct subtree one = { NAN, NAN };
 
         if (walk->scan.seen < MAX_CGROUPS && (size_t)length < sizeof child)
-            below = sum_known(below, visit(walk, child));
+            one = visit(walk, child, quiet);
         else
             walk->scan.over_limit++;
+        below = (struct subtree){ sum_known(below.usage, one.usage),
+                                  sum_known(below.kills, one.kills) };
     }
+    if (is_v1)
+        cgroup.events.kills += or_zero(below.kills);
     /* Processes live in the leaves, but under v1 in any cgroup. */
+    cgroup.is_service = isnan(below.usage) || (is_v1 && below.usage < cgroup.usage / 2);
     if (r == 0)
-        consider(walk, path, &cgroup, isnan(below) || (walk->tree->is_v1 && below < usage / 2));
-    return usage;
+        consider(walk, path, &cgroup);
+    return (struct subtree){ cgroup.usage, cgroup.events.kills };
 }
 
 static size_t default_count(struct root *root)
@@ -157,25 +187,26 @@ static size_t default_count(struct root *root)
     return MIN(MAX(memory / (4 * GIB), 5), 50);
 }
 
-static bool has_path(const struct cgroup_scan *scan, const char *path)
+const struct cgroup *cgroup_scan_find(const struct cgroup_scan *scan, const char *path)
 {
-    for (size_t i = 0; i < scan->count; i++)
-        if (streq(scan->cgroup[i].path, path))
-            return true;
-    return false;
+    FOR_EACH_CGROUP (cgroup, scan)
+        if (streq(cgroup->path, path))
+            return cgroup;
+    return NULL;
 }
 
 /* A cgroup may be in several rankings, and two paths may be equal once they are cleaned. */
-static void move_to_scan(struct ranking *ranking, struct cgroup_scan *scan, struct text *storage)
+static void move_to_scan(struct ranking *ranking, struct cgroup_scan *scan, size_t *count,
+                         struct text *storage)
 {
     for (size_t i = 0; i < ranking->count; i++) {
         CLEANUP(free_pointer) struct cgroup *cgroup = ranking->entry[i].cgroup;
 
-        if (has_path(scan, cgroup->path))
+        if (cgroup_scan_find(scan, cgroup->path))
             continue;
         text_add(storage, (const char *)cgroup, sizeof *cgroup);
         scan->cgroup = (struct cgroup *)storage->data;
-        scan->count++;
+        ++*count;
     }
     free(ranking->entry);
 }
@@ -184,14 +215,23 @@ struct cgroup_scan cgroup_scan(const struct cgroup_tree *tree, const struct cgro
                                cgroup_reader *reader, void *data, struct text *storage)
 {
     struct walk walk = { tree, choice, reader, data };
+    struct cgroup_scan *scan = &walk.scan;
 
     assert(!storage->length);
     walk.largest.limit = choice->largest ?: default_count(tree->root);
     walk.near_limit.limit = MAX(walk.largest.limit / 2, 1);
     walk.included.limit = MAX_INCLUDED;
-    visit(&walk, "/");
-    move_to_scan(&walk.largest, &walk.scan, storage);
-    move_to_scan(&walk.near_limit, &walk.scan, storage);
-    move_to_scan(&walk.included, &walk.scan, storage);
-    return walk.scan;
+    walk.judged.limit = walk.full.limit = walk.hurt.limit = MAX_JUDGED;
+    visit(&walk, "/", NULL);
+    move_to_scan(&walk.largest, scan, &scan->count, storage);
+    move_to_scan(&walk.near_limit, scan, &scan->count, storage);
+    move_to_scan(&walk.included, scan, &scan->count, storage);
+    move_to_scan(&walk.judged, scan, &scan->unexported, storage);
+    move_to_scan(&walk.full, scan, &scan->unexported, storage);
+    move_to_scan(&walk.hurt, scan, &scan->unexported, storage);
+    scan->time = monotonic();
+    scan->lists_all = !scan->over_limit && !scan->unreadable && walk.judged.count < MAX_JUDGED;
+    scan->lists_all_hurt = !scan->over_limit && !scan->unreadable && walk.hurt.count < MAX_JUDGED;
+    scan->is_v1 = tree->is_v1;
+    return *scan;
 }

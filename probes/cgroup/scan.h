@@ -1,4 +1,4 @@
-/* The walk of the cgroup tree, which picks the few cgroups that are exported and judged. */
+/* The walk of the cgroup tree, which picks a few cgroups to export and more to judge. */
 #pragma once
 
 #include "probes/cgroup/cgroup.h"
@@ -12,15 +12,28 @@ struct cgroup_choice {
 
 struct cgroup_scan {
     struct cgroup *cgroup;
-    size_t count;
+    size_t count, unexported;              /* the latter follow the former in the list */
     uint64_t seen, over_limit, unreadable; /* the last two were left out */
+    double time;                           /* on the monotonic clock; 0 before the first scan */
+    bool lists_all;                        /* no cgroup is missing from the list */
+    bool lists_all_hurt;                   /* none is that has OOM kills or refused pool pages */
+    bool is_v1;
 };
+
+/* Goes through the whole list, exported or not. */
+#define FOR_EACH_CGROUP(each, scan)                                                                \
+    for (const struct cgroup *each = (scan)->cgroup;                                               \
+         each && each < (scan)->cgroup + (scan)->count + (scan)->unexported; each++)
+
+/* NULL if the list does not have that path. */
+const struct cgroup *cgroup_scan_find(const struct cgroup_scan *scan, const char *path);
 
 /* Does the work of cgroup_read, and may lower the sizes. */
 typedef int cgroup_reader(void *data, const struct cgroup_tree *tree, const char *path,
                           struct cgroup *cgroup);
 
-/* Picks the largest cgroups, those that hold THPs close to their limit, and the included ones. It
- * can take a second. The records are kept in `storage`, which must be empty. */
+/* Picks for export the largest cgroups, those that hold THPs close to their limit, and the included
+ * ones. For the rules it adds the next largest, and those that a limit has hurt. It can take a
+ * second. The records are kept in `storage`, which must be empty. */
 struct cgroup_scan cgroup_scan(const struct cgroup_tree *tree, const struct cgroup_choice *choice,
                                cgroup_reader *reader, void *data, struct text *storage);

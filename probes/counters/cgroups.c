@@ -12,9 +12,11 @@ static void finish(struct collection *collection)
 {
     struct cgroup_scan *scan = &collection->facts->cgroups;
     struct snapshot *snapshot = &collection->samples;
+    size_t listed = collection->lists[0].length / sizeof *scan->cgroup;
 
     scan->cgroup = (struct cgroup *)collection->lists[0].data;
-    scan->count = collection->lists[0].length / sizeof *scan->cgroup;
+    scan->count = MIN(scan->count, listed);
+    scan->unexported = listed - scan->count;
     for (size_t i = 0; i < scan->count; i++)
         cgroup_add_samples(&scan->cgroup[i], snapshot);
     snapshot_count(snapshot, M_CGROUPS_SEEN, NULL, scan->seen);

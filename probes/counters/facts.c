@@ -1,6 +1,7 @@
 #include "probes/counters/facts.h"
 
 #define TINY_DMA_PAGES 4096
+#define LOWMEM_RESERVE_RATIO 256
 
 /* For a record that has only doubles. */
 static void fill_with_nan(void *record, size_t size)
@@ -49,7 +50,7 @@ double facts_available_memory(const struct facts *facts)
     return memory->free + memory->cached - or_zero(memory->shmem);
 }
 
-struct effective_mode facts_effective_mode(const struct facts *facts)
+static struct effective_mode mode_of_size(const struct facts *facts, uint64_t page_size)
 {
     struct effective_mode effective = { facts->thp.enabled };
 
@@ -57,14 +58,55 @@ struct effective_mode facts_effective_mode(const struct facts *facts)
     for (size_t i = 0; i < facts->thp_sizes.count; i++) {
         const struct thp_size *size = &facts->thp_sizes.size[i];
 
-        if (size->page_size != facts->host.thp_size || !*size->enabled ||
-            streq(size->enabled, "inherit"))
+        if (size->page_size != page_size || !*size->enabled || streq(size->enabled, "inherit"))
             continue;
         effective.mode = size->enabled;
         FORMAT(effective.file, "/%s/enabled",
                size_directory(facts->thp.directory, size->page_size).path);
     }
     return effective;
+}
+
+struct effective_mode facts_effective_mode(const struct facts *facts)
+{
+    return mode_of_size(facts, facts->host.thp_size);
+}
+
+struct effective_mode facts_mode_in_use(const struct facts *facts)
+{
+    uint64_t page_size = facts->host.thp_size;
+    double most = or_zero(facts->memory.thp_anon);
+
+    for (size_t i = 0; i < facts->thp_sizes.count; i++) {
+        if (facts->thp_sizes.size[i].anon > most) {
+            most = facts->thp_sizes.size[i].anon;
+            page_size = facts->thp_sizes.size[i].page_size;
+        }
+    }
+    return mode_of_size(facts, page_size);
+}
+
+double facts_small_thp_bytes(const struct facts *facts)
+{
+    double bytes = 0;
+
+    for (size_t i = 0; i < facts->thp_sizes.count; i++)
+        if (facts->thp_sizes.size[i].page_size != facts->host.thp_size)
+            bytes += or_zero(facts->thp_sizes.size[i].anon);
+    return bytes;
+}
+
+double facts_cgroup_thp_bytes(const struct facts *facts, const struct cgroup *cgroup)
+{
+    double small = facts_small_thp_bytes(facts), rest = fmax(0, cgroup->anon - cgroup->thp_anon);
+    double all = fmax(rest, facts->memory.anon - facts->memory.thp_anon);
+
+    return cgroup->thp_anon + (small > 0 && rest > 0 ? rest * fmin(1, small / all) : 0);
+}
+
+bool facts_kernel_is_from(const struct facts *facts, const char *release)
+{
+    return *facts->host.kernel && strverscmp(facts->host.kernel, release) >= 0;
 }
 
 double zone_free_pages(const struct memory_zone *zone, size_t below_order)
@@ -75,6 +117,19 @@ double zone_free_pages(const struct memory_zone *zone, size_t below_order)
     for (size_t order = 0; order < below_order; order++)
         pages += (double)zone->free_blocks[order] * (double)(UINT64_C(1) << order);
     return pages;
+}
+
+/* An allocation that could use a higher zone must leave a reserve in a low one, by default 1/256 of
+ * the node (vm.lowmem_reserve_ratio). A zone that is down to it rests a little above. */
+static double usable_low_pages(const struct facts *facts, uint64_t node, double free_pages)
+{
+    double total = facts->memory.total / (double)MAX(facts->nodes.count, 1), reserve;
+
+    for (size_t i = 0; i < facts->nodes.count; i++)
+        if (facts->nodes.node[i].id == node)
+            total = fmax(total, facts->nodes.node[i].total);
+    reserve = or_zero(total / LOWMEM_RESERVE_RATIO / facts_page_size(facts));
+    return free_pages < 1.5 * reserve ? 0 : free_pages - reserve;
 }
 
 bool facts_next_fragmentation(const struct facts *facts, size_t *cursor,
@@ -89,13 +144,16 @@ bool facts_next_fragmentation(const struct facts *facts, size_t *cursor,
     while (*cursor < zones->count && huge_order < (double)zones->orders) {
         const struct memory_zone *zone = &zones->zone[(*cursor)++];
         bool ends_node = *cursor == zones->count || zone[1].node != zone->node;
-        double pages = zone_free_pages(zone, zones->orders);
+        double pages = zone_free_pages(zone, zones->orders), usable;
 
         /* On arm64 and POWER, DMA is large or the only zone. On x86 it is 16 MiB. */
         if (!ends_node && streq(zone->name, "DMA") && pages <= TINY_DMA_PAGES)
             continue;
-        all += pages;
-        small += zone_free_pages(zone, (size_t)huge_order);
+        usable = !ends_node && skip_prefix(zone->name, "DMA")
+                     ? usable_low_pages(facts, zone->node, pages)
+                     : pages;
+        all += usable;
+        small += usable > 0 ? zone_free_pages(zone, (size_t)huge_order) * usable / pages : 0;
         if (ends_node) {
             *next =
                 (struct node_fragmentation){ zone->node, unusable_ratio(small, all), 1, guessed };
@@ -150,10 +208,12 @@ struct pool_usage facts_pool_usage(const struct facts *facts)
 
 double facts_node_pool_bytes(const struct facts *facts, uint64_t node)
 {
+    double bytes = 0;
+
     for (size_t i = 0; i < facts->pools.node_count; i++)
         if (facts->pools.of_node[i].node == node)
-            return facts->pools.of_node[i].bytes;
-    return 0;
+            bytes += or_zero(facts->pools.of_node[i].pages) * facts->pools.of_node[i].page_size;
+    return bytes;
 }
 
 double facts_boot_pool_pages(const struct facts *facts, double page_size)

@@ -6,6 +6,8 @@
 #pragma once
 
 #include "probes/cgroup/scan.h"
+#include "probes/counters/blockers.h"
+#include "probes/counters/oom_log.h"
 #include "probes/host/host.h"
 #include "probes/host/pressure.h"
 #include "probes/process/scan.h"
@@ -46,6 +48,9 @@ struct vmstat {
     double thp_collapse_alloc, thp_collapse_alloc_failed, thp_deferred_split_page;
     double numa_hint_faults, numa_hint_faults_local, numa_pages_migrated;
     double htlb_buddy_alloc_success, htlb_buddy_alloc_fail;
+    double thp_file_alloc, thp_file_fallback, zone_reclaim_success, zone_reclaim_failed;
+    double pgmigrate_fail, thp_underused_split_page;
+    double thp_split_pmd, thp_split_page, oom_kill;
     double pgfault, pgsteal_direct, pswpout;
 };
 
@@ -62,7 +67,13 @@ struct host_memory {
     double thp_anon, thp_shmem, thp_shmem_mapped, thp_file, thp_file_mapped;
     double hugetlb;                   /* in pools of all sizes */
     struct hugetlb_pool default_pool; /* its overcommit is not known */
+    double active, inactive, unevictable, reclaimable_slab;
+    double impossible; /* a bit for each of meminfo_doubts that holds */
 };
+
+/* What can be wrong with it. The figure is then unknown. */
+#define MEMINFO_DOUBTS 6
+extern const char *const meminfo_doubts[MEMINFO_DOUBTS];
 
 #define MAX_ORDERS 32
 struct memory_zone {
@@ -79,6 +90,7 @@ struct memory_zones {
 
 struct numa_node {
     uint64_t id;
+    unsigned cpus;   /* 0 also if not known */
     bool lacks_cpus; /* known to have none: a GPU's memory, or a slower tier */
     double total, free, file, anon, shmem, reclaimable_slab;
     double thp_anon, thp_shmem, thp_file;
@@ -90,15 +102,16 @@ struct numa_nodes {
     size_t count;
 };
 
-struct node_pools {
+/* A node's part of one pool, in pages. Reservations belong to no node. */
+struct node_pool {
     uint64_t node;
-    double bytes; /* in its pools of all sizes */
+    double page_size, pages, free, surplus;
 };
 
 struct hugetlb_pools {
     const struct hugetlb_pool *pool; /* smallest pages first */
     size_t count;
-    const struct node_pools *of_node;
+    const struct node_pool *of_node;
     size_t node_count;
 };
 
@@ -126,11 +139,29 @@ struct kthread_times {
     double khugepaged, kcompactd; /* the latter of all nodes */
 };
 
+/* Files of shared memory that take a huge page whatever their size: those of one tmpfs, all SysV
+ * segments, or the memfds of one cgroup. */
+struct shmem_files {
+    enum memory_kind kind;
+    struct tmpfs_mount mount;      /* of MEMORY_TMPFS, with a cleaned path */
+    char cgroup[CGROUP_PATH_SIZE]; /* of MEMORY_SHARED; cleaned */
+    double files, bytes;
+    double slack; /* the part of those bytes that lies beyond the ends of the files */
+};
+
+struct shmem_scan {
+    const struct shmem_files *files;
+    size_t count;
+};
+
 /* How a source's last reading went. `name` is NULL if the source is off or not yet read. */
 #define MAX_SOURCES 32
 struct source_health {
     const char *name;
+    const char *cause; /* of a failure */
     bool failed;
+    bool lost; /* it failed, and not because the host never had it */
+    bool off;
 };
 
 struct facts {
@@ -154,6 +185,9 @@ struct facts {
     struct cgroup_scan cgroups;    /* without the memory of thpmon's rounds */
     struct process_scan processes; /* without the rounds */
     struct service_scan services;
+    struct oom_log oom_log;
+    struct shmem_scan shmem_files;
+    struct blockers blockers;
     struct source_health health[MAX_SOURCES];
 };
 
@@ -175,6 +209,17 @@ struct effective_mode {
 };
 struct effective_mode facts_effective_mode(const struct facts *facts);
 
+/* The same for the THP size that holds most anonymous memory. */
+struct effective_mode facts_mode_in_use(const struct facts *facts);
+
+/* The anonymous memory in THPs below PMD size, which meminfo and cgroups count as base pages. The
+ * second gives a cgroup's part, taking them to be spread evenly over that memory. */
+double facts_small_thp_bytes(const struct facts *facts);
+double facts_cgroup_thp_bytes(const struct facts *facts, const struct cgroup *cgroup);
+
+/* Whether the kernel's release is known, and is this one, as in "6.12", or a later one. */
+bool facts_kernel_is_from(const struct facts *facts, const char *release);
+
 /* The free pages in blocks below that order. */
 double zone_free_pages(const struct memory_zone *zone, size_t below_order);
 
@@ -184,7 +229,8 @@ static inline double unusable_ratio(double small_pages, double all_pages)
     return all_pages > 0 ? small_pages / all_pages : 1;
 }
 
-/* How unfit a node's free memory is for a THP. The tiny DMA zone is left out. */
+/* How unfit a node's free memory is for a THP. What the kernel keeps of a low zone for
+ * devices is left out. */
 struct node_fragmentation {
     uint64_t node;
     double unusable;    /* the share of its free memory in smaller blocks */

@@ -23,7 +23,6 @@ static int read_pools(struct collection *collection, const char *node)
     const struct field *fields = node ? node_fields : host_fields;
     char parent[80] = HUGETLB_DIRECTORY;
     struct page_sizes sizes;
-    struct node_pools total = { node ? strtoull(node, NULL, 10) : 0 };
     int r;
 
     if (node)
@@ -39,12 +38,13 @@ static int read_pools(struct collection *collection, const char *node)
             continue;
         fields_export(&pool, fields, &collection->samples,
                       node ? LABELS(node, size.text) : LABELS(size.text));
-        total.bytes += pool.pages > 0 ? pool.pages * pool.page_size : 0;
-        if (!node)
+        if (node)
+            *(struct node_pool *)list_append(&collection->lists[1], sizeof(struct node_pool)) =
+                (struct node_pool){ strtoull(node, NULL, 10), pool.page_size, pool.pages, pool.free,
+                                    pool.surplus };
+        else
             text_add(&collection->lists[0], (const char *)&pool, sizeof pool);
     }
-    if (node)
-        text_add(&collection->lists[1], (const char *)&total, sizeof total);
     return optional(r);
 }
 
@@ -58,7 +58,7 @@ static int read_hugetlb(struct collection *collection)
     r = r ?: read_pools(collection, NULL);
     collection->facts->pools =
         (struct hugetlb_pools){ LIST_ITEMS(collection->lists[0], struct hugetlb_pool),
-                                LIST_ITEMS(collection->lists[1], struct node_pools) };
+                                LIST_ITEMS(collection->lists[1], struct node_pool) };
     if (r < 0 || collection->samples.count)
         return r;
     root_garbled(collection->root, "no hugetlb pool found");

@@ -8,6 +8,10 @@ static const struct field fields[] = {
     { "MemAvailable", AT(available), M_MEMORY_AVAILABLE, KIBIBYTES },
     { "Cached", AT(cached), M_MEMORY_CACHED, KIBIBYTES },
     { "SwapCached", AT(swap_cached), NO_METRIC, KIBIBYTES },
+    { "Active", AT(active), NO_METRIC, KIBIBYTES },
+    { "Inactive", AT(inactive), NO_METRIC, KIBIBYTES },
+    { "Unevictable", AT(unevictable), NO_METRIC, KIBIBYTES },
+    { "SReclaimable", AT(reclaimable_slab), NO_METRIC, KIBIBYTES },
     { "Active(anon)", AT(active_anon), NO_METRIC, KIBIBYTES },
     { "Inactive(anon)", AT(inactive_anon), NO_METRIC, KIBIBYTES },
     { "SwapTotal", AT(swap_total), M_SWAP_TOTAL, KIBIBYTES },
@@ -29,6 +33,23 @@ static const struct field fields[] = {
     { 0 },
 };
 
+const char *const meminfo_doubts[] = {
+    "MemTotal is 0",
+    "MemFree exceeds MemTotal",
+    "MemAvailable exceeds MemTotal",
+    "AnonPages exceeds MemTotal",
+    "AnonHugePages exceeds MemTotal",
+    "PageTables exceeds MemTotal",
+};
+
+static void drop_if(struct host_memory *memory, double *figure, bool impossible, int doubt)
+{
+    if (!impossible)
+        return;
+    *figure = NAN;
+    memory->impossible = or_zero(memory->impossible) + (1 << doubt);
+}
+
 static int read_meminfo(struct collection *collection)
 {
     struct host_memory *memory = &collection->facts->memory;
@@ -36,12 +57,16 @@ static int read_meminfo(struct collection *collection)
 
     /* An emulated meminfo has shown a total of 0, and more available than there is. */
     if (memory->total == 0)
-        memory->total = memory->free = memory->available = NAN;
-    if (memory->free > memory->total)
-        memory->free = NAN;
-    if (memory->available > memory->total)
-        memory->available = NAN;
+        memory->free = memory->available = NAN;
+    drop_if(memory, &memory->total, memory->total == 0, 0);
+    drop_if(memory, &memory->free, memory->free > memory->total, 1);
+    drop_if(memory, &memory->available, memory->available > memory->total, 2);
     fields_export(memory, fields, &collection->samples, NULL);
+
+    /* These may be the host's beside a container's total: worth exporting, but not judging. */
+    drop_if(memory, &memory->anon, memory->anon > memory->total, 3);
+    drop_if(memory, &memory->thp_anon, memory->thp_anon > memory->total, 4);
+    drop_if(memory, &memory->page_tables, memory->page_tables > memory->total, 5);
     return r;
 }
 

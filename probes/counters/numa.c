@@ -31,6 +31,20 @@ bool numa_events_counted(struct root *root)
     return root_read_count(root, ROOT_KEEP_OPEN, &enabled, "proc/sys/vm/numa_stat") < 0 || enabled;
 }
 
+/* "0-7,16-23" */
+static void count_cpus(struct numa_node *node, const char *list)
+{
+    uint64_t first, last;
+
+    node->lacks_cpus = *list < '0' || *list > '9';
+    for (; scan_count(&list, &first) == 0; list += *list == ',') {
+        last = first;
+        if (*list == '-' && (list++, scan_count(&list, &last) < 0))
+            break;
+        node->cpus += last >= first && last < MAX_CPUS ? (unsigned)(last - first + 1) : 0;
+    }
+}
+
 static int read_node(struct collection *collection, const char *id, bool counted, bool has_peers)
 {
     struct numa_node *node = list_append(collection->lists, sizeof *node);
@@ -48,9 +62,9 @@ static int read_node(struct collection *collection, const char *id, bool counted
         r = optional(fields_read_lines(node, event_fields, root, path, ""));
     fields_export(node, memory_fields, &collection->samples, LABELS(id));
     fields_export(node, event_fields, &collection->samples, LABELS(id));
-    if (r == 0 && has_peers && collection->samples.count &&
-        root_read(root, ROOT_KEEP_OPEN, &cpus, NODE_DIRECTORY "/node%s/cpulist", id) == 0)
-        node->lacks_cpus = *cpus < '0' || *cpus > '9';
+    if (r == 0 && collection->samples.count &&
+        root_read(root, has_peers ? ROOT_KEEP_OPEN : ROOT_FIXED, &cpus, NODE_DIRECTORY "/node%s/cpulist", id) == 0)
+        count_cpus(node, cpus);
     return r;
 }
 

@@ -41,7 +41,7 @@ static void finish(struct collection *collection)
     struct service_scan *scan = &collection->facts->services;
 
     service_scan_attach(scan, &collection->lists[0]);
-    for (size_t i = 0; i < scan->count; i++)
+    for (size_t i = 0; i < MIN(scan->count, collection->options->services.largest); i++)
         if (service_bytes(&scan->service[i]) >= LEAST_EXPORTED &&
             !has_larger_namesake(scan, &scan->service[i]))
             add_samples(&scan->service[i], &collection->samples);

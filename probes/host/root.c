@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <linux/magic.h>
+#include <sys/klog.h>
 #include <sys/syscall.h>
 #include <sys/vfs.h>
 
@@ -10,6 +11,7 @@
 #include "probes/host/root_cache.h"
 
 #define READ_SIZE (16 * KIB)
+#define LOG_TAIL (1 << 20)
 
 static int fail(struct root *root, int error, const char *why)
 {
@@ -359,6 +361,27 @@ int root_open_file(struct root *root, const char *format, ...)
     FORMAT_ARGUMENTS(root->path, sizeof root->path, format);
     fd = open_path(root);
     return fd < 0 ? fail(root, fd, NULL) : fd;
+}
+
+int root_read_kernel_log(struct root *root, char **content)
+{
+    enum {
+        READ_ALL = 3
+    };
+    struct text *log = &root->content;
+    int got;
+
+    FORMAT(root->path, "proc/kmsg");
+    if (!root_is_live(root))
+        return fail(root, -ENOENT, NULL);
+    log->length = 0;
+    got = klogctl(READ_ALL, text_room(log, LOG_TAIL), LOG_TAIL);
+    if (got < 0)
+        return fail(root, -errno, NULL);
+    log->length = (size_t)got;
+    log->data[got] = '\0';
+    *content = log->data;
+    return 0;
 }
 
 int root_read_lines(struct root *root, int (*on_line)(void *data, char *line), void *data,

@@ -68,6 +68,10 @@ int root_read_lines(struct root *root, int (*on_line)(void *data, char *line), v
  * capture does not get what is read from it. */
 int root_open_file(struct root *root, const char *format, ...) PRINTF(2, 3);
 
+/* Reads the kernel's log without consuming it. Each line starts with its priority, as in "<6>". A
+ * replayed host has none. *content may be modified, and lasts until the next read. */
+int root_read_kernel_log(struct root *root, char **content);
+
 /* These two leave root->error alone. */
 int root_stat(struct root *root, const char *path, struct stat *status);
 bool root_has(struct root *root, const char *path);

@@ -97,11 +97,13 @@ struct process_memory process_read_memory(struct root *root, pid_t pid)
     char *status;
 
     if (read_text(root, pid, "status", &status) < 0)
-        return (struct process_memory){ NAN, NAN, NAN, NAN };
-    return (struct process_memory){ find_real(status, "VmRSS"), find_real(status, "RssAnon"),
+        return (struct process_memory){ NAN, NAN, NAN, NAN, .pinned = NAN };
+    return (struct process_memory){ find_real(status, "VmRSS"),
+                                    find_real(status, "RssAnon"),
                                     find_real(status, "HugetlbPages"),
                                     find_real(status, "RssShmem"),
-                                    find_real(status, "THP_enabled") == 0 };
+                                    find_real(status, "THP_enabled") == 0,
+                                    find_real(status, "VmPin") };
 }
 
 /* "4:memory:/db" and "0::/db.service" */

@@ -162,7 +162,8 @@ static bool allow_for_new_rounds(const struct cgroup_tree *tree, struct known_ro
     for (size_t i = 0; i < rounds->list.count; i++) {
         const struct process *round = &rounds->list.process[i];
 
-        for (size_t k = 0; k < scan->count && !process_list_has(&earlier, round); k++) {
+        for (size_t k = 0; k < scan->count + scan->unexported && !process_list_has(&earlier, round);
+             k++) {
             if (is_in_cgroup(tree->root, rounds, round, scan->cgroup[k].path)) {
                 subtract_rounds(&scan->cgroup[k], &unknown_memory);
                 spoiled = true;

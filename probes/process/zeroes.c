@@ -193,7 +193,7 @@ static struct zeroes estimate(const struct zero_sampler *sampler, double total)
 }
 
 int zeroes_measure(struct root *root, const struct huge_span *spans, size_t count,
-                   uint64_t thp_size, uint64_t seed, struct zeroes *zeroes)
+                   uint64_t thp_size, uint64_t pmd_size, uint64_t seed, struct zeroes *zeroes)
 {
     CLEANUP(close_process)
     struct zero_sampler sampler = { { -1 }, -1, seed, .spare_tries = SPARE_TRIES };
@@ -215,6 +215,7 @@ int zeroes_measure(struct root *root, const struct huge_span *spans, size_t coun
         due -= (double)wanted;
         if (wanted && span->process != open)
             r = open_process(&sampler, root, open = span->process, thp_size);
+        sampler.pagemap.cannot_scan |= thp_size != pmd_size;
         if (r < 0)
             failure = r;
         else if (wanted)

@@ -27,7 +27,8 @@ struct zeroes {
 };
 #define NO_ZEROES ((struct zeroes){ NO_INTERVAL, NAN, NAN, NAN })
 
-/* The spans of one process must be next to each other. Returns a negative errno, with the cause in
+/* The spans of one process must be next to each other. THPs of a size below `pmd_size` are known by
+ * their frames. Returns a negative errno, with the cause in
  * root->error, if no page could be read. */
 int zeroes_measure(struct root *root, const struct huge_span *spans, size_t count,
-                   uint64_t thp_size, uint64_t seed, struct zeroes *zeroes);
+                   uint64_t thp_size, uint64_t pmd_size, uint64_t seed, struct zeroes *zeroes);

@@ -9,6 +9,8 @@
 /* With less of a service's memory read, the totals say more than the mappings. */
 #define LEAST_READ 0.9
 
+#define MOST_TRIED 100 /* beyond the largest services, for THPs */
+
 #define HOW_TO_GET_IT                                                                              \
     "run thpmon services as root with CAP_SYS_PTRACE, or give the daemon the drop-in "             \
     "services.conf"
@@ -68,9 +70,12 @@ static struct inspection read_members(struct mapping_sum *sum, const struct proc
 
 static void measure_zeroes(struct mapping_sum *sum, struct service *service)
 {
-    int r = zeroes_measure(sum->root, sum->span, sum->span_count, sum->modes->thp_size,
-                           (uint64_t)(monotonic() * 1e9), &service->zeroes);
+    const uint64_t size = sum->modes->thp_size, seed = (uint64_t)(monotonic() * 1e9);
+    int r =
+        zeroes_measure(sum->root, sum->span, sum->span_count, size, size, seed, &service->zeroes);
 
+    zeroes_measure(sum->root, sum->small_span, sum->small_span_count, sum->modes->small_size, size,
+                   seed, &service->small_zeroes);
     if (r == -ESRCH)
         add_missing(service, "Waste is missing: its huge pages went away while they were read.");
     else if (r < 0)
@@ -118,7 +123,10 @@ static void inspect(struct root *root, const struct process_group *group,
 
     *service = (struct service){ .largest_pid = largest->process.pid,
                                  .runtime = runtime_by_name(largest->process.comm),
-                                 .zeroes = NO_ZEROES };
+                                 .zeroes = NO_ZEROES,
+                                 .small_zeroes = NO_ZEROES };
+    for (size_t i = 0; i < group->count; i++)
+        service->pinned += or_zero(group->member[i].memory.pinned);
     CLEAN_COPY(service->name, group->name);
     CLEAN_COPY(service->cgroup, group->cgroup);
     CLEAN_COPY(service->comm, largest->process.comm);
@@ -194,6 +202,35 @@ static int largest_first(const void *a, const void *b)
     return (difference > 0) - (difference < 0);
 }
 
+static bool has_thps(struct root *root, const struct process_group *group, double least)
+{
+    struct smaps_sizes sizes;
+
+    return smaps_read_total(root, &group->member->process, &sizes) == 0 &&
+           (or_zero(sizes.thp_anon) + or_zero(sizes.thp_shmem)) * (double)group->count >= least;
+}
+
+/* Moves up to so many smaller groups with THPs behind the first `count`, and returns their number.
+ */
+static size_t add_with_thps(struct root *root, struct process_groups *groups, size_t count,
+                            const struct service_limits *limits)
+{
+    size_t added = 0;
+
+    for (size_t i = count; i < MIN(groups->count, count + MOST_TRIED) && added < limits->largest &&
+                           groups->group[i].bytes >= limits->least_bytes;
+         i++) {
+        struct process_group group = groups->group[i];
+
+        if (group.bytes > limits->most_walked || !has_thps(root, &group, limits->least_bytes))
+            continue;
+        groups->group[i] = groups->group[count + added];
+        groups->group[count + added] = group;
+        group_finish(&groups->group[count + added++], groups);
+    }
+    return added;
+}
+
 int services_scan(struct root *root, const struct service_limits *limits, struct text *storage,
                   struct service_scan *scan)
 {
@@ -206,6 +243,8 @@ int services_scan(struct root *root, const struct service_limits *limits, struct
     while (count < MIN(groups.count, limits->largest) &&
            groups.group[count].bytes >= limits->least_bytes)
         group_finish(&groups.group[count++], &groups);
+    if (limits->adds_huge)
+        count += add_with_thps(root, &groups, count, limits);
     *scan = services_inspect(root, groups.group, count, limits->most_walked, storage);
     qsort(storage->data, count, sizeof *scan->service, largest_first);
     scan->seen = groups.count;

@@ -11,6 +11,8 @@ struct service_limits {
     /* Reading smaps holds a process's mmap lock while it walks the base pages of a mapping. A
      * service with a process that has more than this in them is judged on its totals. */
     double most_walked;
+
+    bool adds_huge; /* as many services again that are smaller, and have THPs */
 };
 
 /* These keep the records in `storage`, which must be empty. The second returns a negative errno

@@ -23,6 +23,7 @@ void mapping_sum_free(struct mapping_sum *sum)
 {
     free(sum->shared);
     free(sum->span);
+    free(sum->small_span);
     free(sum->mounts.mount);
 }
 
@@ -54,6 +55,16 @@ static void add_private(struct mapping_walk *walk, const struct mapping *mapping
 
     memory_use_add(&walk->private.use[kind], &use, weight);
     add_span(sum, walk->member, mapping, &use, weight);
+    if (sum->modes->small_size && kind != MEMORY_DATA && !mapping->is_ineligible &&
+        use.resident - use.huge >= (double)sum->modes->small_size)
+        *APPEND(sum->small_span, sum->small_span_count) =
+            (struct huge_span){ &walk->member->process,
+                                mapping->start,
+                                mapping->end,
+                                use.resident - use.huge,
+                                0,
+                                (use.resident - use.huge) * weight,
+                                mapping->asks_for_thp };
     if (mapping->is_writable)
         walk->private.mapped[kind] +=
             whole_huge_pages(sum->modes, (double)(mapping->end - mapping->start));
@@ -84,6 +95,7 @@ int mapping_sum_add(struct mapping_sum *sum, const struct group_member *member,
     struct mapping_walk walk = { sum, member, sum->private };
     const struct process *process = &member->process;
     size_t shared_count = sum->shared_count, span_count = sum->span_count;
+    size_t small_span_count = sum->small_span_count;
     int r = smaps_read(sum->root, process->pid, "smaps", add_mapping, &walk);
     enum runtime_id found =
         r == 0 && runtime ? runtime_identify(sum->root, process, &walk.signs) : RUNTIME_UNKNOWN;
@@ -93,6 +105,7 @@ int mapping_sum_add(struct mapping_sum *sum, const struct group_member *member,
     if (r < 0) {
         sum->shared_count = shared_count;
         sum->span_count = span_count;
+        sum->small_span_count = small_span_count;
         return r;
     }
     if (runtime)

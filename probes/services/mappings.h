@@ -16,8 +16,8 @@ struct mapping_sum {
     } private;
     struct shared_mapping *shared;
     size_t shared_count;
-    struct huge_span *span;
-    size_t span_count;
+    struct huge_span *span, *small_span; /* the latter only while a smaller THP size is on */
+    size_t span_count, small_span_count;
     struct tmpfs_mounts mounts;
 };
 void mapping_sum_free(struct mapping_sum *sum);

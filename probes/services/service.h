@@ -61,6 +61,8 @@ struct service {
     double anon, shared, hugetlb; /* shared memory counts once */
     double huge;                  /* the THPs among the first two */
     struct zeroes zeroes;         /* among the THPs */
+    struct zeroes small_zeroes;   /* in smaller THPs, taking all private base pages for such */
+    double pinned;                /* as for RDMA or io_uring */
 
     /* Without `has_reasons` nothing below is known. Without `has_mappings` all private memory
      * counts as MEMORY_ANON and all shared memory as MEMORY_SHARED, and the sizes are not known. */

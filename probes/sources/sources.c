@@ -9,6 +9,8 @@
 #define COUNTERS_AGE 5
 #define SETTINGS_AGE 15
 
+#define NOTABLE_FAILURES 20
+
 #define SOURCE(name, ...) extern const struct collector name##_collector;
 #include "probes/sources/sources.def"
 #undef SOURCE
@@ -52,7 +54,26 @@ static void forget_reading(struct sources *sources, enum source_id id)
            (char *)&unknown + collector->record_offset, collector->record_size);
     snapshot_clear(&collection->samples);
     collection->lists[0].length = collection->lists[1].length = 0;
-    sources->facts.health[id].name = NULL;
+    sources->facts.health[id] = (struct source_health){ 0 };
+}
+
+/* Every procfs has these two, and so has every capture. A sosreport may hold only one of them, or
+ * only a part of sysfs. */
+static bool must_exist(struct root *root, enum source_id id)
+{
+    if (id != SOURCE_vmstat && id != SOURCE_meminfo)
+        return false;
+    return root_is_live(root) || root_has(root, CAPTURE_MANIFEST) ||
+           (root_has(root, "proc/") && !root_has(root, "proc/vmstat") &&
+            !root_has(root, "proc/meminfo"));
+}
+
+static bool is_lost(struct sources *sources, enum source_id id, int result)
+{
+    bool absent = result == -ENOENT || result == -EOPNOTSUPP || result == -ESRCH;
+
+    return result < 0 &&
+           (!absent || sources->state[id].has_worked || must_exist(sources->root, id));
 }
 
 static void end_reading(struct sources *sources, enum source_id id, int result, const char *cause,
@@ -64,7 +85,7 @@ static void end_reading(struct sources *sources, enum source_id id, int result, 
     assert(result <= 0 && (source->place == ON_LOOP || source->collector->finish));
     if (result < 0)
         forget_reading(sources, id);
-    else if (source->place == OFF_LOOP)
+    else if (source->place != ON_LOOP)
         source->collector->finish(&state->collection);
     if (sources->logs_changes && result != state->result)
         log_message(LOG_NOTICE, "collector %s %s%s", source->name,
@@ -72,12 +93,26 @@ static void end_reading(struct sources *sources, enum source_id id, int result, 
     FORMAT(state->cause, "%s", result < 0 ? cause : "");
     state->result = result;
     state->seconds = seconds;
-    sources->facts.health[id] = (struct source_health){ source->name, result < 0 };
+    state->has_worked |= result == 0;
+    sources->facts.health[id] = (struct source_health){ source->name, state->cause, result < 0,
+                                                        is_lost(sources, id, result) };
 }
 
 static bool is_reusable(double time, double oldest, double reuse_after)
 {
     return time > 0 && time >= oldest && time > reuse_after;
+}
+
+void source_read(struct sources *sources, enum source_id id)
+{
+    double start = monotonic();
+    int r;
+
+    if (!source_is_enabled(sources, id))
+        return;
+    forget_reading(sources, id);
+    r = source_table[id].collector->read(&sources->state[id].collection);
+    end_reading(sources, id, r, sources->root->error, monotonic() - start);
 }
 
 void sources_read(struct sources *sources, unsigned places, double reuse_after)
@@ -98,17 +133,28 @@ void sources_read(struct sources *sources, unsigned places, double reuse_after)
         if (!source_is_enabled(sources, id)) {
             forget_reading(sources, id);
             state->time = 0;
+            state->has_worked = false;
+            facts->health[id].off = true;
         } else if (source->place & places &&
                    !is_reusable(state->time, now - source->max_age, reuse_after)) {
-            double start = monotonic();
-            int r;
-
-            forget_reading(sources, id);
-            r = source->collector->read(&state->collection);
-            end_reading(sources, id, r, sources->root->error, monotonic() - start);
+            source_read(sources, id);
             state->time = now;
         }
     }
+}
+
+uint32_t sources_wanted(const struct facts *facts, const struct vmstat *before)
+{
+    const struct vmstat *now = &facts->vmstat;
+    double failures = or_zero(now->compact_fail) - or_zero(before->compact_fail) +
+                      or_zero(now->thp_fault_fallback) - or_zero(before->thp_fault_fallback);
+    uint32_t wanted = UINT32_MAX;
+
+    if (failures < NOTABLE_FAILURES)
+        wanted &= ~(1U << SOURCE_blockers);
+    if (!(now->oom_kill > or_zero(before->oom_kill)))
+        wanted &= ~(1U << SOURCE_oom_log);
+    return wanted;
 }
 
 cJSON *source_message(const struct sources *sources, enum source_id id)
@@ -120,6 +166,7 @@ cJSON *source_message(const struct sources *sources, enum source_id id)
     json_count(message, "source", id);
     json_real(message, "seconds", state->seconds);
     json_string(message, "failure", state->cause);
+    json_count(message, "error", (uint64_t)-state->result);
     json_bytes(message, "record", (const char *)&sources->facts + collector->record_offset,
                collector->record_size);
     json_bytes(message, "list", state->collection.lists[0].data, state->collection.lists[0].length);
@@ -130,19 +177,21 @@ void source_receive(struct sources *sources, const cJSON *message)
 {
     CLEANUP(text_free) struct text record = { 0 };
     const char *failure = json_get_string(message, "failure");
-    double number = json_get_real(message, "source");
+    double number = json_get_real(message, "source"), error = json_get_real(message, "error");
     enum source_id id =
         number >= 0 && number < (int)SOURCE_COUNT ? (enum source_id)number : SOURCE_COUNT;
 
     json_get_bytes(message, "record", &record);
-    if (id == SOURCE_COUNT || source_table[id].place != OFF_LOOP ||
+    if (id == SOURCE_COUNT || source_table[id].place == ON_LOOP ||
         record.length != source_table[id].collector->record_size)
         return;
     forget_reading(sources, id);
     memcpy((char *)&sources->facts + source_table[id].collector->record_offset,
            text_string(&record), record.length);
     json_get_bytes(message, "list", &sources->state[id].collection.lists[0]);
-    end_reading(sources, id, *failure ? -EIO : 0, failure, json_get_real(message, "seconds"));
+    if (!(error >= 1 && error <= INT_MAX))
+        error = *failure ? EIO : 0;
+    end_reading(sources, id, -(int)error, failure, json_get_real(message, "seconds"));
 }
 
 void source_fail(struct sources *sources, enum source_id id, const char *cause)

@@ -17,7 +17,8 @@ extern const struct source {
     double max_age; /* a reading may be reused for this many seconds */
     enum {
         ON_LOOP = 1,
-        OFF_LOOP = 2
+        OFF_LOOP = 2,
+        ON_DEMAND = 4      /* off the loop too, and not for a single scrape */
     } place;               /* the daemon has a child read what can block */
     unsigned capabilities; /* as privileges_drop takes them */
     enum {
@@ -38,6 +39,7 @@ struct sources {
         double time; /* of its last reading, on the monotonic clock; 0 if there is none */
         double seconds;
         int result;
+        bool has_worked; /* since it was switched on */
         char cause[256]; /* empty unless the result is negative */
     } state[SOURCE_COUNT];
 };
@@ -54,6 +56,13 @@ static inline bool source_is_enabled(const struct sources *sources, enum source_
  * reused if it was made after the monotonic time `reuse_after`, and its row allows its age. */
 #define READ_AFRESH INFINITY
 void sources_read(struct sources *sources, unsigned places, double reuse_after);
+
+/* Reads one afresh, if it is enabled. */
+void source_read(struct sources *sources, enum source_id id);
+
+/* The sources off the loop that are worth reading now, a bit for each, given the counters when they
+ * were last considered. Most of those on demand explain a trouble, and are read only after it. */
+uint32_t sources_wanted(const struct facts *facts, const struct vmstat *before);
 
 /* The message in which a child sends its reading of a source, and the daemon's taking it over. Both
  * are the same binary, so records travel as their bytes. */

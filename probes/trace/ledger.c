@@ -12,11 +12,13 @@ static void add_sum(struct stall_sum *sum, struct stall_sum more)
 {
     sum->count += more.count;
     sum->nanoseconds += more.nanoseconds;
+    sum->gained += more.gained;
+    sum->order = more.order ?: sum->order;
 }
 
 static bool is_empty(struct stall_sum sum)
 {
-    return !sum.count && !sum.nanoseconds;
+    return !sum.count && !sum.nanoseconds && !sum.gained;
 }
 
 static double seconds_of(struct stall_sum sum)
@@ -166,8 +168,10 @@ static uint64_t note_scrape(struct ledger *ledger, const char *name, double now)
 static struct task_total total_of(enum trace_kind kind, const struct ledger_row *row,
                                   struct stall_sum sum)
 {
-    return (struct task_total){ kind, row ? row->comm : "", row ? row->cgroup : "", sum.count,
-                                seconds_of(sum) };
+    return (struct task_total){
+        kind,       row ? row->comm : "", row ? row->cgroup : "", sum.count, seconds_of(sum),
+        sum.gained, (unsigned)sum.order
+    };
 }
 
 struct task_total *ledger_series(const struct ledger *ledger, uint64_t seen, size_t *count)

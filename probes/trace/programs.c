@@ -105,6 +105,7 @@ static int adapt_to_kernel(struct trace_programs *programs, struct text *lacking
         /* A THP is what one page of 8-byte table entries maps. */
         .thp_order = __builtin_ctz((unsigned)getpagesize() / 8),
         .deferred_outcome = kernel_enum_value(btf, "compact_result", "COMPACT_DEFERRED"),
+        .success_outcome = kernel_enum_value(btf, "compact_result", "COMPACT_SUCCESS"),
     };
     kernel_enum_names(btf, "compact_result", "COMPACT_", programs->outcomes, OUTCOMES);
     kernel_enum_names(btf, "scan_result", "SCAN_", programs->scan_results, SCAN_RESULTS);

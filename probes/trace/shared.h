@@ -47,6 +47,8 @@ struct duration_histogram {
 
 struct stall_sum {
     __u64 count, nanoseconds;
+    __u64 gained; /* passes that made a block, or base pages that collapses added */
+    __u64 order;  /* of the latest compaction, or 0 */
 };
 
 struct migration_counts {
@@ -115,5 +117,5 @@ struct trace_setup {
     __u64 own_namespace, own_pid;
     int memory_controller; /* its index among the cgroup subsystems, or -1 */
     int thp_order;
-    int deferred_outcome;
+    int deferred_outcome, success_outcome;
 };

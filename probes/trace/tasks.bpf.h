@@ -50,10 +50,13 @@ static __always_inline void add_nonzero(__u64 *counter, __u64 amount)
         ADD(*counter, amount);
 }
 
-static __always_inline void add_sum(struct stall_sum *sum, __u64 count, __u64 nanoseconds)
+static __always_inline void add_sum(struct stall_sum *sum, const struct stall_sum *more)
 {
-    add_nonzero(&sum->count, count);
-    add_nonzero(&sum->nanoseconds, nanoseconds);
+    add_nonzero(&sum->count, more->count);
+    add_nonzero(&sum->nanoseconds, more->nanoseconds);
+    add_nonzero(&sum->gained, more->gained);
+    if (more->order)
+        sum->order = more->order;
 }
 
 /* The loader knows its pid only within its own namespace, which may be a container's. */
@@ -155,7 +158,7 @@ static __always_inline struct task_value *task_row(const struct task_key *key,
     return row;
 }
 
-static __noinline void charge(struct task_struct *task, __u64 kind, __u64 count, __u64 nanoseconds)
+static __noinline void charge(struct task_struct *task, __u64 kind, const struct stall_sum *more)
 {
     struct cgroup *cgroup = cgroup_of(task);
     struct task_key key = { .cgroup = BPF_CORE_READ(cgroup, self.serial_nr), .kind = kind };
@@ -168,9 +171,9 @@ static __noinline void charge(struct task_struct *task, __u64 kind, __u64 count,
     key.epoch = mailbox.epoch;
     row = task_row(&key, cgroup);
     if (row) {
-        add_sum(&row->sum, count, nanoseconds);
+        add_sum(&row->sum, more);
     } else {
-        add_sum(&totals.unnamed[clamp_index(kind, KINDS)], count, nanoseconds);
+        add_sum(&totals.unnamed[clamp_index(kind, KINDS)], more);
         ADD(totals.lost[LOSS_TASKS_FULL], 1);
     }
     ADD(mailbox.writers[epoch & 1], -1);

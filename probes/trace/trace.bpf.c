@@ -106,7 +106,7 @@ static __always_inline void add_outcome(__u32 kind, int order, __u32 outcome, __
     struct stall_sum *row =
         order >= setup.thp_order ? totals.outcomes[kind][1] : totals.outcomes[kind][0];
 
-    add_sum(&row[clamp_index(outcome, OUTCOMES)], 1, nanoseconds);
+    add_sum(&row[clamp_index(outcome, OUTCOMES)], &(struct stall_sum){ 1, nanoseconds });
 }
 
 /* If the map is full, the end counts as unpaired. */
@@ -149,8 +149,14 @@ static __always_inline int end_span(__u32 kind, __u32 outcome)
     else if (span->origin == ORIGIN_DIRECT)
         observe(&totals.reclaim[kind], nanoseconds);
     if (span->origin == ORIGIN_DIRECT) {
+        struct stall_sum sum = { span->stalls, nanoseconds };
+
+        if (kind == KIND_COMPACTION) {
+            sum.gained = outcome == (__u32)setup.success_outcome;
+            sum.order = (__u64)span->order;
+        }
         add_outcome(kind, span->order, outcome, nanoseconds);
-        charge(current(), kind, span->stalls, nanoseconds);
+        charge(current(), kind, &sum);
         if (nanoseconds >= limits.threshold)
             send_stall(span, kind, clamp_index(outcome, OUTCOMES), nanoseconds);
     }
@@ -186,7 +192,7 @@ ON(mm_compaction_deferred, compaction_deferred)
         return 0;
     add_outcome(KIND_COMPACTION, (int)arguments[1], setup.deferred_outcome, 0);
     if (count_attempt())
-        charge(current(), KIND_COMPACTION, 1, 0);
+        charge(current(), KIND_COMPACTION, &(struct stall_sum){ 1, .order = (__u32)arguments[1] });
     return 0;
 }
 
@@ -279,25 +285,34 @@ static __always_inline int count_scan(__u32 result)
     return 0;
 }
 
-static __always_inline int count_collapse(struct mm_struct *memory, __u32 result)
+static __always_inline int charge_owner(struct mm_struct *memory, const struct stall_sum *more)
 {
     struct task_struct *owner = NULL;
 
-    ADD(totals.collapses[clamp_index(result, SCAN_RESULTS)], 1);
-    if (result != SCAN_SUCCEED)
-        return 0;
     if (bpf_core_field_exists(memory->owner))
         owner = BPF_CORE_READ(memory, owner);
     if (owner)
-        charge(owner, KIND_COLLAPSE, 1, 0);
+        charge(owner, KIND_COLLAPSE, more);
     else
-        ADD(totals.unnamed[KIND_COLLAPSE].count, 1);
+        add_sum(&totals.unnamed[KIND_COLLAPSE], more);
     return 0;
 }
 
+static __always_inline int count_collapse(struct mm_struct *memory, __u32 result)
+{
+    ADD(totals.collapses[clamp_index(result, SCAN_RESULTS)], 1);
+    return result == SCAN_SUCCEED ? charge_owner(memory, &(struct stall_sum){ 1 }) : 0;
+}
+
+/* It comes after the collapse. The argument before the status is none_or_zero. */
 ON(mm_khugepaged_scan_pmd, scan)
 {
-    return count_scan((__u32)argument(arguments, setup.layout.scan_status));
+    __u32 result = (__u32)argument(arguments, setup.layout.scan_status);
+    __u32 added = (__u32)argument(arguments, setup.layout.scan_status - 1);
+
+    if (result == SCAN_SUCCEED && added)
+        charge_owner((void *)arguments[0], &(struct stall_sum){ .gained = added });
+    return count_scan(result);
 }
 
 ON(mm_collapse_huge_page, collapse)

@@ -102,9 +102,10 @@ void tracer_read(struct tracer *tracer)
         struct stall_sum now = tracer->programs.totals->unnamed[kind],
                          *had = &tracer->unnamed[kind];
 
-        ledger_add_unnamed(
-            &tracer->ledger, kind,
-            (struct stall_sum){ now.count - had->count, now.nanoseconds - had->nanoseconds });
+        ledger_add_unnamed(&tracer->ledger, kind,
+                           (struct stall_sum){ now.count - had->count,
+                                               now.nanoseconds - had->nanoseconds,
+                                               now.gained - had->gained });
         *had = now;
     }
     ledger_update(&tracer->ledger, monotonic());

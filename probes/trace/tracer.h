@@ -35,6 +35,8 @@ struct task_total {
     const char *comm, *cgroup;
     uint64_t count;
     double seconds;
+    uint64_t gained; /* compactions that made a block, or base pages that collapses added */
+    unsigned order;  /* of its latest compaction, or 0 */
 };
 
 struct tracer;

@@ -35,5 +35,5 @@ def reenact_partly_unmapped(workload, cgroup, settings):
     assert 80 * MIB < evidence["unmapped_anon_bytes"] < 110 * MIB
     holder.stop()
     workload("partial", 200, cgroup=service,
-             launcher=report.step("partially_mapped_thp", "prctl")["command"])
-    assert_healthy(look())
+             launcher=report.step("partially_mapped_thp", "nothp")["command"])
+    assert look().is_clear_of("partially_mapped_thp")

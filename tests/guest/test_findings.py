@@ -36,25 +36,24 @@ def test_own_rounds_leave_an_idle_guest_healthy():
         assert "finding" not in daemon.log
 
 
-def test_dense_heap_with_room_is_healthy(workload, cgroup):
-    workload("small", 300, cgroup=cgroup("dense", {"memory.max": "500M"}))
+def test_dense_heap_near_its_limit_is_healthy(workload, cgroup):
+    workload("small", 300, cgroup=cgroup("dense", {"memory.max": "320M"}))
     assert numbers("/proc/meminfo")["AnonHugePages"] >= 280 * 1024
     assert_healthy(look())
 
 
-def test_sparse_heap_near_its_limit(workload, cgroup, settings):
+def test_sparse_heap_with_room(workload, cgroup, settings):
     settings.write(THP / "enabled", "always")
-    cache = cgroup("cache", {"memory.max": "200M"})
+    cache = cgroup("cache")
     sparse = workload("bloat", 190, cgroup=cache)
     report = look()
     assert report.severities == {"thp_bloat": "warning"}
-    assert report.finding("thp_bloat")["summary"].startswith("Likely")
-    assert report.finding("thp_bloat")["evidence"]["cgroup"] == "/cache"
-    assert report.step("thp_bloat", "thpmon compare")
+    evidence = report.finding("thp_bloat")["evidence"]
+    assert evidence["cgroup"] == "/cache" and evidence["waste_bytes"] > 180 * MIB
 
     sparse.stop()
     sparse = workload("bloat", 190, cgroup=cache,
-                      launcher=report.step("thp_bloat", "prctl")["command"])
+                      launcher=report.step("thp_bloat", "nothp")["command"])
     assert_healthy(look())
 
     sparse.stop()

@@ -176,6 +176,74 @@ static void fragment(void)
     close(pagemap);
 }
 
+/* Writes pages into pipes, which the kernel cannot move. */
+static void store_in_pipe(int ends[2], size_t *room, size_t bytes)
+{
+    static const char zeroes[128 * PAGE];
+
+    if (*room < bytes && (pipe(ends) < 0 || fcntl(ends[1], F_SETPIPE_SZ, *room = 4 * MIB) < 0))
+        err(1, "pipe");
+    if (write(ends[1], zeroes, bytes) < 0)
+        err(1, "write");
+    *room -= bytes;
+}
+
+/* The buffers of a pipe are freed once both its ends are closed. */
+static void scatter(void)
+{
+    static bool is_filler[4096];
+    int kept[2], filler[2];
+    size_t kept_room = 0, filler_room = 0;
+
+    while (available_bytes() > 8 * MIB) {
+        for (int i = 0; i < 16; i++) {
+            store_in_pipe(kept, &kept_room, 4 * PAGE);
+            store_in_pipe(filler, &filler_room, 28 * PAGE);
+            is_filler[filler[0]] = is_filler[filler[1]] = true;
+        }
+    }
+    for (int fd = 0; fd < (int)sizeof is_filler; fd++)
+        if (is_filler[fd])
+            close(fd);
+}
+
+/* The table of a pipe of 64 MiB takes one block of order 8. It keeps those that it gets. */
+static void blocks(void)
+{
+    int ends[2];
+
+    if (pipe(ends) < 0)
+        err(1, "pipe");
+    if (fcntl(ends[1], F_SETPIPE_SZ, 64 * MIB) < 0) {
+        close(ends[0]);
+        close(ends[1]);
+    }
+    usleep(10000);
+}
+
+static void snapshot(void)
+{
+    static char *store;
+    pid_t child;
+
+    if (!store) {
+        store = touch(map(size, MADV_NORMAL), size, PAGE);
+        return;
+    }
+    child = fork();
+    if (child == 0)
+        pause();
+    touch(store, size, HUGE_PAGE);
+    kill(child, SIGKILL);
+}
+
+static void holes(void)
+{
+    char *start = touch(map(size, MADV_NOHUGEPAGE), size, 3 * PAGE);
+
+    advise(start, size, MADV_HUGEPAGE);
+}
+
 static void *spin_forever(void *unused)
 {
     for (volatile bool forever = true; forever;)
@@ -207,6 +275,10 @@ static const struct {
     { "heap", heap, 128 },             /* small, but from malloc */
     { "stall", stall, 256 },           /* asks for THP, and unmaps it: stalls after fragment */
     { "spin", spin, 0 },               /* keeps a CPU busy */
+    { "holes", holes, 256 },           /* every third base page, for khugepaged to collapse */
+    { "snapshot", snapshot, 128 },     /* small; each repeat forks, and writes to every THP */
+    { "blocks", blocks, 0 },           /* has the kernel allocate a large block */
+    { "scatter", scatter, 0, true },   /* leaves kernel pages in every large block */
     { "fragment", fragment, 0, true }, /* takes half of all memory, and pins every huge block */
 };
 

@@ -77,7 +77,8 @@ def neighbour(mib, seconds):
             tempfile.TemporaryFile() as log:
         client = build_program(SOURCE / "tests/perf/paced.c")
         spans = []
-        with running(["taskset", "-c", str(theirs), client, server.client[2], "5000", "1000"],
+        assert services.answers(*server.client, "debug", "populate", "500000", "key", "100")
+        with running(["taskset", "-c", str(theirs), client, server.client[2], "5000", "500000"],
                      stdout=log):
             os.sched_setaffinity(0, {ours})
             end = time.monotonic() + seconds

@@ -127,7 +127,7 @@ def redis(launcher="COMMAND", settings=(), mib=128):
     with open_directory() as directory:
         (directory / "conf").write_text("\n".join([
             "port 0", f"unixsocket {directory}/socket", 'save ""', "enable-debug-command yes",
-            "loglevel warning", *settings]) + "\n")
+            "logfile /dev/null", *settings]) + "\n")
         client = ["redis-cli", "-s", directory / "socket"]
         with Started(["redis-server", directory / "conf"], launcher,
                      ready=lambda: answers(*client, "ping")) as server:

@@ -166,7 +166,7 @@ def test_text_and_json_say_the_same(tmp_path):
     assert list(verdict.severities.items()) == [
         ("page_table_bloat", "critical"), ("allocation_stalls", "warning"),
         ("thp_bloat", "warning"), ("policy_override", "warning"), ("node_imbalance", "info")]
-    assert verdict.step("node_imbalance", "/run/systemd/system/big.service.d/")
+    assert verdict.step("node_imbalance", "/etc/systemd/system/big.service.d/")
     assert_fits_a_terminal(text)
     joined = " ".join(re.sub(r"\\\n +#?", "", text).split())
     for finding in verdict["findings"]:

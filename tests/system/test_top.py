@@ -133,4 +133,6 @@ def test_the_daemon_reads_processes_only_on_request(holder, prefix):
             wait_for(lambda: daemon.metrics().get("thpmon_cgroups_last_scan_timestamp_seconds"))
             assert daemon.metrics().get("thpmon_holder_huge_bytes", pid=holder[0], comm="holder",
                                         kind="anon") == holder[1]
-            assert capabilities(daemon.pid) == CAP_SYS_PTRACE
+            assert capabilities(daemon.pid) == 0
+            assert all(capabilities(pid) & CAP_SYS_PTRACE
+                       for pid, name in daemon.children().items() if name == "thpmon-launch")

@@ -20,6 +20,10 @@ struct made_host {
     struct hugetlb_pool pool[2]; /* 2 MiB and 1 GiB */
     struct boot_pool boot_pool;
     struct cgroup cgroup[MAX_SUBJECTS + 3];
+    struct service service[2];
+    struct node_pool node_pool[2];
+    struct node_census census;
+    struct oom_report oom;
     struct task_delta task[3];
     struct round_usage round;
     char comm[3][16], task_cgroup[3][32];
@@ -32,6 +36,7 @@ struct change {
         SET_DOUBLE,
         SET_COUNT,
         SET_FLAG,
+        SET_SMALL,
         SET_WORD
     } type;
     size_t offset;
@@ -41,7 +46,7 @@ struct change {
 #define MAX_CHANGES 40
 /* clang-format off */
 #define TYPE_OF(member) _Generic(((struct made_host *)0)->member, double: SET_DOUBLE, uint64_t: SET_COUNT, \
-                                 bool: SET_FLAG)
+                                 bool: SET_FLAG, unsigned: SET_SMALL)
 #define GROWS(member, value, rate) { TYPE_OF(member), offsetof(struct made_host, member), value, rate }
 #define SAYS(member, word) { SET_WORD, offsetof(struct made_host, member), 0, 0, word }
 /* clang-format on */
@@ -69,14 +74,16 @@ static inline void make_usual_host(struct made_host *host, double time)
         .size = { { 64 * KIB, "", "", NAN, NAN, NAN }, { 2 * MIB, "", "", NAN, NAN, NAN } },
         .zone = { { 0, "Normal", { [0] = 1000, [10] = 1000 } },
                   { 1, "Normal", { [0] = 1000, [10] = 1000 } } },
-        .node = { { 0, false, 32 * G, 16 * G, 8 * G, .hit = 1000 * time },
-                  { 1, false, 32 * G, 16 * G, 8 * G },
+        .node = { { 0, 1, false, 32 * G, 16 * G, 8 * G, .hit = 1000 * time },
+                  { 1, 1, false, 32 * G, 16 * G, 8 * G },
                   { 2 } },
         .pool = { { 2 * M }, { G } },
         .boot_pool = { 2 * MIB },
     };
     for (size_t i = 0; i < LENGTH(host->cgroup); i++)
-        host->cgroup[i].limit = NAN;
+        host->cgroup[i] = (struct cgroup){ .id = i + 1, .limit = NAN, .hard_limit = NAN,
+                                           .faults.known = true, .thp_faults.known = true,
+                                           .thp_collapses.known = true };
     facts_init(facts);
     facts->time = time;
     facts->uptime = MONTH + time;
@@ -100,7 +107,8 @@ static inline void make_usual_host(struct made_host *host, double time)
     facts->zones = (struct memory_zones){ host->zone, 1, 11 };
     facts->nodes = (struct numa_nodes){ host->node, 3 };
     facts->pools = (struct hugetlb_pools){ host->pool, 2 };
-    facts->cgroups.cgroup = host->cgroup;
+    facts->cgroups = (struct cgroup_scan){ host->cgroup, .time = time + 1, .lists_all = true, .lists_all_hurt = true };
+    facts->services = (struct service_scan){ host->service, .modes = { 4096, 2 * MIB, .anon = { "always", "/enabled" }, .shmem = { "never", "/shmem_enabled" }, .pool_page_size = 2 * M } };
 }
 
 static inline void apply_change(struct made_host *host, const struct change *change, double time)
@@ -112,6 +120,8 @@ static inline void apply_change(struct made_host *host, const struct change *cha
         *(double *)member = value;
     else if (change->type == SET_COUNT)
         *(uint64_t *)member = (uint64_t)value;
+    else if (change->type == SET_SMALL)
+        *(unsigned *)member = (unsigned)value;
     else if (change->type == SET_FLAG)
         *(bool *)member = value != 0;
     else
@@ -171,6 +181,11 @@ static inline void scene_read(struct scene *scene, const struct change *changes)
     facts->boot.pool_count = host->boot_pool.pages > 0;
     while (facts->cgroups.count < LENGTH(host->cgroup) && *host->cgroup[facts->cgroups.count].path)
         facts->cgroups.count++;
+    facts->services.count = !!*host->service[0].name + !!*host->service[1].name;
+    facts->pools.of_node = host->node_pool;
+    facts->pools.node_count = host->node_pool[0].page_size > 0 ? 2 : 0;
+    facts->blockers = (struct blockers){ &host->census, host->census.of_order[CENSUS_ORDER].unmovable > 0, scene->time };
+    facts->oom_log = (struct oom_log){ &host->oom, *host->oom.comm != 0, facts->vmstat.oom_kill };
 }
 
 static inline const struct facts *scene_facts(struct scene *scene)
@@ -207,8 +222,9 @@ static inline void scene_tick(struct scene *scene, const struct change *changes)
                              host->task[i].increase[counter]);
     delta = delta_advance(&scene->reader, totals, scene->time, host->round.anon > 0);
     for (size_t i = 0; i < LENGTH(host->task); i++)
-        delta_count_task(&delta, host->comm[i], host->task_cgroup[i], TASK_LONGEST,
-                         host->task[i].increase[TASK_LONGEST]);
+        for (enum task_counter counter = TASK_LONGEST; counter < TASK_COUNTER_COUNT; counter++)
+            delta_count_task(&delta, host->comm[i], host->task_cgroup[i], counter,
+                             host->task[i].increase[counter]);
     window_add(&scene->window, &host->facts, &delta);
     scene_judge(scene, &scene->window);
     scene->time += TICK;

@@ -132,7 +132,7 @@ TEST(shared_pages_count_once)
     struct footprint database = footprint(
         (struct smaps_sizes){ .pss_anon = MIB, .anon = MIB, .shared_hugetlb = 8 * MIB }, 4);
     struct footprint old_kernel =
-        footprint((struct smaps_sizes){ 3 * MIB, NAN, NAN, 2 * MIB, NAN, NAN, NAN, NAN }, 1);
+        footprint((struct smaps_sizes){ NAN, NAN, 3 * MIB, NAN, NAN, 2 * MIB, NAN, NAN, NAN, NAN }, 1);
 
     assert_near(forked.total, 8.0 * MIB, 0);
     assert_near(forked.thp, 4.0 * MIB, 0);

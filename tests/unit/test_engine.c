@@ -58,9 +58,9 @@ TEST(severity_rises_and_falls_by_the_same_times)
     expect_severities("iwwiiiii", "11222211", 3);
 }
 
-TEST(a_finding_whose_source_is_lost_ends)
+TEST(a_finding_whose_source_is_lost_stays)
 {
-    expect_severities("w?????", "222200", 2);
+    expect_severities("w?????", "222222", 1);
 }
 
 TEST(a_held_finding_keeps_its_date_and_advises_nothing)
@@ -124,14 +124,14 @@ static void expect_subjects(const char *const readings[2], const char *const exp
 
 TEST(each_subject_has_its_own_hysteresis)
 {
-    expect_subjects(PAIR(".www........", "...wwww-----"), PAIR("002222200000", "000022222200"));
-    expect_subjects(PAIR(".wwnnnnnn", ".nnnnnnnn"), PAIR("002222222", "000000000"));
-    expect_subjects(PAIR("wwwwwww", ".w.w.w."), PAIR("2222222", "0000000"));
+    expect_subjects(PAIR(".www........", "...wwww-----"), PAIR("001111100000", "000011111100"));
+    expect_subjects(PAIR(".wwnnnnnn", ".nnnnnnnn"), PAIR("001111111", "000000000"));
+    expect_subjects(PAIR("wwwwwww", ".w.w.w."), PAIR("1111111", "0000000"));
 }
 
 TEST(trouble_that_moves_between_subjects_is_reported)
 {
-    expect_subjects(PAIR(".w-", "..w"), PAIR("000", "002"));
+    expect_subjects(PAIR(".w-", "..w"), PAIR("000", "001"));
 }
 
 TEST(subjects_past_the_limit_are_counted)
@@ -152,7 +152,7 @@ TEST(subjects_past_the_limit_are_counted)
     scene_judge(&scene, NULL);
     assert_int_equal(scene.report.finding_count, 1 + MAX_SUBJECTS);
     assert_int_equal(changes, 1 + MAX_SUBJECTS);
-    assert_non_null(strstr(scene.report.headline, "14 warnings (3 not listed)"));
+    assert_non_null(strstr(scene.report.headline, "14 notes (3 not listed)"));
     assert_true(scene_finding(&scene, "thp_bloat", "")->severity);
     assert_true(scene_finding(&scene, "thp_bloat", "/3")->severity);
     assert_false(scene_finding(&scene, "thp_bloat", "/2")->severity);
@@ -272,7 +272,7 @@ int main(void)
         cmocka_unit_test(single_readings_change_nothing),
         cmocka_unit_test(a_value_near_its_threshold_does_not_flap),
         cmocka_unit_test(severity_rises_and_falls_by_the_same_times),
-        cmocka_unit_test(a_finding_whose_source_is_lost_ends),
+        cmocka_unit_test(a_finding_whose_source_is_lost_stays),
         cmocka_unit_test(a_held_finding_keeps_its_date_and_advises_nothing),
         cmocka_unit_test(a_change_of_mode_is_noted_for_ten_minutes),
         cmocka_unit_test(each_subject_has_its_own_hysteresis),

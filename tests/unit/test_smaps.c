@@ -55,7 +55,7 @@ TEST(each_line_goes_to_its_mapping)
                            "KernelPageSize:     2048 kB\nAnonymous: 1 kB\nPss_Anon: 2 kB\n"
                            "Pss_Shmem: 3 kB\nAnonHugePages: 4 kB\nShmemPmdMapped: 5 kB\n"
                            "FilePmdMapped: 6 kB\nPrivate_Hugetlb: 7 kB\nShared_Hugetlb: 8 kB\n"
-                           "AnonymousLater: soon\nVmFlags: rd ex \n"
+                           "Rss: 9 kB\nPss: 10 kB\nAnonymousLater: soon\nVmFlags: rd ex hg \n"
                            "ffffffffff600000-ffffffffff601000 --xp 00000000 00:00 0 \n",
                            &seen),
                      0);
@@ -64,8 +64,10 @@ TEST(each_line_goes_to_its_mapping)
     assert_true(seen.mapping[0].start == 0xaa00 && seen.mapping[0].end == 0xab00);
     assert_near(seen.mapping[0].page_size, 2 * MIB, 0);
     assert_memory_equal(&seen.mapping[0].sizes,
-                        (&(struct smaps_sizes){ 1024, 2048, 3072, 4096, 5120, 6144, 7168, 8192 }),
+                        (&(struct smaps_sizes){ 9216, 10240, 1024, 2048, 3072, 4096, 5120, 6144, 7168, 8192 }),
                         sizeof(struct smaps_sizes));
+    assert_true(seen.mapping[0].asks_for_thp && !seen.mapping[0].refuses_thp);
+    assert_true(seen.mapping[0].offset == 0x2000 && seen.mapping[0].inode == 247134);
     assert_string_equal(seen.name[1], "");
     assert_true(seen.mapping[1].end == 0xffffffffff601000);
     assert_true(isnan(seen.mapping[1].sizes.thp_anon) && isnan(seen.mapping[1].page_size));

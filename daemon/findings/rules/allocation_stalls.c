@@ -1,28 +1,17 @@
 /* Tasks wait while the kernel compacts memory for them. Reclaim alone is a shortage of memory, and
  * not this finding. */
+#include "daemon/findings/obstacle.h"
 #include "daemon/findings/remedy.h"
+#include "daemon/findings/stall_cause.h"
 
 #define FEWEST_STALLS 20 /* so that a short window is not judged on a handful */
 #define FEWEST_SINCE_BOOT 100
 #define MANY_SINCE_BOOT 10000
 #define FAILING_SHARE 0.1
 #define BRIEF_SHARE 0.005 /* of one CPU */
+#define SERVICE_SHARE 0.02
 #define CRITICAL_WAITING 0.1
-
-/* Leaves out khugepaged's stalls, which delay no task. Untraced, they count as one a collapse. */
-static double task_stalls(const struct rule_input *input)
-{
-    const struct delta *recent = &input->recent;
-    double background = 0;
-
-    if (input->facts->khugepaged.defrag == 1)
-        background = or_zero(recent->increase[BACKGROUND_COLLAPSES]) +
-                     or_zero(recent->increase[COLLAPSE_FAILURES]);
-    for (size_t i = 0; i < recent->task_count; i++)
-        if (streq(recent->task[i].comm, "khugepaged"))
-            background = recent->task[i].increase[TASK_COMPACTIONS];
-    return fmax(0, recent->increase[COMPACT_STALLS] - background);
-}
+#define CPUS_IF_UNKNOWN 64
 
 static bool is_frequent(const struct rule_input *input, const struct finding *finding,
                         double stalls)
@@ -39,126 +28,231 @@ static bool is_frequent(const struct rule_input *input, const struct finding *fi
            facts_worst_fragmentation(input->facts).unusable >= input->settings->unusable_share;
 }
 
-/* A busy THP user on a host full of cache compacts often, briefly and with success. Where the
- * stalls were not traced, memory pressure is a limit on their time. */
-static bool is_brief(const struct rule_input *input)
+static unsigned count_cpus(const struct facts *facts)
+{
+    unsigned cpus = 0;
+
+    for (size_t i = 0; i < facts->nodes.count; i++)
+        cpus += facts->nodes.node[i].cpus;
+    return cpus ?: CPUS_IF_UNKNOWN;
+}
+
+/* The most that tasks can have waited. Memory pressure is an average over the busy CPUs, so without
+ * tracing it is a limit only when multiplied by their number. */
+static double seconds_waited(const struct rule_input *input)
 {
     const struct delta *recent = &input->recent;
-    double passes = 0, seconds = 0, longest = 0;
+    double passes = 0, seconds = 0;
 
     for (size_t i = 0; i < recent->task_count; i++) {
         const double *increase = recent->task[i].increase;
 
         passes += increase[TASK_COMPACTIONS];
-        if (streq(recent->task[i].comm, "khugepaged"))
-            continue;
-        seconds += increase[TASK_COMPACTION_SECONDS] + increase[TASK_RECLAIM_SECONDS];
-        longest = fmax(longest, increase[TASK_LONGEST]);
+        if (!streq(recent->task[i].comm, "khugepaged"))
+            seconds += increase[TASK_COMPACTION_SECONDS] + increase[TASK_RECLAIM_SECONDS];
     }
-    if (passes < recent->increase[COMPACT_STALLS] / 2)
-        seconds = recent->increase[SOME_PRESSURE];
-    return recent->increase[COMPACT_FAILURES] < FAILING_SHARE * recent->increase[COMPACT_STALLS] &&
-           longest < input->settings->stall_time && seconds / recent->seconds < BRIEF_SHARE;
+    return passes >= recent->increase[COMPACT_STALLS] / 2
+               ? seconds
+               : recent->increase[SOME_PRESSURE] * count_cpus(input->facts);
 }
 
-static void remedy(const struct rule_input *input, struct finding *finding)
+static double failures_of(const struct task_delta *task)
 {
-    const double *increase = input->recent.increase;
+    return fmax(0, task->increase[TASK_COMPACTIONS] - task->increase[TASK_SUCCESSES]);
+}
 
-    if (increase[THP_FAULTS] + increase[THP_FALLBACKS] + or_zero(increase[MTHP_FAULTS]) == 0) {
-        advise(finding,
-               "No THP fault caused this, so THP settings will not help. Look for MADV_COLLAPSE, "
-               "a growing hugetlb pool or a driver that wants large blocks.",
-               NULL, NULL);
-        advise_more_compaction(input, finding);
-    } else if (!*input->facts->thp.defrag) {
+/* A THP fault that gets no block takes base pages. Another request may have no such way out. */
+static bool is_refused(const struct rule_input *input, const struct finding *finding,
+                       const struct task_delta *task)
+{
+    return task && stall_cause(input, task) == CAUSE_OTHER && task->increase[TASK_ORDER] > 0 &&
+           reaches(finding, "failed requests", failures_of(task), FEWEST_STALLS) &&
+           failures_of(task) > task->increase[TASK_COMPACTIONS] / 2;
+}
+
+static void advise_on_faults(const struct rule_input *input, struct finding *finding, bool shared)
+{
+    if (!*input->facts->thp.defrag)
         advise(finding,
                "Set defrag to defer, or to never on a kernel that lacks it. Its present value "
                "was not observed, so note that first:",
                "cat /sys/kernel/mm/transparent_hugepage/defrag", NULL);
-    } else if (advise_no_waiting(input, finding)) {
+    else
+        advise_no_waiting(input, finding);
+    if (finding->process)
+        advise_opt_out(input, finding);
+    else if (shared && !finding->step_count)
+        advise(finding, "Set shmem_enabled to never, and mount no tmpfs with huge=.", NULL, NULL);
+}
+
+static void advise_on_cause(const struct rule_input *input, struct finding *finding,
+                            enum stall_cause cause)
+{
+    if (cause == CAUSE_FAULTS || cause == CAUSE_SHARED_FAULTS) {
+        advise_on_faults(input, finding, cause == CAUSE_SHARED_FAULTS);
+    } else if (cause == CAUSE_COLLAPSES) {
+        advise(finding,
+               "A program calls MADV_COLLAPSE, which waits whatever enabled and defrag say. Stop "
+               "that in its own settings, or use a release that does not call it.",
+               NULL, NULL);
         if (finding->process)
-            advise_opt_out(input, finding);
+            advise_base_pages_for(input, finding);
+    } else if (cause == CAUSE_POOL) {
+        advise(finding,
+               "A hugetlb pool is growing, by a resize or by overcommit. Reserve its pages once, "
+               "best with hugepages= at boot.",
+               NULL, NULL);
     } else {
         advise(finding,
-               "Under the present defrag setting THP faults do not wait. If the stalls go on, "
-               "they come from MADV_COLLAPSE or from other large allocations.",
+               finding->process
+                   ? "It asks the kernel for large blocks, and not for THPs, so THP settings will "
+                     "not help. Make the buffers smaller that it has the kernel allocate."
+                   : "THP faults cannot explain this, so THP settings will not help. Look for who "
+                     "else asks for large blocks, such as a driver or a program with large kernel "
+                     "buffers. As root, thpmon top names it.",
                NULL, NULL);
-        advise_more_compaction(input, finding);
     }
 }
 
+/* `start` says who waited. `victim` may be NULL. */
 static void describe(const struct rule_input *input, struct finding *finding,
-                     const struct task_delta *victim, const struct task_delta *longest)
+                     enum severity severity, const char *start, const struct task_delta *victim)
 {
+    static const char *const causes[] = {
+        [CAUSE_SHARED_FAULTS] = " for faults in shared memory",
+        [CAUSE_COLLAPSES] = " for MADV_COLLAPSE",
+        [CAUSE_POOL] = " for a hugetlb pool",
+        [CAUSE_FAULTS] = "",
+        [CAUSE_OTHER] = "",
+    };
     const struct delta *recent = &input->recent;
+    const enum stall_cause cause = stall_cause(input, victim);
+    double order = victim && victim->increase[TASK_ORDER] > 0 ? victim->increase[TASK_ORDER] : NAN;
+    double failed = victim ? failures_of(victim) / victim->increase[TASK_COMPACTIONS]
+                           : recent->increase[COMPACT_FAILURES] / recent->increase[COMPACT_STALLS];
+    struct obstacle obstacle =
+        failed >= 0.5 ? find_obstacle(input, order, ANY_NODE) : (struct obstacle){ OBSTACLE_NONE };
+    char asked[120] = "";
 
+    if (!isnan(order + failed))
+        FORMAT(asked, ". It asked for blocks of order %.0f (%s)%s, and %s of its tries failed",
+               order, show_bytes(exp2(order) * facts_page_size(input->facts)).text, causes[cause],
+               show_percent(failed).text);
+    else if (*causes[cause])
+        FORMAT(asked, ", mostly%s", causes[cause]);
+    finding_set(finding, severity, "%s%s%s", start, asked, obstacle.sentence);
     evidence(finding, "compaction_stalls", recent->increase[COMPACT_STALLS]);
     evidence(finding, "compaction_failures", recent->increase[COMPACT_FAILURES]);
-    evidence(finding, "task_stalls_per_second", task_stalls(input) / recent->seconds);
+    evidence(finding, "task_stalls_per_second", stalls_of_tasks(input) / recent->seconds);
     evidence(finding, "reclaim_stalls", recent->increase[RECLAIM_STALLS]);
     evidence(finding, "full_pressure_ratio", recent->increase[FULL_PRESSURE] / recent->seconds);
-    if (longest)
-        evidence(finding, "longest_stall_seconds", longest->increase[TASK_LONGEST]);
+    evidence(finding, "order", order);
     if (victim) {
         evidence(finding, "process_stall_seconds", victim->increase[TASK_COMPACTION_SECONDS]);
         name_victim(finding, victim->comm, victim->cgroup);
     }
-    remedy(input, finding);
+    if (cause == CAUSE_OTHER || cause == CAUSE_POOL) {
+        advise_on_obstacle(input, finding, &obstacle);
+        advise_on_cause(input, finding, cause);
+    } else {
+        advise_on_cause(input, finding, cause);
+        if (obstacle.kind)
+            advise_on_obstacle(input, finding, &obstacle);
+    }
 }
 
-static void judge_rate(const struct rule_input *input, struct finding *finding)
+/* Returns the task that the finding names, or NULL. */
+static const struct task_delta *judge_rate(const struct rule_input *input, struct finding *finding)
 {
     const struct delta *recent = &input->recent;
-    double stalls = task_stalls(input), waiting = recent->increase[FULL_PRESSURE] / recent->seconds;
+    double stalls = stalls_of_tasks(input), waited = seconds_waited(input);
+    double all_waited = recent->increase[FULL_PRESSURE] / recent->seconds;
+    const struct task_delta *longest = top_task(recent->task, recent->task_count, TASK_LONGEST);
+    const struct task_delta *busiest = top_task(recent->task, recent->task_count, TASK_COMPACTIONS);
     const struct task_delta *victim =
-        top_task(recent->task, recent->task_count, TASK_COMPACTION_SECONDS)
-            ?: top_task(recent->task, recent->task_count, TASK_COMPACTIONS);
+        top_task(recent->task, recent->task_count, TASK_COMPACTION_SECONDS) ?: busiest;
+    bool is_brief;
+    char start[REASON_SIZE];
 
     if (!is_frequent(input, finding, stalls))
-        return;
-    finding_set(finding,
-                reaches(finding, "share of time that all tasks waited", waiting, CRITICAL_WAITING)
-                    ? SEVERITY_CRITICAL
-                : is_brief(input) ? SEVERITY_INFO
-                                  : SEVERITY_WARNING,
-                "Tasks stalled %s times to compact memory %s%s%s", show_number(stalls).text,
-                during(input, recent).text, victim ? ", most of all " : "",
-                victim ? victim->comm : "");
-    describe(input, finding, victim, top_task(recent->task, recent->task_count, TASK_LONGEST));
+        return NULL;
+    is_brief =
+        is_below(finding, "share of a CPU's time waited", waited / recent->seconds, BRIEF_SHARE) &&
+        !(longest && longest->increase[TASK_LONGEST] >= input->settings->stall_time);
+    if (is_brief)
+        victim = busiest;
+    FORMAT(start, "Tasks stalled %s times to compact memory %s%s%s%s%s", show_number(stalls).text,
+           during(input, recent).text, is_brief ? ", for no more than " : "",
+           is_brief ? show_seconds(waited).text : "", victim ? ", most of all " : "",
+           victim ? victim->comm : "");
+    describe(input, finding,
+             reaches(finding, "share of time that all tasks waited", all_waited, CRITICAL_WAITING)
+                 ? SEVERITY_CRITICAL
+             : is_brief && !is_refused(input, finding, victim) ? SEVERITY_INFO
+                                                               : SEVERITY_WARNING,
+             start, victim);
+    if (longest)
+        evidence(finding, "longest_stall_seconds", longest->increase[TASK_LONGEST]);
+    return finding->severity > SEVERITY_INFO ? victim : NULL;
 }
 
-static void judge_longest(const struct rule_input *input, struct finding *finding,
-                          const struct task_delta *task)
+/* The tasks of one cgroup, on their own figures. `named` is in the host's finding already. */
+static void judge_tasks(const struct rule_input *input, struct finding *finding,
+                        const struct task_delta *tasks, size_t count,
+                        const struct task_delta *named)
 {
-    finding->extent = task->increase[TASK_LONGEST];
-    if (!reaches(finding, "longest stall in seconds", finding->extent, input->settings->stall_time))
+    const struct task_delta *longest = top_task(tasks, count, TASK_LONGEST);
+    const struct task_delta *slowest = top_task(tasks, count, TASK_COMPACTION_SECONDS);
+    const struct task_delta *busiest = top_task(tasks, count, TASK_COMPACTIONS), *task;
+    struct word when = during(input, &input->recent);
+    char start[REASON_SIZE];
+
+    if (longest && reaches(finding, "longest stall in seconds", longest->increase[TASK_LONGEST],
+                           input->settings->stall_time)) {
+        task = longest;
+        FORMAT(start, "%s waited %s for one large block of memory %s", task->comm,
+               show_seconds(task->increase[TASK_LONGEST]).text, when.text);
+    } else if (slowest && slowest != named &&
+               slowest->increase[TASK_COMPACTION_SECONDS] >= input->settings->stall_time &&
+               reaches(finding, "share of its time waited",
+                       slowest->increase[TASK_COMPACTION_SECONDS] / input->recent.seconds,
+                       SERVICE_SHARE)) {
+        task = slowest;
+        FORMAT(start, "%s waited %s in all for compaction %s", task->comm,
+               show_seconds(task->increase[TASK_COMPACTION_SECONDS]).text, when.text);
+    } else if (busiest != named && is_refused(input, finding, busiest)) {
+        task = busiest;
+        FORMAT(start, "%s stalled %s times to compact memory %s", task->comm,
+               show_number(task->increase[TASK_COMPACTIONS]).text, when.text);
+    } else {
         return;
-    finding_set(finding, SEVERITY_WARNING, "%s waited %s for one large block of memory %s",
-                task->comm, show_seconds(finding->extent).text, during(input, &input->recent).text);
-    describe(input, finding, task, task);
+    }
+    finding->extent = fmax(task->increase[TASK_LONGEST], task->increase[TASK_COMPACTION_SECONDS]);
+    describe(input, finding, SEVERITY_WARNING, start, task);
+    if (longest)
+        evidence(finding, "longest_stall_seconds", longest->increase[TASK_LONGEST]);
 }
 
 void judge_allocation_stalls(const struct rule_input *input, struct finding *host)
 {
     const struct delta *recent = &input->recent;
-    const struct task_delta *tasks = recent->task;
+    const struct task_delta *tasks = recent->task, *named;
 
     if (isnan(recent->increase[COMPACT_STALLS]))
         return cannot_judge(input, "no compaction counters in /proc/vmstat");
     if (too_short(input, recent, LEAST_WINDOW))
         return;
-    judge_rate(input, host);
+    named = judge_rate(input, host);
     for (size_t first = 0, end = 0; first < recent->task_count; first = end) {
-        const struct task_delta *longest;
+        const char *cgroup = tasks[first].cgroup;
 
-        while (end < recent->task_count && streq(tasks[end].cgroup, tasks[first].cgroup))
+        while (end < recent->task_count && streq(tasks[end].cgroup, cgroup))
             end++;
-        longest = top_task(&tasks[first], end - first, TASK_LONGEST);
         /* The root cgroup, or one without a known name, stands for the host. */
-        if (longest && strlen(longest->cgroup) > 1)
-            judge_longest(input, finding_about(input, SUBJECT_CGROUP, longest->cgroup), longest);
-        else if (longest && !host->severity)
-            judge_longest(input, host, longest);
+        if (strlen(cgroup) > 1)
+            judge_tasks(input, finding_about(input, SUBJECT_CGROUP, cgroup), &tasks[first],
+                        end - first, named);
+        else if (!host->severity)
+            judge_tasks(input, host, &tasks[first], end - first, named);
     }
 }

@@ -1,5 +1,6 @@
 /* kcompactd or khugepaged work hard for a long time, or khugepaged works in vain. */
 #include "daemon/findings/remedy.h"
+#include "daemon/findings/stall_cause.h"
 
 #define FEWEST_COLLAPSES 1000
 
@@ -66,6 +67,7 @@ void judge_background_churn(const struct rule_input *input, struct finding *find
     bool mostly_fails = reaches(finding, "tries to collapse", tried, FEWEST_COLLAPSES) &&
                         reaches(finding, "share that failed", failed, 0.5) &&
                         !(increase[COLLAPSE_FAILURES] / sum.seconds < HARMLESS_FAILURE_RATE) &&
+                        background_failures(input, &sum) >= increase[COLLAPSE_FAILURES] / 4 &&
                         (input->window || !(khugepaged < threshold / 10));
 
     if (isnan(tried) && isnan(increase[KCOMPACTD_SECONDS]))

@@ -1,10 +1,12 @@
 /* Free memory is in pieces too small for a THP, and faults that want one go without. */
+#include "daemon/findings/obstacle.h"
 #include "daemon/findings/remedy.h"
 
 #define FEWEST_FAULTS 100
 #define FEWEST_SINCE_BOOT 1000
 #define FEWEST_FAILURES 20
 #define FAILING_SHARE 0.1
+#define NEARLY_ALL 0.95
 
 /* `node` is NULL for all of them. */
 static void remedy(const struct rule_input *input, struct finding *finding, const char *node)
@@ -33,6 +35,7 @@ static void judge_node(const struct rule_input *input, const struct node_fragmen
     double unusable = fmax(node->unusable, earlier ? earlier->unusable : NAN);
     double faults = recent->increase[THP_FAULTS] + fallbacks;
     double failures = recent->increase[COMPACT_FAILURES];
+    struct obstacle obstacle;
     bool compaction_fails;
 
     if (!reaches(finding, "unusable share of free memory", unusable,
@@ -48,14 +51,17 @@ static void judge_node(const struct rule_input *input, const struct node_fragmen
                        !is_negligible(input, finding, failures) &&
                        reaches(finding, "share of compactions that failed",
                                failures / recent->increase[COMPACT_STALLS], FAILING_SHARE);
-    if (!compaction_fails && memory->free / memory->total < input->settings->memory_short)
+    if (!compaction_fails && fallbacks < NEARLY_ALL * faults &&
+        memory->free / memory->total < input->settings->memory_short)
         return log_rule(finding, "the host is merely full, which also leaves no large blocks");
+    obstacle = find_obstacle(input, facts_thp_order(input->facts), node->node);
     finding_set(finding, compaction_fails ? SEVERITY_WARNING : SEVERITY_INFO,
                 "%s of node %s's free memory is too scattered for a THP%s, and %s of THP faults "
-                "fell back %s",
+                "fell back %s%s",
                 show_percent(unusable).text, finding->subject.name,
                 node->order_guessed ? " (taking the two highest orders as huge)" : "",
-                show_percent(fallbacks / faults).text, during(input, recent).text);
+                show_percent(fallbacks / faults).text, during(input, recent).text,
+                obstacle.sentence);
     finding->extent = unusable;
     evidence(finding, "numa_node", (double)node->node);
     evidence(finding, "unusable_free_ratio", unusable);
@@ -63,7 +69,10 @@ static void judge_node(const struct rule_input *input, const struct node_fragmen
     evidence(finding, "thp_fallbacks", fallbacks);
     evidence(finding, "compaction_failures", failures);
     evidence(finding, "free_bytes", memory->free);
-    remedy(input, finding, is_only_node ? NULL : finding->subject.name);
+    if (obstacle.kind)
+        advise_on_obstacle(input, finding, &obstacle);
+    else
+        remedy(input, finding, is_only_node ? NULL : finding->subject.name);
 }
 
 void judge_fragmentation(const struct rule_input *input, struct finding *host)

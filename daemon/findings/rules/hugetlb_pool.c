@@ -1,4 +1,5 @@
 /* A hugetlb pool is too small for its users, or idle. One that is merely full is used as meant. */
+#include "daemon/findings/pool_users.h"
 #include "daemon/findings/remedy.h"
 
 #define CRITICAL_POOL 0.8
@@ -35,8 +36,10 @@ static bool judge_exhausted(const struct rule_input *input, struct finding *find
 
     if (pool_idle_pages(pool) > 0 || !(pool->pages > 0 || pool->overcommit > 0))
         return false;
-    /* The count is of all sizes, but a pool of gigantic pages never asks for more by itself. */
-    if (failures > 0 && !(pool->page_size > facts_thp_size(input->facts)))
+    /* The count is of all sizes, but a pool of gigantic pages never asks for more by itself. Nor
+     * does one without overcommit: there a resize has failed. */
+    if (failures > 0 && !(pool->overcommit == 0) &&
+        !(pool->page_size > facts_thp_size(input->facts)))
         finding_set(finding, input->window ? SEVERITY_WARNING : SEVERITY_INFO,
                     "The pool of %s pages is exhausted, and %s tries to add a page failed %s",
                     size.text, show_number(failures).text, during(input, &input->recent).text);
@@ -104,6 +107,16 @@ static void judge_idle(const struct rule_input *input, struct finding *finding,
                 severity == SEVERITY_INFO ? "" : " while memory is short");
     evidence(finding, "idle_bytes", pools->idle_bytes);
     evidence(finding, "memory_available_bytes", available);
+    if (pools_are_wanted(input))
+        return advise(finding,
+                      "A service seems to be failing to use them, so keep them: see the "
+                      "finding hugetlb_refused, and hugetlb.*.events of the cgroups.",
+                      NULL, NULL);
+    if (idlest->page_size != input->facts->memory.default_pool.page_size)
+        advise(finding,
+               "They are not of the default size, so a program gets them only if it asks "
+               "for that size. default_hugepagesz= at boot changes the default.",
+               NULL, NULL);
     advise(finding,
            "If a service was meant to use them, check its huge page setting and its container's "
            "hugetlb limit.",

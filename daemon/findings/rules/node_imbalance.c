@@ -14,13 +14,16 @@ struct node_room {
 static bool measure_room(const struct facts *facts, size_t index, struct node_room *room)
 {
     const struct numa_node *node = &facts->nodes.node[index];
-    /* The kernel keeps a node's free memory above its watermarks, up to 1.5 times the minimum. */
-    double kept = 1.5 * facts->sysctl.min_free * node->total / facts->memory.total;
+    /* The kernel keeps a node's free memory up to its high watermark: the minimum, and two steps.
+     */
+    double least = or_zero(facts->sysctl.min_free * node->total / facts->memory.total);
+    double kept =
+        least + 2 * fmax(least / 4, node->total * facts->sysctl.watermark_scale_factor / 10000);
 
     *room = (struct node_room){ node->id, node->total - facts_node_pool_bytes(facts, node->id),
                                 node->free,
-                                node->free - or_zero(kept) + node->file - or_zero(node->shmem) +
-                                    or_zero(node->reclaimable_slab) };
+                                fmax(0, node->free - or_zero(kept)) + node->file -
+                                    or_zero(node->shmem) + or_zero(node->reclaimable_slab) };
     return room->total > 0 && !isnan(room->left) && !node->lacks_cpus;
 }
 
@@ -85,13 +88,17 @@ static void judge_full(const struct rule_input *input, struct finding *finding,
                NULL, NULL);
 }
 
-/* Reclaim within a node moves neither allocstall nor the spill counters. */
+/* Reclaim within a node moves neither allocstall nor the spill counters. It has its own, and before
+ * Linux 6.12 shows in pgsteal_direct. Later kernels add reclaim at a cgroup's limit to that. */
 static void judge_zone_reclaim(const struct rule_input *input, struct finding *finding,
                                const struct node_room *roomy)
 {
     const struct delta *recent = &input->recent;
-    double reclaims =
-        recent->increase[RECLAIM_STALLS] + or_zero(recent->increase[DIRECTLY_RECLAIMED]);
+    bool is_global =
+        !facts_kernel_is_from(input->facts, "6.13") &&
+        (*input->facts->host.kernel || isnan(input->facts->vmstat.zone_reclaim_success));
+    double reclaims = recent->increase[RECLAIM_STALLS] + or_zero(recent->increase[NODE_RECLAIMS]) +
+                      (is_global ? or_zero(recent->increase[DIRECTLY_RECLAIMED]) : 0);
     double mode = input->facts->sysctl.zone_reclaim_mode;
 
     if (!(mode > 0 && has_room(input, finding, roomy) &&

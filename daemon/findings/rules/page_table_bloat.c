@@ -29,13 +29,50 @@ static void advise_pool(const struct rule_input *input, struct finding *finding,
             return advise(finding, text, NULL, NULL);
         }
         advise_pool_size(finding,
-                         "Reserve a pool as large as all shared memory, then restart the service "
+                         "Reserve a pool as large as the shared memory, then restart the service "
                          "with its segment in it (PostgreSQL: huge_pages=on):",
                          pool, pool->pages + needed - pool_idle_pages(pool));
     }
 }
 
-void judge_page_table_bloat(const struct rule_input *input, struct finding *finding)
+/* The pool must hold what the service maps, which is more than it has touched. */
+static void advise_fewer_tables(const struct rule_input *input, struct finding *finding,
+                                double tables, double shared)
+{
+    const struct service *service = finding->cgroup ? finding_service(input->facts, finding) : NULL;
+
+    advise(finding,
+           "Run fewer of the processes that have the most, say behind a connection pooler:",
+           "grep -s VmPTE /proc/[0-9]*/status | sort -k2 -n | tail", NULL);
+    if (service && service->mapped[MEMORY_SHARED] + service->mapped[MEMORY_SYSV] > 0)
+        shared = service->mapped[MEMORY_SHARED] + service->mapped[MEMORY_SYSV];
+    /* It takes thousands of processes to get such tables from a segment a tenth of their size. */
+    if (shared >= tables / 10)
+        advise_pool(input, finding, shared);
+}
+
+static void judge_cgroup(const struct rule_input *input, const struct cgroup *cgroup)
+{
+    struct finding *finding = finding_about(input, SUBJECT_CGROUP, cgroup->path);
+    double tables = cgroup->page_tables;
+
+    if (!reaches(finding, "bytes of page tables", tables,
+                 scaled_size(input, input->settings->page_table_size) / 4) ||
+        !reaches(finding, "their share of the service", tables / cgroup->usage, SERIOUS_SHARE))
+        return;
+    finding_set(finding,
+                tables > cgroup->limit - cgroup->usage + cgroup->inactive_file ? SEVERITY_WARNING
+                                                                               : SEVERITY_INFO,
+                "Page tables take %s, %s of the memory of %s", show_bytes(tables).text,
+                show_percent(tables / cgroup->usage).text, cgroup->path);
+    finding->extent = tables;
+    name_victim(finding, NULL, cgroup->path);
+    evidence(finding, "page_tables_bytes", tables);
+    evidence(finding, "shared_memory_bytes", cgroup->shmem);
+    advise_fewer_tables(input, finding, tables, cgroup->shmem);
+}
+
+static void judge_host(const struct rule_input *input, struct finding *finding)
 {
     const struct facts *facts = input->facts;
     double tables = facts->memory.page_tables, share = tables / facts->memory.total;
@@ -57,10 +94,13 @@ void judge_page_table_bloat(const struct rule_input *input, struct finding *find
     evidence(finding, "shared_memory_bytes", shared);
     evidence(finding, "memory_available_bytes", facts_available_memory(facts));
     name_victim(finding, NULL, MAIN_HOLDER(facts, page_tables, tables));
-    advise(finding,
-           "Run fewer of the processes that have the most, say behind a connection pooler:",
-           "grep -s VmPTE /proc/[0-9]*/status | sort -k2 -n | tail", NULL);
-    /* It takes thousands of processes to get such tables from a segment a tenth of their size. */
-    if (shared >= tables / 10)
-        advise_pool(input, finding, shared);
+    advise_fewer_tables(input, finding, tables, shared);
+}
+
+void judge_page_table_bloat(const struct rule_input *input, struct finding *host)
+{
+    judge_host(input, host);
+    FOR_EACH_CGROUP (cgroup, &input->facts->cgroups)
+        if (cgroup->is_service && !(host->severity && streq(host->cgroup ?: "", cgroup->path)))
+            judge_cgroup(input, cgroup);
 }

@@ -80,22 +80,40 @@ static void judge_cgroup(const struct rule_input *input, const struct cgroup *cg
     describe(input, finding, unmapped, cgroup->limit, cgroup->path);
 }
 
+/* Too little for the host to notice may be much of a service. */
+static void judge_service(const struct rule_input *input, const struct cgroup *cgroup,
+                          double unmapped)
+{
+    struct finding *finding = finding_about(input, SUBJECT_CGROUP, cgroup->path);
+
+    if (!is_large(input, finding, unmapped, cgroup->usage) ||
+        unmapped < HURTING_SHARE * cgroup->usage)
+        return;
+    finding_set(finding, SEVERITY_INFO,
+                "%s is charged %s, %s of its memory, for freed parts of THPs", cgroup->path,
+                show_bytes(unmapped).text, show_percent(unmapped / cgroup->usage).text);
+    finding->extent = unmapped;
+    describe(input, finding, unmapped, NAN, cgroup->path);
+}
+
 void judge_partially_mapped_thp(const struct rule_input *input, struct finding *host)
 {
     const struct facts *facts = input->facts;
     double counted = counted_bytes(facts), explained = explained_bytes(facts);
+    /* The count is of whole THPs, however little of each was freed. */
     double unmapped = unmapped_on_host(facts), total = facts->memory.total;
-    double bytes = isnan(counted) ? unmapped : counted, most = 0;
+    double bytes = fmin(counted, unmapped), most = 0;
     const char *holder = NULL;
 
-    for (size_t i = 0; i < facts->cgroups.count; i++) {
-        const struct cgroup *cgroup = &facts->cgroups.cgroup[i];
+    FOR_EACH_CGROUP (cgroup, &facts->cgroups) {
         double own = unmapped_in_cgroup(facts, cgroup);
 
         if (streq(cgroup->path, "/") || !(explained >= own / 2))
             continue;
         if (!isnan(cgroup->limit))
             judge_cgroup(input, cgroup, own);
+        else if (cgroup->is_service && own < input->settings->partial_share * total)
+            judge_service(input, cgroup, own);
         if (own >= most && own > unmapped / 2) {
             holder = cgroup->path;
             most = own;

@@ -1,118 +1,326 @@
-/* THPs may hold memory that was never used. Counters cannot tell a sparse heap from a dense one, so
- * this needs memory to be short, or growth that faults cannot explain, and says "likely". */
+/* THPs hold memory that was never used. That is measured: as zeroes in a service's THPs, and as the
+ * pages that collapses add to it. Counters cannot tell a sparse heap from a dense one, so where
+ * nothing was measured, tight memory gives only a suspicion. */
 #include "daemon/findings/remedy.h"
+#include "daemon/findings/service_steps.h"
 
 #define LEAST_OF_LIMIT 0.1 /* fewer THPs than this cannot be why memory is short */
+#define LEAST_WASTE (16.0 * MIB)
 #define LEAST_GROWTH 0.05
+#define HURTING_PRESSURE 0.05
 
 /* The host's or a cgroup's. */
 struct bloat_figures {
     double anon, huge, limit, left;
 };
 
-static bool is_mostly_huge(const struct rule_input *input, const struct finding *finding,
-                           const struct bloat_figures *use)
+static struct bloat_figures figures_of(const struct facts *facts, const struct cgroup *cgroup)
 {
-    return reaches(finding, "THPs' share of anonymous memory", use->huge / use->anon,
-                   input->settings->bloat_share) &&
-           reaches(finding, "THPs' share of the limit", use->huge / use->limit, LEAST_OF_LIMIT);
+    double cache = cgroup->active_file + cgroup->inactive_file + or_zero(cgroup->reclaimable_slab);
+
+    return (struct bloat_figures){ cgroup->anon, facts_cgroup_thp_bytes(facts, cgroup),
+                                   cgroup->limit, cgroup->limit - cgroup->usage + cache };
 }
 
-static void describe(const struct rule_input *input, struct finding *finding,
-                     const struct bloat_figures *use, bool by_collapses)
+static void add_figures(struct finding *finding, const struct bloat_figures *use)
 {
-    double ptes_none = input->facts->khugepaged.max_ptes_none;
-
     evidence(finding, "thp_anon_bytes", use->huge);
     evidence(finding, "anon_bytes", use->anon);
     evidence(finding, "limit_bytes", use->limit);
-    evidence(finding, "left_bytes", fmax(0, use->left));
-    advise(finding, "A dense heap looks the same, so first compare its memory use without THPs:",
-           "thpmon compare -- COMMAND", NULL);
-    if (streq(facts_effective_mode(input->facts).mode, "never"))
+    evidence(finding, "left_bytes", use->left < 0 ? 0 : use->left);
+}
+
+/* The cgroup at or above that path with least room left, or NULL if none has a limit. */
+static const struct cgroup *tightest(const struct facts *facts, const char *path)
+{
+    const struct cgroup *found = NULL;
+
+    FOR_EACH_CGROUP (cgroup, &facts->cgroups)
+        if (cgroup_contains(cgroup->path, path) && !isnan(cgroup->limit) &&
+            (!found || figures_of(facts, cgroup).left < figures_of(facts, found).left))
+            found = cgroup;
+    return found;
+}
+
+static bool is_hurt(const struct rule_input *input, const struct cgroup *cgroup)
+{
+    struct cgroup_change change = recent_change(input, cgroup, input->settings->sustained);
+
+    return input->window &&
+           (change.increase[CGROUP_OOMS] > 0 || change.increase[CGROUP_KILLS] > 0 ||
+            change.increase[CGROUP_PRESSURE] / change.seconds >= HURTING_PRESSURE);
+}
+
+static void advise_no_filling(const struct rule_input *input, struct finding *finding)
+{
+    double ptes_none = input->facts->khugepaged.max_ptes_none;
+
+    evidence(finding, "max_ptes_none", ptes_none);
+    advise_khugepaged(input, finding, "Stop khugepaged from filling holes:", "max_ptes_none", 0,
+                      ptes_none);
+}
+
+static void advise_fewer_thps(const struct rule_input *input, struct finding *finding, bool asked)
+{
+    if (streq(facts_mode_in_use(input->facts).mode, "never"))
         advise(finding, "THP is off already. Restart the service, so that it gives up its THPs.",
                NULL, NULL);
     advise_opt_out(input, finding);
-    if (by_collapses) {
-        evidence(finding, "max_ptes_none", ptes_none);
-        advise_khugepaged(input, finding, "Stop khugepaged from filling holes:", "max_ptes_none", 0,
-                          ptes_none);
-    }
-    advise_less_thp(input, finding);
+    if (!asked || !streq(facts_mode_in_use(input->facts).mode, "always"))
+        advise_less_thp(input, finding);
 }
 
-static void judge_growth(const struct rule_input *input, struct finding *finding,
-                         const struct bloat_figures *host)
+/* Zeroes that the program may have written on purpose would be resident on base pages too. */
+static void judge_service(const struct rule_input *input, const struct service *service)
 {
-    double seconds = 2 * input->settings->sustained;
-    CLEANUP(delta_free) struct delta sum = window_sum_host(input->window, seconds);
-    const struct task_delta *target;
-    double thp_size = facts_thp_size(input->facts), growth = sum.increase[ANON_GROWTH];
-    double collapsed = sum.increase[COLLAPSES] * thp_size;
-    double faulted = sum.increase[PAGE_FAULTS] * facts_page_size(input->facts) +
-                     sum.increase[THP_FAULTS] * thp_size;
+    const struct facts *facts = input->facts;
+    const struct zeroes *large = &service->zeroes, *small = &service->small_zeroes;
+    const struct cgroup *limited = tightest(facts, service->cgroup);
+    struct bloat_figures use = { service->anon, service->huge, NAN, NAN };
+    double in_small = fmin(or_zero(small->waste), facts_small_thp_bytes(facts));
+    double certain = large->waste + in_small, waste = service_waste(service) + in_small;
+    double large_waste = scaled_size(input, input->settings->bloat_growth);
+    struct finding *finding = finding_about_service(input, service);
+    bool is_certain = certain >= waste / 2, is_short, harms;
 
-    if (!(reaches(finding, "growth in bytes", growth,
-                  scaled_size(input, input->settings->bloat_growth)) &&
-          reaches(finding, "growth's share of anonymous memory", growth / host->anon,
-                  LEAST_GROWTH) &&
-          reaches(finding, "THPs' share of anonymous memory", host->huge / host->anon,
-                  input->settings->bloat_share) &&
-          collapsed >= growth / 2 && faulted < growth / 2))
+    if (!finding || !reaches(finding, "bytes wasted", waste, fmin(LEAST_WASTE, large_waste)) ||
+        !reaches(finding, "their share of the service", waste / service_bytes(service),
+                 input->settings->bloat_share))
         return;
-    finding_set(finding, SEVERITY_INFO,
-                "Likely bloat: collapses into THPs grew anonymous memory by %s %s, with few faults",
-                show_bytes(growth).text, during(input, &sum).text);
-    evidence(finding, "growth_bytes", growth);
+    if (limited) {
+        use.limit = limited->limit;
+        use.left = figures_of(facts, limited).left;
+    }
+    is_short = memory_is_short(input, finding) && waste >= facts_available_memory(facts) / 2;
+    harms = is_certain ? reaches(finding, "bytes certainly wasted", certain, large_waste) ||
+                             certain >= LEAST_OF_LIMIT * use.limit || is_short
+                       : large->asked_sparse >= waste / 2 &&
+                             (is_short || (limited && is_hurt(input, limited)));
+    finding_set(
+        finding, harms ? SEVERITY_WARNING : SEVERITY_INFO,
+        "%s of the %s that %s holds in THPs are zeroes, %s", show_bytes(waste).text,
+        show_bytes(fmax(waste, service->huge + (in_small > 0 ? fmin(service->anon - service->huge,
+                                                                    facts_small_thp_bytes(facts))
+                                                             : 0)))
+            .text,
+        service->name,
+        is_certain ? "and wasted: it uses only a part of each"
+        : large->asked_sparse >= waste / 2
+            ? "and wasted unless it touched them in advance: it asks for THPs"
+            : "and wasted unless it wrote them on purpose");
+    finding->extent = waste;
+    name_victim(finding, service->comm, service->cgroup);
+    evidence(finding, "waste_bytes", waste);
+    evidence(finding, "zero_lower_bytes", large->zero.lower + in_small);
+    evidence(finding, "zero_upper_bytes", large->zero.upper + in_small);
+    add_figures(finding, &use);
+    if (!is_certain)
+        advise(finding, "Its memory use without THPs settles that:", "thpmon compare -- COMMAND",
+               NULL);
+    if (service_huge_kind(service) >= MEMORY_SHARED && in_small < waste / 2)
+        advise_less_shared_thp(finding, service_huge_kind(service), &service->mount,
+                               &facts->services.modes, service);
+    else
+        advise_fewer_thps(input, finding, large->asked_sparse >= waste / 2);
+}
+
+/* The bytes that collapses added: as traced, or else the growth that its own faults cannot explain.
+ */
+static double added_by_collapses(const struct rule_input *input, const struct cgroup *cgroup,
+                                 const struct delta *sum, double *seconds)
+{
+    const struct facts *facts = input->facts;
+    struct cgroup_change change = recent_change(input, cgroup, 2 * input->settings->sustained);
+    double growth = change.increase[CGROUP_ANON], traced = 0;
+    double huge_faults = or_zero(change.increase[CGROUP_THP_FAULTS]) * facts_thp_size(facts);
+    double faulted = change.increase[CGROUP_FAULTS] * facts_page_size(facts) + huge_faults;
+    double collapses = isnan(change.increase[CGROUP_COLLAPSES])
+                           ? fmin(sum->increase[COLLAPSES],
+                                  change.increase[CGROUP_THP_ANON] / facts_thp_size(facts))
+                           : change.increase[CGROUP_COLLAPSES];
+
+    for (size_t i = 0; i < sum->task_count; i++)
+        if (cgroup_contains(cgroup->path, sum->task[i].cgroup))
+            traced += sum->task[i].increase[TASK_ADDED_PAGES] * facts_page_size(facts);
+    *seconds = traced > 0 ? sum->seconds : change.seconds;
+    /* What short-lived processes were given is gone with them. */
+    if (traced > 0)
+        return fmin(traced, isnan(growth) ? cgroup->thp_anon
+                                          : fmax(growth, 0) * sum->seconds /
+                                                fmin(change.seconds, sum->seconds));
+    return isnan(growth - faulted)
+               ? NAN
+               : fmin(growth - faulted, or_zero(collapses) * facts_thp_size(facts));
+}
+
+static bool judge_growth(const struct rule_input *input, struct finding *finding, const char *who,
+                         double added, double seconds, const struct bloat_figures *use)
+{
+    double large = scaled_size(input, input->settings->bloat_growth);
+
+    if (!reaches(finding, "bytes added by collapses", added, fmin(large, LEAST_WASTE)) ||
+        !reaches(finding, "their share of anonymous memory", added / use->anon,
+                 added >= large ? LEAST_GROWTH / 5 : LEAST_GROWTH))
+        return false;
+    finding_set(finding,
+                (added >= large && added >= 2 * LEAST_GROWTH * use->anon) || added > use->left
+                    ? SEVERITY_WARNING
+                    : SEVERITY_INFO,
+                "Collapses into THPs grew %s by %s %s, by filling holes with zeroes", who,
+                show_bytes(added).text, during(input, &(struct delta){ seconds }).text);
+    finding->extent = added;
+    evidence(finding, "growth_bytes", added);
+    add_figures(finding, use);
+    return true;
+}
+
+static void judge_cgroup_growth(const struct rule_input *input, const struct cgroup *cgroup,
+                                const struct delta *sum)
+{
+    struct finding *finding = finding_in_progress(input, cgroup->path);
+    struct bloat_figures use = figures_of(input->facts, cgroup);
+    double seconds, added = added_by_collapses(input, cgroup, sum, &seconds);
+    struct finding measured;
+
+    if (finding->severity) { /* the zeroes are known; the collapses tell where they come from */
+        measured = (struct finding){ finding->id, finding->subject, .held = finding->held };
+        if (!judge_growth(input, &measured, cgroup->path, added, seconds, &use))
+            return;
+        finding_append(finding, measured.summary);
+        finding->severity = MAX(finding->severity, measured.severity);
+        finding_clear(&measured);
+        steps_free(finding);
+        evidence(finding, "growth_bytes", added);
+    } else if (judge_growth(input, finding, cgroup->path, added, seconds, &use)) {
+        name_victim(finding, NULL, cgroup->path);
+    } else {
+        return;
+    }
+    advise_no_filling(input, finding);
+    advise_fewer_thps(input, finding, false);
+}
+
+/* Where no cgroup tells, the host's faults must be too few to explain its growth. */
+static void judge_host_growth(const struct rule_input *input, struct finding *finding,
+                              const struct delta *sum, const struct bloat_figures *use)
+{
+    const struct task_delta *target = top_task(sum->task, sum->task_count, TASK_COLLAPSES);
+    double thp_size = facts_thp_size(input->facts), growth = sum->increase[ANON_GROWTH];
+    double collapsed = sum->increase[COLLAPSES] * thp_size;
+    double faulted = sum->increase[PAGE_FAULTS] * facts_page_size(input->facts) +
+                     sum->increase[THP_FAULTS] * thp_size;
+    double traced = target ? target->increase[TASK_ADDED_PAGES] * facts_page_size(input->facts) : 0;
+    double added = collapsed >= growth / 2 && faulted < growth / 2 ? growth : fmin(traced, growth);
+
+    if (!(added >= scaled_size(input, input->settings->bloat_growth) * (finding->held ? 0.8 : 1)) ||
+        !judge_growth(input, finding, "anonymous memory", added, sum->seconds, use))
+        return;
+    if (traced < added / 2)
+        finding->severity = SEVERITY_INFO;
     evidence(finding, "collapsed_bytes", collapsed);
-    sum = window_sum(input->window, seconds);
-    target = top_task(sum.task, sum.task_count, TASK_COLLAPSES);
     if (target)
         name_victim(finding, target->comm, target->cgroup);
-    describe(input, finding, host, true);
+    advise_no_filling(input, finding);
+    advise_fewer_thps(input, finding, false);
 }
 
-static void judge_cgroup(const struct rule_input *input, const struct cgroup *cgroup,
-                         bool collapsing)
+/* The THPs of the services within that cgroup whose zeroes were counted. */
+static double measured_bytes(const struct facts *facts, const char *path)
 {
-    struct finding *finding = finding_about(input, SUBJECT_CGROUP, cgroup->path);
-    double cache = cgroup->active_file + cgroup->inactive_file + or_zero(cgroup->reclaimable_slab);
-    struct bloat_figures use = { cgroup->anon, cgroup->thp_anon, cgroup->limit,
-                                 cgroup->limit - cgroup->usage + cache };
+    double bytes = 0;
 
-    if (!is_mostly_huge(input, finding, &use) ||
+    for (size_t i = 0; i < facts->services.count; i++) {
+        const struct service *service = &facts->services.service[i];
+
+        if (cgroup_contains(path, service->cgroup) && !isnan(service->zeroes.waste))
+            bytes += isnan(service->small_zeroes.waste) || !facts->services.modes.small_size
+                         ? service->huge
+                         : service->anon;
+    }
+    return bytes;
+}
+
+static bool is_suspect(const struct rule_input *input, const struct finding *finding,
+                       const struct bloat_figures *use, const char *path)
+{
+    return !finding->severity &&
+           reaches(finding, "THPs' share of anonymous memory", use->huge / use->anon,
+                   input->settings->bloat_share) &&
+           reaches(finding, "THPs' share of the limit", use->huge / use->limit, LEAST_OF_LIMIT) &&
+           is_below(finding, "share that was measured",
+                    measured_bytes(input->facts, path) / use->huge, 0.5);
+}
+
+static void describe_suspicion(const struct rule_input *input, struct finding *finding,
+                               const struct bloat_figures *use)
+{
+    CLEANUP(text_free) struct text command = { 0 };
+
+    finding->extent = use->huge;
+    add_figures(finding, use);
+    text_put(&command, "thpmon services");
+    if (finding->cgroup) {
+        text_put(&command, " ");
+        text_shell_word(&command, finding->cgroup);
+    }
+    advise(finding, "A dense heap looks the same. As root on that host, this measures the waste:",
+           command.data, NULL);
+    advise_fewer_thps(input, finding, false);
+}
+
+static void judge_tight_cgroup(const struct rule_input *input, const struct cgroup *cgroup)
+{
+    struct finding *finding = finding_in_progress(input, cgroup->path);
+    struct bloat_figures use = figures_of(input->facts, cgroup);
+
+    if (!is_suspect(input, finding, &use, cgroup->path) ||
         !is_below(finding, "share of the limit left", use.left / use.limit,
                   input->settings->memory_short))
         return;
-    finding_set(finding, SEVERITY_WARNING,
-                "Likely bloat: %s holds %s in THPs and has %s of its %s limit left", cgroup->path,
+    finding_set(finding, is_hurt(input, cgroup) ? SEVERITY_WARNING : SEVERITY_INFO,
+                "Possible bloat: %s holds %s in THPs and has %s of its %s limit left", cgroup->path,
                 show_bytes(use.huge).text, show_percent(fmax(0, use.left / use.limit)).text,
                 show_bytes(use.limit).text);
-    finding->extent = use.huge;
     name_victim(finding, NULL, cgroup->path);
-    describe(input, finding, &use, collapsing);
+    describe_suspicion(input, finding, &use);
+}
+
+static void judge_tight_host(const struct rule_input *input, struct finding *host,
+                             const struct bloat_figures *use)
+{
+    double pressure = input->recent.increase[SOME_PRESSURE] / input->recent.seconds;
+
+    if (!is_suspect(input, host, use, "/") || !memory_is_short(input, host))
+        return;
+    finding_set(host, pressure >= HURTING_PRESSURE ? SEVERITY_WARNING : SEVERITY_INFO,
+                "Possible bloat: THPs hold %s and only %s of RAM is available",
+                show_bytes(use->huge).text, show_percent(use->left / use->limit).text);
+    name_victim(host, NULL, MAIN_HOLDER(input->facts, thp_anon, use->huge));
+    describe_suspicion(input, host, use);
 }
 
 void judge_thp_bloat(const struct rule_input *input, struct finding *host)
 {
     const struct facts *facts = input->facts;
-    struct bloat_figures use = { facts->memory.anon, facts->memory.thp_anon, facts->memory.total,
-                                 facts_available_memory(facts) };
-    bool collapsing = input->window && input->recent.increase[BACKGROUND_COLLAPSES] > 0;
+    const struct bloat_figures use = { facts->memory.anon,
+                                       facts->memory.thp_anon + facts_small_thp_bytes(facts),
+                                       facts->memory.total, facts_available_memory(facts) };
+    CLEANUP(delta_free) struct delta sum = { 0 };
 
-    for (size_t i = 0; i < facts->cgroups.count; i++)
-        if (!isnan(facts->cgroups.cgroup[i].limit))
-            judge_cgroup(input, &facts->cgroups.cgroup[i], collapsing);
-    drop_enclosing_findings(input);
-    if (isnan(use.anon + use.huge + use.limit + use.left)) {
-        cannot_judge(input, "no THP figures in /proc/meminfo");
-    } else if (is_mostly_huge(input, host, &use) && memory_is_short(input, host)) {
-        finding_set(host, SEVERITY_WARNING,
-                    "Likely bloat: THPs hold %s and only %s of RAM is available",
-                    show_bytes(use.huge).text, show_percent(use.left / use.limit).text);
-        name_victim(host, NULL, MAIN_HOLDER(facts, thp_anon, use.huge));
-        describe(input, host, &use, collapsing);
-    } else if (input->window) {
-        judge_growth(input, host, &use);
+    if (input->window)
+        sum = window_sum(input->window, 2 * input->settings->sustained);
+    for (size_t i = 0; i < facts->services.count; i++)
+        judge_service(input, &facts->services.service[i]);
+    FOR_EACH_CGROUP (cgroup, &facts->cgroups) {
+        if (input->window && cgroup->is_service && !streq(cgroup->path, "/"))
+            judge_cgroup_growth(input, cgroup, &sum);
+        if (!isnan(cgroup->limit))
+            judge_tight_cgroup(input, cgroup);
     }
+    drop_enclosing_findings(input);
+    if (isnan(use.anon + use.huge + use.limit + use.left))
+        return cannot_judge(input, "no THP figures in /proc/meminfo");
+    judge_tight_host(input, host, &use);
+    if (input->window && !count_findings(input))
+        judge_host_growth(input, host, &sum, &use);
 }

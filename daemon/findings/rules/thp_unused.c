@@ -1,9 +1,13 @@
 /* Much memory is on base pages only because nothing asks for THPs. Advice, never an alarm. */
+#include "daemon/findings/pool_users.h"
 #include "daemon/findings/remedy.h"
+#include "daemon/findings/service_reasons.h"
 #include "daemon/findings/service_steps.h"
 
 #define LEAST_OF_RAM 0.25
 #define MOST_HUGE 0.1
+#define LEAST_OF_SERVICE 0.5
+#define LEAST_DENIED (32.0 * MIB)
 
 /* The best speedup that the rounds are sure of, or NAN. */
 static double measured_speedup(const struct results *results)
@@ -26,14 +30,49 @@ static double bytes_in_thps(const struct facts *facts)
     return fmax(all_sizes, facts->memory.thp_anon);
 }
 
-void judge_thp_unused(const struct rule_input *input, struct finding *finding)
+/* A service that asks for THPs and is denied them counts from a far smaller size. */
+static void judge_service(const struct rule_input *input, const struct service *service,
+                          double speedup)
+{
+    const struct thp_modes *modes = &input->facts->services.modes;
+    const struct memory_use use = service_use(service);
+    const struct service_reasons reasons = service_reasons(service, modes);
+    double denied = use.base[BASE_POLICY] + use.base[BASE_OPTED_OUT];
+    double lacking = denied + use.base[BASE_NEVER_ASKED];
+    bool asks = use.asking - use.huge > lacking / 2 && denied > lacking / 2;
+    struct finding *finding = finding_about_service(input, service);
+
+    if (!finding ||
+        !reaches(finding, "bytes that could be huge", lacking,
+                 asks ? LEAST_DENIED : scaled_size(input, input->settings->unused_size) / 4) ||
+        !reaches(finding, "their share", lacking / service_bytes(service), LEAST_OF_SERVICE) ||
+        (!asks && speedup - 1 < input->settings->unused_gain))
+        return;
+    finding_set(finding, SEVERITY_INFO, "%s of the %s of %s is on base pages%s: %s",
+                show_bytes(lacking).text, show_bytes(service_bytes(service)).text, service->name,
+                asks ? ", though it asks for THPs" : "", reasons.reason[0].summary);
+    finding->extent = lacking;
+    name_victim(finding, service->comm, service->cgroup);
+    evidence(finding, "anon_bytes", service->anon);
+    evidence(finding, "shared_bytes", service->shared);
+    evidence(finding, "best_speedup", speedup);
+    if (!asks)
+        advise(finding, "Measure what it would gain. If that is worth a restart, go on:",
+               service->shared > service->anon || use.base[BASE_OPTED_OUT] > lacking / 2
+                   ? "thpmon compare --server SERVER -- CLIENT"
+                   : "thpmon trial TARGET",
+               NULL);
+    if (!advise_huge_pages(finding, service, modes))
+        advise(finding, "This gives the details:", "thpmon services TARGET", NULL);
+}
+
+static void judge_host(const struct rule_input *input, struct finding *finding)
 {
     const struct facts *facts = input->facts;
     struct effective_mode effective = facts_effective_mode(facts);
     struct pool_usage pools = facts_pool_usage(facts);
     double anon = facts->memory.anon, total = facts->memory.total;
     double huge = bytes_in_thps(facts), speedup = measured_speedup(input->results);
-    const struct service *service;
 
     if (isnan(anon + total + facts->memory.thp_anon))
         return cannot_judge(input, "no THP figures in /proc/meminfo");
@@ -58,11 +97,9 @@ void judge_thp_unused(const struct rule_input *input, struct finding *finding)
     evidence(finding, "thp_anon_bytes", huge);
     evidence(finding, "best_speedup", speedup);
     name_victim(finding, NULL, MAIN_HOLDER(facts, anon, anon));
-    service = finding_service(facts, finding);
-    if (!service || !service->has_reasons)
-        advise_word(finding,
-                    "Unless THP is off on purpose, allow it to programs that ask:", effective.file,
-                    "madvise", effective.mode);
+    advise_word(finding,
+                "Unless THP is off on purpose, allow it to programs that ask:", effective.file,
+                "madvise", effective.mode);
     if (streq(effective.mode, "never") && streq(facts->boot.thp_mode, "never"))
         advise(finding,
                "Change transparent_hugepage= on the kernel command line to match. Until the next "
@@ -70,7 +107,17 @@ void judge_thp_unused(const struct rule_input *input, struct finding *finding)
                NULL, NULL);
     advise(finding, "Measure what the program itself would gain:", "thpmon compare -- COMMAND",
            NULL);
-    if (!service || !advise_huge_pages(finding, service, &facts->services.modes))
-        advise(finding, "If it gains, this gives the switch that works for each large service:",
-               "thpmon services", NULL);
+    advise(finding, "If it gains, this gives the switch that works for each large service:",
+           "thpmon services", NULL);
+}
+
+void judge_thp_unused(const struct rule_input *input, struct finding *host)
+{
+    const struct service_scan *scan = &input->facts->services;
+
+    for (size_t i = 0; i < scan->count && !memory_is_short(input, host); i++)
+        if (&scan->service[i] != service_lacking_pool(input))
+            judge_service(input, &scan->service[i], measured_speedup(input->results));
+    if (!count_findings(input))
+        judge_host(input, host);
 }
