@@ -29,6 +29,7 @@ include probes/trace/local.am
 include probes/results/local.am
 include probes/bench/local.am
 include probes/compare/local.am
+include probes/trial/local.am
 include probes/sources/local.am
 include daemon/settings/local.am
 include daemon/window/local.am

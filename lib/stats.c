@@ -42,6 +42,56 @@ struct interval stats_median(double *values, size_t count, double risk)
     return interval;
 }
 
+#define MOST_EXACT 60
+#define MOST_RANKED 1000
+
+/* The largest rank sum that n random signs stay at or below with a chance of at most `tail`; or -1.
+ */
+static long critical_rank_sum(size_t n, double tail)
+{
+    double chance[MOST_EXACT * (MOST_EXACT + 1) / 2 + 1] = { 1 }, total = (double)(n * (n + 1)) / 2;
+    double spread = sqrt(total * (double)(2 * n + 1) / 12), below = 0;
+    long sum = -1;
+
+    if (n > MOST_EXACT) {
+        while (erfc((total / 2 - (double)sum - 1.5) / spread / M_SQRT2) / 2 <= tail)
+            sum++;
+        return sum;
+    }
+    for (size_t rank = 1; rank <= n; rank++)
+        for (size_t at = rank * (rank + 1) / 2 + 1; at--;)
+            chance[at] = (chance[at] + (at >= rank ? chance[at - rank] : 0)) / 2;
+    while ((below += chance[sum + 1]) <= tail)
+        sum++;
+    return sum;
+}
+
+struct interval stats_signed_ranks(const double *values, size_t count, double risk)
+{
+    CLEANUP(free_pointer) double *known = check_alloc(calloc(count + 1, sizeof *known));
+    CLEANUP(free_pointer) double *means = NULL;
+    struct interval interval = NO_INTERVAL;
+    size_t n = 0, total = 0;
+    long critical;
+
+    for (size_t i = 0; i < count; i++)
+        if (!isnan(values[i]))
+            known[n++] = values[i];
+    if (!n || n > MOST_RANKED)
+        return stats_median(known, n, risk);
+    means = check_alloc(calloc(n * (n + 1) / 2, sizeof *means));
+    for (size_t i = 0; i < n; i++)
+        for (size_t j = i; j < n; j++)
+            means[total++] = (known[i] + known[j]) / 2;
+    interval.estimate = stats_quantile(means, total, 0.5);
+    critical = critical_rank_sum(n, risk / 2);
+    if (critical >= 0) {
+        interval.lower = means[critical];
+        interval.upper = means[total - 1 - (size_t)critical];
+    }
+    return interval;
+}
+
 struct interval stats_grouped_median(const double *values, size_t count, size_t groups, double risk)
 {
     CLEANUP(free_pointer) double *medians = check_alloc(calloc(2 * count + 1, sizeof *medians));
@@ -94,6 +144,20 @@ struct interval stats_ratio(const double *a, size_t a_count, const double *b, si
             student_t(pow(a_error + b_error, 2) / (a_error * a_error / (double)(a_count - 1) +
                                                    b_error * b_error / (double)(b_count - 1)));
     return (struct interval){ exp(shift), exp(shift - half_width), exp(shift + half_width) };
+}
+
+struct interval stats_ratio_of_sittings(const double *a, size_t a_count, const double *b,
+                                        size_t b_count, double drift)
+{
+    struct interval ratio = stats_ratio(a, a_count, b, b_count);
+    double a_error, b_error, half_width;
+
+    log_mean(a, a_count, &a_error);
+    log_mean(b, b_count, &b_error);
+    drift = fmax(drift * drift, (a_error * (double)a_count + b_error * (double)b_count) / 2);
+    half_width = hypot(log(ratio.upper / ratio.estimate), 1.96 * sqrt(2 * drift));
+    return (struct interval){ ratio.estimate, ratio.estimate / exp(half_width),
+                              ratio.estimate * exp(half_width) };
 }
 
 struct interval stats_share(double hits, double samples)

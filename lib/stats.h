@@ -30,6 +30,11 @@ double stats_quantile(double *values, size_t count, double quantile);
  * `risk`. With too few values for that, the bounds are NAN. Sorts the values. */
 struct interval stats_median(double *values, size_t count, double risk);
 
+/* The same for differences within pairs, which are symmetric about their centre: the estimate of
+ * Hodges and Lehmann, with the interval of Wilcoxon's signed ranks. Unlike the median's it uses
+ * their sizes, so two stray pairs in ten do not undo the other eight. NAN values are left out. */
+struct interval stats_signed_ranks(const double *values, size_t count, double risk);
+
 /* For values taken in turn from several groups, such as placements in memory, that may differ
  * among themselves: the median over the groups' medians. Value i belongs to group i % groups,
  * unless it is NAN. */
@@ -39,6 +44,12 @@ struct interval stats_grouped_median(const double *values, size_t count, size_t 
 /* The ratio of b to a for two independent samples of positive values, with a 95% interval:
  * Welch's t on their logarithms. The bounds are NAN unless both have two values or more. */
 struct interval stats_ratio(const double *a, size_t a_count, const double *b, size_t b_count);
+
+/* The same for samples that were each taken in one sitting. The machine's state, which all values
+ * of a sitting share, is taken to vary between sittings as much as the values do within one, and by
+ * at least `drift` (a standard deviation of the logarithm). */
+struct interval stats_ratio_of_sittings(const double *a, size_t a_count, const double *b,
+                                        size_t b_count, double drift);
 
 /* The share of hits among random samples, with Wilson's 95% interval. */
 struct interval stats_share(double hits, double samples);

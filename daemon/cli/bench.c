@@ -96,7 +96,7 @@ static int present(const struct settings *settings, const struct results *result
         json_render(&text, results_json(results, host_json(root), NAN), true);
     else
         results_table(&text, results, wants_colour());
-    status = print_text(&text);
+    status = print_results(&text);
     return save_plot(results, settings->plot) ?: status;
 }
 

@@ -12,6 +12,6 @@
 
 int command_run(const struct command *command, const struct settings *settings);
 
-/* After this, SIGINT and SIGTERM set `interrupted` and break off system calls. */
+/* After this, SIGINT, SIGTERM and SIGHUP set `interrupted` and break off system calls. */
 void catch_interrupts(void);
 extern volatile sig_atomic_t interrupted;

@@ -72,7 +72,7 @@ static bool measure(const struct settings *settings, struct root *root, size_t c
             struct result *result = &results->result[i];
 
             result->run = settings->repeat > 1 ? (unsigned)(turn / count + 1) : 0;
-            if (result->status == STATUS_FAILED)
+            if (result->status == STATUS_FAILED && i < first + common->backings->count)
                 log_message(LOG_ERR, "%s%son %s: %s", count > 1 ? result->name : "",
                             count > 1 ? " " : "", result->backing, result->reason);
         }
@@ -89,6 +89,7 @@ static int present(const struct settings *settings, struct root *root,
     struct compared_program program = { .command = (const char *const *)settings->operands,
                                         .environment = settings->environment.item,
                                         .metric = settings->metric,
+                                        .server = settings->server,
                                         .higher_is_better = settings->higher_is_better };
     int status;
 
@@ -96,22 +97,23 @@ static int present(const struct settings *settings, struct root *root,
         json_render(&text, comparison_json(&program, results, host_json(root)), true);
     else
         comparison_table(&text, &program, results, wants_colour());
-    status = print_text(&text);
+    status = print_results(&text);
     return save_plot(results, settings->plot) ?: status;
 }
 
-static int compare(const struct settings *settings, struct root *root, const regex_t *metric)
+static int compare(const struct settings *settings, struct root *root,
+                   const struct printed_figure *figures, size_t figure_count)
 {
     CLEANUP(results_free) struct results results = { 0 };
     char error[REASON_SIZE];
     struct backings backings;
     struct comparison comparison = {
-        .program = { .metric = metric,
+        .program = { .figure = figures,
+                     .figure_count = figure_count,
                      .timeout = settings->run_timeout,
                      .verbose = settings->show_output,
                      .interrupted = &interrupted },
         .backings = &backings,
-        .higher_is_better = settings->higher_is_better,
         .pairs = settings->runs,
         .budget = settings->run_budget,
         .progress = settings->show_output ? NULL : show_progress,
@@ -135,24 +137,60 @@ static int compare(const struct settings *settings, struct root *root, const reg
     return present(settings, root, &results) ?: !succeeded;
 }
 
+/* `given` is REGEX, or with `is_named` NAME=REGEX. */
+static int add_figure(struct printed_figure *figures, size_t *count, const char *flag,
+                      const char *given, bool is_named, bool higher_is_better)
+{
+    size_t length =
+        is_named
+            ? strspn(given, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_./-")
+            : 0;
+    struct printed_figure figure = { .flag = flag, .higher_is_better = higher_is_better };
+    char error[REASON_SIZE];
+
+    if (*count == MAX_METRICS)
+        return log_error(EXIT_USAGE, "%s: more than %d figures", flag, MAX_METRICS);
+    if (is_named && (!length || length >= sizeof figure.name || given[length] != '='))
+        return log_error(EXIT_USAGE, "%s %.60s: expected NAME=REGEX, as in 'p99=p99: ([0-9.]+)'",
+                         flag, given);
+    FORMAT(figure.name, "%.*s", (int)length, given);
+    for (size_t i = 0; i < *count; i++)
+        if (streq(figures[i].name, figure.name))
+            return log_error(EXIT_USAGE, "%s: two figures are named %s", flag, figure.name);
+    figures[*count] = figure;
+    if (!metric_compile(&figures[*count].pattern, given + length + is_named, error))
+        return log_error(EXIT_USAGE, "%s: %s", flag, error);
+    ++*count;
+    return 0;
+}
+
 int compare_command(const struct settings *settings)
 {
     CLEANUP(root_close) struct root root;
-    char error[REASON_SIZE];
-    regex_t metric;
-    int status;
+    struct printed_figure figures[MAX_METRICS];
+    size_t count = 0;
+    int status = 0;
 
     if (root_open_live(&root, "/proc", "/sys") < 0)
         return log_error(EXIT_FAILURE, "%s", root.error);
     if (!settings->operand_count)
-        return log_error(EXIT_USAGE, "compare needs a command, as in: thpmon compare -- sort FILE");
+        return log_error(EXIT_USAGE,
+                         *settings->server
+                             ? "compare --server needs a client, after --"
+                             : "compare needs a command, as in: thpmon compare -- sort FILE");
     if (!*settings->metric && settings->higher_is_better)
         return log_error(EXIT_USAGE, "--higher-is-better needs --metric: less wall time is better");
-    if (!*settings->metric)
-        return compare(settings, &root, NULL);
-    if (!metric_compile(&metric, settings->metric, error))
-        return log_error(EXIT_USAGE, "--metric: %s", error);
-    status = compare(settings, &root, &metric);
-    regfree(&metric);
+    if (*settings->ready && !*settings->server)
+        return log_error(EXIT_USAGE, "--ready needs --server");
+    if (*settings->metric)
+        status = add_figure(figures, &count, "--metric", settings->metric, false,
+                            settings->higher_is_better);
+    for (size_t i = 0; !status && i < settings->higher.count; i++)
+        status = add_figure(figures, &count, "--higher", settings->higher.item[i], true, true);
+    for (size_t i = 0; !status && i < settings->lower.count; i++)
+        status = add_figure(figures, &count, "--lower", settings->lower.item[i], true, false);
+    status = status ?: compare(settings, &root, figures, count);
+    while (count--)
+        regfree(&figures[count].pattern);
     return status;
 }

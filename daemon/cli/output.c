@@ -4,6 +4,7 @@
 #include <libgen.h>
 #include <sys/ioctl.h>
 
+#include "daemon/cli/command.h"
 #include "daemon/render/results.h"
 #include "lib/log.h"
 
@@ -16,6 +17,18 @@ int print_text(const struct text *text)
 {
     return write_text(text, stdout) ? 0
                                     : log_error(1, "cannot write the output: %s", strerror(errno));
+}
+
+int print_results(const struct text *text)
+{
+    CLEANUP(close_file) FILE *file = NULL;
+    int status = print_text(text);
+    char name[40];
+
+    FORMAT(name, "thpmon-%d.out", getpid());
+    if (status && interrupted == SIGHUP && (file = fopen(name, "wxe")) && write_text(text, file))
+        log_message(LOG_NOTICE, "the results are in %s", name);
+    return status;
 }
 
 int save_plot(const struct results *results, const char *path)

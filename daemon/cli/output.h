@@ -9,6 +9,9 @@
 int print_text(const struct text *text);
 int save_plot(const struct results *results, const char *path);
 
+/* As print_text. After a hangup, what cannot be written goes to a new file thpmon-PID.out. */
+int print_results(const struct text *text);
+
 /* Whether save_plot will work, for before a long run. Logs why not, and leaves the file alone. */
 bool can_save(const char *path);
 

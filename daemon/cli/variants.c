@@ -68,7 +68,9 @@ static bool is_used(const struct settings *settings, const char *name)
     bool used;
 
     text_printf(&placeholder, "{%s}", name);
-    used = strstr(settings->prepare, placeholder.data) || strstr(settings->input, placeholder.data);
+    used = strstr(settings->prepare, placeholder.data) ||
+           strstr(settings->input, placeholder.data) ||
+           strstr(settings->server, placeholder.data) || strstr(settings->ready, placeholder.data);
     for (size_t i = 0; i < settings->operand_count; i++)
         used = used || strstr(settings->operands[i], placeholder.data);
     for (size_t i = 0; i < settings->environment.count; i++)
@@ -85,7 +87,8 @@ static const char *parameter_problem(const struct settings *settings, size_t pos
         if (streq(item[earlier], item[position]))
             return "is given twice";
     if (!is_used(settings, item[position]))
-        return "is not used: put its name in braces in the command, --prepare, --env or --input";
+        return "is not used: put its name in braces in the command, --server, --prepare, --env or "
+               "--input";
     for (size_t i = 0, count = count_values(item[position + 1]); i < count; i++) {
         struct substring value = nth_value(item[position + 1], i);
 
@@ -177,6 +180,8 @@ void variant_apply(struct comparison *comparison, const struct settings *setting
 
     comparison->name = variant_name(settings, index);
     program->prepare = substitute(parameters, index, settings->prepare);
+    program->server = substitute(parameters, index, settings->server);
+    program->ready = substitute(parameters, index, settings->ready);
     program->input = substitute(parameters, index, settings->input);
     for (size_t i = 0; i < settings->operand_count; i++)
         list_add(&program->arguments, substitute(parameters, index, settings->operands[i]));
@@ -195,6 +200,8 @@ void variant_free(struct comparison *comparison)
 {
     free(comparison->name);
     free(comparison->program.prepare);
+    free(comparison->program.server);
+    free(comparison->program.ready);
     free(comparison->program.input);
     list_free_items(&comparison->program.arguments);
     for (size_t i = 0; i < MAX_BACKINGS; i++)

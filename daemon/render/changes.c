@@ -48,6 +48,7 @@ static void add_change(cJSON *object, const struct change *change)
 
             json_real(part, "value", change->side[side].value);
             json_count(part, "runs", change->side[side].runs);
+            json_nonzero(part, "duplicates", change->side[side].copies);
         }
     }
     if (!*change->reason)
@@ -65,6 +66,7 @@ cJSON *changes_json(const struct changes *changes)
 
         json_string(file, "file", changes->saved[side].path);
         json_count(file, "runs", changes->saved[side].runs);
+        json_nonzero(file, "runs_left_out", changes->saved[side].other_runs);
     }
     cJSON_AddItemToObject(document, "differences", differences(changes->saved));
     list = json_array(document, "results");
@@ -84,6 +86,9 @@ static void write_heading(struct text *text, const struct saved *saved)
 
         text_printf(&line, "%s, %u run%s%s%s", saved[side].path, saved[side].runs,
                     saved[side].runs == 1 ? "" : "s", *kernel ? ", Linux " : "", kernel);
+        if (saved[side].other_runs)
+            text_printf(&line, "; %u more, of a different command or kernel, left out",
+                        saved[side].other_runs);
         text_wrap(text, side == BEFORE ? "Before: " : "After:  ", line.data, WIDTH);
     }
     text_put(text, list->child ? "\nSettings that differ:\n" : "\nNo recorded setting differs.\n");
@@ -115,7 +120,10 @@ static void write_change(struct text *text, const struct change *change, const s
     if (*change->reason)
         text_wrap(text, "    ", change->reason, WIDTH);
     for (int side = 0; side < SIDES; side++)
-        if (change->side[side].runs && change->side[side].runs < saved[side].runs)
+        if (change->side[side].copies)
+            text_printf(text, "    %zu duplicate%s %s left out\n", change->side[side].copies,
+                        change->side[side].copies > 1 ? "s" : "", side_names[side]);
+        else if (change->side[side].runs && change->side[side].runs < saved[side].runs)
             text_printf(text, "    measured in only %zu of the %u runs %s\n",
                         change->side[side].runs, saved[side].runs, side_names[side]);
 }

@@ -24,6 +24,7 @@ cJSON *comparison_json(const struct compared_program *program, const struct resu
 
     add_strings(object, "command", program->command);
     add_strings(object, "env", program->environment);
+    json_string(object, "server", program->server);
     json_string(object, "metric", program->metric);
     cJSON_AddBoolToObject(object, "higher_is_better", program->higher_is_better);
     return document;
@@ -53,13 +54,13 @@ static void verdict_cell(struct table *table, const struct result *result)
                    isnan(result->speedup.estimate) ? "" : verdict_names[verdict]);
 }
 
-static void add_speeds(struct text *text, const struct compared_program *program,
-                       const struct results *results, bool colour)
+static void add_speeds(struct text *text, const struct results *results, bool colour)
 {
     struct table table = { .align = "lrlrrrll" };
 
-    table_titles(&table, *program->metric ? "case|run|backing|huge|pairs|metric|speedup|verdict"
-                                          : "case|run|backing|huge|pairs|time|speedup|verdict");
+    table_titles(&table, results->count && results->result->unit == METRIC
+                             ? "case|run|backing|huge|pairs|metric|speedup|verdict"
+                             : "case|run|backing|huge|pairs|time|speedup|verdict");
     for (size_t i = 0; i < results->count; i++) {
         const struct result *result = &results->result[i];
         struct word share;
@@ -89,7 +90,7 @@ static void add_costs(struct text *text, const struct results *results, bool col
 
         if (!streq(baseline->name, result->name) || baseline->run != result->run)
             baseline = result;
-        if (!result->pairs && result != baseline)
+        if (result->pairs ? isnan(memory) : result != baseline)
             continue;
         growth = memory / figures_get(&baseline->details, "peak_memory_bytes");
         name_row(&table, results, i);
@@ -142,16 +143,20 @@ static void add_reasons(struct text *text, const struct results *results)
     }
 }
 
-/* Quoted for a shell. */
-static void put_argument(struct text *text, const char *argument)
+/* The switches that thpmon chose, once each. */
+static void add_switches(struct text *text, const struct results *results)
 {
-    CLEANUP(free_pointer) char *clean = clean_dup(argument);
-    const char *quote = !*argument || strpbrk(argument, " \t\n'\"\\$`!&|;<>()[]{}*?#~") ? "'" : "";
+    for (const struct result *result = results->result; result < results->result + results->count;
+         result++) {
+        const struct result *first = results->result;
+        char note[160];
 
-    text_put(text, quote);
-    for (const char *at = clean; *at; at++)
-        text_printf(text, *at == '\'' ? "'\\%c'" : "%c", *at);
-    text_put(text, quote);
+        while (!streq(first->backing, result->backing) || !streq(first->method, result->method))
+            first++;
+        FORMAT(note, "%s: asked with %s", result->backing, result->method);
+        if (*result->method && first == result)
+            text_printf(text, "\n  %s\n", note);
+    }
 }
 
 void comparison_table(struct text *text, const struct compared_program *program,
@@ -161,20 +166,27 @@ void comparison_table(struct text *text, const struct compared_program *program,
     bool timed = false;
 
     for (const char *const *argument = program->command; *argument; argument++) {
+        CLEANUP(free_pointer) char *clean = clean_dup(*argument);
+
         text_put(&title, title.length ? " " : "");
-        put_argument(&title, *argument);
+        text_shell_word(&title, clean);
     }
     text_tinted(text, BOLD, colour, text_string(&title));
+    if (*program->server) {
+        text_put(text, "\nserver: ");
+        text_clean(text, program->server);
+    }
     if (*program->metric) {
         text_put(text, "\nmetric: ");
         text_clean(text, program->metric);
         text_printf(text, " (%s is better)", program->higher_is_better ? "higher" : "lower");
     }
     text_put(text, "\n\n");
-    add_speeds(text, program, results, colour);
+    add_speeds(text, results, colour);
     for (size_t i = 0; i < results->count; i++)
         timed = timed || results->result[i].pairs;
     if (timed)
         add_costs(text, results, colour);
+    add_switches(text, results);
     add_reasons(text, results);
 }

@@ -29,6 +29,7 @@ struct compared_program {
     const char *const *environment; /* the same, or NULL */
     const char *metric;             /* empty for wall time */
     bool higher_is_better;
+    const char *server; /* empty if there is none */
 };
 
 /* The shape of bench, with "program" added. Takes over `host`. */

@@ -104,10 +104,9 @@ void services_table(struct text *text, const struct service_scan *scan, bool col
     }
     table_render(text, &table, 0, colour);
     services_notes(&notes, scan);
-    text_printf(&notes,
-                "These are the largest %zu of %zu services. For the reasons and the steps of one, "
-                "run thpmon services NAME.\n",
-                scan->count, scan->seen);
+    if (scan->count < scan->seen)
+        text_printf(&notes, "These are the largest %zu of %zu services. ", scan->count, scan->seen);
+    text_put(&notes, "For the reasons and the steps of one, run thpmon services NAME.\n");
     text_put(text, "\n");
     for (char *rest = notes.data, *line; (line = next_line(&rest));)
         text_fold(text, "", line);

@@ -6,7 +6,8 @@
 #include "lib/hash.h"
 #include "lib/parse.h"
 
-#define IDLE_WAKE_UP 2e-6 /* on an idle CPU a task waits no longer than this */
+#define IDLE_WAKE_UP 2e-6  /* on an idle CPU a task waits no longer than this */
+#define SLOW_WAKE_UP 50e-6 /* on a busy CPU a timer is less late than this */
 
 struct load_meter load_meter_new(struct root *root)
 {
@@ -35,11 +36,17 @@ void load_sleep(struct load_meter *meter, double seconds)
 {
     double uniform = ((double)(random_next(&meter->random) >> 11) + 1) / 0x1p53;
     double sleep = -log(uniform) * seconds, before = seconds_waited(meter);
+    double due = monotonic() + sleep, waited, late;
 
     usleep((useconds_t)(1e6 * sleep) + 1);
+    waited = seconds_waited(meter) - before;
+    late = monotonic() - due - waited;
     meter->slept += sleep;
     meter->sampled += seconds;
-    if (seconds_waited(meter) - before > IDLE_WAKE_UP)
+
+    /* An idle virtual CPU can take 100 us to wake. Whoever else falls due meanwhile runs first, so
+     * a shorter wait than that does not show a busy CPU. */
+    if (waited > (late > SLOW_WAKE_UP ? late : IDLE_WAKE_UP))
         meter->sampled_busy += seconds;
 }
 

@@ -69,7 +69,7 @@ static struct headroom allowed_nodes_room(struct root *root)
     return confined ? sum : unlimited;
 }
 
-static struct headroom host_room(struct root *root)
+struct headroom room_of_host(struct root *root)
 {
     struct headroom room = { NAN };
     char *text;
@@ -81,14 +81,14 @@ static struct headroom host_room(struct root *root)
 }
 
 /* File cache grows to any limit, so its inactive part counts as available. */
-static struct headroom cgroup_room(struct root *root)
+struct headroom room_of_cgroup(struct root *root, const char *cgroup_path)
 {
     struct headroom room = { INFINITY, INFINITY, 0 };
     char path[CGROUP_PATH_SIZE];
     struct cgroup_tree tree;
     struct cgroup cgroup;
 
-    process_read_cgroup(root, PROCESS_SELF, path);
+    FORMAT(path, "%s", cgroup_path);
     if (!*path || cgroup_tree_find(&tree, root) < 0)
         return room;
     for (char *end = strchr(path, '\0'); end; end = strrchr(path, '/')) {
@@ -106,5 +106,8 @@ static struct headroom cgroup_room(struct root *root)
 
 struct room room_read(struct root *root)
 {
-    return (struct room){ host_room(root), cgroup_room(root) };
+    char path[CGROUP_PATH_SIZE];
+
+    process_read_cgroup(root, PROCESS_SELF, path);
+    return (struct room){ room_of_host(root), room_of_cgroup(root, path) };
 }

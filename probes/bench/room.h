@@ -21,3 +21,7 @@ struct room {
 };
 
 struct room room_read(struct root *root);
+
+/* Its two parts, the second for any cgroup. */
+struct headroom room_of_host(struct root *root);
+struct headroom room_of_cgroup(struct root *root, const char *cgroup_path);

@@ -18,8 +18,8 @@ static const struct stat_key {
 } stat_keys[] = {
     { "anon", "total_rss", AT(anon) },
     { "shmem", "total_shmem", AT(shmem) },
-    { "kernel", "", AT(kernel) },
-    { "slab", "", AT(slab) },
+    { "kernel", NULL, AT(kernel) },
+    { "slab", NULL, AT(slab) },
     { "file_mapped", "total_mapped_file", AT(mapped) },
     { "swapcached", "total_swapcached", AT(swap_cached) },
     { "active_anon", "total_active_anon", AT(anon_lru) },

@@ -5,12 +5,13 @@
 #include "lib/hash.h"
 #include "probes/compare/explain.h"
 #include "probes/compare/stopping.h"
+#include "probes/compare/switches.h"
 
 #define MOST_WARM_UPS 5
 
 enum run_figure {
-    VALUE,
-    WALL,
+    VALUE, /* the first of the program's figures */
+    WALL = MAX_METRICS,
     USER,
     SYSTEM,
     FAULTS,
@@ -22,6 +23,7 @@ enum run_figure {
 
 struct backing_runs {
     struct program_run warm_up;
+    struct list environment; /* the user's, and its runtime's own switch */
     struct result result;
     bool timed;
     size_t misses;           /* timed runs that seem not to have got the warm-up's huge pages */
@@ -32,9 +34,11 @@ struct comparison_state {
     struct root *root;
     const struct comparison *comparison;
     struct backing_runs side[MAX_BACKINGS];
-    size_t count, pairs;
+    size_t count, pairs, figures;
+    char unit[MAX_METRICS][8]; /* of the first run */
+    bool has_units;
     uint64_t default_pool;
-    double start, risk;
+    double start, pairs_start, risk;
     const char *ended_by; /* NULL unless it was cut short */
 };
 
@@ -50,9 +54,10 @@ static struct program_run run_side(struct comparison_state *state, size_t index,
     const struct comparison *comparison = state->comparison;
     const struct backing *backing = &comparison->backings->backing[index];
     struct program_run run = { .backing = backing,
-                               .environment = &comparison->environment[index],
+                               .environment = &state->side[index].environment,
                                .default_pool = backing->page_size == state->default_pool,
-                               .sampled = sampled };
+                               .sampled = sampled,
+                               .is_server = *comparison->program.server };
     char doing[256];
 
     if (sampled)
@@ -69,10 +74,25 @@ static struct program_run run_side(struct comparison_state *state, size_t index,
     return run;
 }
 
+/* 950 ms is not more than 1.1 s. */
+static void check_units(struct comparison_state *state, struct program_run *run)
+{
+    for (size_t i = 0; !*run->failure && state->has_units && i < MAX_METRICS; i++)
+        if (!streq(run->unit[i], state->unit[i]))
+            set_error(run->failure,
+                      "the unit after the number changed from \"%s\" to \"%s\": have the program "
+                      "keep to one, or for a time let the group take the unit too",
+                      state->unit[i], run->unit[i]);
+    if (!*run->failure)
+        memcpy(state->unit, run->unit, sizeof state->unit);
+    state->has_units |= !*run->failure;
+}
+
 /* Returns whether the run counts. If not, the comparison ends. */
 static bool accept_run(struct comparison_state *state, struct backing_runs *side,
-                       const struct program_run *run)
+                       struct program_run *run)
 {
+    check_units(state, run);
     if (*state->comparison->program.interrupted) {
         state->ended_by = "interrupted";
     } else if (*run->failure) {
@@ -80,6 +100,14 @@ static bool accept_run(struct comparison_state *state, struct backing_runs *side
         result_void(&side->result, STATUS_FAILED, "%s", run->failure);
     }
     return !state->ended_by;
+}
+
+static bool add_switch(struct comparison_state *state, size_t index, enum runtime_id runtime)
+{
+    struct backing_runs *side = &state->side[index];
+
+    return switch_add(&side->environment, runtime, &state->comparison->backings->backing[index],
+                      side->result.method, sizeof side->result.method);
 }
 
 static void warm_up(struct comparison_state *state, size_t index)
@@ -91,11 +119,15 @@ static void warm_up(struct comparison_state *state, size_t index)
     int tries = 0;
 
     /* A short program can slip between the samples, above all on a busy host. */
+    if (index)
+        add_switch(state, index, state->side[0].warm_up.peak.runtime);
     do {
         fallbacks = -event_count(state->root, "thp_fault_fallback");
         *run = run_side(state, index, true);
         fallbacks += event_count(state->root, "thp_fault_fallback");
-    } while (!*run->failure && peak_is_in_doubt(run) && run->seconds < 1 &&
+    } while (!*run->failure &&
+             (add_switch(state, index, run->peak.runtime) ||
+              (!*state->comparison->program.server && peak_is_in_doubt(run) && run->seconds < 1)) &&
              ++tries < MOST_WARM_UPS);
 
     /* If the program needs hugetlb pages that the host lacks, the other backings still run. */
@@ -130,11 +162,13 @@ static void run_pair(struct comparison_state *state, uint64_t *random)
         stalls += event_count(state->root, "compact_stall");
         if (!accept_run(state, side, &run))
             return;
-        const double row[COLUMNS] = { run.value,  run.seconds,      run.user,    run.system,
-                                      run.faults, run.major_faults, run.max_rss, stalls };
+        const double row[COLUMNS] = { [WALL] = run.seconds, run.user,    run.system, run.faults,
+                                      run.major_faults,     run.max_rss, stalls };
         for (enum run_figure column = 0; column < COLUMNS; column++)
-            side->column[column][state->pairs] = row[column];
-        side->misses += missed_huge_pages(&run, &side->warm_up, &state->side[0].warm_up);
+            side->column[column][state->pairs] = column < WALL ? run.value[column] : row[column];
+        side->misses += *state->comparison->program.server
+                            ? huge_share(&run) < side->result.huge_ratio / 2
+                            : missed_huge_pages(&run, &side->warm_up, &state->side[0].warm_up);
     }
     state->pairs++;
 }
@@ -144,16 +178,22 @@ static bool is_compared(const struct comparison_state *state, size_t index)
     return index && state->side[0].timed && state->side[index].timed;
 }
 
-static void summarise(struct comparison_state *state, size_t index, double risk)
+static struct result summarise(const struct comparison_state *state, size_t index, size_t figure,
+                               double risk)
 {
-    const double *baseline = is_compared(state, index) ? state->side[0].column[VALUE] : NULL;
+    const struct program *program = &state->comparison->program;
+    struct result result = state->side[index].result;
 
-    result_summarise(&state->side[index].result,
-                     &(struct pairs){ .values = state->side[index].column[VALUE],
-                                      .baseline = baseline,
-                                      .count = state->pairs,
-                                      .higher_is_better = state->comparison->higher_is_better,
-                                      .risk = risk });
+    result_summarise(
+        &result,
+        &(struct pairs){
+            .values = state->side[index].column[figure],
+            .baseline = is_compared(state, index) ? state->side[0].column[figure] : NULL,
+            .count = state->pairs,
+            .higher_is_better = program->figure_count && program->figure[figure].higher_is_better,
+            .by_ranks = true,
+            .risk = risk });
+    return result;
 }
 
 /* Judges only at the counts of stopping.h. With nothing to compare, the first of them ends it. */
@@ -163,13 +203,10 @@ static bool verdicts_are_clear(struct comparison_state *state)
 
     if (risk <= 0)
         return false;
-    for (size_t i = 0; i < state->count; i++) {
-        if (!is_compared(state, i))
-            continue;
-        summarise(state, i, risk);
-        if (stats_verdict(state->side[i].result.speedup) == INCONCLUSIVE)
-            return false;
-    }
+    for (size_t i = 0; i < state->count; i++)
+        for (size_t figure = 0; is_compared(state, i) && figure < state->figures; figure++)
+            if (stats_verdict(summarise(state, i, figure, risk).speedup) == INCONCLUSIVE)
+                return false;
     state->risk = risk;
     return true;
 }
@@ -182,6 +219,7 @@ static void run_pairs(struct comparison_state *state, size_t most)
 
     for (size_t i = 0; i < state->count; i++)
         any |= state->side[i].timed;
+    state->pairs_start = monotonic();
     state->risk = comparison->pairs ? 0.05 : stopping_last_risk();
     while (any && !state->ended_by && state->pairs < most) {
         run_pair(state, &random);
@@ -199,9 +237,10 @@ static void add_reason(struct result *result, const char *more)
              more);
 }
 
-static void add_figures(const struct comparison_state *state, struct backing_runs *side)
+static void add_costs(const struct comparison_state *state, const struct backing_runs *side,
+                      struct result *result)
 {
-    struct figures *details = &side->result.details, *counters = &side->result.counters;
+    struct figures *details = &result->details, *counters = &result->counters;
     double median[COLUMNS], stalls = 0;
 
     for (size_t i = 0; i < state->pairs; i++)
@@ -221,23 +260,34 @@ static void add_figures(const struct comparison_state *state, struct backing_run
     figures_set(counters, "host_compact_stalls", stalls / (double)state->pairs);
 }
 
-static void conclude(struct comparison_state *state, size_t index)
+static void say_time_needed(const struct comparison_state *state, struct result *result)
 {
-    const struct comparison *comparison = state->comparison;
-    struct backing_runs *side = &state->side[index];
-    struct result *result = &side->result;
-    bool fixed = comparison->pairs;
+    double pairs = stopping_pairs_needed(result->speedup, state->pairs);
+    double each = (monotonic() - state->pairs_start) / (double)state->pairs;
+    double budget = ceil(pairs * each + state->pairs_start - state->start);
     char note[160];
 
-    if (side->timed && state->pairs) {
-        summarise(state, index, state->risk);
-        add_figures(state, side);
-    }
+    FORMAT(note, "about %.0f pairs in all, or %s more, should settle it: ", pairs,
+           show_seconds(ceil((pairs - (double)state->pairs) * each)).text);
+    if (state->comparison->pairs || pairs > MOST_PAIRS)
+        snprintf(strchr(note, '\0'), 32, "--runs %.0f", fmin(pairs, 10000));
+    else
+        snprintf(strchr(note, '\0'), 32, "--budget %.0fs", budget);
+    figures_set(&result->details, "needed_seconds", budget);
+    add_reason(result, note);
+}
+
+static void conclude(const struct comparison_state *state, size_t index, struct result *result)
+{
+    const struct backing_runs *side = &state->side[index];
+    bool fixed = state->comparison->pairs;
+    char note[160];
+
     if (result->status != STATUS_OK)
         return;
     if (side->misses) {
-        FORMAT(note, "by their page faults, %zu of its timed runs missed the warm-up's huge pages",
-               side->misses);
+        FORMAT(note, "%s%zu of its timed runs missed the warm-up's huge pages",
+               *state->comparison->program.server ? "" : "by their page faults, ", side->misses);
         add_reason(result, note);
     }
     if (!state->pairs) {
@@ -252,7 +302,32 @@ static void conclude(struct comparison_state *state, size_t index)
         FORMAT(note, "a verdict takes at least %d pairs: raise %s",
                fixed ? FEWEST_FOR_INTERVAL : FEWEST_FOR_LAST_LOOK, fixed ? "--runs" : "--budget");
         add_reason(result, note);
+    } else if (index && stats_verdict(result->speedup) == INCONCLUSIVE) {
+        say_time_needed(state, result);
     }
+}
+
+/* A named figure is a case of its own, as a value of a parameter is. */
+static void add_result(const struct comparison_state *state, size_t index, size_t figure,
+                       struct results *results)
+{
+    const struct comparison *comparison = state->comparison;
+    const struct backing_runs *side = &state->side[index];
+    const char *name =
+        comparison->program.figure_count ? comparison->program.figure[figure].name : "";
+    bool has_pairs = side->timed && state->pairs, has_parameters = strchr(comparison->name, '=');
+    struct result result = has_pairs ? summarise(state, index, figure, state->risk) : side->result;
+
+    if (has_pairs && !figure)
+        add_costs(state, side, &result);
+    if (*name) {
+        FORMAT(result.name, "%.88s%sfigure=%s", has_parameters ? comparison->name : "",
+               has_parameters ? " " : "", name);
+        figures_set(&result.details, "higher_is_better",
+                    comparison->program.figure[figure].higher_is_better);
+    }
+    conclude(state, index, &result);
+    results_add(results, &result);
 }
 
 bool comparison_run(struct root *root, const struct comparison *comparison, struct results *results)
@@ -260,9 +335,11 @@ bool comparison_run(struct root *root, const struct comparison *comparison, stru
     size_t most = comparison->pairs ?: MOST_PAIRS, count = comparison->backings->count;
     CLEANUP(free_pointer)
     double *values = check_alloc(calloc(count * COLUMNS * most, sizeof *values));
-    struct comparison_state state = {
-        .root = root, .comparison = comparison, .count = count, .start = monotonic()
-    };
+    struct comparison_state state = { .root = root,
+                                      .comparison = comparison,
+                                      .count = count,
+                                      .start = monotonic(),
+                                      .figures = MAX(comparison->program.figure_count, 1) };
 
     /* We may have inherited it, and the huge backings would inherit it from us. */
     prctl(PR_SET_THP_DISABLE, 0, 0, 0, 0);
@@ -272,18 +349,21 @@ bool comparison_run(struct root *root, const struct comparison *comparison, stru
         struct backing_runs *side = &state.side[i];
 
         side->result = result_new("compare", comparison->name, backing->name);
+        for (size_t k = 0; k < comparison->environment[i].count; k++)
+            list_add(&side->environment, check_alloc(strdup(comparison->environment[i].item[k])));
         side->result.page_size = backing->page_size;
         side->result.threads = 0; /* only the program knows */
-        side->result.unit = comparison->program.metric ? METRIC : SECONDS;
+        side->result.unit = comparison->program.figure_count ? METRIC : SECONDS;
         for (enum run_figure column = 0; column < COLUMNS; column++)
             side->column[column] = values + (i * COLUMNS + column) * most;
         if (!state.ended_by)
             warm_up(&state, i);
     }
     run_pairs(&state, most);
-    for (size_t i = 0; i < count; i++) {
-        conclude(&state, i);
-        results_add(results, &state.side[i].result);
-    }
+    for (size_t figure = 0; figure < state.figures; figure++)
+        for (size_t i = 0; i < count; i++)
+            add_result(&state, i, figure, results);
+    for (size_t i = 0; i < count; i++)
+        list_free_items(&state.side[i].environment);
     return !state.ended_by;
 }

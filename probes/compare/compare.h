@@ -8,13 +8,12 @@ struct comparison {
     struct program program;
     const struct backings *backings;
     struct list environment[MAX_BACKINGS]; /* NAME=VALUE for each */
-    bool higher_is_better;
     unsigned pairs; /* 0 to go on until the verdict is clear or the budget is spent */
     double budget;  /* seconds, with the warm-up */
     void (*progress)(const char *doing); /* may be NULL */
 };
 
-/* Adds a result for each backing, from the pairs that were finished. Returns false if a run failed,
- * and then that backing's result says why, or if it was interrupted. */
+/* Adds a result for each figure and backing, from the pairs that were finished. Returns false if a
+ * run failed, and then that backing's result says why, or if it was interrupted. */
 bool comparison_run(struct root *root, const struct comparison *comparison,
                     struct results *results);

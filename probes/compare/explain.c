@@ -11,7 +11,7 @@
 static bool peak_was_seen(const struct program_run *warm_up)
 {
     /* The resident set counts files too, so a gap is no proof of a miss: only with few samples. */
-    return warm_up->peak.samples >= 10 ||
+    return warm_up->peak.samples >= 10 || (warm_up->peak.samples && warm_up->is_server) ||
            (warm_up->peak.samples && warm_up->peak.footprint.total >= warm_up->max_rss / 2);
 }
 
@@ -80,7 +80,8 @@ static void explain_runtime(struct root *root, const struct program_run *run, st
     bool thp = backing->kind == BACKING_THP, is_glibc = runtime && runtime <= RUNTIME_GLIBC;
     const char *const *variables =
         thp ? runtime_table[runtime].ask_thp : runtime_table[runtime].ask_hugetlb;
-    const char *setting = lacking_variable(run, variables);
+    const char *setting =
+        runtime_table[runtime].needs_hugetlbfs ? NULL : lacking_variable(run, variables);
     struct thp_mode policy;
 
     thp_mode_read(root, backing->page_size, "enabled", &policy);
@@ -89,6 +90,9 @@ static void explain_runtime(struct root *root, const struct program_run *run, st
         text_printf(text, "; pass --env %s:%s", backing->name, setting);
         if (runtime == RUNTIME_PYTHON)
             text_put(text, ", and the same for the baseline, since it changes the allocator");
+    } else if (thp && runtime_table[runtime].allow_thp && streq(policy.mode, "always")) {
+        text_printf(text, "%s disables THPs for itself: give it \"%s\"",
+                    runtime_table[runtime].title, runtime_table[runtime].allow_thp);
     } else if ((*variables && !is_glibc) || (thp && streq(policy.mode, "always"))) {
         text_put(text, "its mappings are too small or short-lived for huge pages, or it opts out");
     } else {

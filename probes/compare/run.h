@@ -14,24 +14,29 @@
 /* What is the same on every backing. */
 struct program {
     struct list arguments;
-    char *prepare;         /* for the shell; may be empty */
-    char *input;           /* a file; may be empty */
-    const regex_t *metric; /* NULL for wall time */
-    double timeout;        /* 0 for none */
+    char *prepare;        /* for the shell; may be empty */
+    char *input;          /* a file; may be empty */
+    char *server, *ready; /* for the shell; with a server, `arguments` are its client */
+    const struct printed_figure *figure;
+    size_t figure_count; /* 0 for wall time */
+    double timeout;      /* 0 for none */
     bool verbose;
-    const volatile sig_atomic_t *interrupted; /* set by a handler of SIGINT and SIGTERM */
+    const volatile sig_atomic_t *interrupted; /* set by a handler of SIGINT, SIGTERM and SIGHUP */
 };
 
 struct program_run {
     /* Set by the caller, who zeroes the rest. */
     const struct backing *backing;
     const struct list *environment;
-    bool default_pool, sampled;
+    bool default_pool, sampled, is_server;
 
     char failure[REASON_SIZE]; /* empty if it went well */
-    double value;              /* the metric, or else `seconds` */
+    double value[MAX_METRICS]; /* the figures, or else `seconds` */
+    char unit[MAX_METRICS][8];
+
+    /* With a server, all but the first are the server's. */
     double seconds, user, system, faults, major_faults, max_rss;
-    struct peak peak; /* if sampled */
+    struct peak peak; /* if sampled, and of every server */
 };
 
 void run_program(const struct program *program, struct program_run *run);

@@ -64,7 +64,8 @@ static int prepare_exec(const struct spawn *spawn)
         signal(number, SIG_DFL);
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
-    set_environment(spawn);
+    if (spawn->backing)
+        set_environment(spawn);
     for (int fd = 0; fd < 3; fd++)
         if (dup2(spawn->fd[fd], fd) < 0)
             return -1;
@@ -73,7 +74,9 @@ static int prepare_exec(const struct spawn *spawn)
     /* A program that became another user could be neither sampled nor ended. */
     if (!spawn->may_gain_privileges && prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
         return -1;
-    return spawn->backing->kind == BACKING_BASE ? prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0) : 0;
+    return spawn->backing && spawn->backing->kind == BACKING_BASE
+               ? prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0)
+               : 0;
 }
 
 pid_t spawn_program(const struct spawn *spawn, double *start)

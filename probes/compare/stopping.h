@@ -16,3 +16,6 @@ double stopping_risk(size_t pairs);
 /* The risk that is left for when the budget ends it, and the pairs that an interval then needs. */
 double stopping_last_risk(void);
 #define FEWEST_FOR_LAST_LOOK 7
+
+/* A guess at how many pairs in all would give a verdict, from the interval that so many gave. */
+double stopping_pairs_needed(struct interval speedup, size_t pairs);

@@ -1,6 +1,6 @@
 #include "probes/compare/tree.h"
 
-void tree_list(struct root *root, struct process_list *tree, bool children_only)
+void tree_list(struct root *root, struct process_list *tree, pid_t except, bool children_only)
 {
     CLEANUP(process_list_free) struct process_list all = { 0 };
     pid_t parent = getpid();
@@ -9,7 +9,7 @@ void tree_list(struct root *root, struct process_list *tree, bool children_only)
     process_list_read(root, NULL, &all);
     for (size_t next = 0;; parent = tree->process[next++].pid) {
         for (size_t i = 0; i < all.count; i++) {
-            if (all.process[i].parent == parent) {
+            if (all.process[i].parent == parent && all.process[i].pid != except) {
                 process_list_add(tree, &all.process[i]);
                 all.process[i].parent =
                     -1; /* the listing is not atomic, so it could hold a cycle */

@@ -3,8 +3,9 @@
 
 #include "probes/process/runtimes.h"
 
-/* Replaces the list with our children, or with all our descendants. */
-void tree_list(struct root *root, struct process_list *tree, bool children_only);
+/* Replaces the list with our children, or with all our descendants. The child `except`, unless it
+ * is 0, is left out with its own. */
+void tree_list(struct root *root, struct process_list *tree, pid_t except, bool children_only);
 
 /* Bytes, with pages that several processes share counted once. Files are left out. */
 struct footprint {

@@ -63,7 +63,8 @@ static int read_node(struct collection *collection, const char *id, bool counted
     fields_export(node, memory_fields, &collection->samples, LABELS(id));
     fields_export(node, event_fields, &collection->samples, LABELS(id));
     if (r == 0 && collection->samples.count &&
-        root_read(root, has_peers ? ROOT_KEEP_OPEN : ROOT_FIXED, &cpus, NODE_DIRECTORY "/node%s/cpulist", id) == 0)
+        root_read(root, has_peers ? ROOT_KEEP_OPEN : ROOT_FIXED, &cpus,
+                  NODE_DIRECTORY "/node%s/cpulist", id) == 0)
         count_cpus(node, cpus);
     return r;
 }

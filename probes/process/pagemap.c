@@ -2,19 +2,10 @@
 
 #include <sys/ioctl.h>
 
-/* The bits of an entry. */
-#define RESIDENT (UINT64_C(1) << 63)
-#define FILE_OR_SHARED (UINT64_C(1) << 61)
-#define MAPPED_ONCE (UINT64_C(1) << 56)
-#define FRAME ((UINT64_C(1) << 55) - 1)
-
 /* PAGEMAP_SCAN, which Debian 12's headers lack. */
 struct scan_request {
     uint64_t size, flags, start, end, walk_end, regions, region_count, most_pages;
     uint64_t inverted, required, any_of, returned;
-};
-struct scan_region {
-    uint64_t start, end, categories;
 };
 #define SCAN_REQUEST _IOWR('f', 16, struct scan_request)
 enum {
@@ -41,9 +32,8 @@ void address_ranges_free(struct address_ranges *ranges)
     *ranges = (struct address_ranges){ 0 };
 }
 
-/* Returns how many regions it found, and moves *start past what it has walked. */
-static int scan(struct pagemap *pagemap, uint64_t *start, uint64_t end, struct scan_region *regions,
-                size_t count)
+int pagemap_scan(struct pagemap *pagemap, uint64_t *start, uint64_t end, bool only_huge,
+                 struct scan_region *regions, size_t count)
 {
     struct scan_request request = { .size = sizeof request,
                                     .start = *start,
@@ -51,7 +41,8 @@ static int scan(struct pagemap *pagemap, uint64_t *start, uint64_t end, struct s
                                     .regions = (uintptr_t)regions,
                                     .region_count = count,
                                     .inverted = IS_ZERO_PAGE,
-                                    .required = IS_PRESENT | IS_ZERO_PAGE | IS_HUGE,
+                                    .required =
+                                        IS_PRESENT | IS_ZERO_PAGE | (only_huge ? IS_HUGE : 0),
                                     .returned = IS_HUGE };
     int found = pagemap->cannot_scan ? -1 : ioctl(pagemap->fd, SCAN_REQUEST, &request);
 
@@ -66,7 +57,7 @@ int pagemap_find_huge(struct pagemap *pagemap, uint64_t start, uint64_t end,
     struct scan_region regions[256];
 
     while (start < end) {
-        int found = scan(pagemap, &start, end, regions, LENGTH(regions));
+        int found = pagemap_scan(pagemap, &start, end, true, regions, LENGTH(regions));
 
         if (found < 0)
             return found;
@@ -79,8 +70,8 @@ int pagemap_find_huge(struct pagemap *pagemap, uint64_t start, uint64_t end,
     return 0;
 }
 
-static bool read_entries(const struct pagemap *pagemap, uint64_t address, uint64_t *entries,
-                         size_t count)
+bool pagemap_entries(const struct pagemap *pagemap, uint64_t address, uint64_t *entries,
+                     size_t count)
 {
     return pread(pagemap->fd, entries, count * sizeof *entries,
                  (off_t)(address / pagemap->page_size * sizeof *entries)) ==
@@ -91,7 +82,7 @@ bool pagemap_is_resident(const struct pagemap *pagemap, uint64_t address)
 {
     uint64_t entry;
 
-    return read_entries(pagemap, address, &entry, 1) && entry & RESIDENT;
+    return pagemap_entries(pagemap, address, &entry, 1) && entry & ENTRY_PRESENT;
 }
 
 /* The pages of a THP are all resident, in consecutive frames. Of a larger one the start is checked.
@@ -101,12 +92,12 @@ static bool looks_huge(struct pagemap *pagemap, uint64_t block)
     uint64_t entries[512], pages = pagemap->thp_size / pagemap->page_size, frame;
     size_t count = MIN(LENGTH(entries), pages);
 
-    if (!pagemap_is_resident(pagemap, block) || !read_entries(pagemap, block, entries, count) ||
-        !(entries[0] & (MAPPED_ONCE | FILE_OR_SHARED)))
+    if (!pagemap_is_resident(pagemap, block) || !pagemap_entries(pagemap, block, entries, count) ||
+        !(entries[0] & (ENTRY_EXCLUSIVE | ENTRY_FILE)))
         return false;
-    frame = entries[0] & FRAME;
+    frame = entries[0] & ENTRY_FRAME;
     for (size_t i = 0; i < count; i++)
-        if (!(entries[i] & RESIDENT) || (frame && (entries[i] & FRAME) != frame + i))
+        if (!(entries[i] & ENTRY_PRESENT) || (frame && (entries[i] & ENTRY_FRAME) != frame + i))
             return false;
     pagemap->is_guessing |= !frame;
     return frame % pages == 0;
@@ -116,7 +107,7 @@ bool pagemap_is_huge(struct pagemap *pagemap, uint64_t block)
 {
     struct scan_region region;
     uint64_t start = block;
-    int found = scan(pagemap, &start, block + pagemap->page_size, &region, 1);
+    int found = pagemap_scan(pagemap, &start, block + pagemap->page_size, true, &region, 1);
 
     return found == -ENOTTY ? looks_huge(pagemap, block) : found > 0;
 }

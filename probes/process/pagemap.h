@@ -35,3 +35,19 @@ int pagemap_find_huge(struct pagemap *pagemap, uint64_t start, uint64_t end,
 bool pagemap_is_huge(struct pagemap *pagemap, uint64_t block);
 
 bool pagemap_is_resident(const struct pagemap *pagemap, uint64_t address);
+
+/* The two ways in which the kernel tells. The first lists resident pages other than the zero page,
+ * returns how many regions it found, and moves *start past what it has walked. */
+struct scan_region {
+    uint64_t start, end, is_huge;
+};
+int pagemap_scan(struct pagemap *pagemap, uint64_t *start, uint64_t end, bool only_huge,
+                 struct scan_region *regions, size_t count);
+bool pagemap_entries(const struct pagemap *pagemap, uint64_t address, uint64_t *entries,
+                     size_t count);
+
+#define ENTRY_PRESENT (UINT64_C(1) << 63)
+#define ENTRY_SWAPPED (UINT64_C(1) << 62)
+#define ENTRY_FILE (UINT64_C(1) << 61) /* or shared */
+#define ENTRY_EXCLUSIVE (UINT64_C(1) << 56)
+#define ENTRY_FRAME ((UINT64_C(1) << 55) - 1)

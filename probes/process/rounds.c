@@ -130,7 +130,7 @@ static int read_without_rounds(void *data, const struct cgroup_tree *tree, const
     int r = 0;
 
     for (size_t i = 0; i < rounds->list.count; i++)
-        if (is_in_cgroup(tree->root, rounds, &rounds->list.process[i], cgroup->path))
+        if (is_in_cgroup(tree->root, rounds, &rounds->list.process[i], path))
             process_list_add(&inside, &rounds->list.process[i]);
     for (int attempt = 0; attempt < READ_ATTEMPTS; attempt++) {
         struct round_memory before = read_memory(tree->root, &inside, true), after;

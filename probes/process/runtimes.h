@@ -38,6 +38,7 @@ extern const struct runtime {
     const char *ask_thp[MAX_VARIABLES + 1], *ask_hugetlb[MAX_VARIABLES + 1];
     const char *refuse_thp[MAX_VARIABLES + 1];
     const char *switch_name; /* of ask_thp, for a table */
+    const char *joiner;      /* between the options in one variable; NULL if it holds one */
 
     /* Lines for its own configuration, or NULL: to use a hugetlb pool, not to use it, and to stop
      * disabling THPs for itself. */

@@ -91,7 +91,7 @@ static int parse_size_line(struct smaps_parser *parser, char *line)
     if (streq(name, "VmFlags")) { /* " rd wr mr mw me ac hg" */
         parser->mapping.asks_for_thp = strstr(at, " hg");
         parser->mapping.refuses_thp = strstr(at, " nh");
-        parser->mapping.is_locked = strstr(at, " lo");
+        parser->mapping.is_locked = strstr(at, " lo") || strstr(at, " um") || strstr(at, " uw");
     } else if (streq(name, "THPeligible")) {
         parser->mapping.is_ineligible = strchr(at, '0');
     }

@@ -22,7 +22,7 @@ struct mapping {
 
     /* From smaps alone. */
     bool asks_for_thp, refuses_thp; /* by MADV_HUGEPAGE and MADV_NOHUGEPAGE */
-    bool is_locked;
+    bool is_locked;                 /* or under userfaultfd */
     bool is_ineligible; /* for THPs of every size, by the kernel's own word (from 5.0) */
 
     const char *name; /* a path, "[heap]" or empty; not cleaned */

@@ -1,5 +1,11 @@
 #include "probes/results/changes.h"
 
+/* Runs within so many seconds share the state of their machine, which drifts by at least this. */
+#define SITTING 3600
+#define LEAST_DRIFT 0.01
+
+#define MOST_COMPARED 2000 /* earlier runs, in search of a copy */
+
 const char *const side_names[] = { "before", "after" };
 
 void describe_case(struct text *text, const struct result *result)
@@ -41,6 +47,12 @@ static struct change *row_for(struct changes *changes, const struct result *resu
     return change;
 }
 
+static bool is_copy(const struct result *a, const struct result *b)
+{
+    return a->value.estimate == b->value.estimate &&
+           (isnan(a->time) && isnan(b->time) ? a->saved_run == b->saved_run : a->time == b->time);
+}
+
 static void add_run(struct change *change, int which, const struct result *result)
 {
     struct change_side *side = &change->side[which];
@@ -49,8 +61,17 @@ static void add_run(struct change *change, int which, const struct result *resul
     if (side->last && side->last->run == result->run)
         return;
     side->last = result;
-    if (result->status == STATUS_OK && isfinite(result->value.estimate))
-        *APPEND(side->values, side->runs) = result->value.estimate;
+    if (result->status != STATUS_OK || !isfinite(result->value.estimate))
+        return;
+    for (size_t i = side->runs - MIN(side->runs, MOST_COMPARED); i < side->runs; i++) {
+        if (is_copy(side->results[i], result)) {
+            side->copies++;
+            return;
+        }
+    }
+    side->results = grow_array(side->results, side->runs, sizeof(struct result *));
+    side->results[side->runs] = result;
+    *APPEND(side->values, side->runs) = result->value.estimate;
 }
 
 static void average(struct change *change, int which)
@@ -73,18 +94,36 @@ static void average(struct change *change, int which)
                side_names[which]);
 }
 
+static bool is_one_sitting(const struct change_side *side)
+{
+    double first = NAN, last = NAN;
+
+    for (size_t i = 0; i < side->runs; i++) {
+        first = fmin(first, side->results[i]->time);
+        last = fmax(last, side->results[i]->time);
+    }
+    return last - first < SITTING;
+}
+
 static void estimate_speedup(struct change *change, const struct saved *saved)
 {
     enum unit unit = change->what->unit;
-    bool higher = unit == METRIC ? saved->higher_is_better : unit != SECONDS;
+    double own = figures_get(&change->what->details, "higher_is_better");
+    bool higher = !isnan(own)      ? own > 0
+                  : unit == METRIC ? saved->higher_is_better
+                                   : unit != SECONDS;
     struct change_side *denominator = &change->side[higher ? BEFORE : AFTER];
     struct change_side *numerator = &change->side[higher ? AFTER : BEFORE];
 
     average(change, BEFORE);
     average(change, AFTER);
-    if (!*change->reason)
-        change->speedup =
-            stats_ratio(denominator->values, denominator->runs, numerator->values, numerator->runs);
+    if (*change->reason)
+        return;
+    change->speedup = is_one_sitting(denominator) || is_one_sitting(numerator)
+                          ? stats_ratio_of_sittings(denominator->values, denominator->runs,
+                                                    numerator->values, numerator->runs, LEAST_DRIFT)
+                          : stats_ratio(denominator->values, denominator->runs, numerator->values,
+                                        numerator->runs);
 }
 
 /* Names the two closest cases, since the usual cause is a default size that follows the host's
@@ -140,8 +179,11 @@ bool changes_find(struct changes *changes, const struct saved saved[SIDES], char
 
 void changes_free(struct changes *changes)
 {
-    for (size_t i = 0; i < changes->count; i++)
-        for (int side = 0; side < SIDES; side++)
+    for (size_t i = 0; i < changes->count; i++) {
+        for (int side = 0; side < SIDES; side++) {
             free(changes->change[i].side[side].values);
+            free(changes->change[i].side[side].results);
+        }
+    }
     free(changes->change);
 }

@@ -17,10 +17,11 @@ extern const char *const side_names[SIDES];
 struct change {
     const struct result *what; /* its first result, in either file */
     struct change_side {
-        const struct result *last; /* NULL if that file lacks it */
-        double *values;            /* one for each run that has one */
-        size_t runs;
-        double value; /* their geometric mean, or NAN */
+        const struct result *last;     /* NULL if that file lacks it */
+        double *values;                /* one for each run that has one */
+        const struct result **results; /* that they are from */
+        size_t runs, copies;           /* the latter repeat one of the former, and are left out */
+        double value;                  /* their geometric mean, or NAN */
     } side[SIDES];
     struct interval speedup;  /* above 1 if it is better after; no bounds means no verdict */
     char reason[REASON_SIZE]; /* why there is no estimate */

@@ -35,6 +35,14 @@ static struct interval median_of(const struct pairs *pairs, bool ratios, double 
                     : !ratios                           ? pairs->values[i]
                     : pairs->higher_is_better           ? pairs->values[i] / pairs->baseline[i]
                                                         : pairs->baseline[i] / pairs->values[i];
+    if (ratios && pairs->by_ranks) {
+        struct interval shift;
+
+        for (size_t i = 0; i < pairs->count; i++)
+            values[i] = log(values[i]);
+        shift = stats_signed_ranks(values, pairs->count, risk);
+        return (struct interval){ exp(shift.estimate), exp(shift.lower), exp(shift.upper) };
+    }
     return stats_grouped_median(values, pairs->count, pairs->groups ?: pairs->count, risk);
 }
 

@@ -33,7 +33,8 @@ struct result {
     char benchmark[32], name[128], backing[24];
     uint64_t page_size, size, piece;
     unsigned threads, pairs;
-    unsigned run; /* which of several fresh processes, from 1 */
+    unsigned run;       /* which of several fresh processes, from 1 */
+    unsigned saved_run; /* the same as a file had it, before its documents were joined */
     enum status status;
     char reason[REASON_SIZE]; /* why there is no value, or no speedup */
     char method[64];          /* the vector kernel that was chosen */
@@ -62,7 +63,8 @@ struct pairs {
     const bool *dropped; /* may be NULL */
     size_t count, groups;
     bool higher_is_better;
-    double risk; /* of the speedup's interval missing; 0 for the usual 5% */
+    bool by_ranks; /* each pair was in random order and on its own, so stats_signed_ranks holds */
+    double risk;   /* of the speedup's interval missing; 0 for the usual 5% */
 };
 void result_summarise(struct result *result, const struct pairs *pairs);
 struct interval pairs_speedup(const struct pairs *pairs);

@@ -49,7 +49,13 @@ static void flatten(cJSON *settings, const char *prefix, const cJSON *object, si
     }
 }
 
-static bool add_settings(struct saved *saved, const cJSON *document, char *error)
+static bool same_setting(const cJSON *a, const cJSON *b, const char *key)
+{
+    return streq(json_get_string(a, key), json_get_string(b, key));
+}
+
+/* Sets *is_other if the document measured something else than the first. */
+static bool add_settings(struct saved *saved, const cJSON *document, bool *is_other, char *error)
 {
     CLEANUP(json_free) cJSON *settings = check_alloc(cJSON_CreateObject());
     const cJSON *program = json_get(document, "program");
@@ -70,6 +76,9 @@ static bool add_settings(struct saved *saved, const cJSON *document, char *error
     if (!streq(saved->metric, json_get_string(program, "metric")) ||
         saved->higher_is_better != higher)
         return set_error(error, "holds results of different --metric or --higher-is-better");
+    *is_other = !same_setting(saved->settings, settings, "kernel") ||
+                !same_setting(saved->settings, settings, "program.command") ||
+                !same_setting(saved->settings, settings, "program.server");
     saved->mixed = saved->mixed || !cJSON_Compare(saved->settings, settings, true);
     return true;
 }
@@ -79,6 +88,7 @@ static bool add_document(struct saved *saved, const cJSON *document, char *error
     const cJSON *list = json_get(document, "results"), *item;
     double schema = json_get_real(document, "schema");
     unsigned renumbered[MAX_RUNS + 1] = { 0 }; /* each document counts its runs from 1 */
+    bool is_other = false;
 
     if (schema > JSON_SCHEMA)
         return set_error(error, "has schema %g, and this thpmon reads up to %d: use a newer one",
@@ -87,6 +97,8 @@ static bool add_document(struct saved *saved, const cJSON *document, char *error
         return set_error(error,
                          "is not from thpmon bench --json or compare --json: it lacks \"%s\"",
                          schema >= 1 ? "results" : "schema");
+    if (!add_settings(saved, document, &is_other, error))
+        return false;
     cJSON_ArrayForEach (item, list) {
         struct result result;
         const char *key = result_from_json(item, &result);
@@ -97,11 +109,13 @@ static bool add_document(struct saved *saved, const cJSON *document, char *error
         if (result.run > MAX_RUNS)
             return set_error(error, "has more than %d runs in one document", MAX_RUNS);
         if (!renumbered[result.run])
-            renumbered[result.run] = ++saved->runs;
+            renumbered[result.run] = is_other ? ++saved->other_runs : ++saved->runs;
+        result.saved_run = result.run;
         result.run = renumbered[result.run];
-        results_add(&saved->results, &result);
+        if (!is_other)
+            results_add(&saved->results, &result);
     }
-    return add_settings(saved, document, error);
+    return true;
 }
 
 static size_t line_of(const char *content, const char *at)

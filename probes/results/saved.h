@@ -14,9 +14,10 @@ struct saved {
     const char *path;
     struct results results; /* each with its run, numbered across the documents */
     unsigned runs;
-    cJSON *settings; /* an object of strings: the host and the program, under dotted keys */
-    bool mixed;      /* a later document has other settings than the first */
-    char *metric;    /* compare's; empty if there is none */
+    cJSON *settings;     /* an object of strings: the host and the program, under dotted keys */
+    bool mixed;          /* a later document has other settings than the first */
+    unsigned other_runs; /* of another command or kernel than the first, and left out */
+    char *metric;        /* compare's; empty if there is none */
     bool higher_is_better;
 };
 

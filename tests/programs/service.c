@@ -169,6 +169,53 @@ static void fork_readers(const char *count_and_pages)
     }
 }
 
+static struct {
+    volatile uint64_t *count;
+    bool in_order;
+    double drift; /* the period of a load that swells and ebbs, in seconds; 0 for a full load */
+} worker;
+
+static void *work(void *unused)
+{
+    const size_t lines = size / 64;
+    uint64_t at = 0;
+
+    for (double began = monotonic();; ++*worker.count) {
+        for (int i = 0; i < 2000; i++) {
+            uint64_t loaded = ((volatile uint64_t *)start)[at % lines * 8];
+
+            at = worker.in_order ? at + 1 : hash_mix(at + loaded + *worker.count) % lines;
+        }
+        if (worker.drift > 0)
+            usleep((useconds_t)(400 + 150 * sin(2 * M_PI * (monotonic() - began) / worker.drift)));
+    }
+    return unused;
+}
+
+static void set_drift(const char *seconds)
+{
+    worker.drift = strtod(seconds, NULL);
+}
+
+static void start_work(const char *order_and_file)
+{
+    int fd = open(strchrnul(order_and_file, '/'), O_RDWR | O_CREAT | O_TRUNC, 0644);
+    pthread_t thread;
+
+    worker.in_order = skip_prefix(order_and_file, "sequential");
+    if (fd < 0 || ftruncate(fd, sizeof *worker.count) < 0 ||
+        (worker.count = mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0)) ==
+            MAP_FAILED ||
+        pthread_create(&thread, NULL, work, NULL))
+        err(1, "the worker");
+}
+
+static void lock(const char *unused)
+{
+    if (mlock(start, size) < 0)
+        err(1, "mlock%s", unused);
+}
+
 static void rename_self(const char *name)
 {
     prctl(PR_SET_NAME, name);
@@ -194,6 +241,9 @@ static const struct {
     { "thread=", allocate_in_thread },
     { "mappings=", map_many },    /* twice so many */
     { "readers=", fork_readers }, /* COUNT[,PAGES] children that read the mapping */
+    { "lock", lock },
+    { "drift=", set_drift },
+    { "work=", start_work }, /* random/FILE or sequential/FILE: reads on, and counts there */
     { "name=", rename_self },
 };
 

@@ -104,7 +104,7 @@ def test_format_1_still_opens():
     assert metrics.get("thpmon_hugetlb_pages", page_size=2 * MIB) == 100
     assert metrics.get("thpmon_cgroup_thp_anon_bytes", cgroup="/cache") == 190 * MIB
     assert report("--root", FORMAT_1, "--findings.idle-pool-grace=0").severities == {
-        "thp_bloat": "warning", "policy_override": "warning", "hugetlb_pool": "info"}
+        "thp_bloat": "info", "policy_override": "warning", "hugetlb_pool": "info"}
 
 
 def test_page_size_comes_from_the_capture(tmp_path):

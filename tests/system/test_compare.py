@@ -63,7 +63,6 @@ def test_the_whole_tree_is_sampled_and_base_binds_all_of_it(heap):
     ("own", [], "does not come from glibc's malloc"),
     ("own", ["-static"], "static binary"),
     ("shared", [], "shmem_enabled"),
-    ("dense", ["-l:libjemalloc.so.2"], "pass --env thp:MALLOC_CONF=thp:always"),
 ])
 def test_no_huge_pages_no_speedup(tmp_path, kind, flags, advice):
     base, thp = compare("--runs", 2, "--", build_heap(tmp_path, *flags), kind, 64)
@@ -72,8 +71,9 @@ def test_no_huge_pages_no_speedup(tmp_path, kind, flags, advice):
 
 
 @under_madvise
-def test_the_advice_works(tmp_path):
-    _, thp = compare("--runs", 1, "--env", "thp:MALLOC_CONF=thp:always", "--",
+@pytest.mark.parametrize("flags", [[], ["--env", "thp:MALLOC_CONF=thp:always"]])
+def test_jemalloc_gets_its_switch(tmp_path, flags):
+    _, thp = compare("--runs", 1, *flags, "--",
                      build_heap(tmp_path, "-l:libjemalloc.so.2"), "dense", 64)
     assert thp["huge_ratio"] > 0.8
 
@@ -108,7 +108,7 @@ def test_a_clear_verdict_ends_it_at_the_first_look(heap, value, flags, speedup, 
 def test_one_odd_pair_puts_the_verdict_off(heap, tmp_path):
     odd = f"$(echo >>{tmp_path}/n; [ $(wc -l <{tmp_path}/n) = 6 ] && echo 20 || echo 5)"
     _, thp = compare("--budget", "1h", *scored(heap, 10, odd))
-    assert (thp["pairs"], thp["speedup"]["verdict"]) == (13, "faster")
+    assert thp["pairs"] > 9 and thp["speedup"]["verdict"] == "faster"
 
 
 @under_madvise

@@ -184,3 +184,36 @@ def test_todays_bench_opens(files):
                   "--json").stdout.encode()
     for change in run_json("diff", *files(content, content))["results"]:
         assert change["before"]["runs"] == 2 and change["speedup"]["estimate"] == 1
+
+
+def test_a_duplicated_result_is_no_second_run(files):
+    def twice(value):
+        return 2 * (json.dumps(document(value, time="2026-01-05T10:00:00.123Z")) + "\n").encode()
+
+    paths = files(twice(1), twice(1.05))
+    [change] = run_json("diff", *paths)["results"]
+    assert "verdict" not in change["speedup"]
+    assert change["before"] == {"value": 1, "runs": 1, "duplicates": 1}
+    assert "1 duplicate before left out" in run("diff", *paths).stdout
+
+
+def test_runs_of_another_kernel_are_not_pooled(files):
+    mixed = "".join(json.dumps(document(*values, host={"kernel": kernel}))
+                    for kernel, values in (("6.1", [1, 1.01]), ("6.12", [5, 5.01, 5.02])))
+    paths = files(mixed.encode(), document(1, 1.01, host={"kernel": "6.1"}))
+    found = run_json("diff", *paths)
+    assert found["before"]["runs_left_out"] == 3
+    assert found["results"][0]["before"]["value"] == pytest.approx(1.005, abs=0.001)
+    assert "different command or kernel" in " ".join(run("diff", *paths).stdout.split())
+
+
+@pytest.mark.parametrize("gap, verdict", [("00:0{}", "inconclusive"), ("0{}:00", "slower")])
+def test_runs_of_one_sitting_allow_for_drift(files, gap, verdict):
+    def side(factor):
+        dated = document(*(factor * value for value in (0.99, 1, 1.01, 0.995, 1.005)))
+        for number, result in enumerate(dated["results"]):
+            result["time"] = f"2026-01-05T{gap.format(number)}:00Z"
+        return dated
+
+    [change] = run_json("diff", *files(side(1), side(1.055)))["results"]
+    assert change["speedup"]["verdict"] == verdict

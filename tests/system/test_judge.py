@@ -89,22 +89,22 @@ def test_two_services_are_two_findings_in_every_output(tmp_path, as_live):
     with Daemon(*as_live, *QUICK, "--cgroup.interval=1s") as daemon:
         wait_for(lambda: verdict_of(daemon).subjects("thp_bloat") == paths)
         metrics = daemon.metrics()
-        assert metrics.find("thpmon_finding") == [({"id": "thp_bloat", "severity": "warning"}, 1)]
+        assert metrics.find("thpmon_finding") == [({"id": "thp_bloat", "severity": "info"}, 1)]
         assert [labels["cgroup"] for labels, _ in
                 metrics.find("thpmon_finding_subject", id="thp_bloat", kind="cgroup")] == paths
         check_with_promtool(metrics.text)
         text, page = daemon.get("/?since=1h"), daemon.get("/", headers={"Accept": "text/html"})
         for path in paths:
             assert f"\n  Cgroup: {path}\n" in text
-            assert f"warning thp_bloat started for cgroup {path}\n" in text
-            assert f"finding thp_bloat started (warning) for cgroup {path}: Likely" in daemon.log
+            assert f"info thp_bloat started for cgroup {path}\n" in text
+            assert f"finding thp_bloat started (info) for cgroup {path}: Possible" in daemon.log
         assert "thp_bloat for cgroup /&#60;b&#62;db" in page and "<b>db" not in page
         assert page.count("<article") == 2 and page.count("id='thp_bloat'") == 1
 
         replace(tmp_path, f"{MOUNT}/web/memory.current", f"{500 << 20}\n")
         wait_for(lambda: verdict_of(daemon).subjects("thp_bloat") == paths[:1])
         assert log_of_findings(daemon)[2:] == ["thp_bloat ended for cgroup /web"]
-        assert daemon.metrics().get("thpmon_finding", id="thp_bloat", severity="warning") == 1
+        assert daemon.metrics().get("thpmon_finding", id="thp_bloat", severity="info") == 1
 
 
 def test_the_debug_log_says_why(tmp_path, as_live):

@@ -158,6 +158,8 @@ def saved_results(_):
         yield from json_keys("diff", document)
         for result in document["results"]:
             for path, value in leaves(result):
+                if path in (".speedup.lower", ".speedup.upper"):  # worked out, and not stored
+                    continue
                 shown = value if isinstance(value, str) else f"{value:.9g}"
                 yield f"{name} {result['backing']}: {path} = {shown}"
 

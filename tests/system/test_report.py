@@ -1,5 +1,6 @@
 """`thpmon report`: its verdicts, its two outputs and its exit status."""
 import re
+import shlex
 import signal
 import subprocess
 from pathlib import Path
@@ -10,9 +11,7 @@ from support.harness import SOURCE, THPMON, run, wait_for
 from support.made_host import FILES, THP, make_host, write
 from support.verdicts import report
 
-IDS = ["allocation_stalls", "thp_bloat", "fragmentation", "background_churn", "thp_unused",
-       "numa_balancing_churn", "partially_mapped_thp", "hugetlb_pool", "node_imbalance",
-       "page_table_bloat", "thp_slower", "policy_override"]
+IDS = re.findall(r"^RULE\((\w+)", (SOURCE / "daemon/findings/rules.def").read_text(), re.M)
 HOSTS = {
     "x86-5.4-kubernetes": {},
     "x86-2node-thrash": dict.fromkeys(["allocation_stalls", "fragmentation", "background_churn",
@@ -157,7 +156,8 @@ def test_the_runbook_has_each_finding_and_threshold():
     runbook = (SOURCE / "docs/findings.md").read_text()
     assert [name for name in re.findall(r"^#+ (\w+)$", runbook, re.M) if name in IDS] == IDS
     options = set(re.findall(r"--findings\.([\w-]+)", run("serve", "--help").stdout))
-    assert len(options) > 20 and not [name for name in options if f"`{name}`" not in runbook]
+    assert len(options) > 20
+    assert not [name for name in options if not re.search(f"`(--findings.)?{name}[` ]", runbook)]
 
 
 def test_text_and_json_say_the_same(tmp_path):
@@ -165,7 +165,7 @@ def test_text_and_json_say_the_same(tmp_path):
     verdict, text = report("--root", tmp_path), run("report", "--root", tmp_path).stdout
     assert list(verdict.severities.items()) == [
         ("page_table_bloat", "critical"), ("allocation_stalls", "warning"),
-        ("thp_bloat", "warning"), ("policy_override", "warning"), ("node_imbalance", "info")]
+        ("policy_override", "warning"), ("thp_bloat", "info"), ("node_imbalance", "info")]
     assert verdict.step("node_imbalance", "/etc/systemd/system/big.service.d/")
     assert_fits_a_terminal(text)
     joined = " ".join(re.sub(r"\\\n +#?", "", text).split())
@@ -206,7 +206,9 @@ def test_names_of_cgroups_stay_text(tmp_path, name):
     make_host(tmp_path, crowded_cgroup(name))
     finding = report("--root", tmp_path).finding("thp_bloat")
     assert finding["evidence"]["cgroup"].startswith("/" + name[0])
-    assert finding["evidence"]["cgroup"] not in finding["remedy"]
+    for step in finding["steps"]:
+        if finding["evidence"]["cgroup"][:20] in step.get("command", ""):
+            assert shlex.split(step["command"])[1:] == ["services", finding["evidence"]["cgroup"]]
     assert_fits_a_terminal(run("report", "--root", tmp_path).stdout)
 
 

@@ -95,6 +95,7 @@ def test_the_share_of_zeroes_is_measured(steps, share):
 def test_sampling_maps_nothing():
     with service("private=4096", "advise=huge", "every=16384", "private=64", "advise=huge",
                  "read=1") as started:
+        wait_for(lambda: status_of(started.pid)["State"].startswith("S"))
         before = status_of(started.pid)
         found = describe(started.pid)
         after = status_of(started.pid)

@@ -14,7 +14,9 @@ pytestmark = [pytest.mark.slow, under_madvise]
     ("numeric", {"MIB": "32"}, "kernel=cg kernel=fft kernel=sort kernel=multigrid"),
     ("java", {"MIB": "64"}, "program=map program=trees program=sort program=compress"),
     ("postgres", {"THREADS": "2", "ROWS": "1000", "DURATION": "1"}, "threads=2"),
-], ids=["numeric", "java", "postgres"])
+    ("redis", {"KEYS": "300000", "REQUESTS": "20000"}, "figure=requests/s figure=p99"),
+    ("java-server", {"MIB": "128", "DURATION": "0.5"}, "figure=requests/s figure=p99"),
+], ids=["numeric", "java", "postgres", "redis", "java-server"])
 def test_a_recipe_gets_huge_pages_and_tidies_up(recipe, knobs, cases):
     with tempfile.TemporaryDirectory() as directory:
         os.chmod(directory, 0o755)  # for PostgreSQL, which does not run as root

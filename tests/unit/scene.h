@@ -81,8 +81,11 @@ static inline void make_usual_host(struct made_host *host, double time)
         .boot_pool = { 2 * MIB },
     };
     for (size_t i = 0; i < LENGTH(host->cgroup); i++)
-        host->cgroup[i] = (struct cgroup){ .id = i + 1, .limit = NAN, .hard_limit = NAN,
-                                           .faults.known = true, .thp_faults.known = true,
+        host->cgroup[i] = (struct cgroup){ .id = i + 1,
+                                           .limit = NAN,
+                                           .hard_limit = NAN,
+                                           .faults.known = true,
+                                           .thp_faults.known = true,
                                            .thp_collapses.known = true };
     facts_init(facts);
     facts->time = time;
@@ -107,8 +110,12 @@ static inline void make_usual_host(struct made_host *host, double time)
     facts->zones = (struct memory_zones){ host->zone, 1, 11 };
     facts->nodes = (struct numa_nodes){ host->node, 3 };
     facts->pools = (struct hugetlb_pools){ host->pool, 2 };
-    facts->cgroups = (struct cgroup_scan){ host->cgroup, .time = time + 1, .lists_all = true, .lists_all_hurt = true };
-    facts->services = (struct service_scan){ host->service, .modes = { 4096, 2 * MIB, .anon = { "always", "/enabled" }, .shmem = { "never", "/shmem_enabled" }, .pool_page_size = 2 * M } };
+    facts->cgroups = (struct cgroup_scan){ host->cgroup, .time = time + 1, .lists_all = true,
+                                           .lists_all_hurt = true };
+    facts->services = (struct service_scan){
+        host->service, .modes = { 4096, 2 * MIB, .anon = { "always", "/enabled" },
+                                  .shmem = { "never", "/shmem_enabled" }, .pool_page_size = 2 * M }
+    };
 }
 
 static inline void apply_change(struct made_host *host, const struct change *change, double time)
@@ -184,7 +191,9 @@ static inline void scene_read(struct scene *scene, const struct change *changes)
     facts->services.count = !!*host->service[0].name + !!*host->service[1].name;
     facts->pools.of_node = host->node_pool;
     facts->pools.node_count = host->node_pool[0].page_size > 0 ? 2 : 0;
-    facts->blockers = (struct blockers){ &host->census, host->census.of_order[CENSUS_ORDER].unmovable > 0, scene->time };
+    facts->blockers =
+        (struct blockers){ &host->census, host->census.of_order[CENSUS_ORDER].unmovable > 0,
+                           scene->time };
     facts->oom_log = (struct oom_log){ &host->oom, *host->oom.comm != 0, facts->vmstat.oom_kill };
 }
 

@@ -61,19 +61,21 @@ static double read_metric(const char *pattern, const char *text, uint64_t seed, 
     CLEANUP(free_pointer) struct line_reader *output = check_alloc(calloc(1, sizeof *output));
     struct metric_match match = { 0 };
     double value = NAN;
-    regex_t metric;
+    struct printed_figure figure;
 
-    if (!metric_compile(&metric, pattern, error))
+    if (!metric_compile(&figure.pattern, pattern, error))
         return NAN;
-    output->metric = &metric;
+    output->figure = &figure;
+    output->figure_count = 1;
     output->match = &match;
     for (size_t left = strlen(text), piece; left; text += piece, left -= piece) {
         piece = 1 + random_next(&seed) % left;
         line_reader_add(output, text, piece);
     }
     line_reader_flush(output);
-    metric_value(&match, &value, error);
-    regfree(&metric);
+    if (!metric_value(&match, "--metric", &value, error))
+        value = NAN;
+    regfree(&figure.pattern);
     return value;
 }
 
@@ -91,6 +93,22 @@ TEST(metrics_are_read_however_the_output_is_cut)
         { "\\\\d (\\S+)", "\\d 1e3", 1000 },
         { "=(.*)", "x= 4 ", 4 },
         { "took (\\d+)", "nothing", NAN, "did not match" },
+        { "ops/s: ([0-9.]+)", "ops/s: 1,234.5", NAN, "part of the number \"1,234.5\"" },
+        { "ops/s: ([0-9.,]+)", "ops/s: 1,234.5", 1234.5 },
+        { "ops/s: ([0-9,]+)", "ops/s: 1,234,567", 1234567 },
+        { "ops/s: ([0-9,]+)", "ops/s: 1,234", NAN, "could be decimal" },
+        { "ops/s: ([0-9.]+)", "ops/s: 12,5", NAN, "part of the number" },
+        { "([0-9.]+) ops", "1,234.5 ops", NAN, "part of the number" },
+        { "ops/s: ([0-9.]+)", "ops/s: 1.2e+06", 1.2e6 },
+        { "([0-9.]+) ops", "1.2e+06 ops", NAN, "part of the number \"1.2e+06\"" },
+        { "gain[^0-9]*([0-9.]+)", "gain: -5.5", NAN, "\"-5.5\"" },
+        { "run-([0-9.]+)", "run-5.5", 5.5 },
+        { "real ([0-9.]+)", "real 1m30.5s", NAN, "\"1m30.5\"" },
+        { "([0-9.]+)s", "real 1m30.5s", NAN, "\"1m30.5\"" },
+        { "took ([0-9.a-z]+)", "took 1m30.5s", 90.5 },
+        { "took ([0-9.]+)", "took 0:01.5", NAN, "part of the number" },
+        { "^get,([0-9.]+),", "get,12,5", 12 },
+        { "took ([0-9.]+)", "took 12, or so", 12 },
         { "a|(b)", "a", NAN, "did not match" },
         { "(.*)", "1,234", NAN, "not a number" },
         { "(.*)", "nan", NAN, "not a number" },
@@ -131,8 +149,8 @@ TEST(shared_pages_count_once)
         (struct smaps_sizes){ .pss_anon = 2 * MIB, .anon = 8 * MIB, .thp_anon = 4 * MIB }, 4);
     struct footprint database = footprint(
         (struct smaps_sizes){ .pss_anon = MIB, .anon = MIB, .shared_hugetlb = 8 * MIB }, 4);
-    struct footprint old_kernel =
-        footprint((struct smaps_sizes){ NAN, NAN, 3 * MIB, NAN, NAN, 2 * MIB, NAN, NAN, NAN, NAN }, 1);
+    struct footprint old_kernel = footprint(
+        (struct smaps_sizes){ NAN, NAN, 3 * MIB, NAN, NAN, 2 * MIB, NAN, NAN, NAN, NAN }, 1);
 
     assert_near(forked.total, 8.0 * MIB, 0);
     assert_near(forked.thp, 4.0 * MIB, 0);

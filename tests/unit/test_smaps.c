@@ -63,9 +63,10 @@ TEST(each_line_goes_to_its_mapping)
     assert_string_equal(seen.name[0], "/opt/a  b: 1 kB (deleted)");
     assert_true(seen.mapping[0].start == 0xaa00 && seen.mapping[0].end == 0xab00);
     assert_near(seen.mapping[0].page_size, 2 * MIB, 0);
-    assert_memory_equal(&seen.mapping[0].sizes,
-                        (&(struct smaps_sizes){ 9216, 10240, 1024, 2048, 3072, 4096, 5120, 6144, 7168, 8192 }),
-                        sizeof(struct smaps_sizes));
+    assert_memory_equal(
+        &seen.mapping[0].sizes,
+        (&(struct smaps_sizes){ 9216, 10240, 1024, 2048, 3072, 4096, 5120, 6144, 7168, 8192 }),
+        sizeof(struct smaps_sizes));
     assert_true(seen.mapping[0].asks_for_thp && !seen.mapping[0].refuses_thp);
     assert_true(seen.mapping[0].offset == 0x2000 && seen.mapping[0].inode == 247134);
     assert_string_equal(seen.name[1], "");

@@ -143,6 +143,36 @@ TEST(dropped_pairs_do_not_count_and_the_rest_keep_their_groups)
     assert_near(result.speedup.upper, 7, 0);
 }
 
+TEST(two_stray_pairs_in_ten_do_not_undo_a_gain)
+{
+    static const double gains[] = { 0.4, 0.42, -0.05, 0.39, 0.41, 0.38, 0.01, 0.45, 0.36, 0.4 };
+    struct interval gain = stats_signed_ranks(gains, LENGTH(gains), 0.05);
+
+    assert_true(gain.lower > 0.15 && gain.upper < 0.43);
+    assert_true(isnan(stats_signed_ranks(gains, 5, 0.05).lower));
+    assert_near(stats_signed_ranks(gains, 6, 0.05).lower, -0.05, 0);
+}
+
+TEST(signed_ranks_hold_the_centre_as_often_as_they_claim)
+{
+    static const size_t counts[] = { 9, 20, 100 };
+    uint64_t random = 1;
+
+    for (size_t k = 0; k < LENGTH(counts); k++) {
+        double values[100], missed = 0;
+
+        for (int trial = 0; trial < 1000; trial++) {
+            struct interval centre;
+
+            for (size_t i = 0; i < counts[k]; i++)
+                values[i] = tan(M_PI * ((double)(random_next(&random) >> 11) * 0x1p-53 - 0.5));
+            centre = stats_signed_ranks(values, counts[k], 0.05);
+            missed += centre.lower > 0 || centre.upper < 0;
+        }
+        assert_near(missed / 1000, 0.045, 0.02);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -153,6 +183,8 @@ int main(void)
         cmocka_unit_test(a_ratio_of_independent_samples_covers_the_truth),
         cmocka_unit_test(a_verdict_needs_the_whole_interval),
         cmocka_unit_test(pairing_cancels_drift_and_faster_is_above_one),
+        cmocka_unit_test(two_stray_pairs_in_ten_do_not_undo_a_gain),
+        cmocka_unit_test(signed_ranks_hold_the_centre_as_often_as_they_claim),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,5 +1,5 @@
 # shellcheck shell=sh
-# A private PostgreSQL with its files and its only socket in $PGHOST, and sysbench against it.
+# A private PostgreSQL with its files and its only socket in $PGHOST.
 
 # PostgreSQL refuses to run as root.
 as_owner() {
@@ -21,10 +21,4 @@ start_server() {
 
 stop_server() {
     as_owner pg_ctl stop --silent --timeout 600 -D data
-}
-
-oltp() {
-    sysbench oltp_read_only --db-driver=pgsql --pgsql-host="$PGHOST" --pgsql-port="$PGPORT" \
-        --pgsql-user="$PGUSER" --pgsql-db="$PGDATABASE" --table-size="$ROWS" \
-        --rand-type=uniform "$@"
 }

@@ -51,9 +51,13 @@ static double seconds_waited(const struct rule_input *input)
         if (!streq(recent->task[i].comm, "khugepaged"))
             seconds += increase[TASK_COMPACTION_SECONDS] + increase[TASK_RECLAIM_SECONDS];
     }
-    return passes >= recent->increase[COMPACT_STALLS] / 2
-               ? seconds
-               : recent->increase[SOME_PRESSURE] * count_cpus(input->facts);
+    if (passes >= recent->increase[COMPACT_STALLS] / 2)
+        return seconds;
+    /* Failures with no pressure at all mean that it is not being measured. */
+    if (recent->increase[SOME_PRESSURE] == 0 &&
+        !(recent->increase[COMPACT_FAILURES] < FAILING_SHARE * recent->increase[COMPACT_STALLS]))
+        return NAN;
+    return recent->increase[SOME_PRESSURE] * count_cpus(input->facts);
 }
 
 static double failures_of(const struct task_delta *task)

@@ -51,7 +51,7 @@ static void judge_node(const struct rule_input *input, const struct node_fragmen
                        !is_negligible(input, finding, failures) &&
                        reaches(finding, "share of compactions that failed",
                                failures / recent->increase[COMPACT_STALLS], FAILING_SHARE);
-    if (!compaction_fails && fallbacks < NEARLY_ALL * faults &&
+    if (!compaction_fails && !(input->window && fallbacks >= NEARLY_ALL * faults) &&
         memory->free / memory->total < input->settings->memory_short)
         return log_rule(finding, "the host is merely full, which also leaves no large blocks");
     obstacle = find_obstacle(input, facts_thp_order(input->facts), node->node);

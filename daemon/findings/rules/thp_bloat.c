@@ -5,6 +5,7 @@
 #include "daemon/findings/service_steps.h"
 
 #define LEAST_OF_LIMIT 0.1 /* fewer THPs than this cannot be why memory is short */
+#define LONGEST_TARGET 64  /* in a command; without one, it lists the largest services */
 #define LEAST_WASTE (16.0 * MIB)
 #define LEAST_GROWTH 0.05
 #define HURTING_PRESSURE 0.05
@@ -259,7 +260,7 @@ static void describe_suspicion(const struct rule_input *input, struct finding *f
     finding->extent = use->huge;
     add_figures(finding, use);
     text_put(&command, "thpmon services");
-    if (finding->cgroup) {
+    if (finding->cgroup && strlen(finding->cgroup) <= LONGEST_TARGET) {
         text_put(&command, " ");
         text_shell_word(&command, finding->cgroup);
     }

@@ -1,0 +1,134 @@
+#include "daemon/render/trial.h"
+
+#include "daemon/cli/command.h"
+#include "daemon/cli/output.h"
+#include "daemon/findings/rule.h"
+#include "daemon/findings/service_steps.h"
+#include "lib/log.h"
+#include "probes/results/json.h"
+#include "probes/services/inspect.h"
+#include "probes/services/target.h"
+
+static bool is_agreed(const struct settings *settings, const struct trial *trial)
+{
+    CLEANUP(text_free) struct text plan = { 0 };
+    char answer[16] = "";
+
+    trial_plan_text(&plan, trial);
+    fprintf(stderr, "%s%s", plan.data, settings->yes || settings->control ? "\n" : "Go on? [y/N] ");
+    if (settings->yes || settings->control)
+        return true;
+    if (!fgets(answer, sizeof answer, stdin) || !isatty(STDIN_FILENO))
+        fputs("\n", stderr);
+    answer[strcspn(answer, "\r\n")] = '\0';
+    return strcasecmp(answer, "y") == 0 || strcasecmp(answer, "yes") == 0;
+}
+
+/* The service is looked at as the trial has left it. */
+static void advise_on_outcome(struct finding *lasting, const struct trial *trial,
+                              const struct process_group *group)
+{
+    CLEANUP(text_free) struct text storage = { 0 };
+    enum verdict verdict = trial->outcome.verdict;
+    struct service_scan scan;
+
+    if (trial->is_control || (verdict != FASTER && verdict != SLOWER))
+        return;
+    scan = services_inspect(trial->root, group, 1, INFINITY, &storage);
+    name_victim(lasting, scan.service->comm, scan.service->cgroup);
+    lasting->id = verdict == FASTER ? "thpmon-huge-pages" : "thpmon-opt-out";
+    if (verdict == FASTER)
+        advise_huge_pages(lasting, scan.service, &scan.modes);
+    else if (scan.service->huge > 0)
+        advise_base_pages(lasting, scan.service->runtime, &scan.modes.anon);
+}
+
+static void note_quit(int number)
+{
+    interrupted = number;
+}
+
+static int run_trial(const struct settings *settings, struct trial *trial,
+                     const struct process_group *group)
+{
+    CLEANUP(finding_free) struct finding lasting = { 0 };
+    CLEANUP(text_free) struct text text = { 0 };
+
+    /* Nothing but SIGKILL may keep the pages from being put back. */
+    catch_interrupts();
+    signal(SIGQUIT, note_quit);
+    signal(SIGPIPE, SIG_IGN);
+    trial_run(trial);
+    show_progress(NULL);
+    advise_on_outcome(&lasting, trial, group);
+    if (settings->json)
+        json_render(&text, trial_json(trial, &lasting, host_json(trial->root)), true);
+    else
+        trial_text(&text, trial, &lasting, wants_colour());
+    if (*trial->stopped)
+        log_message(LOG_ERR, "stopped early: %s", trial->stopped);
+    if (trial->unrestored > 0)
+        log_message(LOG_ERR, "%s could not be put back: %s", show_bytes(trial->unrestored).text,
+                    trial->unrestored_cause);
+    return print_results(&text) ?: *trial->stopped || trial->unrestored > 0;
+}
+
+/* Without a terminal, a line now and then. */
+static void report_progress(const char *doing)
+{
+    static double last;
+
+    show_progress(doing);
+    if (isatty(STDERR_FILENO) || monotonic() - last < 10)
+        return;
+    last = monotonic();
+    log_message(LOG_INFO, "%s", doing);
+}
+
+static int try_service(const struct settings *settings, struct root *root,
+                       const struct process_group *group)
+{
+    CLEANUP(free_pointer) char *name = clean_dup(group->name);
+    CLEANUP(process_list_free) struct process_list processes = { 0 };
+    CLEANUP(trial_free)
+    struct trial trial = { root,
+                           name,
+                           settings->counter,
+                           settings->trial_budget,
+                           settings->max_pause,
+                           settings->control,
+                           settings->ignore_policy,
+                           &interrupted,
+                           report_progress };
+    char error[REASON_SIZE];
+
+    for (size_t i = 0; i < group->count; i++)
+        process_list_add(&processes, &group->member[i].process);
+    if (!trial_prepare(&trial, &processes, error))
+        return log_error(
+            EXIT_FAILURE,
+            "no trial of %s: %s. thpmon compare --server measures it by restarting a copy", name,
+            error);
+    if (!trial_try_counter(&trial, error))
+        return log_error(EXIT_FAILURE, "%s", error);
+    if (!is_agreed(settings, &trial))
+        return log_error(EXIT_FAILURE, "nothing was changed; answer y, or pass --yes");
+    return run_trial(settings, &trial, group);
+}
+
+int trial_command(const struct settings *settings)
+{
+    CLEANUP(groups_free) struct process_groups groups = { 0 };
+    CLEANUP(group_free) struct process_group group = { 0 };
+    CLEANUP(text_free) struct text problem = { 0 };
+    CLEANUP(root_close) struct root root;
+
+    if (root_open_live(&root, "/proc", "/sys") < 0 || groups_read(&root, &groups) < 0)
+        return log_error(EXIT_FAILURE, "%s", root.error);
+    if (settings->operand_count != 1)
+        return log_error(EXIT_USAGE, "trial needs one target, as in: thpmon trial redis-server");
+    if (target_find(&groups, settings->operands[0], &group, &problem))
+        return try_service(settings, &root, &group);
+    fprintf(stderr, "thpmon: %s\n", problem.data);
+    return EXIT_USAGE;
+}

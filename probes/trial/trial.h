@@ -1,0 +1,43 @@
+/* A trial: a running service is measured as it is, and then in pairs of turns on base and on huge
+ * pages. A coin orders each pair, so no drift or rhythm of the load can favour one side. */
+#pragma once
+
+#include "probes/trial/move.h"
+#include "probes/trial/turns.h"
+
+struct trial {
+    /* Set by the owner, who zeroes the rest. */
+    struct root *root;
+    const char *name;
+    const char *counter; /* a shell command; may be empty */
+    double budget, max_pause;
+    bool is_control, ignores_policy;
+    const volatile sig_atomic_t *interrupted;
+    void (*progress)(const char *doing);
+
+    /* From trial_prepare. */
+    struct trial_plan plan;
+    struct memory_watch watch;
+    double turn_seconds, switch_seconds; /* the second is a guess */
+
+    /* From trial_run. */
+    struct turns turns;
+    struct trial_outcome outcome;
+    char stopped[REASON_SIZE]; /* why it was cut short; else empty */
+    double seconds, longest_pause;
+    double needed_budget; /* a guess at what would give a verdict; NAN if time is not the lack */
+    double memory_found, memory_left;
+    double unrestored; /* bytes that could not be put back */
+    char unrestored_cause[REASON_SIZE];
+};
+
+/* Changes nothing. Fails, with the cause, if a trial is impossible or would not be safe. */
+bool trial_prepare(struct trial *trial, const struct process_list *processes,
+                   char error[REASON_SIZE]);
+
+/* Tries the counter once, and makes the turns long enough for it. */
+bool trial_try_counter(struct trial *trial, char error[REASON_SIZE]);
+
+/* Takes the turns, and puts the pages back however they end. */
+void trial_run(struct trial *trial);
+void trial_free(struct trial *trial);

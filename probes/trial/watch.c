@@ -1,0 +1,147 @@
+#include "probes/trial/watch.h"
+
+#include "probes/bench/room.h"
+#include "probes/host/pressure.h"
+
+#define PRESSURE_AT_START 0.05 /* over the last 10 s */
+#define PRESSURE_LIMIT 0.1     /* over a window */
+#define WINDOW 1.0             /* seconds */
+#define LEAST_RESERVE (16 * MIB)
+
+static struct pressure read_pressure(const struct memory_watch *watch, const char *cgroup)
+{
+    struct pressure pressure;
+    char *text;
+    int r = cgroup ? root_read(watch->root, ROOT_ONCE, &text, "%s%s/memory.pressure",
+                               watch->tree.mount, cgroup)
+                   : root_read(watch->root, ROOT_KEEP_OPEN, &text, "proc/pressure/memory");
+
+    return r == 0 && parse_pressure(text, "some", &pressure) == 0 ? pressure
+                                                                  : (struct pressure){ NAN, NAN };
+}
+
+static void add_cgroup(struct memory_watch *watch, pid_t pid)
+{
+    struct watched_cgroup found = { .waited = NAN };
+    char own[CGROUP_PATH_SIZE], directory[ROOT_PATH_SIZE];
+
+    process_read_cgroup(watch->root, pid, found.path);
+    for (size_t i = 0; i < watch->cgroup_count; i++)
+        if (streq(watch->cgroup[i].path, found.path))
+            return;
+    process_read_cgroup(watch->root, PROCESS_SELF, own);
+    found.holds_us = cgroup_contains(found.path, own);
+    FORMAT(directory, "%s%s", watch->tree.mount, found.path);
+    watch->is_blind |=
+        !*found.path || cgroup_contains("/..", found.path) || !root_has(watch->root, directory);
+    *APPEND(watch->cgroup, watch->cgroup_count) = found;
+}
+
+double watch_room(struct memory_watch *watch, const char **where)
+{
+    double room = room_of_host(watch->root).available;
+
+    *where = "the host";
+    for (size_t i = 0; i < watch->cgroup_count; i++) {
+        double left = room_of_cgroup(watch->root, watch->cgroup[i].path).available;
+
+        if (left < room) {
+            room = left;
+            *where = "its cgroup";
+        }
+    }
+    return room;
+}
+
+static bool check_recent_pressure(const struct memory_watch *watch, const char *cgroup, char *error)
+{
+    double ratio = read_pressure(watch, cgroup).recent_ratio;
+
+    return !(ratio > PRESSURE_AT_START) ||
+           set_error(error, "memory pressure %s is %.1f%%, above %.0f%%",
+                     cgroup ? "in its cgroup" : "on the host", 100 * ratio,
+                     100 * PRESSURE_AT_START);
+}
+
+bool watch_admit(struct memory_watch *watch, struct root *root, const struct trial_plan *plan,
+                 char error[REASON_SIZE])
+{
+    bool has_cgroups = cgroup_tree_find(&watch->tree, root) == 0;
+    const char *where;
+    double room, spare;
+
+    watch->root = root;
+    watch->is_blind = !has_cgroups;
+    watch->since = watch->waited = watch->swapped = NAN;
+    for (size_t i = 0; has_cgroups && i < plan->member_count; i++)
+        if (plan->member[i].block_count)
+            add_cgroup(watch, plan->member[i].process.pid);
+
+    /* A collapse holds the old pages and the new one at once. The trial starts with twice what it
+     * must keep, so that the service's ordinary growth does not stop it. */
+    watch->reserve = (double)MAX(LEAST_RESERVE, 4 * plan->host.thp_size) / 2 + plan->added / 8;
+    spare = 2 * watch->reserve;
+    room = watch_room(watch, &where);
+    if (isnan(room))
+        return set_error(error, "cannot tell how much memory is available: %s", root->error);
+    if (room < plan->added + spare)
+        return set_error(error,
+                         "huge pages may add %s, which with %s to spare does not fit: %s has %s "
+                         "available",
+                         show_bytes(plan->added).text, show_bytes(spare).text, where,
+                         show_bytes(room).text);
+    for (size_t i = 0; i < watch->cgroup_count; i++)
+        if (!check_recent_pressure(watch, watch->cgroup[i].path, error))
+            return false;
+    return check_recent_pressure(watch, NULL, error);
+}
+
+/* The share of the window for which tasks waited. Compacting for a collapse counts as waiting too,
+ * but holds up only thpmon. */
+static double waiting_ratio(const struct memory_watch *watch, const char *cgroup, double *waited,
+                            double own)
+{
+    double before = *waited;
+
+    *waited = read_pressure(watch, cgroup).seconds;
+    return (*waited - before - own) / (monotonic() - watch->since);
+}
+
+static bool check_pressure(struct memory_watch *watch, char *error)
+{
+    double host = waiting_ratio(watch, NULL, &watch->waited, watch->own), service = NAN;
+    double swapped = watch->swapped;
+    uint64_t pages;
+
+    for (size_t i = 0; i < watch->cgroup_count; i++) {
+        struct watched_cgroup *cgroup = &watch->cgroup[i];
+
+        service = fmax(service, waiting_ratio(watch, cgroup->path, &cgroup->waited,
+                                              cgroup->holds_us ? watch->own : 0));
+    }
+    watch->since = monotonic();
+    watch->own = 0;
+    if (fmax(host, service) > PRESSURE_LIMIT)
+        return set_error(error, "memory pressure %s rose to %.0f%%",
+                         service > PRESSURE_LIMIT ? "in its cgroup" : "on the host",
+                         100 * (service > PRESSURE_LIMIT ? service : host));
+    if (isnan(watch->waited) && root_find_count(watch->root, "proc/vmstat", "pswpout", &pages) == 0)
+        watch->swapped = (double)pages;
+    return !(watch->swapped > swapped) || set_error(error, "memory pressure: the host is swapping");
+}
+
+bool watch_allows(struct memory_watch *watch, char error[REASON_SIZE])
+{
+    const char *where;
+    double room = watch_room(watch, &where);
+
+    if (room < watch->reserve)
+        return set_error(error, "memory ran short: %s had only %s available", where,
+                         show_bytes(room).text);
+    return monotonic() - watch->since < WINDOW || check_pressure(watch, error);
+}
+
+void watch_free(struct memory_watch *watch)
+{
+    free(watch->cgroup);
+}
