@@ -110,6 +110,7 @@ def test_the_two_levels_of_the_shipped_unit():
         paste(line.replace("/usr/share/thpmon/services.conf", str(drop_in)))
     full = wait_for(served)
     assert full["zero_bytes"] == pytest.approx(32 * MIB, rel=0.1) and "missing" not in full
-    daemon = subprocess.check_output(["systemctl", "show", "-PMainPID", "thpmon"], text=True).strip()
+    daemon = subprocess.check_output(["systemctl", "show", "-PMainPID", "thpmon"],
+                                     text=True).strip()
     children = Path(f"/proc/{daemon}/task/{daemon}/children").read_text().split()
     assert not held(daemon) and held(children[0]) == CAP_DAC_READ_SEARCH | CAP_SYS_PTRACE

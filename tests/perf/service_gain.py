@@ -33,15 +33,18 @@ def trial(pid, counter, *flags):
 
 def reader(order):
     with open_directory() as directory:
-        count, steps = f"od -An -tu8 {directory}/count", ["every=1", f"work={order}{directory}/count"]
+        count, steps = f"od -An -tu8 {directory}/count", ["every=1",
+                                                          f"work={order}{directory}/count"]
         with services.service("private=512", *steps) as started:
             tried = trial(started.pid, count)
         server = (f"sleep 600 | {services.build_service()} private=512 "
-                  f"$([ $THPMON_BACKING = base ] || echo advise=huge) {' '.join(steps)} >{directory}/ready")
+                  f"$([ $THPMON_BACKING = base ] || echo advise=huge) "
+                  f"{' '.join(steps)} >{directory}/ready")
         restarted = run_json(
             "compare", f"--budget={BUDGET}", "--server", server, "--ready",
             f"grep ready {directory}/ready && rm {directory}/ready", "--metric=([0-9]+)",
-            "--higher-is-better", "--", "sh", "-c", f"a=$({count}); sleep 0.7; echo $(($({count}) - a))")
+            "--higher-is-better", "--", "sh", "-c",
+            f"a=$({count}); sleep 0.7; echo $(($({count}) - a))")
     return restarted["results"], tried
 
 
@@ -50,7 +53,8 @@ def redis():
             "string.rep('x', 100)) end")
     with services.redis(mib=0) as server:
         assert services.answers(*server.client, "eval", fill, "0")
-        with running(["redis-benchmark", *server.client[1:], "-t", "get", "-r", "4000000", "-l", "-P",
+        with running(["redis-benchmark", *server.client[1:], "-t", "get", "-r", "4000000", "-l",
+                      "-P",
                       "32", "-c", "8", "-n", "100000000"]):
             tried = trial(server.pid, f"redis-cli -s {server.client[2]} info stats | "
                                       "sed -n 's/total_commands_processed://p'")
@@ -62,10 +66,12 @@ def java():
     with open_directory() as directory:
         link, program = directory / "socket", ["-cp", BUILD, "Server"]
         with Started(["java", "-XX:+UseG1GC", "-Xms1g", "-Xmx1g", *program, "serve", link, 4096000],
-                     ready=link.exists) as server, running(["java", *program, "load", link, "3600"]):
-            tried = trial(server.pid, f"{sys.executable} -ISc \"import _socket as s; c = s.socket(1); "
-                                      f"c.connect('{link}'); c.send(b'count\\n'); "
-                                      "print(int(c.recv(99)))\"")
+                     ready=link.exists) as server, running(["java", *program, "load", link,
+                                                            "3600"]):
+            tried = trial(server.pid,
+                          f"{sys.executable} -ISc \"import _socket as s; c = s.socket(1); "
+                          f"c.connect('{link}'); c.send(b'count\\n'); "
+                          "print(int(c.recv(99)))\"")
     return recipe("java-server"), tried
 
 
@@ -100,7 +106,8 @@ def control():
                 "private=64", "every=1", f"drift={3 + number % 7}",
                 f"work=random{directory}/count") as started:
             counter = ["--counter", f"od -An -tu8 {directory}/count"] * (number % 2)
-            return run_json("trial", started.pid, "--control", "--budget=6s", *counter)["trial"]["verdict"]
+            return run_json("trial", started.pid, "--control", "--budget=6s",
+                            *counter)["trial"]["verdict"]
 
     with ThreadPoolExecutor(4) as pool:
         verdicts = list(pool.map(one, range(CONTROLS)))
@@ -119,7 +126,8 @@ def main():
         names.remove("control")
         control()
     print_table("The gain on huge pages",
-                ["service", "by restarts", "huge", "memory", "its p99", "by a trial, per CPU-second",
+                ["service", "by restarts", "huge", "memory", "its p99",
+                 "by a trial, per CPU-second",
                  "per second", "bound", "pause, ms"], [row(name, *ways[name]()) for name in names])
 
 

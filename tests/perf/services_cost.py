@@ -121,8 +121,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--mib", type=int, default=8192, help="of the largest heap")
     options = parser.parse_args()
-    print_table("The share of zeroes", ["heap", "worst error, points", "target", "intervals that hold",
-                                        "CPU ms of the command", "target"],
+    print_table("The share of zeroes",
+                ["heap", "worst error, points", "target", "intervals that hold",
+                 "CPU ms of the command", "target"],
                 [zeroes(mib, 40) for mib in (256, options.mib)])
     print_table("A service's p99 during scans", ["service", "us between", "us during", "ratio"],
                 [neighbour(2048, 20)])

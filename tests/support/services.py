@@ -165,7 +165,7 @@ def postgresql(*settings):
             try:
                 yield server
             finally:
-                server.process.send_signal(signal.SIGQUIT)  # its backends have sessions of their own
+                server.process.send_signal(signal.SIGQUIT)  # backends have their own sessions
                 server.process.wait()
 
 

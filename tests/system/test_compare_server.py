@@ -54,7 +54,8 @@ def test_without_ready_it_waits_until_the_server_rests(server, tmp_path):
 
 
 @pytest.mark.parametrize("flags, cause", [
-    (["--server=echo no port >&2; exit 3"], 'server failed with exit status 3; its last line was "no port"'),
+    (["--server=echo no port >&2; exit 3"],
+     'server failed with exit status 3; its last line was "no port"'),
     (["--server=true", "--ready=false"], "left no process"),
     (["--server=sleep 600", "--ready=echo not yet; false", "--timeout=0.3s"],
      'not ready after 300 ms (--timeout): --ready did not succeed; its last line was "not yet"')])
@@ -72,7 +73,8 @@ def test_each_figure_has_its_own_direction(tmp_path):
     script = 'echo "$((RANDOM % 3 + 200)) ops, p99 $((RANDOM % 3 + 200)) us"'.replace(
         "200", "$(test $THPMON_BACKING = thp && echo 400 || echo 200)")
     command = f"{script}; exec {build_service()} malloc=64 < <(sleep 0.15)"
-    found = run_json("compare", "--runs=6", "--higher=rate=([0-9]+) ops", "--lower=p99=p99 ([0-9]+)",
+    found = run_json("compare", "--runs=6", "--higher=rate=([0-9]+) ops",
+                     "--lower=p99=p99 ([0-9]+)",
                      "--", "bash", "-c", command)["results"]
     assert [(result["case"], result["speedup"]["verdict"]) for result in found[1::2]] == [
         ("figure=rate", "faster"), ("figure=p99", "slower")]
@@ -86,7 +88,8 @@ def test_a_misused_flag_is_named(flag):
 def test_a_unit_that_changes_is_refused(tmp_path):
     script = (f"echo >>{tmp_path}/ran; test $(wc -l <{tmp_path}/ran) -gt 12 && echo took 950ms "
               "|| echo took 1.1s")
-    error = run("compare", "--backing=base,base", "--metric=took ([0-9.]+)", "--", "sh", "-c", script,
+    error = run("compare", "--backing=base,base", "--metric=took ([0-9.]+)", "--", "sh", "-c",
+                script,
                 status=1).stderr
     assert 'changed from "s" to "ms"' in error
 
@@ -102,7 +105,8 @@ def test_an_inconclusive_answer_says_what_would_settle_it(tmp_path):
 @pytest.mark.parametrize("is_lost", [False, True])
 def test_a_hangup_keeps_the_finished_runs(tmp_path, is_lost):
     runs = tmp_path / "runs"
-    with subprocess.Popen([THPMON, "compare", "--json", "--backing=base", "--runs=10000", "--", "sh",
+    with subprocess.Popen([THPMON, "compare", "--json", "--backing=base", "--runs=10000", "--",
+                           "sh",
                            "-c", f"echo >>{shlex.quote(str(runs))}"], cwd=tmp_path,
                           stdout=subprocess.PIPE, stderr=subprocess.PIPE) as compare:
         wait_for(lambda: runs.exists() and len(runs.read_text()) > 12)

@@ -27,7 +27,8 @@ def about(mib):
 
 def got_thps(pid, mib):
     """On a fragmented host the kernel has none to give."""
-    huge = int(re.search(r"AnonHugePages: +(\d+)", Path(f"/proc/{pid}/smaps_rollup").read_text())[1])
+    huge = int(re.search(r"AnonHugePages: +(\d+)",
+                         Path(f"/proc/{pid}/smaps_rollup").read_text())[1])
     if huge < mib * 1024:
         pytest.skip("the kernel had too few THPs")
 

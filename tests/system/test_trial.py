@@ -83,7 +83,8 @@ def test_what_cannot_be_moved_is_refused(steps, cause):
 
 def test_it_needs_a_capability():
     with tempfile.TemporaryDirectory() as directory, service("private=64", "every=1") as started:
-        done = subprocess.run([*AS_NOBODY, public_copy(directory), "trial", str(started.pid), "--yes"],
+        done = subprocess.run([*AS_NOBODY, public_copy(directory), "trial", str(started.pid),
+                               "--yes"],
                               capture_output=True, text=True)
     assert done.returncode == 1 and "CAP_SYS_NICE" in done.stderr and "--server" in done.stderr
 
@@ -97,7 +98,8 @@ def test_memory_that_would_not_fit_the_host_is_refused():
 
 
 @pytest.mark.parametrize("counter, cause", [
-    ("echo total: 5", "one number"), ("exit 3", "status 3"), ("echo $((9999999 - $$))", "only rise")])
+    ("echo total: 5", "one number"), ("exit 3", "status 3"),
+    ("echo $((9999999 - $$))", "only rise")])
 def test_a_bad_counter_is_named(counter, cause):
     with service("private=16", "every=1") as started:
         assert cause in run("trial", started.pid, "--yes", "--budget=5s", "--counter", counter,
