@@ -73,6 +73,7 @@ int launcher_open(struct launcher *launcher)
     setsockopt(ends[0], SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
     launcher->pid = pid;
     launcher->socket = ends[0];
+    launcher->is_late = false;
     return 0;
 }
 
@@ -86,17 +87,37 @@ void launcher_close(struct launcher *launcher)
     launcher->pid = 0;
 }
 
-/* Returns the child's pid or a negative errno, and 0 if the launcher does not answer. */
-static pid_t request_child(const struct launcher *launcher, const struct text *request)
+/* Returns the child's pid or a negative errno. A slow launcher is kept for its capabilities. */
+static pid_t request_child(struct launcher *launcher, const struct text *request)
 {
     pid_t pid = 0;
 
     fcntl(launcher->socket, F_SETFL, 0);
     if (send(launcher->socket, request->data, request->length, MSG_NOSIGNAL) !=
-            (ssize_t)request->length ||
-        recv(launcher->socket, &pid, sizeof pid, MSG_WAITALL) != sizeof pid)
-        return 0;
-    return pid;
+        (ssize_t)request->length) {
+        kill(launcher->pid, SIGKILL);
+        return -EPIPE;
+    }
+    launcher->is_late = recv(launcher->socket, &pid, sizeof pid, MSG_WAITALL) != sizeof pid;
+    launcher->late_child = 0;
+    return launcher->is_late ? -ETIMEDOUT : pid;
+}
+
+/* Returns whether that child has come and gone, and its output with it. Never waits. */
+static bool discard_late_child(struct launcher *launcher)
+{
+    pid_t *pid = &launcher->late_child;
+    char output[4096];
+
+    if (!*pid && recv(launcher->socket, pid, sizeof *pid, MSG_DONTWAIT) != sizeof *pid)
+        return false;
+    if (*pid > 0 && waitpid(*pid, NULL, WNOHANG) == 0) {
+        kill(*pid, SIGKILL);
+        return false;
+    }
+    while (recv(launcher->socket, output, sizeof output, MSG_DONTWAIT) > 0)
+        continue;
+    return true;
 }
 
 pid_t launcher_spawn(struct launcher *launcher, const char *const *arguments, int *output)
@@ -117,13 +138,13 @@ pid_t launcher_spawn(struct launcher *launcher, const char *const *arguments, in
     r = launcher->pid ? 0 : launcher_open(launcher);
     if (r < 0)
         return r;
+    if (launcher->is_late && !discard_late_child(launcher))
+        return -ETIMEDOUT;
     *output = fcntl(launcher->socket, F_DUPFD_CLOEXEC, 0);
     if (*output < 0)
         return -errno;
     pid = request_child(launcher, &request);
-    if (pid == 0)
-        kill(launcher->pid, SIGKILL);
-    if (pid <= 0)
+    if (pid < 0)
         close(*output);
-    return pid ?: -ETIMEDOUT;
+    return pid;
 }

@@ -13,6 +13,8 @@ struct launcher {
 
     pid_t pid;
     int socket;
+    bool is_late; /* with its answer to the last request */
+    pid_t late_child;
 };
 
 /* Returns a negative errno. */

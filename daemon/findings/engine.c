@@ -169,6 +169,9 @@ static void update_shown(struct tracked_finding *tracked, enum severity severity
     double severity_since = severity == shown->severity ? shown->severity_since : wall_time;
     bool was_muted = shown->muted;
 
+    if (tracked->fresh.severity < severity)
+        finding_append(&tracked->fresh,
+                       "It was worse earlier, and keeps that severity until this has lasted");
     finding_free(shown);
     *shown = tracked->fresh;
     tracked->fresh = (struct finding){ 0 };

@@ -110,7 +110,8 @@ static void advise_inside(struct finding *finding, const char *action,
     advise(finding, sentence.data, NULL, NULL);
 }
 
-void advise_environment(struct finding *finding, const char *action, const char *const *variables)
+static void advise_variables(struct finding *finding, const char *action,
+                             const char *const *variables)
 {
     CLEANUP(text_free) struct text sentence = { 0 }, command = { 0 }, undo = { 0 };
     struct cgroup_owner owner = cgroup_owner(finding->cgroup);
@@ -126,9 +127,7 @@ void advise_environment(struct finding *finding, const char *action, const char 
                     action, owner.pod_uid);
         text_put(&command, "kubectl set env WORKLOAD");
         put_words(&command, " ", "", variables);
-        text_put(&undo, "kubectl set env WORKLOAD");
-        for (const char *const *variable = variables; *variable; variable++)
-            text_printf(&undo, " %.*s-", (int)strcspn(*variable, "="), *variable);
+        text_put(&undo, "kubectl rollout undo WORKLOAD");
     } else if (owner.kind == OWNER_CONTAINER) {
         text_printf(&sentence,
                     "%s. Create the container %.*s again like this, or set it under "
@@ -146,7 +145,16 @@ void advise_environment(struct finding *finding, const char *action, const char 
            undo.length ? undo.data : NULL);
 }
 
-/* The drop-in empties ExecStart, and repeats the unit's own with the wrapper before the program. */
+void advise_environment(struct finding *finding, const char *action, const char *const *variables)
+{
+    CLEANUP(text_free) struct text warned = { 0 };
+
+    text_printf(&warned, "%s. If it has a value for that variable already, join the two", action);
+    advise_variables(finding, warned.data, variables);
+}
+
+/* The drop-in empties ExecStart, and repeats the unit's own with the wrapper before the program.
+ * The wrapper cannot pass on the name that the prefix @ gives it. */
 static void advise_wrapped_unit(struct finding *finding, const char *action,
                                 const struct cgroup_owner *owner, const char *wrapper)
 {
@@ -159,6 +167,7 @@ static void advise_wrapped_unit(struct finding *finding, const char *action,
     text_printf(&producer, "%s cat ", systemctl(owner));
     text_shell_word(&producer, owner->name);
     text_put(&producer, " | sed -En -e '1i [Service]\\nExecStart=' -e ':a;/\\\\$/{N;ba}' -e ");
+    text_put(&producer, "'s|^(ExecStart=[-+!:]*)@([^ ]+) +[^ ]+|\\1\\2|' -e ");
     text_shell_word(&producer, wrap.data);
     text_put(&producer, " -e '/^ExecStart=/p'");
     advise_drop_in(finding, action, owner, producer.data);

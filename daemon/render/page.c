@@ -147,7 +147,7 @@ static void put_services(struct text *text, const struct service_scan *scan)
             put(text, "<td>", row.cell[j].text, "</td>");
         text_put(text, "</tr>\n");
     }
-    text_put(text, "</table>");
+    put(text, "</table><p class='soft'>As read at ", show_time(scan->time).text, "</p>");
     services_notes(&notes, scan);
     for (char *rest = notes.data, *note; notes.length && (note = next_line(&rest));)
         put(text, "<p class='soft'>", note, "</p>");

@@ -29,7 +29,9 @@ void trial_plan_text(struct text *text, const struct trial *trial)
          show_seconds(trial->budget).text);
     fold(text, "  memory  ", "may grow by %s, since a huge page fills its holes%s.",
          show_bytes(plan->added).text,
-         plan->rehearsal.frees_zeroes ? "" : ". On this kernel they stay filled");
+         plan->rehearsal.frees_zeroes
+             ? ". It may shrink too, since a split frees pages that hold only zeroes"
+             : ". On this kernel they stay filled");
     fold(text, "  pauses  ",
          "take about %s for each %s, and %s in all for each switch. One may take over 100 ms; one "
          "of more than %s ends the trial.",
@@ -135,7 +137,7 @@ void trial_text(struct text *text, const struct trial *trial, const struct findi
         fold(text, "  left     ", "%s could not be put back: %s",
              show_bytes(trial->unrestored).text, trial->unrestored_cause);
     else if (!isnan(trial->memory_left))
-        fold(text, "  left     ", "on the pages that it had, with %s resident; it had %s",
+        fold(text, "  left     ", "on the page sizes that it had, with %s resident; it had %s",
              show_bytes(trial->memory_left).text, show_bytes(trial->memory_found).text);
     if (!lasting->step_count)
         return;

@@ -73,8 +73,13 @@ static bool parse_number(const char *text, double *number)
             *end++ = *text;
     *end = '\0';
     *number = strtod(plain, &end);
-    return (end > plain && !end[strspn(end, " \t")] && isfinite(*number)) ||
-           parse_duration(plain, number) == 0;
+    if (end == plain || !isfinite(*number))
+        return false;
+    end += strspn(end, " \t");
+    if (fnmatch("@(n|u|\xc2\xb5|\xce\xbc)s", end, FNM_EXTMATCH) != 0)
+        return !*end || parse_duration(plain, number) == 0;
+    *number /= *end == 'n' ? 1e9 : 1e6;
+    return true;
 }
 
 bool metric_value(const struct metric_match *match, const char *flag, double *value,
@@ -112,7 +117,7 @@ static size_t exponent_length(const char *at)
 }
 
 /* Where the number that ends there starts. A comma or a colon joins digits only if `is_open`: the
- * pattern has nothing there, so it did not take that for a separator. */
+ * pattern did not take that for a separator. */
 static const char *number_start(const char *line, const char *at, bool is_open)
 {
     while (at > line) {
@@ -130,25 +135,66 @@ static const char *number_start(const char *line, const char *at, bool is_open)
     return at - (at > line && at[-1] == '-' && (at - line == 1 || strchr(" \t:=(,[", at[-2])));
 }
 
+/* After "1", both " 100 000" and a no-break space before "100" go on with the number. " 100 200"
+ * may be further columns. */
+static const char *spaced_thousands_end(const char *start)
+{
+    const char *end = start;
+
+    for (const char *at = start, *digits;; at = digits + 3) {
+        digits = skip_prefix(at, " ") ?: skip_prefix(at, "\xc2\xa0") ?: skip_prefix(at, "\xe2\x80\xaf");
+        if (!digits || strspn(digits, DIGITS) != 3)
+            return end;
+        if (*digits == '0' || *at != ' ')
+            end = digits + 3;
+    }
+}
+
 static const char *number_end(const char *at, bool is_open)
 {
     while (is_digit(*at) || (*at && strchr(is_open ? ".,:_'hm" : "._'", *at) && is_digit(at[1])))
         at++;
-    return at;
+    return is_open ? spaced_thousands_end(at) : at;
 }
 
 static void read_unit(const char *at, char *unit, size_t size)
 {
+    static const char *const spelt_out[][2] = {
+        { "nanosecond", "ns" }, { "microsecond", "us" }, { "millisecond", "ms" },
+        { "second", "s" },      { "sec", "s" },          { "msec", "ms" },
+        { "usec", "us" },       { "nsec", "ns" },        { "minute", "min" },
+        { "min", "min" },       { "hour", "h" },         { "byte", "B" },
+        { "kilobyte", "kB" },   { "megabyte", "MB" },    { "gigabyte", "GB" },
+        { "thousand", "k" },    { "million", "M" },
+    };
     size_t length;
 
     at += *at == ' ';
     for (length = 0; isalpha((unsigned char)at[length]) || at[length] & 0x80;)
         length++;
     snprintf(unit, size, "%.*s", (int)length, at);
-    if (length >= size || fnmatch("@(?(n|u|\xc2\xb5|\xce\xbc|m)s?(ec)|m?(in)|h|[kKMGT]|?([kKMGT]?("
-                                  "i))[bB]?(ps)|[kKMG]ops)",
+    if (length >= size || fnmatch("@(?(n|u|\xc2\xb5|\xce\xbc|m)s|m|h|[kKMGT]|?([kKMGT]?(i))[bB]?("
+                                  "ps|it|its|yte|ytes)|[kKMG]ops)",
                                   unit, FNM_EXTMATCH) != 0)
         *unit = '\0';
+    length -= length && tolower((unsigned char)at[length - 1]) == 's';
+    for (size_t i = 0; i < LENGTH(spelt_out); i++)
+        if (strlen(spelt_out[i][0]) == length && strncasecmp(at, spelt_out[i][0], length) == 0)
+            snprintf(unit, size, "%s", spelt_out[i][1]);
+}
+
+/* Whether the group would take the same if another character stood at that place. */
+static bool ignores(const regex_t *metric, const char *line, const regmatch_t *group,
+                    regoff_t place)
+{
+    CLEANUP(free_pointer) char *changed = check_alloc(strdup(line));
+    regmatch_t found[2];
+
+    if (place < 0 || !changed[place])
+        return true;
+    changed[place] = '\1';
+    return regexec(metric, changed, 2, found, 0) == 0 && found[1].rm_so == group->rm_so &&
+           found[1].rm_eo == group->rm_eo;
 }
 
 void metric_match_line(const regex_t *metric, const char *line, struct metric_match *match)
@@ -163,13 +209,14 @@ void metric_match_line(const regex_t *metric, const char *line, struct metric_ma
     start = line + found[1].rm_so;
     end = line + found[1].rm_eo;
     *match = (struct metric_match){ true };
-    whole_start = is_digit(*start) || *start == '.'
-                      ? number_start(line, start, found[0].rm_so == found[1].rm_so)
-                      : start;
+    whole_start =
+        is_digit(*start) || *start == '.'
+            ? number_start(line, start, ignores(metric, line, &found[1], found[1].rm_so - 1))
+            : start;
     if (end > start && is_digit(end[-1]))
         end += exponent_length(end);
     whole_end = end > start && strchr(DIGITS ".", end[-1])
-                    ? number_end(end, found[0].rm_eo == found[1].rm_eo)
+                    ? number_end(end, ignores(metric, line, &found[1], found[1].rm_eo))
                     : end;
     FORMAT(match->text, "%.*s", (int)(end - start), start);
     if (whole_start < start || whole_end > end || (size_t)(end - start) >= sizeof match->text)

@@ -6,8 +6,10 @@
 /* Enough for three standard deviations to stay within 3 points. */
 #define SAMPLES 3000
 
-/* So many THPs with a page of zeroes are searched for data, of each of the two kinds of mapping. */
-#define SEARCHES 8
+/* So many THPs with a page of zeroes are searched for data, shared among the mappings by their
+ * size. Those that are too small for a share get one search each, while the spare ones last. */
+#define SEARCHES 16
+#define SPARE_SEARCHES 12
 #define MOST_SEARCHED (2 * MIB)
 
 /* Listing a mapping's THPs walks its page tables. With more entries than this, blocks are tried at
@@ -18,7 +20,12 @@
 
 struct zero_count {
     double bytes;
-    unsigned searched, with_data;
+    double searched, with_data; /* of those, in mappings that were searched; in THPs with data */
+};
+
+struct data_search {
+    size_t allowed;
+    unsigned done, with_data;
 };
 
 struct zero_sampler {
@@ -26,7 +33,7 @@ struct zero_sampler {
     int memory; /* unlike process_vm_readv, this file does not unshare the pages of a fork */
     uint64_t random;
     double offset; /* of the next sample within its THP, from 0 to 1 */
-    unsigned spare_tries;
+    unsigned spare_tries, spare_searches;
 
     double samples, sampled_bytes;
     double guessed_bytes; /* of those, so many may be base pages */
@@ -58,7 +65,7 @@ static int holds_zeroes(const struct zero_sampler *sampler, uint64_t address, si
 }
 
 /* The golden ratio spreads the samples evenly over the pages of a THP, where data has a pattern. */
-static int sample_block(struct zero_sampler *sampler, uint64_t block, struct zero_count *count)
+static int sample_block(struct zero_sampler *sampler, uint64_t block, struct data_search *search)
 {
     const uint64_t page = sampler->pagemap.page_size, thp = sampler->pagemap.thp_size;
     uint64_t offset;
@@ -67,10 +74,10 @@ static int sample_block(struct zero_sampler *sampler, uint64_t block, struct zer
     sampler->offset = fmod(sampler->offset + (sqrt(5) - 1) / 2, 1);
     offset = (uint64_t)(sampler->offset * (double)thp) / page * page;
     zero = holds_zeroes(sampler, block + offset, page);
-    if (zero == 1 && count->searched < SEARCHES && thp <= MOST_SEARCHED &&
+    if (zero == 1 && search->done < search->allowed && thp <= MOST_SEARCHED &&
         pagemap_is_huge(&sampler->pagemap, block)) {
-        count->searched++;
-        count->with_data += holds_zeroes(sampler, block, thp) == 0;
+        search->done++;
+        search->with_data += holds_zeroes(sampler, block, thp) == 0;
     }
     return zero;
 }
@@ -114,6 +121,8 @@ static void sample_span(struct zero_sampler *sampler, const struct huge_span *sp
     struct zero_count *count = span->asks_for_thp ? &sampler->asked : &sampler->unasked;
     bool are_huge = list_candidates(&sampler->pagemap, span, &ranges);
     double place = random_share(&sampler->random), taken = 0, zeroes = 0;
+    size_t share = wanted * SEARCHES / SAMPLES;
+    struct data_search search = { share ?: sampler->spare_searches > 0 };
 
     if (!ranges.bytes)
         return;
@@ -133,7 +142,7 @@ static void sample_span(struct zero_sampler *sampler, const struct huge_span *sp
         block = block_at(&ranges, before, place, sampler->pagemap.thp_size);
         if (!are_huge && !pagemap_is_huge(&sampler->pagemap, block))
             continue;
-        zero = sample_block(sampler, block, count);
+        zero = sample_block(sampler, block, &search);
         taken += zero >= 0;
         zeroes += zero == 1;
     }
@@ -143,6 +152,11 @@ static void sample_span(struct zero_sampler *sampler, const struct huge_span *sp
     sampler->samples += taken;
     sampler->sampled_bytes += weight;
     count->bytes += weight * zeroes / taken;
+    if (search.done) {
+        sampler->spare_searches -= !share;
+        count->searched += weight * zeroes / taken;
+        count->with_data += weight * zeroes / taken * search.with_data / search.done;
+    }
     if (sampler->pagemap.is_guessing)
         sampler->guessed_bytes += weight * span->base / (span->base + span->huge);
 }
@@ -169,7 +183,7 @@ static int open_process(struct zero_sampler *sampler, struct root *root,
 
 static double share_with_data(const struct zero_count *count)
 {
-    return count->searched ? (double)count->with_data / count->searched : 1;
+    return count->searched > 0 ? count->with_data / count->searched : 1;
 }
 
 /* What was not sampled, or may not have been huge, can be anything: that widens the interval. */
@@ -196,7 +210,9 @@ int zeroes_measure(struct root *root, const struct huge_span *spans, size_t coun
                    uint64_t thp_size, uint64_t pmd_size, uint64_t seed, struct zeroes *zeroes)
 {
     CLEANUP(close_process)
-    struct zero_sampler sampler = { { -1 }, -1, seed, .spare_tries = SPARE_TRIES };
+    struct zero_sampler sampler = {
+        { -1 }, -1, seed, .spare_tries = SPARE_TRIES, .spare_searches = SPARE_SEARCHES
+    };
     const struct process *open = NULL;
     double total = 0, weight, due;
     int r = 0, failure = -ESRCH;

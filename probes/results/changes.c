@@ -117,6 +117,11 @@ static void estimate_speedup(struct change *change, const struct saved *saved)
 
     average(change, BEFORE);
     average(change, AFTER);
+    if (!*change->reason &&
+        figures_get(&change->side[BEFORE].last->details, "higher_is_better") +
+                figures_get(&change->side[AFTER].last->details, "higher_is_better") ==
+            1)
+        FORMAT(change->reason, "%s", "it was --higher in one file, and --lower in the other");
     if (*change->reason)
         return;
     change->speedup = is_one_sitting(denominator) || is_one_sitting(numerator)

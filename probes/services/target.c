@@ -1,5 +1,6 @@
 #include "probes/services/target.h"
 
+#include "lib/list.h"
 #include "probes/cgroup/owner.h"
 
 #define MOST_CANDIDATES 10
@@ -96,26 +97,49 @@ static void take_pid(const struct process_groups *groups, uint64_t pid, struct p
     }
 }
 
-/* Takes a path with or without the mount, or the name of a scope or a slice. */
+/* Lists each cgroup with processes whose path ends in `tail`, such as "/app.slice". */
+static void find_cgroups(const struct process_groups *groups, const char *tail, struct list *paths)
+{
+    size_t length = strlen(tail);
+
+    for (size_t i = 0; i < groups->member_count && paths->count <= MOST_CANDIDATES; i++) {
+        const char *cgroup = groups->member[i].cgroup, *part = strstr(cgroup, tail);
+        bool is_new = true;
+
+        while (part && !strchr("/", part[length]))
+            part = strstr(part + 1, tail);
+        for (size_t k = 0; part && k < paths->count; k++)
+            is_new &= !cgroup_contains(paths->item[k], cgroup);
+        if (part && is_new)
+            list_add(paths, check_alloc(strndup(cgroup, (size_t)(part - cgroup) + length)));
+    }
+}
+
+/* Takes a path with or without the mount, or the name of a scope or a slice. If several have that
+ * name, it lists them in `problem`. */
 static void take_cgroup(const struct process_groups *groups, const char *target,
-                        struct process_group *found)
+                        struct process_group *found, struct text *problem)
 {
     const char *path = skip_prefix(target, "/sys/fs/cgroup/memory/")
                            ?: skip_prefix(target, "/sys/fs/cgroup/unified/")
                                   ?: skip_prefix(target, "/sys/fs/cgroup/") ?: target;
-    size_t length;
+    CLEANUP(list_free_items) struct list paths = { 0 };
 
     FORMAT(found->cgroup, "/%s", path + strspn(path, "/"));
-    for (length = strlen(found->cgroup); length > 1 && found->cgroup[length - 1] == '/';)
+    for (size_t length = strlen(found->cgroup); length > 1 && found->cgroup[length - 1] == '/';)
         found->cgroup[--length] = '\0';
-    for (size_t i = 0; !strchr(target, '/') && i < groups->member_count; i++) {
-        const char *cgroup = groups->member[i].cgroup, *part = strstr(cgroup, found->cgroup);
-
-        if (part && strchr("/", part[length])) {
-            FORMAT(found->cgroup, "%.*s", (int)((size_t)(part - cgroup) + length), cgroup);
-            break;
+    if (!strchr(target, '/'))
+        find_cgroups(groups, found->cgroup, &paths);
+    if (paths.count > 1) {
+        text_put(problem, "several cgroups have that name; give the path of one:");
+        for (size_t i = 0; i < paths.count; i++) {
+            text_put(problem, "\n  ");
+            text_clean(problem, paths.item[i]);
         }
+        return;
     }
+    if (paths.count)
+        FORMAT(found->cgroup, "%s", paths.item[0]);
     FORMAT(found->name, "%.255s",
            strrchr(found->cgroup, '/')[1] ? strrchr(found->cgroup, '/') + 1 : "/");
     for (size_t i = 0; i < groups->member_count; i++)
@@ -161,9 +185,9 @@ bool target_find(const struct process_groups *groups, const char *target,
     if (!found->count)
         matches = take_service(groups, target, found);
     if (!found->count && !matches && *target)
-        take_cgroup(groups, target, found);
+        take_cgroup(groups, target, found, problem);
     if (!found->count)
-        return refuse(groups, target, matches, problem);
+        return !problem->length && refuse(groups, target, matches, problem);
     group_finish(found, groups);
     return true;
 }

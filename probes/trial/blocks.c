@@ -83,8 +83,10 @@ bool block_read(struct block_map *map, uint64_t address, struct block_pages *pag
     *pages = (struct block_pages){ 0 };
     if (found < 0 || !pagemap_entries(&map->pages, address, entries, count))
         return false;
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
         pages->swapped |= (entries[i] & ENTRY_SWAPPED) != 0;
+        pages->mapped |= (entries[i] & ENTRY_PRESENT) != 0;
+    }
     if (map->flags_fd >= 0)
         judge_frames(map, entries, count, pages);
     for (const struct scan_region *region = regions; region < regions + found; region++) {

@@ -12,6 +12,7 @@ struct block_map {
 struct block_pages {
     uint64_t resident; /* bytes. What maps the kernel's zero page is a hole */
     bool huge;
+    bool mapped;  /* some page is, if only to the zero page */
     bool shared;  /* another process maps a page of it too, after a fork or through KSM */
     bool swapped; /* or in some other way a page is neither resident nor a hole */
 };

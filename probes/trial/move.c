@@ -57,8 +57,11 @@ static int move_block(struct mover *mover, struct member *member, struct trial_b
     for (int tries = 0;; tries++) {
         struct block_pages pages;
 
-        if (!block_read(&member->map, block->address, &pages) || !pages.resident ||
-            pages.huge == to_huge)
+        if (!block_read(&member->map, block->address, &pages) || pages.huge == to_huge)
+            return 0;
+        /* Our own split leaves a THP of zeroes mapped to the zero page. What the service has freed
+         * is not mapped at all. */
+        if (!pages.resident && !(to_huge && pages.mapped && block->origin != UNTOUCHED))
             return 0;
         if (pages.shared)
             return -EMLINK;
@@ -85,7 +88,8 @@ static const char *explain(int r)
     case ENOMEM:
         return "the host has no huge page to give";
     case EINVAL:
-        return "it has opted out, or locked its memory";
+        return "it has opted out or locked its memory, or a split freed pages that held only "
+               "zeroes";
     case EAGAIN:
         return "its pages are pinned or swapped out";
     default:

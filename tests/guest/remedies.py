@@ -30,7 +30,7 @@ def reenact_partly_unmapped(workload, cgroup, settings):
     holder = workload("partial", 200, cgroup=service)
     report = look()
     evidence = report.finding("partially_mapped_thp")["evidence"]
-    assert report.severities == {"partially_mapped_thp": "warning"}
+    assert report.alarms == {"partially_mapped_thp"}
     assert evidence["cgroup"] == "/service"
     assert 80 * MIB < evidence["unmapped_anon_bytes"] < 110 * MIB
     holder.stop()

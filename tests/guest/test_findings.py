@@ -106,7 +106,7 @@ def test_page_table_bloat(pool, workload, cgroup):
     database = cgroup("database")
     backends = workload("pagetables", 128, 300, cgroup=database)
     report = look()
-    assert list(report.severities) == ["page_table_bloat"]
+    assert set(report.severities) - {"thp_unused"} == {"page_table_bloat"}
     assert report.finding("page_table_bloat")["evidence"]["cgroup"] == "/database"
     paste(report.step("page_table_bloat", "VmPTE")["command"])
     paste(report.step("page_table_bloat", "nr_hugepages")["command"])

@@ -32,11 +32,11 @@ def start(unit):
 
 
 def install(name, steps):
-    """Its input stays open, and its command takes two lines."""
+    """Its input stays open, and its command takes two lines and gives it another name."""
     (UNITS / name).write_text(f"""[Unit]
 DefaultDependencies=no
 [Service]
-ExecStart=-{SERVICE} \\
+ExecStart=-@{SERVICE} service \\
     {steps}
 StandardInput=file:/tmp/never
 StandardOutput=file:{READY}

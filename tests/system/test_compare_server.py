@@ -80,14 +80,23 @@ def test_each_figure_has_its_own_direction(tmp_path):
         ("figure=rate", "faster"), ("figure=p99", "slower")]
 
 
+def test_diff_gives_no_ratio_for_opposite_directions(tmp_path):
+    for way in "higher", "lower":
+        (tmp_path / way).write_text(run("compare", "--json", "--backing=base", "--runs=1",
+                                        f"--{way}=r=([0-9]+)", "echo", "5").stdout)
+    [row] = run_json("diff", tmp_path / "higher", tmp_path / "lower")["results"]
+    assert "speedup" not in row and "--higher in one file" in row["reason"]
+
+
 @pytest.mark.parametrize("flag", ["--higher=([0-9]+)", "--lower==x", "--ready=true"])
 def test_a_misused_flag_is_named(flag):
     assert flag.partition("=")[0] in run("compare", flag, "true", status=2).stderr
 
 
-def test_a_unit_that_changes_is_refused(tmp_path):
-    script = (f"echo >>{tmp_path}/ran; test $(wc -l <{tmp_path}/ran) -gt 12 && echo took 950ms "
-              "|| echo took 1.1s")
+@pytest.mark.parametrize("short, long", [("950ms", "1.1s"), ("950 milliseconds", "1 second")])
+def test_a_unit_that_changes_is_refused(tmp_path, short, long):
+    script = (f"echo >>{tmp_path}/ran; test $(wc -l <{tmp_path}/ran) -gt 12 && echo took {short} "
+              f"|| echo took {long}")
     error = run("compare", "--backing=base,base", "--metric=took ([0-9.]+)", "--", "sh", "-c",
                 script,
                 status=1).stderr

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shutil
+import signal
 import subprocess
 import tempfile
 from pathlib import Path
@@ -110,6 +111,15 @@ def test_a_heap_touched_in_advance_is_not_waste():
         found, text = describe(started.pid), run("services", started.pid).stdout
     assert found["zero_bytes"] > 120 * MIB and found["waste_bytes"] < 8 * MIB
     assert not found["steps"] and "touched in advance" in " ".join(text.split())
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_each_mapping_is_judged_on_its_own_zeroes(order):
+    first, second = [("private=64", "advise=huge", fill)
+                     for fill in ("zeroes=100", "every=512")[::order]]
+    with service(*first, *second) as started:
+        got_thps(started.pid, 124)
+        assert describe(started.pid)["waste_bytes"] == pytest.approx(64 * MIB, rel=0.1)
 
 
 def test_the_step_against_waste_ends_it():
@@ -226,6 +236,21 @@ def test_scans_go_on_after_their_launcher_was_killed():
         before = scanned()
         wait_for(lambda: scanned() > before
                  and daemon.metrics().get("thpmon_collector_success", collector="services"))
+
+
+@pytest.mark.slow
+def test_a_slow_launcher_is_kept():
+    def scans_work():
+        return daemon.metrics().get("thpmon_collector_success", collector="cgroups")
+
+    with Daemon("--bench.interval=0", "--no-trace", "--cgroup.interval=0.1s") as daemon:
+        [launcher] = [pid for pid, name in daemon.children().items() if name == "thpmon-launch"]
+        wait_for(lambda: daemon.metrics().find("thpmon_cgroup_info"))
+        os.kill(launcher, signal.SIGSTOP)
+        wait_for(lambda: not scans_work())
+        os.kill(launcher, signal.SIGCONT)
+        wait_for(scans_work)
+        assert launcher in daemon.children() and "has died" not in daemon.log
 
 
 def test_a_daemon_without_services_says_why():

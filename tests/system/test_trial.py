@@ -49,6 +49,13 @@ def test_it_measures_both_sides_and_puts_the_pages_back(worker):
     assert base["work_per_second"] > 0 and base["work_per_cpu_second"] > 0
 
 
+def test_a_heap_touched_in_advance_is_put_back_or_reported():
+    with service("private=32", "advise=huge", "zeroes=100") as started:
+        before = huge_mib(started.pid)
+        found = run_json("trial", started.pid, "--yes", "--budget=1s", status=None)["trial"]
+        assert huge_mib(started.pid) + found["unrestored_bytes"] // MIB == before
+
+
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_a_signal_leaves_it_as_it_was(worker, number):
     before = huge_by_mapping(worker.pid)
