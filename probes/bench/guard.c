@@ -113,19 +113,31 @@ static void check_cache(struct guard *guard, const struct memory_events *now)
                    show_bytes(refaulted).text, show_bytes(displaced).text);
 }
 
-/* Active cache is others' working set, and the newer half of the inactive may become so. */
+/* Active cache is others' working set, and the newer half of the inactive may become so. The
+ * multi-generational LRU calls cache inactive however often it is read. */
+static double spare_share_of_inactive(struct root *root)
+{
+    char *text;
+
+    return root_read(root, ROOT_ONCE, &text, "sys/kernel/mm/lru_gen/enabled") == 0 &&
+                   strtoul(text, NULL, 0) & 1
+               ? 0.02
+               : 0.5;
+}
+
 static void fit_memory(struct guard *guard, size_t backings, size_t *buffer_size)
 {
     struct room room = room_read(guard->root);
+    double spare = spare_share_of_inactive(guard->root);
     const struct {
         double bytes;
         const char *name;
     } limits[] = {
         { room.host.available / 10, "a tenth of available memory" },
         { room.cgroup.available / 2, "half of the cgroup's headroom" },
-        { fmin(room.host.free + room.host.inactive_file / 2,
-               room.cgroup.free + room.cgroup.inactive_file / 2),
-          "free memory with half of the inactive cache" },
+        { fmin(room.host.free + room.host.inactive_file * spare,
+               room.cgroup.free + room.cgroup.inactive_file * spare),
+          "free memory with the spare part of the inactive cache" },
     };
 
     if (isnan(room.host.available))

@@ -12,6 +12,8 @@ from support.harness import BUILD, MIB, Daemon, wait_for
 pytestmark = pytest.mark.guests(Guest("6.12", memory=1280, extra=True),
                                 Guest("6.1", memory=1280, extra=True))
 
+LRU_GEN = Path("/sys/kernel/mm/lru_gen/enabled")
+
 
 @pytest.fixture
 def data():
@@ -43,7 +45,9 @@ def one_round():
                 daemon.metrics().get("thpmon_bench_displaced_cache_bytes"))
 
 
-def test_a_round_displaces_cold_cache_and_says_how_much(data):
+def test_a_round_displaces_cold_cache_and_says_how_much(data, settings):
+    if LRU_GEN.exists():  # it cannot tell cold from hot, so on so small a host the round is refused
+        settings.write(LRU_GEN, "0x0000")
     hot = 300 * MIB
     for _ in range(3):
         read(data, 0, hot)
