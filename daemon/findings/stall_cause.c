@@ -1,7 +1,7 @@
 #include "daemon/findings/stall_cause.h"
 
 /* One request stalls a few times at most, so fewer requests than this share explain nothing. */
-#define LEAST_EXPLAINED 0.2
+#define LEAST_EXPLAINED 0.1
 
 /* khugepaged's defaults, in seconds. */
 #define ALLOC_SLEEP 60
