@@ -16,14 +16,14 @@ static void try_diff(const uint8_t *data, size_t size)
 
 static struct metric_match read_in_pieces(const char *data, size_t size, size_t piece)
 {
-    static regex_t metric;
+    static struct printed_figure metric;
     static struct line_reader output;
     struct metric_match match = { 0 };
     char error[REASON_SIZE];
 
-    if (!metric.re_nsub)
-        require(metric_compile(&metric, "rate: *([-+.,e\\d]+)", error));
-    output = (struct line_reader){ .metric = &metric, .match = &match };
+    if (!metric.pattern.re_nsub)
+        require(metric_compile(&metric.pattern, "rate: *([-+.,e\\d]+)", error));
+    output = (struct line_reader){ &metric, &match, 1 };
     for (size_t at = 0; at < size; at += piece)
         line_reader_add(&output, data + at, MIN(piece, size - at));
     line_reader_flush(&output);
@@ -39,7 +39,7 @@ static void try_output(const char *data, size_t size)
     double value;
 
     require(whole.matched == cut.matched && streq(whole.text, cut.text));
-    if (metric_value(&whole, &value, error))
+    if (metric_value(&whole, "--metric", &value, error))
         require(value > 0 && isfinite(value));
 }
 

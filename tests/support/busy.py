@@ -3,6 +3,7 @@ import contextlib
 import functools
 import os
 import subprocess
+import threading
 
 from support.harness import BUILD, SOURCE
 
@@ -11,7 +12,7 @@ from support.harness import BUILD, SOURCE
 def build_program(source):
     """Apart from thpmon's own build, whose sanitizers would change the timing."""
     program = BUILD / f"test-{source.stem}"
-    draft = program.with_suffix(f".{os.getpid()}")
+    draft = program.with_suffix(f".{threading.get_native_id()}")
     subprocess.run(["cc", "-O2", "-D_GNU_SOURCE", f"-I{SOURCE}", source, "-o", draft, "-lm"],
                    check=True)
     return draft.replace(program)
