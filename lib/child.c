@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <spawn.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 
 #include "lib/json.h"
@@ -147,31 +148,72 @@ static void on_deadline(void *data)
     child_kill(child);
 }
 
-int child_start(struct child *child, sd_event *loop, const char *const *arguments, double deadline)
+static bool is_busy(struct child *child)
 {
-    pid_t pid;
+    if (child->pid || (child->unreaped && waitpid(child->unreaped, NULL, WNOHANG) == 0))
+        return true;
+    child->unreaped = 0;
+    return false;
+}
+
+static int watch(struct child *child, sd_event *loop, pid_t pid)
+{
     int r;
 
-    if (child->pid || (child->unreaped && waitpid(child->unreaped, NULL, WNOHANG) == 0))
-        return -EBUSY;
-    child->unreaped = 0;
-    pid = child->launcher ? launcher_spawn(child->launcher, arguments, &child->fd)
-                          : spawn_self(arguments, &child->fd);
-    if (pid < 0)
-        return pid;
-    log_message(LOG_DEBUG, "started %s as child %d", arguments[0], pid);
     child->pid = pid;
     child->late = false;
     fcntl(child->fd, F_SETFL, O_NONBLOCK);
     r = sd_event_add_io(loop, &child->output, child->fd, EPOLLIN, on_output, child);
     if (r >= 0)
         r = sd_event_add_child(loop, &child->exit, pid, WEXITED, on_exited, child);
-    if (r < 0) {
+    if (r < 0)
         child_stop(child);
-        return r;
+    return MIN(r, 0);
+}
+
+int child_start(struct child *child, sd_event *loop, const char *const *arguments, double deadline)
+{
+    pid_t pid = is_busy(child)    ? -EBUSY
+                : child->launcher ? launcher_spawn(child->launcher, arguments, &child->fd)
+                                  : spawn_self(arguments, &child->fd);
+    int r;
+
+    if (pid < 0)
+        return pid;
+    log_message(LOG_DEBUG, "started %s as child %d", arguments[0], pid);
+    r = watch(child, loop, pid);
+    if (r == 0)
+        timer_set(&child->deadline, loop, deadline, on_deadline, child);
+    return r;
+}
+
+int child_fork(struct child *child, sd_event *loop, void (*work)(void *data), void *data,
+               int shared)
+{
+    int ends[2], error;
+    pid_t pid;
+
+    if (is_busy(child))
+        return -EBUSY;
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+        return -errno;
+    pid = fork();
+    if (pid == 0) {
+        if (dup2(ends[1], STDIN_FILENO) < 0 || dup2(ends[1], STDOUT_FILENO) < 0 ||
+            (shared >= 0 && dup2(shared, CHILD_SHARED_FD) < 0))
+            _exit(1);
+        closefrom(CHILD_SHARED_FD + (shared >= 0));
+        work(data);
+        _exit(0);
     }
-    timer_set(&child->deadline, loop, deadline, on_deadline, child);
-    return 0;
+    error = errno;
+    close(ends[1]);
+    if (pid < 0) {
+        close(ends[0]);
+        return -error;
+    }
+    child->fd = ends[0];
+    return watch(child, loop, pid);
 }
 
 void child_stop(struct child *child)

@@ -36,6 +36,13 @@ struct child {
  * after `deadline` seconds is killed. */
 int child_start(struct child *child, sd_event *loop, const char *const *arguments, double deadline);
 
+/* The same without an exec or a deadline: the child has a copy of our memory, and runs `work`. Of
+ * our descriptors it keeps standard error, and `shared`, unless that is -1, as CHILD_SHARED_FD.
+ * What is written to child->fd comes to its standard input. */
+#define CHILD_SHARED_FD 3
+int child_fork(struct child *child, sd_event *loop, void (*work)(void *data), void *data,
+               int shared);
+
 /* Kills a running child. on_end follows within seconds, whether it has died or not. */
 void child_kill(struct child *child);
 

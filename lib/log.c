@@ -1,5 +1,9 @@
 #include "lib/log.h"
 
+#define SD_JOURNAL_SUPPRESS_LOCATION
+#include <ctype.h>
+#include <systemd/sd-journal.h>
+
 #include "lib/text.h"
 
 static const char *const level_names[] = {
@@ -31,6 +35,20 @@ const char *log_level(void)
     return level_names[level];
 }
 
+/* A shell in a desktop session inherits JOURNAL_STREAM too; only a systemd unit has both. */
+static bool is_under_journal(void)
+{
+    return getenv("JOURNAL_STREAM") && getenv("NOTIFY_SOCKET");
+}
+
+static void print_line(int priority, const char *line)
+{
+    if (is_under_journal())
+        fprintf(stderr, "<%d>%s\n", priority, line);
+    else
+        fprintf(stderr, "thpmon: %s%s\n", priority == LOG_DEBUG ? "debug: " : "", line);
+}
+
 void log_message(int priority, const char *format, ...)
 {
     CLEANUP(free_pointer) char *line = NULL;
@@ -40,10 +58,45 @@ void log_message(int priority, const char *format, ...)
         return;
     FORMAT_ARGUMENTS(message, sizeof message, format);
     line = clean_dup(message);
+    print_line(priority, line);
+}
 
-    /* A shell in a desktop session inherits JOURNAL_STREAM too; only a systemd unit has both. */
-    if (getenv("JOURNAL_STREAM") && getenv("NOTIFY_SOCKET"))
-        fprintf(stderr, "<%d>%s\n", priority, line);
-    else
-        fprintf(stderr, "thpmon: %s%s\n", priority == LOG_DEBUG ? "debug: " : "", line);
+static void send_to_journal(int priority, const char *message, const char *const *fields)
+{
+    CLEANUP(text_free) struct text lines = { 0 };
+    CLEANUP(free_pointer) struct iovec *parts = NULL;
+    size_t count = 0;
+
+    text_printf(&lines, "PRIORITY=%d\nSYSLOG_IDENTIFIER=thpmon\nMESSAGE=", priority);
+    text_clean(&lines, message);
+    for (; *fields; fields += 2) {
+        text_put(&lines, "\nTHPMON_");
+        for (const char *at = *fields; *at; at++)
+            text_printf(&lines, "%c", toupper(*at));
+        text_put(&lines, "=");
+        text_clean(&lines, fields[1]);
+    }
+    for (char *rest = lines.data, *line; (line = strsep(&rest, "\n"));)
+        *APPEND(parts, count) = (struct iovec){ line, strlen(line) };
+    sd_journal_sendv(parts, (int)count);
+}
+
+void log_fields(int priority, const char *message, const char *const *fields)
+{
+    CLEANUP(text_free) struct text line = { 0 };
+
+    if (priority > level)
+        return;
+    if (is_under_journal())
+        return send_to_journal(priority, message, fields);
+    text_clean(&line, message);
+    for (; *fields; fields += 2) {
+        CLEANUP(free_pointer) char *value = clean_dup(fields[1]);
+
+        text_printf(&line, " %s=\"", *fields);
+        for (const char *at = value; *at; at++)
+            text_printf(&line, "%s%c", strchr("\"\\", *at) ? "\\" : "", *at);
+        text_put(&line, "\"");
+    }
+    print_line(priority, line.data);
 }

@@ -183,6 +183,47 @@ int parse_duration(const char *text, double *seconds)
     return 0;
 }
 
+/* A URL's "+" arrives as a blank. */
+static int parse_zone(const char *text, long *offset)
+{
+    struct tm parts = { 0 };
+    char zone[8];
+    const char *rest;
+
+    *offset = 0;
+    if (!*text || strcasecmp(text, "Z") == 0 || streq(text, " UTC"))
+        return 0;
+    text += skip_prefix(text, " +") || skip_prefix(text, " -");
+    if (strlen(text) >= sizeof zone)
+        return -EBADMSG;
+    FORMAT(zone, "%c%s", *text == ' ' ? '+' : *text, text + 1);
+    rest = strptime(zone, "%z", &parts);
+    *offset = parts.tm_gmtoff;
+    return rest && !*rest ? 0 : -EBADMSG;
+}
+
+int parse_time(const char *text, double *seconds)
+{
+    struct tm parts = { 0 };
+    const char *rest = strptime(text, "%Y-%m-%d", &parts);
+    int day = parts.tm_mday;
+    double fraction = 0, time;
+    long offset;
+
+    if (rest && *rest && strchr("Tt ", *rest))
+        rest = strptime(rest + 1, "%H:%M", &parts);
+    if (rest && *rest == ':')
+        rest = strptime(rest + 1, "%S", &parts);
+    if (!rest || (*rest == '.' && scan_decimal(&rest, &fraction) < 0) ||
+        parse_zone(rest, &offset) < 0)
+        return -EBADMSG;
+    time = (double)(timegm(&parts) - offset) + fraction;
+    if (time < 0 || parts.tm_mday != day) /* timegm turns 31 April into 1 May */
+        return -EBADMSG;
+    *seconds = time;
+    return 0;
+}
+
 int parse_cpus(const char *text, struct cpus *cpus)
 {
     memset(cpus, 0, sizeof *cpus);

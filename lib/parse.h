@@ -35,6 +35,9 @@ int parse_size(const char *text, uint64_t *bytes);
 /* "250ms", "15m", "1h30m", "0". Any other number needs its unit. */
 int parse_duration(const char *text, double *seconds);
 
+/* "2026-12-28", "2026-12-28 22:30" or RFC 3339, in seconds since 1970. Without a zone, UTC. */
+int parse_time(const char *text, double *seconds);
+
 /* "0-3,8". An empty text, or the kernel's "(null)", is the empty set. */
 #define MAX_CPUS 8192
 struct cpus {

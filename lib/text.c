@@ -1,5 +1,6 @@
 #include "lib/text.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 
 void text_free(struct text *text)
@@ -110,6 +111,22 @@ struct word show_count(uint64_t count)
     return word;
 }
 
+struct word show_grouped(double count)
+{
+    struct word digits, word = { "" };
+    char *to = word.text;
+
+    FORMAT(digits.text, fabs(count) < 1e21 ? "%.0f" : "%.3g", count);
+    for (const char *at = digits.text; *at; at++) {
+        size_t following = strspn(at + 1, "0123456789");
+
+        *to++ = *at;
+        if (isdigit((unsigned char)*at) && following && following % 3 == 0)
+            *to++ = ',';
+    }
+    return word;
+}
+
 struct word show_real(double value)
 {
     struct word word;
@@ -151,6 +168,13 @@ struct word show_seconds(double seconds)
         if (seconds >= units[i].from)
             return show_scaled(seconds / units[i].size, units[i].name);
     return show_scaled(seconds, "s");
+}
+
+struct word show_age(double seconds)
+{
+    double unit = seconds >= 172800 ? 86400 : seconds >= 7200 ? 3600 : seconds >= 120 ? 60 : 1;
+
+    return show_seconds(unit * fmax(1, round(seconds / unit)));
 }
 
 struct word show_time(double unix_seconds)

@@ -26,6 +26,7 @@ spec:
             - --web.listen-address=:10513
             - --path.procfs=/host/proc
             - --path.sysfs=/host/sys
+            - --storage.path=/var/lib/thpmon/history
           ports: [{name: metrics, containerPort: 10513}]
           readinessProbe: &healthy
             httpGet: {path: /-/healthy, port: metrics}
@@ -47,6 +48,9 @@ spec:
           volumeMounts:
             - {name: proc, mountPath: /host/proc, readOnly: true, recursiveReadOnly: IfPossible}
             - {name: sys, mountPath: /host/sys, readOnly: true, recursiveReadOnly: IfPossible}
+            - {name: history, mountPath: /var/lib/thpmon}
       volumes:
         - {name: proc, hostPath: {path: /proc}}
         - {name: sys, hostPath: {path: /sys}}
+        # thpmon makes its own directory within this one, for root alone.
+        - {name: history, hostPath: {path: /var/lib/thpmon-pod, type: DirectoryOrCreate}}

@@ -91,6 +91,14 @@ groups:
           summary: "thpmon on {{ $labels.instance }} can no longer read {{ $labels.collector }}."
           runbook_url: docs/operations.md#troubleshooting
 
+      - alert: ThpmonHistoryNotStored
+        expr: thpmon_storage_failure == 1
+        for: 30m
+        labels: {severity: info}
+        annotations:
+          summary: "thpmon on {{ $labels.instance }} cannot store its history: {{ $labels.reason }}."
+          runbook_url: docs/history.md#faults
+
       # With `trace = false` there is no such series.
       - alert: ThpmonCannotTrace
         expr: thpmon_collector_success{collector="trace"} == 0

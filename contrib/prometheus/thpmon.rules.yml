@@ -44,6 +44,20 @@ groups:
             and on (job, group) (group_policy:thpmon_hosts:ratio > 0.5)
             unless on (job, group, enabled, defrag, shmem) (group_policy:thpmon_hosts:ratio > 0.5)
 
+      # Across the groups of a job, which may differ on purpose: 1 where all hosts agree.
+      - record: job:thpmon_policies:count
+        expr: count by (job) (count by (job, enabled, defrag, shmem) (thpmon_thp_mode_info))
+
+      # Which services waste most? The daemon needs the drop-in services.conf to know.
+      - record: service:thpmon_waste_bytes:sum
+        expr: sum by (job, group, service) (thpmon_service_waste_bytes)
+
+      # Whose rounds give no result? The value is the number skipped in two hours.
+      - record: instance_reason:thpmon_fruitless_rounds:increase2h
+        expr: |
+          increase(thpmon_bench_skips_total[2h]) > 0
+            unless on (job, instance) (time() - thpmon_bench_last_success_timestamp_seconds < 7200)
+
   - name: thpmon-gains
     # Results change once a round. The interval must stay under Prometheus's five-minute lookback.
     interval: 4m
@@ -57,6 +71,14 @@ groups:
       - record: cpu_model_kernel:thpmon_speedup:median
         expr: |
           quantile by (job, cpu_model, kernel, benchmark, case) (0.5, instance_kernel:thpmon_speedup:ratio)
+
+      # Which hosts have most to gain? Their services' bytes that would be huge but for a setting or
+      # a request, times what the host gains on random reads. It ranks hosts, and predicts no speedup.
+      - record: instance:thpmon_untapped_gain:bytes
+        expr: |
+          sum by (job, group, instance) (thpmon_service_base_bytes{reason=~"never_asked|policy"})
+            * on (job, instance) group_left max by (job, instance) (
+                clamp_min(thpmon_bench_speedup_ratio{backing="thp", benchmark="chase"} - 1, 0))
 
       # Whose gain changed after a kernel upgrade? The running kernel's mean speedup over that of
       # the other kernels that the host ran in the last three days.

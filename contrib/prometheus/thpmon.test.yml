@@ -213,3 +213,15 @@ tests:
             exp_annotations:
               summary: Benchmark rounds on b keep dying.
               runbook_url: docs/operations.md#troubleshooting
+
+  - interval: 1m
+    input_series:
+      - {series: 'thpmon_storage_failure{instance="a", reason="full"}', values: 1x60}
+    alert_rule_test:
+      - alertname: ThpmonHistoryNotStored
+        eval_time: 40m
+        exp_alerts:
+          - exp_labels: {instance: a, reason: full, severity: info}
+            exp_annotations:
+              summary: "thpmon on a cannot store its history: full."
+              runbook_url: docs/history.md#faults

@@ -1,42 +1,25 @@
 #include "daemon/history/timeline.h"
 
-static struct minute *latest(struct timeline *timeline)
+#define CLOCK_STEP 30      /* seconds; a smaller one is not worth a note */
+#define SERVICES_EVERY 600 /* seconds */
+
+struct minute *timeline_latest(struct timeline *timeline)
 {
+    assert(timeline->count);
     return &timeline->ring[(timeline->count - 1) % KEPT_MINUTES];
-}
-
-static void free_stall(struct stall *stall)
-{
-    if (!stall)
-        return;
-    free(stall->comm);
-    free(stall->cgroup);
-    free(stall);
-}
-
-static void free_minute(struct minute *minute)
-{
-    free_stall(minute->worst);
-    free(minute->top_comm);
-    free(minute->top_cgroup);
-    free(minute->last_skipped);
-    for (size_t i = 0; i < minute->finding_count; i++)
-        free(minute->findings[i].subject.name);
-    free(minute->findings);
-    free(minute->changes);
 }
 
 static struct minute *open_minute(struct timeline *timeline, double time)
 {
-    double start = floor(time / 60) * 60;
+    struct minute fresh = minute_new(time);
 
-    if (!timeline->count || latest(timeline)->time != start) {
+    if (!timeline->count || timeline_latest(timeline)->time != fresh.time) {
         timeline->count++;
-        free_minute(latest(timeline));
-        *latest(timeline) = (struct minute){ .time = start, .level = { NAN, NAN, NAN } };
+        minute_free(timeline_latest(timeline));
+        *timeline_latest(timeline) = fresh;
         delta_free(&timeline->stalled);
     }
-    return latest(timeline);
+    return timeline_latest(timeline);
 }
 
 static void add_flows(struct minute *minute, const struct delta *delta)
@@ -60,61 +43,51 @@ static void find_most_stalled(struct minute *minute, const struct delta *stalled
 {
     for (size_t i = 0; i < stalled->task_count; i++) {
         const struct task_delta *task = &stalled->task[i];
-        double seconds = task->increase[TASK_COMPACTION_SECONDS] +
-                         task->increase[TASK_RECLAIM_SECONDS] + task->increase[TASK_LIMIT_SECONDS];
 
-        if (seconds <= minute->top_seconds)
-            continue;
-        free(minute->top_comm);
-        free(minute->top_cgroup);
-        /* If the tasks without a series lead, nobody is known to have stalled most. */
-        minute->top_comm = *task->comm ? check_alloc(strdup(task->comm)) : NULL;
-        minute->top_cgroup = check_alloc(strdup(task->cgroup));
-        minute->top_seconds = seconds;
+        minute_add_stalled(minute, task->comm, task->cgroup,
+                           task->increase[TASK_COMPACTION_SECONDS] +
+                               task->increase[TASK_RECLAIM_SECONDS] +
+                               task->increase[TASK_LIMIT_SECONDS]);
     }
 }
 
-const struct past_finding *minute_finding(const struct minute *minute, const char *id,
-                                          const struct subject *subject)
+static void add_services(struct timeline *timeline, const struct facts *facts)
 {
-    for (size_t i = 0; minute && i < minute->finding_count; i++)
-        if (streq(minute->findings[i].id, id) &&
-            same_subject(&minute->findings[i].subject, subject))
-            return &minute->findings[i];
-    return NULL;
-}
+    if (!facts->services.count || facts->time < timeline->services_due)
+        return;
+    timeline->services_due = facts->time + SERVICES_EVERY;
+    for (size_t i = 0; i < facts->services.count; i++) {
+        const struct service *service = &facts->services.service[i];
 
-static void add_finding(struct minute *minute, const struct finding *finding)
-{
-    struct past_finding *past =
-        (struct past_finding *)minute_finding(minute, finding->id, &finding->subject);
-
-    if (past) {
-        past->severity = MAX(past->severity, finding->severity);
-    } else if (minute->finding_count < KEPT_FINDINGS) {
-        *APPEND(minute->findings, minute->finding_count) =
-            (struct past_finding){ finding->id,
-                                   { finding->subject.kind,
-                                     check_alloc(strdup(finding->subject.name)) },
-                                   finding->severity };
+        minute_add_service(timeline_latest(timeline), service->name,
+                           (const double[]){ [SIZE_ANON] = service->anon,
+                                             [SIZE_SHARED] = service->shared,
+                                             [SIZE_HUGE] = service->huge,
+                                             [SIZE_HUGETLB] = service->hugetlb,
+                                             [SIZE_ZERO] = service->zeroes.zero.estimate });
     }
 }
 
 static void add_change(void *data, const struct policy_change *change)
 {
-    struct minute *minute = data;
+    struct timeline *timeline = data;
 
-    if (minute->change_count < KEPT_CHANGES)
-        *APPEND(minute->changes, minute->change_count) = *change;
-    else
-        minute->change_count++;
+    minute_add_change(timeline_latest(timeline), change);
+    if (timeline->on_change)
+        timeline->on_change(timeline->data, change);
 }
 
 void timeline_add(struct timeline *timeline, double time, const struct facts *facts,
                   const struct delta *delta, const struct report *report)
 {
+    double step = timeline->count ? time - facts->time - timeline->clock_offset : 0;
     struct minute *minute = open_minute(timeline, time - fmin(delta->seconds, 60) / 2);
 
+    timeline->clock_offset = time - facts->time;
+    if (fabs(step) >= CLOCK_STEP) {
+        minute->clock_step += round(step);
+        timeline->clock_steps++;
+    }
     minute->ended = facts->time;
     minute->seconds += delta->seconds;
     if (minute->round_seconds == 0)
@@ -127,65 +100,71 @@ void timeline_add(struct timeline *timeline, double time, const struct facts *fa
     delta_add_subjects(&timeline->stalled, delta);
     find_most_stalled(minute, &timeline->stalled);
     for (size_t i = 0; i < report->finding_count; i++)
-        add_finding(minute, &report->finding[i]);
-    policy_compare(&timeline->policy, facts, add_change, minute);
+        minute_add_finding(minute, report->finding[i].id, &report->finding[i].subject,
+                           report->finding[i].severity);
+    add_services(timeline, facts);
+    policy_compare(&timeline->policy, facts, add_change, timeline);
 }
 
 void timeline_end_round(struct timeline *timeline, double started,
-                        const struct round_outcome *outcome)
+                        const struct round_outcome *outcome, const struct results *results)
 {
-    struct minute *minute = latest(timeline);
+    struct minute *minute = timeline_latest(timeline);
 
-    assert(timeline->count);
-    if (!outcome->skip) {
+    minute->result_count = 0;
+    for (size_t i = 0; i < results->count; i++) {
+        const struct result *result = &results->result[i];
+        struct past_result past = { .speedup = result->speedup };
+
+        if (!(result->time >= started) || isnan(result->speedup.estimate))
+            continue;
+        CLEAN_COPY(past.benchmark, result->benchmark);
+        CLEAN_COPY(past.name, result->name);
+        CLEAN_COPY(past.backing, result->backing);
+        minute_add_result(minute, &past);
+    }
+    if (outcome->skip) {
+        minute->rounds_skipped++;
+        minute_set_skipped(minute, &(struct skipped_round){ started, *outcome });
+    } else {
         minute->rounds_completed++;
         minute->round_time = started;
-        return;
     }
-    minute->rounds_skipped++;
-    minute->last_skipped = check_alloc(realloc(minute->last_skipped, sizeof *minute->last_skipped));
-    *minute->last_skipped = (struct skipped_round){ started, *outcome };
-}
-
-void timeline_add_stall(struct timeline *timeline, const struct stall *stall, bool own_round)
-{
-    struct minute *minute = latest(timeline);
-
-    if (!timeline->count || (minute->worst && minute->worst->seconds >= stall->seconds))
-        return;
-    free_stall(minute->worst);
-    minute->worst = check_alloc(malloc(sizeof *stall));
-    *minute->worst = *stall;
-    minute->worst->comm = check_alloc(strdup(stall->comm));
-    minute->worst->cgroup = check_alloc(strdup(stall->cgroup));
-    minute->worst_in_round = own_round;
 }
 
 void timeline_free(struct timeline *timeline)
 {
     for (size_t i = 0; i < MIN(timeline->count, KEPT_MINUTES); i++)
-        free_minute(&timeline->ring[i]);
+        minute_free(&timeline->ring[i]);
     delta_free(&timeline->stalled);
     free(timeline->policy.known);
 }
 
-const struct minute *minute_at(const struct minutes *minutes, ptrdiff_t index)
+struct minutes timeline_span(const struct timeline *timeline, struct span span, double now)
 {
-    size_t number = minutes->first + (size_t)index, count = minutes->timeline->count;
-
-    return number < count && count - number <= KEPT_MINUTES
-               ? &minutes->timeline->ring[number % KEPT_MINUTES]
-               : NULL;
-}
-
-struct minutes timeline_recent(const struct timeline *timeline, double seconds, double now)
-{
-    struct minutes minutes = { timeline, timeline->count, 0, seconds, now };
+    struct minutes minutes = { .ring = timeline->ring,
+                               .capacity = KEPT_MINUTES,
+                               .total = timeline->count,
+                               .first = timeline->count,
+                               .span = span,
+                               .seconds = span.until - span.since,
+                               .now = span.open ? now : span.until - timeline->clock_offset };
     const struct minute *earlier;
 
-    while ((earlier = minute_at(&minutes, -1)) && earlier->ended >= now - seconds) {
+    while (!span.open && (earlier = minute_at(&minutes, -1)) && earlier->time >= span.until)
+        minutes.first--;
+    while (
+        (earlier = minute_at(&minutes, -1)) &&
+        (span.open ? earlier->ended >= now - minutes.seconds : earlier->time + 60 > span.since)) {
         minutes.first--;
         minutes.count++;
     }
     return minutes;
+}
+
+struct minutes timeline_recent(const struct timeline *timeline, double seconds, double now)
+{
+    double until = now + timeline->clock_offset;
+
+    return timeline_span(timeline, (struct span){ until - seconds, until, true }, now);
 }

@@ -3,6 +3,7 @@
 #include <microhttpd.h>
 #include <netdb.h>
 
+#include "daemon/render/html.h"
 #include "lib/json.h"
 
 struct address exchange_peer(const struct exchange *exchange)
@@ -28,6 +29,11 @@ const char *exchange_header(const struct exchange *exchange, const char *name)
     return MHD_lookup_connection_value(exchange->connection, MHD_HEADER_KIND, name);
 }
 
+bool exchange_wants_html(const struct exchange *exchange)
+{
+    return strcasestr(exchange_header(exchange, "Accept") ?: "", "text/html");
+}
+
 void reply_json(struct exchange *exchange, cJSON *document)
 {
     exchange->type = "application/json";
@@ -45,6 +51,9 @@ void reply_error(struct exchange *exchange, unsigned status, const char *format,
 
         json_string(error, "error", message);
         reply_json(exchange, error);
+    } else if (exchange_wants_html(exchange)) {
+        exchange->type = HTML_TYPE;
+        error_html(exchange->body, exchange->path, MHD_get_reason_phrase_for(status), message);
     } else {
         text_clean(exchange->body, message);
         text_put(exchange->body, "\n");

@@ -7,6 +7,7 @@
 #include "lib/text.h"
 
 struct MHD_Connection;
+struct web;
 
 struct header {
     const char *name, *value;
@@ -22,6 +23,8 @@ struct exchange {
     const char *type;
     struct header header; /* one more, if it has a name */
     struct text *body;
+
+    struct web *web;
 };
 
 /* A table of routes ends with a row whose path is NULL. */
@@ -38,8 +41,16 @@ struct address exchange_peer(const struct exchange *exchange);
 const char *exchange_query(const struct exchange *exchange, const char *key);
 const char *exchange_header(const struct exchange *exchange, const char *name);
 
+bool exchange_wants_html(const struct exchange *exchange);
+
 /* Frees the document. */
 void reply_json(struct exchange *exchange, cJSON *document);
 
-/* {"error": ...} under /api, else a line of text. */
+/* For a reply that can block, or takes much memory: has `make` write it in a fork of the daemon.
+ * Returns NULL if that is under way. The handler may then be called again for the same request, and
+ * this may return why no child could do it, so that the handler replies in another way. */
+const char *reply_from_child(struct exchange *exchange,
+                             void (*make)(struct exchange *exchange, void *data), void *data);
+
+/* {"error": ...} under /api; elsewhere a page for a browser, or a line of text. */
 void reply_error(struct exchange *exchange, unsigned status, const char *format, ...) PRINTF(3, 4);

@@ -1,38 +1,61 @@
 /* From a request to its reply: limits, credentials, routing, headers and encoding. */
 #include "daemon/http/web.h"
+#include "daemon/render/html.h"
 
 #define BODY_LIMIT (8 * KIB) /* no route reads one */
 #define WORTH_COMPRESSING 256
 
-static struct client *client_of(struct MHD_Connection *connection)
+struct client *web_client(struct MHD_Connection *connection)
 {
     return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
 }
 
-static enum MHD_Result send_reply(struct web *web, const struct exchange *exchange)
+const struct text *web_encode(const struct exchange *exchange)
 {
-    bool compressed = web->body.length >= WORTH_COMPRESSING &&
-                      gzip_accepted(exchange_header(exchange, "Accept-Encoding"));
-    const struct text *body = compressed ? gzip_compress(&web->gzip, &web->body) : &web->body;
+    return exchange->body->length >= WORTH_COMPRESSING &&
+                   gzip_accepted(exchange_header(exchange, "Accept-Encoding"))
+               ? gzip_compress(&exchange->web->gzip, exchange->body)
+               : exchange->body;
+}
+
+void web_add_headers(struct MHD_Response *response, const struct exchange *exchange,
+                     bool compressed)
+{
+    const char *policy = streq(exchange->type, HTML_TYPE) ? html_policy() : NULL;
     const struct header headers[] = {
         { "Content-Type", exchange->type },
         { "Cache-Control", "no-store" },
         { "X-Content-Type-Options", "nosniff" },
+        { policy ? "Content-Security-Policy" : NULL, policy },
         { compressed ? "Content-Encoding" : NULL, "gzip" },
         exchange->header,
     };
-    struct MHD_Response *response = check_alloc(
-        MHD_create_response_from_buffer(body->length, body->data, MHD_RESPMEM_MUST_COPY));
-    struct client *client = client_of(exchange->connection);
-    enum MHD_Result queued;
 
     for (size_t i = 0; i < LENGTH(headers); i++)
         if (headers[i].name)
             MHD_add_response_header(response, headers[i].name, headers[i].value);
-    queued = MHD_queue_response(exchange->connection, exchange->status, response);
+}
+
+/* Takes over the response. */
+static enum MHD_Result send_response(struct web *web, struct client *client, unsigned status,
+                                     struct MHD_Response *response)
+{
+    enum MHD_Result queued = MHD_queue_response(client->connection, status, response);
+
     MHD_destroy_response(response);
+    client->response = NULL;
     web_set_state(web, client, CLIENT_REPLYING);
     return queued;
+}
+
+static enum MHD_Result send_reply(struct web *web, const struct exchange *exchange)
+{
+    const struct text *body = web_encode(exchange);
+    struct MHD_Response *response = check_alloc(
+        MHD_create_response_from_buffer(body->length, body->data, MHD_RESPMEM_MUST_COPY));
+
+    web_add_headers(response, exchange, body != exchange->body);
+    return send_response(web, web_client(exchange->connection), exchange->status, response);
 }
 
 static bool refuse_oversized(struct exchange *exchange)
@@ -105,13 +128,14 @@ enum MHD_Result web_on_request(void *data, struct MHD_Connection *connection, co
                                size_t *upload_size, void **request)
 {
     struct web *web = data;
-    struct client *client = client_of(connection);
+    struct client *client = web_client(connection);
     struct exchange exchange = { .data = web->data,
                                  .connection = connection,
                                  .path = path,
                                  .status = MHD_HTTP_OK,
                                  .type = "text/plain; charset=utf-8",
-                                 .body = &web->body };
+                                 .body = &web->body,
+                                 .web = web };
 
     (void)version;
     (void)upload;
@@ -128,17 +152,25 @@ enum MHD_Result web_on_request(void *data, struct MHD_Connection *connection, co
         *upload_size = 0;
         return client->received > BODY_LIMIT ? MHD_NO : MHD_YES;
     }
+    if (client->response)
+        return send_response(web, client, client->status, client->response);
     if (!refuse_unauthorized(&web->access, &exchange))
         dispatch(web->routes, &exchange, method);
-    return send_reply(web, &exchange);
+    return client->suspended ? MHD_YES : send_reply(web, &exchange);
 }
 
 void web_on_completed(void *data, struct MHD_Connection *connection, void **request,
                       enum MHD_RequestTerminationCode how)
 {
+    struct client *client = web_client(connection);
+
     (void)request;
     (void)how;
-    web_set_state(data, client_of(connection), CLIENT_IDLE);
+    if (client->response)
+        MHD_destroy_response(client->response);
+    client->response = NULL;
+    client->failure = NULL;
+    web_set_state(data, client, CLIENT_IDLE);
 }
 
 /* Decoded, "/metrics%00x" would pass for "/metrics". */

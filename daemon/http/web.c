@@ -135,7 +135,7 @@ static bool evict_oldest(struct web *web)
 
     for (struct client *client = web->clients + 1; client <= web->clients + web->capacity;
          client++) {
-        if (!client->connection)
+        if (!client->connection || client->suspended)
             continue;
         if (client->shut_down)
             return true;
@@ -274,7 +274,8 @@ static struct MHD_Daemon *start_server(struct web *web)
     };
 
     /* clang-format off */
-    return MHD_start_daemon(MHD_USE_NO_LISTEN_SOCKET | (tls ? MHD_USE_TLS : 0),
+    return MHD_start_daemon(MHD_USE_NO_LISTEN_SOCKET | MHD_ALLOW_SUSPEND_RESUME |
+                                (tls ? MHD_USE_TLS : 0),
                             0, NULL, NULL, web_on_request, web,
                             MHD_OPTION_NOTIFY_CONNECTION, on_connection, web,
                             MHD_OPTION_NOTIFY_COMPLETED, web_on_completed, web,
@@ -294,7 +295,8 @@ int web_open(struct web *web, sd_event *loop, const struct settings *settings,
                          .routes = routes,
                          .data = data,
                          .idle_timeout = settings->idle_timeout,
-                         .next_timeout = INFINITY };
+                         .next_timeout = INFINITY,
+                         .offload.hung = -INFINITY };
     if (!access_load(&web->access, settings))
         return EXIT_USAGE;
     web->server = start_server(web);
@@ -344,6 +346,7 @@ void web_start(struct web *web)
 
 void web_close(struct web *web)
 {
+    web_stop_offload(web);
     if (web->server)
         MHD_stop_daemon(web->server);
     for (size_t i = 0; i < web->listeners.count; i++)

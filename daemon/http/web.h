@@ -7,7 +7,7 @@
 #include "daemon/http/exchange.h"
 #include "daemon/http/gzip.h"
 #include "daemon/http/listen.h"
-#include "lib/timer.h"
+#include "lib/child.h"
 
 /* Binds the sockets and reads the secrets. Returns 0, or logs why not and returns an exit status.
  * Close it either way. `data` is for the handlers. */
@@ -40,6 +40,21 @@ struct client {
     double connected, since; /* when it was accepted, and when it entered its state */
     bool shut_down;          /* by us; libmicrohttpd has yet to close it */
     size_t received;         /* bytes of this request's body */
+
+    /* For a request that a child answers. */
+    bool suspended;
+    struct MHD_Response *response; /* what the child made */
+    unsigned status;
+    const char *failure; /* or why it made nothing */
+};
+
+/* The one child that makes a reply. */
+struct offload {
+    struct child child;
+    struct client *client; /* NULL once it has been given up */
+    int body;              /* a memfd that the child fills, while there is a client */
+    struct timer deadline;
+    double hung; /* when the last child was given up */
 };
 
 struct listener_watch {
@@ -65,9 +80,20 @@ struct web {
     struct client *adding;                      /* the slot for on_connection */
     struct text body;
     struct gzip gzip;
+    struct offload offload;
 };
 
 void web_set_state(struct web *web, struct client *client, enum client_state state);
+
+struct client *web_client(struct MHD_Connection *connection);
+
+/* The body as this client wants it, which is web->body unless it is compressed. */
+const struct text *web_encode(const struct exchange *exchange);
+void web_add_headers(struct MHD_Response *response, const struct exchange *exchange,
+                     bool compressed);
+
+/* Ends the child, and lets all clients that wait for it go on. */
+void web_stop_offload(struct web *web);
 
 /* For the self-check: our end of a new connection to the server, or a negative errno. */
 int web_connect(struct web *web);

@@ -84,8 +84,10 @@ static void write_heading(struct text *text, const struct saved *saved)
         CLEANUP(text_free) struct text line = { 0 };
         const char *kernel = json_get_string(saved[side].settings, "kernel");
 
-        text_printf(&line, "%s, %u run%s%s%s", saved[side].path, saved[side].runs,
-                    saved[side].runs == 1 ? "" : "s", *kernel ? ", Linux " : "", kernel);
+        text_put(&line, saved[side].path);
+        if (saved[side].runs)
+            text_printf(&line, ", %u run%s", saved[side].runs, saved[side].runs == 1 ? "" : "s");
+        text_printf(&line, "%s%s", *kernel ? ", Linux " : "", kernel);
         if (saved[side].other_runs)
             text_printf(&line, "; %u more, of a different command or kernel, left out",
                         saved[side].other_runs);
@@ -177,6 +179,8 @@ void changes_text(struct text *text, const struct changes *changes)
     CLEANUP(text_free) struct text draft = { 0 };
 
     write_heading(&draft, changes->saved);
+    if (!changes->count)
+        return wrap_as_ascii(text, text_string(&draft));
     text_printf(&draft, "\n" ROW "\n", "backing", "before", "after", "speedup", "verdict");
     for (size_t i = 0; i < changes->count; i++) {
         CLEANUP(text_free) struct text title = { 0 };

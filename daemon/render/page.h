@@ -1,4 +1,4 @@
-/* The status page for a browser: one document, with no script and nothing to fetch. */
+/* The status page for a browser: one document, which needs no script and nothing else fetched. */
 #pragma once
 
 #include "daemon/history/timeline.h"
@@ -7,16 +7,21 @@ struct page {
     const struct report *report;
     const struct facts *facts;
     const struct results *results;
-    struct minutes day;
-    struct minutes listed;       /* by the minute, unless its seconds are 0 */
-    const struct tracer *tracer; /* NULL if stalls are not traced */
+    const struct minutes *minutes; /* NULL for a capture that was never watched */
+    const struct tracer *tracer;   /* NULL if stalls are not traced */
+    const char *since, *until;     /* as the request gave them, or NULL */
+    const char *host;              /* may be NULL */
+    const char *replayed;          /* the directory; NULL for the running host */
+    const char *storage_trouble; /* NULL or empty while history is being stored, or none is kept */
+    double retention;            /* seconds */
 };
+
+#define NO_PAST "This replay has not changed while thpmon watched it, so it has no past."
 
 void page_html(struct text *text, const struct page *page);
 
-/* A content security policy that allows the page's own style sheet and nothing else. */
-const char *page_policy(void);
-
-/* Each appends the plots that it has data for. */
+/* Its parts. Each plot is left out if there is no data for it. */
+void findings_html(struct text *text, const struct report *report);
+void timeline_html(struct text *text, const struct page *page);
 void plot_present(struct text *text, const struct page *page);
-void plot_day(struct text *text, const struct minutes *day);
+void plot_minutes(struct text *text, const struct minutes *minutes, double since);

@@ -1,12 +1,23 @@
 /* The status page's plots. */
 #include "daemon/render/page.h"
 #include "daemon/render/svg.h"
+#include "daemon/render/timeline.h"
 
 #define PLOTTED_NODES 16
+#define MOST_POINTS 96
 
 static struct word show_bound(double seconds)
 {
     return isinf(seconds) ? (struct word){ "more" } : show_seconds(seconds);
+}
+
+static struct word show_bucket(double seconds, double unused)
+{
+    struct word word;
+
+    (void)unused;
+    FORMAT(word.text, "%s%.16s", isinf(seconds) ? "" : "up to ", show_bound(seconds).text);
+    return word;
 }
 
 static void plot_stalls(struct text *text, const struct tracer *tracer)
@@ -19,6 +30,7 @@ static void plot_stalls(struct text *text, const struct tracer *tracer)
                            .bars = true,
                            .log_y = true,
                            .show_x = show_bound,
+                           .show_spot = show_bucket,
                            .show_y = show_number };
 
     for (enum trace_kind kind = 0; tracer && kind < STALL_KINDS; kind++) {
@@ -31,8 +43,8 @@ static void plot_stalls(struct text *text, const struct tracer *tracer)
         FORMAT(chart.curve[chart.curves].name, "%s", names[kind]);
         chart.curve[chart.curves++].y = counts[kind];
     }
-    chart.title = total > 0 ? "Stalls since thpmon started, lasting up to"
-                            : "Stalls since thpmon started: none";
+    chart.title =
+        total > 0 ? "Stalls since the start, lasting up to" : "Stalls since thpmon started: none";
     if (chart.curves)
         svg_chart(text, 0, &chart);
 }
@@ -127,50 +139,99 @@ static const struct day_plot {
       show_number,
       { { "compaction", rate, FLOW_COMPACTIONS },
         { "reclaim", rate, FLOW_RECLAIMS },
-        { "thpmon's own compaction", rate, FLOW_OWN_COMPACTIONS } } },
+        { "thpmon's own", rate, FLOW_OWN_COMPACTIONS } } },
     { "Longest traced stall", show_seconds, { { "of each minute", worst, 0 } } },
     { "THPs a second",
       show_number,
       { { "faulted in", rate, FLOW_THP_FAULTS },
         { "fell back", rate, FLOW_FALLBACKS },
         { "collapsed", rate, FLOW_COLLAPSES } } },
-    { "Memory",
-      show_bytes,
-      { { "anonymous THPs", level, LEVEL_THP }, { "available", level, LEVEL_AVAILABLE } } },
+    { "Memory in THPs", show_bytes, { { "anonymous", level, LEVEL_THP } } },
+    { "Available memory", show_bytes, { { "available", level, LEVEL_AVAILABLE } } },
     { "Pressure and fragmentation",
       show_percent,
       { { "memory pressure", rate, FLOW_PRESSURE },
-        { "free memory too scattered for a THP", level, LEVEL_UNUSABLE } } },
+        { "too scattered for a THP", level, LEVEL_UNUSABLE } } },
 };
 
 static struct word show_clock(double time)
 {
     struct word word;
 
-    FORMAT(word.text, "%.5s", strchr(show_time(time).text, 'T') + 1);
+    FORMAT(word.text, "%.5s", CLOCK(time));
     return word;
 }
 
-static void plot_series(struct text *text, const struct minutes *day, const struct day_plot *plot,
-                        struct chart chart)
+static struct word show_day_and_clock(double time)
 {
-    CLEANUP(free_pointer)
-    double *values = check_alloc(calloc(LENGTH(plot->curve) * day->count, sizeof *values));
-    double most = NAN;
+    struct word word;
+
+    FORMAT(word.text, "%.11s", show_date(time).text + strlen("1970-"));
+    return word;
+}
+
+static struct word show_point(double time, double seconds)
+{
+    struct word word;
+
+    FORMAT(word.text, "%.11s%s%.9s", show_day_and_clock(time).text,
+           seconds > 60 ? ", worst of " : "", seconds > 60 ? show_seconds(seconds).text : "");
+    return word;
+}
+
+/* Minutes are placed by their age, so that a step of the wall clock does not fold the axis. */
+static double place_of(const struct minutes *minutes, const struct minute *minute)
+{
+    double by_age = minutes->span.until - (minutes->now - minute->ended);
+
+    return !minutes->span.open || fabs(by_age - minute->time) < 180 ? minute->time : by_age - 30;
+}
+
+/* A point is the worst of its minutes, so that a spike shows at any scale. Returns the latest
+ * value. */
+static double fill_curve(const struct minutes *minutes, const struct day_curve *curve,
+                         const struct chart *chart, double *y)
+{
+    bool less_is_worse = curve->value == level && curve->which == LEVEL_AVAILABLE;
+    double latest = NAN;
+
+    for (size_t i = 0; i < chart->count; i++)
+        y[i] = NAN;
+    for (size_t i = 0; i < minutes->count; i++) {
+        const struct minute *minute = minute_at(minutes, i);
+        double point = floor((place_of(minutes, minute) - chart->x[0]) / chart->x_width);
+        double value = curve->value(minute, curve->which);
+
+        if (!isfinite(value) || !(point >= 0 && point < (double)chart->count))
+            continue;
+        y[(size_t)point] = (less_is_worse ? fmin : fmax)(y[(size_t)point], value);
+        latest = value;
+    }
+    return latest;
+}
+
+static void plot_series(struct text *text, const struct minutes *minutes,
+                        const struct day_plot *plot, struct chart chart)
+{
+    double values[LENGTH(plot->curve)][MOST_POINTS + 1], most = NAN;
 
     for (const struct day_curve *curve = plot->curve;
          curve < plot->curve + LENGTH(plot->curve) && curve->name; curve++) {
-        double *y = values + chart.curves * day->count, highest = NAN;
+        struct curve *drawn = &chart.curve[chart.curves];
+        double *y = values[chart.curves], latest = fill_curve(minutes, curve, &chart, y),
+               highest = NAN;
 
-        for (size_t i = 0; i < day->count; i++) {
-            y[i] = curve->value(minute_at(day, i), curve->which);
+        for (size_t i = 0; i < chart.count; i++)
             highest = fmax(highest, y[i]);
-        }
-        if (isnan(highest) || (curve->which == FLOW_OWN_COMPACTIONS && highest == 0))
+        if (isnan(highest) ||
+            (curve->value == rate && curve->which == FLOW_OWN_COMPACTIONS && highest == 0))
             continue;
         most = fmax(most, highest);
-        FORMAT(chart.curve[chart.curves].name, "%s", curve->name);
-        chart.curve[chart.curves++].y = y;
+        FORMAT(drawn->name, "%s", curve->name);
+        FORMAT(drawn->note, curve->value == level ? ", last %s" : ", peak %s",
+               plot->show(curve->value == level ? latest : highest).text);
+        drawn->y = y;
+        chart.curves++;
     }
     chart.title = plot->title;
     chart.show_y = plot->show;
@@ -179,27 +240,30 @@ static void plot_series(struct text *text, const struct minutes *day, const stru
         svg_chart(text, 0, &chart);
 }
 
-/* Minutes are placed by their age, so that a step of the wall clock does not fold the axis. */
-void plot_day(struct text *text, const struct minutes *day)
+/* The shortest round time that is at least so long. */
+static double round_step(double seconds)
 {
-    static const double steps[] = { 1, 2, 5, 15, 30, 60, 120, 240 };
-    CLEANUP(free_pointer) double *times = check_alloc(calloc(day->count + 1, sizeof *times));
-    struct chart chart = { .x = times, .count = day->count, .show_x = show_clock };
-    const struct minute *last;
+    static const double minutes[] = { 1, 2, 5, 10, 15, 30, 60, 120, 180, 240, 360, 720 };
 
-    if (day->count < 2) {
-        text_put(text, "<p class='soft'>Plots appear after a minute.</p>");
-        return;
-    }
-    last = minute_at(day, day->count - 1);
-    for (size_t i = 0; i < day->count; i++) {
-        const struct minute *minute = minute_at(day, i);
-        double by_age = last->time - (last->ended - minute->ended);
+    for (size_t i = 0; i < LENGTH(minutes); i++)
+        if (60 * minutes[i] >= seconds - 1)
+            return 60 * minutes[i];
+    return ceil(seconds / DAY) * DAY;
+}
 
-        times[i] = fabs(by_age - minute->time) < 120 ? minute->time : by_age;
-    }
-    for (size_t i = 0; i < LENGTH(steps) && 6 * chart.x_step < last->time - times[0]; i++)
-        chart.x_step = 60 * steps[i];
-    for (size_t i = 0; i < LENGTH(day_plots); i++)
-        plot_series(text, day, &day_plots[i], chart);
+void plot_minutes(struct text *text, const struct minutes *minutes, double since)
+{
+    double times[MOST_POINTS + 1], seconds = minutes->span.until - since;
+    bool has_dates = seconds > DAY + 1;
+    struct chart chart = { .x = times,
+                           .x_width = round_step(seconds / MOST_POINTS),
+                           .x_step = round_step(seconds / (has_dates ? 2.5 : 5)),
+                           .show_x = has_dates ? show_day_and_clock : show_clock,
+                           .show_spot = show_point };
+
+    for (double time = floor(since / chart.x_width) * chart.x_width;
+         time < minutes->span.until && chart.count < LENGTH(times); time += chart.x_width)
+        times[chart.count++] = time;
+    for (size_t i = 0; chart.count && i < LENGTH(day_plots); i++)
+        plot_series(text, minutes, &day_plots[i], chart);
 }

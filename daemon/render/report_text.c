@@ -59,15 +59,6 @@ static void add_finding(struct text *text, const struct finding *finding, bool c
     steps_text(text, finding);
 }
 
-static bool is_among_steps(const struct report *report, const char *undo)
-{
-    for (size_t i = 0; i < report->finding_count; i++)
-        for (size_t k = 0; k < report->finding[i].step_count; k++)
-            if (streq(report->finding[i].step[k].undo ?: "", undo))
-                return true;
-    return false;
-}
-
 static void add_applied(struct text *text, const struct report *report, bool colour)
 {
     for (size_t i = 0; i < report->applied_count; i++) {

@@ -109,8 +109,39 @@ static void add_gain(struct line_builder *line)
                     show_speedup(result->speedup).text);
         clause(line, true, "%s", verdict_names[stats_verdict(result->speedup)]);
         figure(line, "CPU %s busy", show_percent, result->cpu_busy);
-        figure(line, "%s ago", show_seconds, fmax(1, round(line->report->time - result->time)));
+        figure(line, "%s ago", show_age, line->report->time - result->time);
         end_line(line, SECTION_GAIN, result->benchmark);
+    }
+}
+
+static bool same_reason(const struct result *a, const struct result *b)
+{
+    return streq(a->reason, b->reason) && streq(a->backing, b->backing) && a->status == b->status;
+}
+
+/* Why a case has no result, or what to know about the one that it has. Experiments with the same
+ * reason share a line. */
+static void add_gain_reasons(struct line_builder *line)
+{
+    const struct results *results = line->input->results;
+
+    for (size_t i = 0; results && i < results->count; i++) {
+        const struct result *result = &results->result[i];
+        const char *listed = "";
+
+        for (size_t at = 0; *result->reason && at < results->count; at++) {
+            const struct result *other = &results->result[at];
+
+            if (!same_reason(other, result))
+                continue;
+            if (at < i)
+                break;
+            clause(line, !streq(listed, other->benchmark), "%s", other->benchmark);
+            listed = other->benchmark;
+        }
+        if (line->clauses.length)
+            text_printf(&line->clauses, " on %s: %s", result->backing, result->reason);
+        end_line(line, SECTION_GAIN, result->status == STATUS_OK ? "caveat" : "no result");
     }
 }
 
@@ -215,6 +246,7 @@ void report_add_status(struct report *report, const struct rule_input *input)
     add_policy(&line);
     add_use(&line);
     add_gain(&line);
+    add_gain_reasons(&line);
     add_cost(&line);
     add_payers(&line);
     add_unobserved(&line);
@@ -245,4 +277,13 @@ void put_evidence(struct text *text, const struct finding *finding)
         text_printf(text, " %s%s", units[unit].show(finding->evidence.figure[i].value).text,
                     units[unit].unit);
     }
+}
+
+bool is_among_steps(const struct report *report, const char *undo)
+{
+    for (size_t i = 0; i < report->finding_count; i++)
+        for (size_t k = 0; k < report->finding[i].step_count; k++)
+            if (streq(report->finding[i].step[k].undo ?: "", undo))
+                return true;
+    return false;
 }

@@ -2,22 +2,26 @@
 
 #include "daemon/render/results.h"
 
-#define LEFT 66
-#define RIGHT (SVG_WIDTH - 22)
-#define PLOT_HEIGHT 120
-#define LINE_HEIGHT 16
-#define LETTER_WIDTH 6.3 /* about the width of a letter in svg_style */
+#define LEFT 74
+#define RIGHT (SVG_WIDTH - 12)
+#define PLOT_HEIGHT 105
+#define LINE_HEIGHT 17
+#define SPEEDUP_HEIGHT 30
+#define LETTER_WIDTH                                                                               \
+    8.2 /* about that of the largest letters, which page.css gives a small phone                   \
+         */
 
 const char svg_style[] =
     ":root{--ink:#1c2128;--soft:#59636e;--rule:#d8dee4;--paper:#fff;--good:#1a7f37;--bad:#cf222e}"
     "@media(prefers-color-scheme:dark){:root{--ink:#e6edf3;--soft:#9ba5b0;--rule:#353c45;"
     "--paper:#12161c;--good:#4ac26b;--bad:#ff7b72}}"
-    "text{font:11px system-ui,sans-serif;fill:var(--soft)}"
+    "text{font:12.3px system-ui,sans-serif;fill:var(--soft)}"
     ".title{font-size:13px;font-weight:600;fill:var(--ink)}.paper{fill:var(--paper)}"
     ".end{text-anchor:end}.middle{text-anchor:middle}"
     ".grid{stroke:var(--rule)}.one{stroke:var(--soft);stroke-dasharray:3 3}"
     ".line{fill:none;stroke:currentColor;stroke-width:1.8;stroke-linecap:round;"
     "stroke-linejoin:round}.mark{fill:currentColor}.band{fill:currentColor;opacity:.2}"
+    ".spot{fill:var(--ink);opacity:0}.spot:hover{opacity:.2}"
     ".c0{color:#3987d6}.c1{color:#e0832b}.c2{color:#2fa383}.c3{color:#c566b0}.c4{color:#a89a2c}"
     ".c5{color:#7d7ae8}.c6{color:#d65f5f}.c7{color:#8b949e}"
     ".faster{color:var(--good)}.slower{color:var(--bad)}.same,.inconclusive{color:var(--soft)}";
@@ -117,7 +121,13 @@ static struct axis draw_y_axis(struct text *body, const struct chart *chart, dou
 static double x_of(const struct chart *chart, const struct axis *axis, size_t i)
 {
     return chart->bars ? LEFT + (RIGHT - LEFT) * ((double)i + 0.5) / (double)chart->count
-                       : to_pixel(axis, chart->x[i]);
+                       : to_pixel(axis, chart->x[i] + chart->x_width / 2);
+}
+
+static void add_x_label(struct text *body, double x, double y, const char *label)
+{
+    add_label(body, "middle", fmin(x, SVG_WIDTH - LETTER_WIDTH * (double)strlen(label) / 2), y,
+              label);
 }
 
 static void draw_x_labels(struct text *body, const struct chart *chart, const struct axis *axis,
@@ -130,15 +140,16 @@ static void draw_x_labels(struct text *body, const struct chart *chart, const st
 
         if (value > axis->most)
             return;
-        add_label(body, "middle", to_pixel(axis, value), y, chart->show_x(value).text);
+        add_rule(body, "grid", to_pixel(axis, value), y - LINE_HEIGHT + 4, 0, -4 - PLOT_HEIGHT);
+        add_x_label(body, to_pixel(axis, value), y, chart->show_x(value).text);
     }
     for (size_t i = 0; i < chart->count; i++) {
         struct word label = chart->show_x(chart->x[i]);
         double half = LETTER_WIDTH * (double)strlen(label.text) / 2, x = x_of(chart, axis, i);
 
-        if (x - half < free_from)
+        if (fmin(x, SVG_WIDTH - half) - half < free_from)
             continue;
-        add_label(body, "middle", x, y, label.text);
+        add_x_label(body, x, y, label.text);
         free_from = x + half + 10;
     }
 }
@@ -156,10 +167,12 @@ static void draw_line(struct text *body, const struct chart *chart, const struct
     for (size_t i = 0; i < chart->count; i++) {
         bool starts = i == 0 || isnan(curve->y[i - 1]);
 
-        /* A step of no length shows a lone point. */
+        /* A short dash shows a lone point. */
         if (!isnan(curve->y[i]))
             text_printf(body, "%c%.1f %.1f%s", starts ? 'M' : 'L', x_of(chart, x, i),
-                        to_pixel(y, curve->y[i]), starts ? "h0" : "");
+                        to_pixel(y, curve->y[i]),
+                        starts && (i + 1 == chart->count || isnan(curve->y[i + 1])) ? "m-2 0h4"
+                                                                                    : "");
     }
     text_put(body, "'/>");
 }
@@ -172,12 +185,33 @@ static void draw_bars(struct text *body, const struct chart *chart, size_t numbe
 
     for (size_t i = 0; i < chart->count; i++)
         if (values[i] > 0)
-            text_printf(body,
-                        "<rect class='mark' x='%.1f' y='%.1f' width='%.1f' height='%.1f'>"
-                        "<title>%s</title></rect>",
+            text_printf(body, "<rect class='mark' x='%.1f' y='%.1f' width='%.1f' height='%.1f'/>",
                         x_of(chart, x, i) + width * ((double)number - (double)chart->curves / 2),
-                        to_pixel(y, values[i]), width, y->from - to_pixel(y, values[i]),
-                        chart->show_y(values[i]).text);
+                        to_pixel(y, values[i]), width, y->from - to_pixel(y, values[i]));
+}
+
+/* A clear column over each x that has a value. */
+static void draw_spots(struct text *body, const struct chart *chart, const struct axis *x,
+                       const struct axis *y)
+{
+    double width = (RIGHT - LEFT) / (double)chart->count;
+
+    for (size_t i = 0; i < chart->count; i++) {
+        CLEANUP(text_free) struct text values = { 0 };
+
+        for (const struct curve *at = chart->curve; at < chart->curve + chart->curves; at++) {
+            if (isnan(at->y[i]))
+                continue;
+            text_put(&values, "\n");
+            text_markup(&values, at->name);
+            text_printf(&values, ": %s", chart->show_y(at->y[i]).text);
+        }
+        if (values.length)
+            text_printf(
+                body, "<path class='spot' d='M%.1f %.0fh%.2fv%dh-%.2fz'><title>%s%s</title></path>",
+                x_of(chart, x, i) - width / 2, y->to, width, PLOT_HEIGHT, width,
+                chart->show_spot(chart->x[i], chart->x_width).text, values.data);
+    }
 }
 
 /* Returns where the plot starts. */
@@ -186,14 +220,17 @@ static double draw_legend(struct text *body, const struct chart *chart)
     double x = 4, y = 2 * LINE_HEIGHT + 1;
 
     for (size_t i = 0; i < chart->curves; i++) {
-        double width = 28 + LETTER_WIDTH * (double)strlen(chart->curve[i].name);
+        char label[2 * sizeof chart->curve[i].name];
+        double width;
 
-        if (x + width > SVG_WIDTH) {
+        FORMAT(label, "%s%s", chart->curve[i].name, chart->curve[i].note);
+        width = 20 + LETTER_WIDTH * (double)strlen(label);
+        if (i && x + width > SVG_WIDTH) {
             x = 4;
             y += LINE_HEIGHT;
         }
         text_printf(body, "<circle class='mark c%zu' cx='%.0f' cy='%.0f' r='4'/>", i, x + 4, y - 4);
-        add_label(body, "", x + 12, y, chart->curve[i].name);
+        add_label(body, "", x + 12, y, label);
         x += width;
     }
     return y + LINE_HEIGHT;
@@ -202,7 +239,8 @@ static double draw_legend(struct text *body, const struct chart *chart)
 int svg_chart(struct text *text, int top, const struct chart *chart)
 {
     CLEANUP(text_free) struct text body = { 0 };
-    struct axis x = { chart->x[0], chart->x[chart->count - 1], LEFT, RIGHT, chart->log_x };
+    struct axis x = { chart->x[0], chart->x[chart->count - 1] + chart->x_width, LEFT, RIGHT,
+                      chart->log_x };
     struct axis y = draw_y_axis(&body, chart, draw_legend(&body, chart));
 
     draw_x_labels(&body, chart, &x, y.from + LINE_HEIGHT);
@@ -214,14 +252,17 @@ int svg_chart(struct text *text, int top, const struct chart *chart)
             draw_line(&body, chart, &chart->curve[i], &x, &y);
         text_put(&body, "</g>");
     }
+    if (chart->show_spot)
+        draw_spots(&body, chart, &x, &y);
     return add_svg(text, top, (int)y.from + 2 * LINE_HEIGHT, chart->title, &body);
 }
 
+/* The name and the figure on one line, and the interval below them. */
 static void draw_speedup(struct text *body, const struct result *result, const struct axis *axis,
                          double y, bool names_backing)
 {
     struct interval speedup = result->speedup;
-    char label[200], cut[30];
+    char label[200], cut[36];
 
     if (streq(result->benchmark, "compare"))
         FORMAT(label, "%s", result->name);
@@ -229,7 +270,7 @@ static void draw_speedup(struct text *body, const struct result *result, const s
         FORMAT(label, "%s %s", result->benchmark, result->name);
     clean_copy(cut, sizeof cut - (names_backing ? MIN(strlen(result->backing) + 2, 14) : 0), label);
     FORMAT(label, "%s%s%s", cut, names_backing ? ", " : "", names_backing ? result->backing : "");
-    add_label(body, "", 4, y + 4, label);
+    add_label(body, "", 4, y - 9, label);
     text_printf(body, "<g class='%s'><title>", verdict_names[stats_verdict(speedup)]);
     text_markup(body, result->name);
     text_printf(body, ": %s</title>", show_speedup(speedup).text);
@@ -239,7 +280,7 @@ static void draw_speedup(struct text *body, const struct result *result, const s
     text_printf(body, "<circle class='mark' cx='%.1f' cy='%.0f' r='3'/></g>",
                 to_pixel(axis, speedup.estimate), y);
     FORMAT(label, "%.2fx", speedup.estimate);
-    add_label(body, "end", SVG_WIDTH - 4, y + 4, label);
+    add_label(body, "end", SVG_WIDTH - 4, y - 9, label);
 }
 
 int svg_speedups(struct text *text, int top, const struct results *results)
@@ -248,10 +289,10 @@ int svg_speedups(struct text *text, int top, const struct results *results)
         0.1, 0.2, 0.5, 0.8, 0.9, 1, 1.1, 1.25, 1.5, 2, 3, 5, 10, 20, 50
     };
     CLEANUP(text_free) struct text body = { 0 };
-    struct axis axis = { 0.88, 1.12, 180, SVG_WIDTH - 52, true };
+    struct axis axis = { 0.88, 1.12, 16, SVG_WIDTH - 20, true };
     const struct result *first = NULL;
     bool names_backing = false;
-    double y = 2 * LINE_HEIGHT, bottom = y, free_from = 0;
+    double y = 2 * LINE_HEIGHT + 10, bottom = y - SPEEDUP_HEIGHT, free_from = 0;
 
     for (size_t i = 0; i < results->count; i++) {
         const struct result *result = &results->result[i];
@@ -262,26 +303,26 @@ int svg_speedups(struct text *text, int top, const struct results *results)
         names_backing |= !streq(first->backing, result->backing);
         axis.least = fmin(axis.least, fmin(result->speedup.estimate, result->speedup.lower));
         axis.most = fmax(axis.most, fmax(result->speedup.estimate, result->speedup.upper));
-        bottom += LINE_HEIGHT + 2;
+        bottom += SPEEDUP_HEIGHT;
     }
     if (!first)
         return 0;
     for (size_t i = 0; i < LENGTH(ticks); i++) {
         double x = to_pixel(&axis, ticks[i]);
-        bool crowded = x < free_from || fabs(x - to_pixel(&axis, 1)) < 28;
+        bool crowded = x < free_from || fabs(x - to_pixel(&axis, 1)) < 38;
 
         if (ticks[i] < axis.least || ticks[i] > axis.most || (ticks[i] != 1 && crowded))
             continue;
-        add_rule(&body, ticks[i] == 1 ? "one" : "grid", x, y - 8, 0, bottom - y);
-        add_label(&body, "middle", x, bottom + 6, show_real(ticks[i]).text);
-        free_from = x + 28;
+        for (int below = 0; y + below <= bottom; below += SPEEDUP_HEIGHT)
+            add_rule(&body, ticks[i] == 1 ? "one" : "grid", x, y + below - 5, 0, 10);
+        add_label(&body, "middle", x, bottom + LINE_HEIGHT + 3, show_real(ticks[i]).text);
+        free_from = x + 38;
     }
     for (size_t i = 0; i < results->count; i++) {
         if (results->result[i].speedup.estimate > 0) {
             draw_speedup(&body, &results->result[i], &axis, y, names_backing);
-            y += LINE_HEIGHT + 2;
+            y += SPEEDUP_HEIGHT;
         }
     }
-    return add_svg(text, top, (int)bottom + LINE_HEIGHT,
-                   "Speedup over the baseline, with 95% intervals", &body);
+    return add_svg(text, top, (int)bottom + 2 * LINE_HEIGHT, "Speedup, with 95% intervals", &body);
 }

@@ -4,7 +4,7 @@
 #include "lib/text.h"
 #include "probes/results/result.h"
 
-#define SVG_WIDTH 420
+#define SVG_WIDTH 360
 #define MAX_CURVES 8
 
 extern const char svg_style[];
@@ -16,6 +16,7 @@ struct curve {
     char name[48];
     const double *y;             /* a value for each x; NAN leaves a gap */
     const double *lower, *upper; /* may be NULL */
+    char note[48];               /* follows the name in the legend */
 };
 
 struct chart {
@@ -31,6 +32,11 @@ struct chart {
     double x_step;   /* between labels; 0 for some of the given x */
     double y_unit;   /* labels are round multiples of it; 0 for 1 */
     struct word (*show_x)(double x), (*show_y)(double y);
+
+    /* If set, each x stands for the x_width that follow it, and pointing there shows its values
+     * under this heading. */
+    struct word (*show_spot)(double x, double x_width);
+    double x_width;
 };
 
 /* Both append one <svg> element, placed `top` down in its parent, and return its height. */

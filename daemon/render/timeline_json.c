@@ -1,6 +1,7 @@
 #include "daemon/render/report_json.h"
 #include "daemon/render/stalls.h"
 #include "daemon/render/timeline.h"
+#include "probes/results/json.h"
 
 static double rounded(double value)
 {
@@ -9,23 +10,12 @@ static double rounded(double value)
 
 static void add_figures(cJSON *object, const struct minute *minute)
 {
-    static const char *const rates[] = {
-        [FLOW_COMPACTIONS] = "compaction_stalls_per_second",
-        [FLOW_RECLAIMS] = "reclaim_stalls_per_second",
-        [FLOW_THP_FAULTS] = "thp_faults_per_second",
-        [FLOW_FALLBACKS] = "thp_fallbacks_per_second",
-        [FLOW_COLLAPSES] = "thp_collapses_per_second",
-        [FLOW_PRESSURE] = "memory_pressure_ratio",
-    };
-    static const char *const levels[LEVEL_COUNT] = { "thp_anon_bytes", "memory_available_bytes",
-                                                     "unusable_free_ratio" };
-
     json_time(object, "time", minute->time);
     json_real(object, "seconds", rounded(minute->seconds));
-    for (size_t i = 0; i < LENGTH(rates); i++)
-        json_real(object, rates[i], rounded(minute->flow[i] / minute->seconds));
+    for (size_t i = 0; i < HOST_FLOWS; i++)
+        json_real(object, rate_keys[i], rounded(minute->flow[i] / minute->seconds));
     for (size_t i = 0; i < LEVEL_COUNT; i++)
-        json_real(object, levels[i], rounded(minute->level[i]));
+        json_real(object, level_keys[i], rounded(minute->level[i]));
 }
 
 static void add_stalls(cJSON *object, const struct minute *minute)
@@ -45,6 +35,23 @@ static void add_stalls(cJSON *object, const struct minute *minute)
     }
 }
 
+static void add_results(cJSON *list, const struct minute *minute)
+{
+    for (size_t i = 0; i < minute->result_count; i++) {
+        const struct past_result *result = &minute->results[i];
+        const struct interval *speedup = &result->speedup;
+        cJSON *object = json_append(list);
+
+        json_string(object, "benchmark", result->benchmark);
+        json_string(object, "case", result->name);
+        json_string(object, "backing", result->backing);
+        json_speedup(object,
+                     (struct interval){ rounded(speedup->estimate), rounded(speedup->lower),
+                                        rounded(speedup->upper) },
+                     true);
+    }
+}
+
 static void add_round(cJSON *round, const struct minute *minute)
 {
     const struct skipped_round *skipped = minute->last_skipped;
@@ -56,6 +63,8 @@ static void add_round(cJSON *round, const struct minute *minute)
     json_real(round, "thp_faults", minute->flow[FLOW_OWN_THP_FAULTS]);
     json_count(round, "completed", minute->rounds_completed);
     json_count(round, "skips", minute->rounds_skipped);
+    if (minute->result_count)
+        add_results(json_array(round, "results"), minute);
     if (!skipped)
         return;
     last = json_object(round, "last_skip");
@@ -65,16 +74,19 @@ static void add_round(cJSON *round, const struct minute *minute)
     json_string(last, "detail", skipped->outcome.detail);
 }
 
-static void add_events(cJSON *object, const struct minute *minute)
+static void add_findings(cJSON *list, const struct minute *minute)
 {
-    cJSON *findings = json_array(object, "findings");
-    cJSON *changes = json_array(object, "policy_changes");
-
     for (size_t i = 0; i < minute->finding_count; i++) {
         const struct past_finding *finding = &minute->findings[i];
 
-        json_finding(json_append(findings), finding->id, finding->severity, &finding->subject);
+        json_finding(json_append(list), finding->id, finding->severity, &finding->subject);
     }
+}
+
+static void add_changes(cJSON *object, const struct minute *minute)
+{
+    cJSON *changes = json_array(object, "policy_changes");
+
     for (size_t i = 0; i < MIN(minute->change_count, KEPT_CHANGES); i++) {
         cJSON *change = json_append(changes);
 
@@ -84,21 +96,107 @@ static void add_events(cJSON *object, const struct minute *minute)
     }
     if (minute->change_count > KEPT_CHANGES)
         json_count(object, "more_policy_changes", minute->change_count - KEPT_CHANGES);
+}
+
+static void add_services(cJSON *list, const struct minute *minute)
+{
+    for (size_t i = 0; i < minute->service_count; i++) {
+        cJSON *object = json_append(list);
+
+        json_string(object, "name", minute->services[i].name);
+        for (size_t size = 0; size < SIZE_COUNT; size++)
+            json_real(object, size_keys[size], round(minute->services[i].bytes[size]));
+    }
+}
+
+static void add_start(cJSON *object, const struct daemon_start *start)
+{
+    json_time(object, "time", start->time);
+    json_string(object, "version", start->version);
+    json_time(object, "boot_time", start->booted);
+    json_string(object, "kernel", start->kernel);
+    json_string(object, "enabled", start->enabled);
+    json_string(object, "defrag", start->defrag);
+    json_string(object, "shmem_enabled", start->shmem);
+}
+
+cJSON *minute_json(const struct minute *minute, bool with_findings)
+{
+    cJSON *object = check_alloc(cJSON_CreateObject());
+
+    add_figures(object, minute);
+    add_stalls(object, minute);
+    if (with_findings)
+        add_findings(json_array(object, "findings"), minute);
+    add_changes(object, minute);
     if (minute->round_seconds > 0)
         add_round(json_object(object, "own_round"), minute);
+    if (minute->service_count)
+        add_services(json_array(object, "services"), minute);
+    if (minute->start)
+        add_start(json_object(object, "start"), minute->start);
+    if (minute->stopped > 0)
+        json_time(object, "stopped", minute->stopped);
+    if (minute->clock_step != 0)
+        json_real(object, "clock_step_seconds", minute->clock_step);
+    return object;
+}
+
+/* A line for each, since a tree of two weeks would take 100 MB. Findings seldom change, so their
+ * text is used again. */
+static void add_minutes(cJSON *document, const struct minutes *minutes)
+{
+    CLEANUP(text_free) struct text lines = { 0 }, findings = { 0 };
+
+    text_put(&lines, "[\n");
+    for (size_t i = 0; i < minutes->count; i++) {
+        const struct minute *minute = minute_at(minutes, i);
+        cJSON *object = minute_json(minute, false);
+
+        if (i == 0 || !minute_same_findings(minute, minute_at(minutes, i - 1))) {
+            cJSON *list = check_alloc(cJSON_CreateArray());
+
+            add_findings(list, minute);
+            findings.length = 0;
+            json_render(&findings, list, false);
+            findings.data[--findings.length] = '\0';
+        }
+        check_alloc(cJSON_AddRawToObject(object, "findings", findings.data));
+        json_render(&lines, object, false);
+        lines.length--;
+        text_put(&lines, i + 1 < minutes->count ? ",\n" : "\n");
+    }
+    text_put(&lines, "]");
+    check_alloc(cJSON_AddRawToObject(document, "minutes", lines.data));
 }
 
 cJSON *timeline_json(const struct minutes *minutes)
 {
-    cJSON *document = json_document(), *list = json_array(document, "minutes");
+    const struct stored_facts *stored = minutes->stored;
+    cJSON *document = json_document(), *gaps;
+    struct span gap;
 
-    for (size_t i = 0; i < minutes->count; i++) {
-        const struct minute *minute = minute_at(minutes, i);
-        cJSON *object = json_append(list);
-
-        add_figures(object, minute);
-        add_stalls(object, minute);
-        add_events(object, minute);
+    json_string(document, "storage_error", minutes->trouble);
+    if (stored) {
+        json_string(document, "host", stored->host);
+        json_nonzero(document, "damaged_lines", stored->damaged_lines);
     }
+    if (stored && stored->left_out.length) {
+        CLEANUP(free_pointer) char *copy = check_alloc(strdup(stored->left_out.data));
+        cJSON *list = json_array(document, "left_out");
+
+        for (char *rest = copy, *line; (line = next_line(&rest));)
+            cJSON_AddItemToArray(list, check_alloc(cJSON_CreateString(line)));
+    }
+    gaps = json_array(document, "gaps");
+    for (size_t i = 0; i <= minutes->count; i++) {
+        if (minutes_gap(minutes, i, &gap)) {
+            cJSON *object = json_append(gaps);
+
+            json_time(object, "from", gap.since);
+            json_time(object, "to", gap.until);
+        }
+    }
+    add_minutes(document, minutes);
     return document;
 }

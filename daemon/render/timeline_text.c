@@ -8,117 +8,27 @@ const char *const timeline_titles[TIMELINE_COLUMNS] = { "UTC",        "compactio
                                                         "THP faults", "fell back",  "pressure",
                                                         "in THPs" };
 
-#define CLOCK(time) (show_time(time).text + strlen("1970-01-01T"))
-
-static void put_task(struct text *text, const char *comm, const char *cgroup)
-{
-    text_printf(text, "%s%s%s", comm, *cgroup ? " in " : "", cgroup);
-}
-
-static void put_stall(struct text *text, const struct stall *stall)
-{
-    text_printf(text, "%s of %s at %.8s, pid %d ", show_seconds(stall->seconds).text,
-                kind_names[stall->kind], CLOCK(stall->time), stall->pid);
-    put_task(text, stall->comm, stall->cgroup);
-}
-
-const char *round_status(const struct round_outcome *outcome)
-{
-    if (outcome->skip == SKIP_KILLED || outcome->skip == SKIP_DEADLINE)
-        return "killed";
-    if (outcome->skip == SKIP_FAILED)
-        return "failed";
-    return outcome->took_memory ? "stopped" : "refused";
-}
-
-static void put_skipped_round(struct text *text, const struct minute *minute)
-{
-    const struct round_outcome *outcome = &minute->last_skipped->outcome;
-
-    text_printf(text, "thpmon's own round at %.8s %s%s: ", CLOCK(minute->last_skipped->time),
-                outcome->skip == SKIP_FAILED ? "" : "was ", round_status(outcome));
-    text_clean(text, outcome->detail);
-    if (minute->rounds_skipped > 1)
-        text_printf(text, "; %u before it did not finish either", minute->rounds_skipped - 1);
-}
-
-static void note_rounds(struct text *notes, const struct minute *minute)
-{
-    const double *flow = minute->flow;
-
-    if (minute->round_seconds > 0 && !minute->rounds_completed && !minute->last_skipped)
-        text_printf(notes, "thpmon's own round was in progress at %.8s for %s\n",
-                    CLOCK(minute->round_time), show_seconds(minute->round_seconds).text);
-    if (minute->last_skipped) {
-        put_skipped_round(notes, minute);
-        text_put(notes, "\n");
-    }
-    if (minute->rounds_completed)
-        text_printf(notes, "thpmon's own round ran at %.8s and completed\n",
-                    CLOCK(minute->round_time));
-    if (flow[FLOW_OWN_COMPACTIONS] + flow[FLOW_OWN_THP_FAULTS] > 0)
-        text_printf(notes,
-                    "%.0f of the compaction stalls and %.0f of the THP faults were its own\n",
-                    flow[FLOW_OWN_COMPACTIONS], flow[FLOW_OWN_THP_FAULTS]);
-}
-
-static void note_findings(struct text *notes, const struct minutes *minutes, ptrdiff_t index)
-{
-    const struct minute *minute = minute_at(minutes, index);
-    const struct minute *before = minute_at(minutes, index - 1);
-
-    for (size_t i = 0; i < minute->finding_count; i++) {
-        const struct past_finding *now = &minute->findings[i];
-        const struct past_finding *then = minute_finding(before, now->id, &now->subject);
-
-        if (!then || then->severity != now->severity || index == 0)
-            text_printf(notes, "%s %s %s%s%s\n", severity_names[now->severity], now->id,
-                        then ? "holds" : "started", subject_prefixes[now->subject.kind],
-                        now->subject.name);
-    }
-    /* A full minute may have left out a finding that still holds. */
-    for (size_t i = 0; before && minute->finding_count < KEPT_FINDINGS && i < before->finding_count;
-         i++) {
-        const struct past_finding *then = &before->findings[i];
-
-        if (!minute_finding(minute, then->id, &then->subject))
-            text_printf(notes, "%s is over%s%s\n", then->id, subject_prefixes[then->subject.kind],
-                        then->subject.name);
-    }
-}
-
-static void take_notes(struct text *notes, const struct minutes *minutes, ptrdiff_t index)
-{
-    const struct minute *minute = minute_at(minutes, index);
-
-    if (minute->worst) {
-        text_put(notes, "longest stall: ");
-        put_stall(notes, minute->worst);
-        text_put(notes, minute->worst_in_round ? ", during thpmon's own round\n" : "\n");
-    }
-    if (minute->top_comm) {
-        text_printf(notes, "most stalled: %s in all, ", show_seconds(minute->top_seconds).text);
-        put_task(notes, minute->top_comm, minute->top_cgroup);
-        text_put(notes, "\n");
-    }
-    note_findings(notes, minutes, index);
-    for (size_t i = 0; i < MIN(minute->change_count, KEPT_CHANGES); i++)
-        text_printf(notes, "policy: %s changed from %s to %s\n", minute->changes[i].setting,
-                    minute->changes[i].from, minute->changes[i].to);
-    if (minute->change_count > KEPT_CHANGES)
-        text_printf(notes, "policy: %zu more changed\n", minute->change_count - KEPT_CHANGES);
-    note_rounds(notes, minute);
-}
-
 static bool is_quiet(const struct minutes *minutes, size_t index)
 {
     const struct minute *minute = minute_at(minutes, index);
     CLEANUP(text_free) struct text notes = { 0 };
 
-    take_notes(&notes, minutes, index);
-    return !notes.length && !(minute->flow[FLOW_COMPACTIONS] > 0) &&
-           !(minute->flow[FLOW_RECLAIMS] > 0) &&
-           !(minute->flow[FLOW_PRESSURE] > QUIET_PRESSURE * minute->seconds);
+    if (minute->worst || minute->flow[FLOW_COMPACTIONS] > 0 || minute->flow[FLOW_RECLAIMS] > 0 ||
+        minute->flow[FLOW_PRESSURE] > QUIET_PRESSURE * minute->seconds)
+        return false;
+    timeline_notes(&notes, minutes, index);
+    return !notes.length;
+}
+
+/* Whether the time of day alone would leave a doubt. */
+static bool needs_dates(const struct minutes *minutes)
+{
+    return !minutes->span.open || minutes->seconds > DAY;
+}
+
+static bool on_same_day(double a, double b)
+{
+    return floor(a / DAY) == floor(b / DAY);
 }
 
 /* The sums are NAN if the minutes cover no time. */
@@ -151,39 +61,110 @@ static struct word if_known(struct word (*show)(double value), double value)
     return isfinite(value) ? show(value) : (struct word){ "-" };
 }
 
+static void start_row(const struct minutes *minutes, struct timeline_row *row, double first,
+                      double last)
+{
+    bool is_range = last - first >= 60 && last - first < DAY;
+
+    *row->date.text = '\0';
+    if (needs_dates(minutes) && (!*row->cell[0].text || !on_same_day(row->time, first)))
+        FORMAT(row->date.text, "%.10s", show_time(first).text);
+    row->time = first;
+    row->notes.length = 0;
+    FORMAT(row->cell[0].text, "%.5s%s%.*s", CLOCK(first), last - first >= 60 ? "-" : "",
+           is_range ? 5 : 0, CLOCK(last));
+}
+
+static void make_gap_row(const struct minutes *minutes, struct span gap, struct timeline_row *row)
+{
+    start_row(minutes, row, gap.since, gap.until - 60);
+    for (size_t i = 1; i < TIMELINE_COLUMNS; i++)
+        row->cell[i] = (struct word){ "-" };
+    text_printf(&row->notes, "gap: nothing was recorded for %s, until %s\n",
+                show_seconds(gap.until - gap.since).text, show_date(gap.until).text);
+}
+
+/* Whether a minute shares the row of the quiet one before it. */
+static bool continues_row(const struct minutes *minutes, size_t index)
+{
+    struct span gap;
+
+    return index < minutes->count && !minutes_gap(minutes, index, &gap) &&
+           (!needs_dates(minutes) ||
+            on_same_day(minute_at(minutes, index - 1)->time, minute_at(minutes, index)->time)) &&
+           is_quiet(minutes, index);
+}
+
+/* *next is even before the gap that may precede a minute, and odd before the minute. */
 bool timeline_next_row(const struct minutes *minutes, size_t *next, struct timeline_row *row)
 {
-    size_t first = (*next)++;
+    size_t first = *next / 2, end = first + 1;
     const struct minute *last;
     struct minute sum;
+    struct span gap;
 
+    row->is_gap = *next % 2 == 0 && minutes_gap(minutes, first, &gap);
+    if (row->is_gap) {
+        make_gap_row(minutes, gap, row);
+        ++*next;
+        return true;
+    }
     if (first >= minutes->count)
         return false;
-    while (*next < minutes->count && is_quiet(minutes, first) && is_quiet(minutes, *next))
-        ++*next;
-    last = minute_at(minutes, *next - 1);
-    sum = sum_minutes(minutes, first, *next);
-    FORMAT(row->cell[0].text, "%.5s%s%.*s", CLOCK(minute_at(minutes, first)->time),
-           *next - first > 1 ? "-" : "", *next - first > 1 ? 5 : 0, CLOCK(last->time));
+    for (bool quiet = is_quiet(minutes, first); quiet && continues_row(minutes, end);)
+        end++;
+    *next = 2 * end;
+    last = minute_at(minutes, end - 1);
+    sum = sum_minutes(minutes, first, end);
+    start_row(minutes, row, minute_at(minutes, first)->time, last->time);
     row->cell[1] = if_known(show_number, sum.flow[FLOW_COMPACTIONS]);
     row->cell[2] = if_known(show_number, sum.flow[FLOW_RECLAIMS]);
     row->cell[3] = if_known(show_number, sum.flow[FLOW_THP_FAULTS]);
     row->cell[4] = if_known(show_number, sum.flow[FLOW_FALLBACKS]);
     row->cell[5] = if_known(show_percent, sum.flow[FLOW_PRESSURE] / sum.seconds);
     row->cell[6] = if_known(show_bytes, last->level[LEVEL_THP]);
-    row->notes.length = 0;
-    take_notes(&row->notes, minutes, first);
+    timeline_notes(&row->notes, minutes, first);
     return true;
+}
+
+/* How much of the span the minutes leave out, and why. */
+static void put_coverage(struct text *text, const struct minutes *minutes)
+{
+    const struct stored_facts *stored = minutes->stored;
+    const struct minute *first = minutes->count ? minute_at(minutes, 0) : NULL;
+    double reach = first ? minutes->now - first->ended + first->seconds : 0, missing = 0;
+    size_t gaps = 0;
+    struct span gap;
+
+    if (minutes->trouble)
+        text_printf(text, "The stored history could not be read: %s. ", minutes->trouble);
+    if (first && !stored && !minute_at(minutes, -1) && reach < minutes->seconds - 60)
+        text_printf(text, "thpmon has watched for only %s. ", show_seconds(ceil(reach)).text);
+    if (first && stored && !stored->earlier && first->time > minutes->span.since)
+        text_printf(text, "The record starts at %s. ", show_date(first->time).text);
+    for (size_t i = 0; first && i <= minutes->count; i++) {
+        if (minutes_gap(minutes, i, &gap)) {
+            gaps++;
+            missing += gap.until - gap.since;
+        }
+    }
+    if (gaps)
+        text_printf(text, "The record has %zu gap%s, of %s in all. ", gaps, gaps > 1 ? "s" : "",
+                    show_seconds(missing).text);
+    if (stored && stored->damaged_lines)
+        text_printf(text, "Damaged lines that were skipped: %zu. ", stored->damaged_lines);
+    for (const char *at = stored ? text_string(&stored->left_out) : ""; *at;
+         at = strchr(at, '\n') + 1)
+        text_printf(text, "Left out: %.*s. ", (int)strcspn(at, "\n"), at);
 }
 
 void timeline_summary(struct text *text, const struct minutes *minutes, bool traced)
 {
     struct minute sum = sum_minutes(minutes, 0, minutes->count);
-    const struct minute *first = minute_at(minutes, 0);
-    double reach = first ? minutes->now - first->ended + first->seconds : 0;
 
-    if (!minute_at(minutes, -1) && reach < minutes->seconds - 60)
-        text_printf(text, "thpmon has watched for only %s. ", show_seconds(ceil(reach)).text);
+    put_coverage(text, minutes);
+    if (!minutes->count && (minutes->stored || !minutes->span.open))
+        return text_put(text, "Nothing was recorded in this time.");
     if (!isnan(sum.flow[FLOW_COMPACTIONS] + sum.flow[FLOW_RECLAIMS]))
         text_printf(text, "Stalls: %.0f in compaction, %.0f in reclaim. ",
                     sum.flow[FLOW_COMPACTIONS], sum.flow[FLOW_RECLAIMS]);
@@ -192,11 +173,15 @@ void timeline_summary(struct text *text, const struct minutes *minutes, bool tra
                     sum.flow[FLOW_OWN_COMPACTIONS]);
     if (sum.worst) {
         text_put(text, "The longest stall was ");
-        put_stall(text, sum.worst);
+        timeline_put_stall(text, sum.worst);
+        if (needs_dates(minutes))
+            text_printf(text, ", on %.10s", show_time(sum.worst->time).text);
         text_printf(text, "; thpmon's own round was %srunning then.",
                     sum.worst_in_round ? "" : "not ");
     } else {
-        text_put(text, traced ? "No long stall was traced." : "Stall times are not traced.");
+        text_put(text, traced            ? "No long stall was traced."
+                       : minutes->stored ? "No long stall was recorded; that takes tracing."
+                                         : "Stall times are not traced.");
         if (sum.round_seconds == 0 && !minutes->round_running)
             text_put(text, " None of thpmon's own rounds ran.");
         else if (sum.rounds_completed)
@@ -205,7 +190,7 @@ void timeline_summary(struct text *text, const struct minutes *minutes, bool tra
     }
     if (sum.last_skipped) {
         text_put(text, " ");
-        put_skipped_round(text, &sum);
+        timeline_put_skip(text, &sum);
         text_put(text, ".");
     }
     if (minutes->round_running)
@@ -221,22 +206,52 @@ static void put_cells(struct text *text, const struct word cell[TIMELINE_COLUMNS
     text_put(text, "\n");
 }
 
-void timeline_text(struct text *text, const struct minutes *minutes, bool traced)
+void timeline_title(struct text *text, const struct minutes *minutes)
 {
-    CLEANUP(text_free) struct text summary = { 0 };
-    struct timeline_row row = { 0 };
+    const struct span *span = &minutes->span;
 
-    text_printf(text, "\nThe last %s\n", show_seconds(minutes->seconds).text);
-    timeline_summary(&summary, minutes, traced);
-    text_fold(text, "  ", summary.data);
-    text_put(text, "\n");
+    if (isinf(span->since) && span->open)
+        text_put(text, "All that is stored");
+    else if (isinf(span->since))
+        text_printf(text, "Until %s UTC", show_date(span->until).text);
+    else if (span->open)
+        text_printf(text, "The last %s", show_seconds(minutes->seconds).text);
+    else
+        text_printf(text, "From %s to %s UTC", show_date(span->since).text,
+                    show_date(span->until).text);
+}
+
+static void put_rows(struct text *text, const struct minutes *minutes)
+{
+    struct timeline_row row = { 0 };
+    struct word titles[TIMELINE_COLUMNS];
+
     for (size_t i = 0; i < TIMELINE_COLUMNS; i++)
-        FORMAT(row.cell[i].text, "%s", timeline_titles[i]);
-    put_cells(text, row.cell);
+        FORMAT(titles[i].text, "%s", timeline_titles[i]);
+    text_put(text, "\n");
+    put_cells(text, titles);
     for (size_t next = 0; timeline_next_row(minutes, &next, &row);) {
+        if (*row.date.text)
+            text_printf(text, "%s\n", row.date.text);
         put_cells(text, row.cell);
         for (char *rest = row.notes.data, *note; row.notes.length && (note = next_line(&rest));)
             text_fold(text, "    - ", note);
     }
     text_free(&row.notes);
+}
+
+void timeline_text(struct text *text, const struct minutes *minutes, bool traced)
+{
+    CLEANUP(text_free) struct text summary = { 0 };
+
+    text_put(text, text->length ? "\n" : "");
+    timeline_title(text, minutes);
+    text_put(text, "\n");
+    timeline_summary(&summary, minutes, traced);
+    text_fold(text, "  ", summary.data);
+    if (!minutes->count)
+        return;
+    if (minutes->stored)
+        timeline_highlights(text, minutes);
+    put_rows(text, minutes);
 }

@@ -25,9 +25,10 @@ static int drop_privileges(struct daemon *daemon)
 
 static const struct part privileges_part = { .start = drop_privileges };
 
-/* In the order of starting, so only tracing starts with all capabilities. */
-static const struct part *const parts[] = { &tracing_part, &privileges_part, &cgroups_part,
-                                            &rounds_part, &judge_part };
+/* In the order of starting, so only tracing works with all capabilities. History forks its writer
+ * while there is little memory to copy. */
+static const struct part *const parts[] = { &history_part, &tracing_part, &privileges_part,
+                                            &cgroups_part, &rounds_part,  &judge_part };
 
 const struct snapshot *daemon_collect(struct daemon *daemon, const char *scraper)
 {

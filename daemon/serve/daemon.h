@@ -24,6 +24,7 @@ struct daemon {
     struct self_check self_check;
 
     /* Each part's own state. NULL while the part is off. */
+    struct history *history;
     struct tracing *tracing;
     struct cgroup_watch *cgroups;
     struct rounds *rounds;
@@ -43,7 +44,7 @@ struct part {
     void (*stop)(struct daemon *daemon);
 };
 
-extern const struct part tracing_part, cgroups_part, rounds_part, judge_part;
+extern const struct part history_part, tracing_part, cgroups_part, rounds_part, judge_part;
 
 /* Runs until SIGTERM or SIGINT, and returns the exit status. */
 int daemon_run(const struct settings *settings, int (*scan)(const struct settings *settings));

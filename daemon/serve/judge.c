@@ -2,6 +2,7 @@
 
 #include "daemon/findings/engine.h"
 #include "daemon/render/status.h"
+#include "daemon/serve/history.h"
 #include "daemon/serve/rounds.h"
 #include "daemon/serve/tracing.h"
 #include "daemon/window/own_round.h"
@@ -15,9 +16,7 @@ struct judge {
     struct streaks streaks;
     struct engine engine;
     struct report report;
-    struct timeline timeline;
-    uint64_t stall_cursor; /* of the timeline */
-    double round_started;  /* seconds since 1970 */
+    double round_started; /* seconds since 1970 */
 };
 
 static void log_change(const struct finding *finding, enum severity before)
@@ -67,16 +66,6 @@ static double report_time(const struct daemon *daemon)
     return root_is_live(&daemon->root) ? wall_clock() : NAN;
 }
 
-/* There is a reading at each end of a round, so one flag fits all stalls since the last. */
-static void add_stalls_to_timeline(struct daemon *daemon, bool in_round)
-{
-    struct tracer *tracer = daemon_tracer(daemon);
-    const struct stall *stall;
-
-    while (tracer && (stall = tracer_next_stall(tracer, &daemon->judge->stall_cursor)))
-        timeline_add_stall(&daemon->judge->timeline, stall, in_round);
-}
-
 /* `in_round`: a round has run since the previous reading. `reuse_after` is for sources_read. */
 static void take_reading(struct daemon *daemon, bool in_round, double reuse_after)
 {
@@ -97,9 +86,7 @@ static void take_reading(struct daemon *daemon, bool in_round, double reuse_afte
     input = gather_input(daemon, facts);
     engine_judge(&judge->engine, &input, report_time(daemon));
     engine_report(&judge->engine, &input, report_time(daemon), &judge->report);
-    timeline_add(&judge->timeline, wall_clock() - (monotonic() - facts->time), facts, &delta,
-                 &judge->report);
-    add_stalls_to_timeline(daemon, in_round);
+    history_add(daemon, facts, &delta, &judge->report, in_round);
 }
 
 /* A scrape's reading serves if it is from the last third of the interval. During a round it does
@@ -126,7 +113,7 @@ static void before_round(struct daemon *daemon)
 static void after_round(struct daemon *daemon)
 {
     take_reading(daemon, true, READ_AFRESH);
-    timeline_end_round(&daemon->judge->timeline, daemon->judge->round_started, rounds_last(daemon));
+    history_end_round(daemon, daemon->judge->round_started);
 }
 
 /* Also after a reload, so that new thresholds and a new interval apply at once. */
@@ -181,7 +168,6 @@ static void stop(struct daemon *daemon)
     window_free(&judge->window);
     engine_free(&judge->engine);
     report_free(&judge->report);
-    timeline_free(&judge->timeline);
     free(judge);
 }
 
@@ -199,16 +185,4 @@ const struct report *judge_report(struct daemon *daemon)
     engine_report(&judge->engine, &input, report_time(daemon), &judge->report);
     report_add_status(&judge->report, &input);
     return &judge->report;
-}
-
-struct minutes judge_minutes(struct daemon *daemon, double seconds)
-{
-    struct minutes minutes;
-
-    if (daemon_tracer(daemon))
-        tracer_read(daemon_tracer(daemon));
-    add_stalls_to_timeline(daemon, rounds_running(daemon));
-    minutes = timeline_recent(&daemon->judge->timeline, seconds, monotonic());
-    minutes.round_running = rounds_running(daemon);
-    return minutes;
 }

@@ -1,8 +1,8 @@
-/* The daemon's verdict and timeline: a reading every 15 s, scraped or not, and one at each end of a
+/* The daemon's verdict: a reading every 15 s, scraped or not, and one at each end of a
  * round. What these functions return lasts until the loop goes on. */
 #pragma once
 
-#include "daemon/history/timeline.h"
+#include "daemon/findings/report.h"
 #include "daemon/serve/daemon.h"
 
 /* The findings of the latest reading, with status lines made now. */
@@ -10,6 +10,3 @@ const struct report *judge_report(struct daemon *daemon);
 
 /* The facts as last read, without the buffers of a running round. */
 const struct facts *judge_facts(struct daemon *daemon);
-
-/* The last `seconds` of the timeline, with the stalls up to now. */
-struct minutes judge_minutes(struct daemon *daemon, double seconds);

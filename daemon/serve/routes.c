@@ -4,29 +4,19 @@
 #include <malloc.h>
 #include <microhttpd.h>
 
+#include "daemon/render/html.h"
 #include "daemon/render/metrics.h"
 #include "daemon/render/page.h"
 #include "daemon/render/report_json.h"
 #include "daemon/render/report_text.h"
 #include "daemon/render/services.h"
 #include "daemon/render/stalls.h"
+#include "daemon/render/table.h"
 #include "daemon/render/timeline.h"
+#include "daemon/serve/history.h"
 #include "daemon/serve/judge.h"
 #include "daemon/serve/rounds.h"
 #include "daemon/serve/tracing.h"
-
-/* Leaves *seconds alone if the request does not say. */
-static bool read_since(struct exchange *exchange, double *seconds)
-{
-    const char *since = exchange_query(exchange, "since");
-
-    if (!since || (parse_duration(since, seconds) == 0 && *seconds > 0 && *seconds <= KEPT_SECONDS))
-        return true;
-    reply_error(exchange, MHD_HTTP_BAD_REQUEST,
-                "since takes a time of up to 24h with its unit, such as 30m or 2h, not \"%.40s\"",
-                since);
-    return false;
-}
 
 static void get_report(struct exchange *exchange)
 {
@@ -60,43 +50,71 @@ static void get_services(struct exchange *exchange)
     reply_json(exchange, services_json(&sources->facts.services));
 }
 
+static void put_history(struct exchange *exchange, const struct minutes *minutes, void *data)
+{
+    (void)data;
+    reply_json(exchange, timeline_json(minutes));
+}
+
 static void get_history(struct exchange *exchange)
 {
-    double seconds = KEPT_SECONDS;
-    struct minutes minutes;
+    struct span span;
 
-    if (!read_since(exchange, &seconds))
-        return;
-    minutes = judge_minutes(exchange->data, seconds);
-    reply_json(exchange, timeline_json(&minutes));
-    malloc_trim(0); /* a whole day's tree takes megabytes */
+    if (history_read_span(exchange, KEPT_SECONDS, &span))
+        history_reply(exchange, span, put_history, NULL);
+}
+
+static void put_status(struct exchange *exchange, const struct minutes *minutes, void *data)
+{
+    struct page *page = data;
+
+    page->minutes = minutes;
+    if (exchange_wants_html(exchange)) {
+        exchange->type = HTML_TYPE;
+        return page_html(exchange->body, page);
+    }
+    report_text(exchange->body, page->report, false);
+    if (*page->storage_trouble)
+        text_fold(exchange->body, "History is not being stored: ", page->storage_trouble);
+    if (minutes)
+        timeline_text(exchange->body, minutes, page->tracer);
+    else if (page->since || page->until)
+        text_put(exchange->body, "\n" NO_PAST "\n");
 }
 
 static void get_status(struct exchange *exchange)
 {
     struct daemon *daemon = exchange->data;
-    double seconds = 0;
-    const struct report *report;
-    struct page page;
+    const char *until = exchange_query(exchange, "until");
+    struct page page = { .results = rounds_results(daemon),
+                         .tracer = daemon_tracer(daemon),
+                         .since = exchange_query(exchange, "since"),
+                         .until = until && *until ? until : NULL,
+                         .replayed = root_is_live(&daemon->root) ? NULL : daemon->settings->root,
+                         .storage_trouble = history_storage(daemon)->trouble,
+                         .retention = history_storage(daemon)->retention };
+    char host[HOST_NAME_MAX + 1], *text;
+    struct span span;
 
-    if (!read_since(exchange, &seconds))
+    if (!history_read_span(exchange, KEPT_SECONDS, &span))
         return;
-    report = judge_report(daemon);
-    page = (struct page){ .report = report,
-                          .facts = judge_facts(daemon),
-                          .results = rounds_results(daemon),
-                          .day = judge_minutes(daemon, KEPT_SECONDS),
-                          .listed = judge_minutes(daemon, seconds),
-                          .tracer = daemon_tracer(daemon) };
-    if (strcasestr(exchange_header(exchange, "Accept") ?: "", "text/html")) {
-        exchange->type = "text/html; charset=utf-8";
-        exchange->header = (struct header){ "Content-Security-Policy", page_policy() };
-        page_html(exchange->body, &page);
-        return;
+    page.report = judge_report(daemon);
+    page.facts = judge_facts(daemon);
+    if (root_read(&daemon->root, ROOT_ONCE, &text, "proc/sys/kernel/hostname") == 0) {
+        CLEAN_COPY(host, next_line(&text) ?: "");
+        page.host = *host ? host : NULL;
     }
-    report_text(exchange->body, page.report, false);
-    if (seconds > 0)
-        timeline_text(exchange->body, &page.listed, page.tracer);
+    if ((exchange_wants_html(exchange) || page.since || page.until) &&
+        (!page.report->since_boot || history_storage(daemon)->path))
+        history_reply(exchange, span, put_status, &page);
+    else
+        put_status(exchange, NULL, &page);
+}
+
+static void get_runbook(struct exchange *exchange)
+{
+    exchange->type = HTML_TYPE;
+    runbook_html(exchange->body);
 }
 
 /* A client is known by its address and its program. */
@@ -152,6 +170,7 @@ const struct route daemon_routes[] = {
     { "/api/v1/report", get_report },
     { "/api/v1/services", get_services },
     { "/api/v1/history", get_history },
+    { "/runbook", get_runbook },
     { "/", get_status },
     { NULL },
 };

@@ -55,6 +55,15 @@ bool check_file_name(const char *value, char error[REASON_SIZE])
     return *value || set_error(error, "expected the name of a file");
 }
 
+bool check_time(const char *value, char error[REASON_SIZE])
+{
+    double seconds;
+
+    return parse_duration(value, &seconds) == 0 || parse_time(value, &seconds) == 0 ||
+           set_error(error, "expected a time ago with its unit, such as 30m or 2d, or a date in "
+                            "UTC, such as 2026-12-28 or \"2026-12-28 22:30\"");
+}
+
 bool check_log_level(const char *value, char error[REASON_SIZE])
 {
     return log_is_level(value) || set_error(error, "expected " LOG_LEVELS);

@@ -218,6 +218,15 @@ void settings_describe(struct text *text, const struct settings *settings)
             put_values(text, row, settings, put_line);
 }
 
+char *settings_storage_path(const struct settings *settings, const char *fallback)
+{
+    const char *state = getenv("STATE_DIRECTORY") ?: "";
+
+    if (*settings->storage_path)
+        return check_alloc(strdup(settings->storage_path));
+    return check_alloc(*state ? strndup(state, strcspn(state, ":")) : strdup(fallback));
+}
+
 void settings_apply_to_sources(const struct settings *settings, struct sources *sources)
 {
     sources->disabled = (uint32_t)!settings->cgroups << SOURCE_cgroups;

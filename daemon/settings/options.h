@@ -63,6 +63,12 @@ extern const size_t option_count;
 
 #define COLLECTOR_PREFIX "collector."
 
+/* Where the packaged unit and the DaemonSet keep history. */
+#define STORAGE_DIRECTORY "/var/lib/thpmon"
+
+/* --storage.path, or else the first of $STATE_DIRECTORY, or else `fallback`. Free it. */
+char *settings_storage_path(const struct settings *settings, const char *fallback);
+
 /* Finds an option of the command with this bit, in any letter case. NULL if there is none. */
 const struct option_row *option_find(unsigned bit, const char *name);
 

@@ -69,8 +69,13 @@ def smaps_seeds():
         yield "".join(Path("/proc/self", name).read_text().splitlines(keepends=True)[:80])
 
 
+def history_seeds():
+    for path in (SOURCE / "tests/fixtures/history-1").iterdir():
+        yield path.read_text()
+
+
 TARGETS = {"settings": settings_seeds, "kernel_files": kernel_files_seeds, "results": results_seeds,
-           "smaps": smaps_seeds}
+           "smaps": smaps_seeds, "history": history_seeds}
 
 
 def build(targets):

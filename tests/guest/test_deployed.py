@@ -46,8 +46,10 @@ def test_the_daemonsets_container_sees_the_host(cgroup, workload):
     pod = pod["spec"]["template"]["spec"]
     container, = pod["containers"]
     volumes = {volume["name"]: volume["hostPath"]["path"] for volume in pod["volumes"]}
-    script = [f"mount --mkdir --rbind -o ro {volumes[mount['name']]} {mount['mountPath']}"
-              for mount in container["volumeMounts"]]
+    script = [f"mkdir -p {volumes['history']}"]
+    script += [f"mount --mkdir --rbind -o {'ro' if mount.get('readOnly') else 'rw'} "
+               f"{volumes[mount['name']]} {mount['mountPath']}"
+               for mount in container["volumeMounts"]]
     script += [f"findmnt -rRno TARGET {mount['mountPath']} | xargs -n1 mount -o remount,bind,ro"
                for mount in container["volumeMounts"] if mount.get("recursiveReadOnly")]
     script += ["test -e /host/sys/fs/cgroup/cgroup.procs",
@@ -68,6 +70,7 @@ def test_the_daemonsets_container_sees_the_host(cgroup, workload):
             wait_for(lambda: daemon.metrics().get("thpmon_cgroup_thp_anon_bytes",
                                                   cgroup=neighbour.name))
             wait_for(lambda: daemon.metrics().get("thpmon_bench_rounds_total"))
+            wait_for(lambda: daemon.metrics().find("thpmon_storage_size_bytes"))
             metrics = daemon.metrics()
         finally:
             daemon.process.kill()  # unshare passes no SIGTERM on

@@ -16,7 +16,7 @@ from pathlib import Path
 
 import pytest
 
-from guest.inside import CGROUPS, VM, numbers
+from guest.inside import CGROUPS, THP, VM, numbers
 from guest.rig import Guest
 from support.certificates import make_certificates
 from support.harness import BUILD, MIB, SOURCE, THPMON, Metrics, status_of, wait_for
@@ -182,6 +182,24 @@ def test_it_comes_back_after_sigkill():
     pid = show("MainPID")
     os.kill(int(pid), signal.SIGKILL)
     wait_for_restart(pid)
+
+
+def test_its_history_is_private_and_survives_a_step_of_the_clock():
+    def minutes():
+        return json.loads(output("/opt/thpmon", "history", "--json"))["minutes"]
+
+    old_mode = (THP / "defrag").read_text().partition("[")[2].partition("]")[0]
+    (THP / "defrag").write_text("never")
+    wait_for(lambda: "never" in output("journalctl", "--output=cat", "THPMON_EVENT=policy_change",
+                                       "THPMON_SETTING=defrag", check=False))
+    (THP / "defrag").write_text(old_mode)
+    output("date", "--set=-2 hours")
+    wait_for(lambda: metrics().get("thpmon_storage_events_total", event="clock_step"))
+    output("date", "--set=+2 hours")
+    systemctl("restart", "thpmon")
+    assert any(minute.get("clock_step_seconds") for minute in minutes())
+    assert any(minute["policy_changes"] for minute in minutes())
+    assert Path("/var/lib/thpmon").stat().st_mode & 0o077 == 0
 
 
 def test_the_watchdog_is_fed_and_replaces_a_daemon_that_hangs():

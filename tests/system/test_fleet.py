@@ -11,13 +11,14 @@ import yaml
 from support import synthetic
 from support.harness import SOURCE, Daemon, wait_for
 from support.prometheus import Prometheus
+from support.services import service
 
 RULES = SOURCE / "contrib/prometheus"
 DASHBOARD = json.loads((SOURCE / "contrib/grafana/thpmon.json").read_text())
 PANEL_QUERIES = [target["expr"] for panel in DASHBOARD["panels"]
                  for target in panel.get("targets", [])]
 
-GROUPS = {"canary": "canary", "live": "live"}
+GROUPS = {"canary": "canary", "live": "live", "refused": "live"}
 
 # What a test cannot bring about on this host: a stalled task, and a kernel upgrade.
 STAGED = {
@@ -98,7 +99,8 @@ def test_panels_of_stalls_and_upgrades_show_them(tmp_path):
 
 
 class Fleet(contextlib.ExitStack):
-    """Three control hosts, of which one stalls and has another policy; a canary; and this host."""
+    """Three control hosts, of which one stalls and has another policy; a canary; and this host,
+    once with rounds that work and once with rounds that cannot."""
 
     def __init__(self, directory):
         super().__init__()
@@ -110,8 +112,12 @@ class Fleet(contextlib.ExitStack):
                       for name, traits in hosts.items()}
         self.flags["live"] = ["--bench.experiments=chase", "--bench.interval=1s",
                               "--bench.deadline=15s"]
+        self.flags["refused"] = ["--bench.interval=1s", "--bench.cpus=999", "--no-trace",
+                                 "--no-collector.cgroups"]
 
     def start(self):
+        self.enter_context(service("name=fleet-sparse", "private=96", "advise=huge", "every=512",
+                                   "private=64", "every=1"))
         config, = yaml.safe_load((RULES / "scrape.yml").read_text())["scrape_configs"]
         config |= {"scrape_interval": "1s", "static_configs": [
             {"targets": [f"127.0.0.1:{self.enter_context(Daemon(*flags)).port}"],
@@ -136,7 +142,7 @@ class Fleet(contextlib.ExitStack):
 def fleet(tmp_path_factory):
     with Fleet(tmp_path_factory.mktemp("fleet")) as running:
         running.start()
-        wait_for(lambda: running.ask("count(rate(thpmon_build_info[1m])) == 5"))
+        wait_for(lambda: running.ask("count(rate(thpmon_build_info[1m])) == 6"))
         yield running
 
 
@@ -145,6 +151,9 @@ def test_the_rules_single_out_the_odd_host(fleet):
     assert fleet.instances('instance:thpmon_compaction_stalls:rate5m{group!="live"} > 1') == {"odd"}
     assert fleet.instances('ALERTS{alertname="ThpmonPolicyDiffers"}') == {"odd"}
     assert fleet.instances('ALERTS{id="allocation_stalls", group!="live"}') == {"odd"}
+    assert fleet.instances('instance_reason:thpmon_fruitless_rounds:increase2h{reason="failed"}'
+                           ) == {"refused"}
+    assert wait_for(lambda: fleet.ask("job:thpmon_policies:count >= 3"))
     assert not [rule for group in fleet.prometheus.api("rules")["groups"]
                 for rule in group["rules"] if rule["health"] == "err"]
 
@@ -158,7 +167,7 @@ def test_every_panel_has_data(fleet, of_results):
         if not fleet.ask("thpmon_bench_speedup_ratio"):
             pytest.skip("this host is too busy or too small for a round")
     for query in PANEL_QUERIES:
-        if of_results != bool(re.search("speedup|last_success", query)):
+        if of_results != bool(re.search("speedup|last_success|untapped", query)):
             continue
 
         def answered():

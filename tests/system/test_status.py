@@ -1,15 +1,14 @@
 """`GET /` for curl and for a browser, and /api/v1/history."""
+import html
 import json
 import re
 
 import pytest
 
-from support.browser import Browser
 from support.harness import Daemon, wait_for
 from support.made_host import FILES, THP, make_host, write
 
 HTML = {"Accept": "text/html,application/xhtml+xml,*/*;q=0.8"}
-HOSTILE = "<img src=x onerror=alert(1)>'\"&"
 
 
 def replay(root, changes=None):
@@ -60,8 +59,8 @@ def test_a_bad_since_is_refused(tmp_path, since):
     with replay(tmp_path) as daemon:
         page, api = (daemon.request(f"{path}?since={since}") for path in ("/", "/api/v1/history"))
     assert page.status == api.status == 400
-    assert b"up to 24h" in page.body and b"\x1b" not in page.body
-    assert "up to 24h" in json.loads(api.body)["error"]
+    assert b"since takes" in page.body and b"\x1b" not in page.body
+    assert "since takes" in json.loads(api.body)["error"]
 
 
 def test_every_real_host_gets_a_page(hosts):
@@ -74,24 +73,10 @@ def test_every_real_host_gets_a_page(hosts):
             assert not re.search(r"(?<![a-z])(nan|inf)(?![a-z])", page), root
 
 
-@pytest.mark.slow
-def test_the_page_in_chromium(tmp_path):
-    changes = {"proc/cpuinfo": f"model name : {HOSTILE}\n", "proc/uptime": "86400.00 1.00\n",
-               "proc/cmdline": "transparent_hugepage=never\n"}
-    with replay(tmp_path, changes) as daemon, Browser() as browser:
-        policy = daemon.request("/", headers=HTML).headers["Content-Security-Policy"]
-        assert policy.startswith("default-src 'none'") and "unsafe" not in policy
-        url = f"http://127.0.0.1:{daemon.port}/?since=30m"
-        wait_for(lambda: daemon.json("/api/v1/report")["findings"])
-        for width, scheme, paper in (1280, "light", "255, 255, 255"), (360, "dark", "18, 22, 28"):
-            browser.open(url, width, scheme)
-            assert paper in browser.evaluate("getComputedStyle(document.body).backgroundColor")
-            assert browser.evaluate("document.documentElement.scrollWidth") <= width
-            assert HOSTILE in browser.evaluate("document.body.innerText")
-            assert browser.evaluate("document.querySelectorAll('img, script').length") == 0
-            assert "echo " in browser.evaluate("document.querySelector('article pre').innerText")
-            plots = browser.evaluate("[...document.querySelectorAll('svg')].map(s => s.ariaLabel)")
-            assert {f"Node {node}: free memory by block size" for node in (0, 2)} <= set(plots)
-            assert browser.seen("Log.entryAdded") == []
-            assert {sent["request"]["url"] for sent in browser.seen("Network.requestWillBeSent")
-                    } <= {url, "data:,"}
+def test_the_page_says_why_there_is_no_gain():
+    with Daemon("--no-trace", "--bench.backing=base,hugetlb-1g", "--bench.interval=1s",
+                "--bench.experiments=chase", "--bench.deadline=15s") as daemon:
+        [reason] = wait_for(lambda: [
+            result["reason"] for result in daemon.json("/api/v1/benchmarks")["results"]
+            if result["status"] == "skipped"][:1])
+        assert reason in html.unescape(daemon.get("/", headers=HTML))

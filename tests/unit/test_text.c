@@ -64,6 +64,14 @@ TEST(numbers_are_shown)
     assert_string_equal(show_bytes(1000 * KIB).text, "1000 KiB");
     assert_string_equal(show_seconds(0.01234).text, "12.3 ms");
     assert_string_equal(show_seconds(300).text, "5 min");
+    assert_string_equal(show_grouped(999.4).text, "999");
+    assert_string_equal(show_grouped(999.6).text, "1,000");
+    assert_string_equal(show_grouped(-123456).text, "-123,456");
+    assert_string_equal(show_grouped(0x1p64).text, "18,446,744,073,709,551,616");
+    assert_string_equal(show_age(0.2).text, "1 s");
+    assert_string_equal(show_age(423).text, "7 min");
+    assert_string_equal(show_age(12000).text, "3 h");
+    assert_string_equal(show_age(300000).text, "3 d");
     assert_string_equal(show_time(86400.5).text, "1970-01-02T00:00:00.500Z");
 }
 

@@ -66,10 +66,10 @@ static void stall(struct world *world, double seconds, bool own_round)
 {
     char comm[] = "<db>", cgroup[] = "/db.service";
 
-    timeline_add_stall(&world->timeline,
-                       &(struct stall){ world->time - 1, seconds, 42, 9, 0, KIND_COMPACTION,
-                                        "complete", comm, cgroup },
-                       own_round);
+    minute_add_stall(timeline_latest(&world->timeline),
+                     &(struct stall){ world->time - 1, seconds, 42, 9, 0, KIND_COMPACTION,
+                                      "complete", comm, cgroup },
+                     own_round);
 }
 
 static struct minutes recent(const struct world *world, double seconds)
@@ -84,6 +84,14 @@ static const char *text_of(struct world *world, double seconds)
     world->text.length = 0;
     timeline_text(&world->text, &minutes, true);
     return world->text.data;
+}
+
+static cJSON *json_of(const struct minutes *minutes)
+{
+    CLEANUP(text_free) struct text text = { 0 };
+
+    json_render(&text, timeline_json(minutes), false);
+    return cJSON_Parse(text.data);
 }
 
 static void spike(struct world *world)
@@ -108,7 +116,8 @@ static void spike(struct world *world)
     world->stalls += 3;
     world->own_stalls += 3;
     pass(world, 2, true);
-    timeline_end_round(&world->timeline, world->time - 2, &(struct round_outcome){ 0 });
+    timeline_end_round(&world->timeline, world->time - 2, &(struct round_outcome){ 0 },
+                       &(struct results){ 0 });
     world->report = (struct report){ 0 };
     pass(world, 43, false);
     idle(world, 20);
@@ -119,7 +128,7 @@ static void a_spike_is_found_twenty_minutes_later(void **state)
     spike(*state);
     assert_string_equal(
         text_of(*state, 1800),
-        "\nThe last 30 min\n"
+        "The last 30 min\n"
         "  Stalls: 123 in compaction, 0 in reclaim. thpmon's own rounds had 3 of the\n"
         "  former. The longest stall was 320 ms of compaction at 00:20:14, pid 42 <db> in\n"
         "  /db.service; thpmon's own round was not running then.\n\n"
@@ -145,7 +154,7 @@ static void a_spike_is_found_twenty_minutes_later(void **state)
 static void json_has_the_minute_and_no_key_for_the_unread(void **state)
 {
     struct minutes minutes = (spike(*state), recent(*state, KEPT_SECONDS));
-    CLEANUP(json_free) cJSON *document = timeline_json(&minutes);
+    CLEANUP(json_free) cJSON *document = json_of(&minutes);
     const cJSON *minute = cJSON_GetArrayItem(cJSON_GetObjectItem(document, "minutes"), 20);
 
     assert_string_equal(json_get_string(minute, "time"), "2027-01-01T00:20:00.000Z");
@@ -162,8 +171,8 @@ static void the_page_keeps_names_as_text(void **state)
     struct facts facts;
 
     facts_init(&facts);
-    page_html(&world->text,
-              &(struct page){ &(struct report){ 0 }, &facts, &(struct results){ 0 }, day, day });
+    page_html(&world->text, &(struct page){ &(struct report){ 0 }, &facts, &(struct results){ 0 },
+                                            &day, .since = "24h" });
     assert_non_null(strstr(world->text.data, "&#60;db&#62;"));
     assert_null(strstr(world->text.data, "<db>"));
     assert_non_null(strstr(world->text.data, "aria-label='Longest traced stall'"));
@@ -202,12 +211,13 @@ static void a_round_that_did_not_finish_says_why(void **state)
         const cJSON *round;
 
         pass(world, 2, true);
-        timeline_end_round(&world->timeline, world->time - 2, &cases[i].outcome);
+        timeline_end_round(&world->timeline, world->time - 2, &cases[i].outcome,
+                           &(struct results){ 0 });
         pass(world, 58, false);
         assert_non_null(strstr(text_of(world, 30), cases[i].words));
         assert_null(strstr(text_of(world, 30), " ran"));
         last = recent(world, 30);
-        document = timeline_json(&last);
+        document = json_of(&last);
         round = cJSON_GetObjectItem(cJSON_GetObjectItem(document, "minutes")->child, "own_round");
         assert_near(json_get_real(round, "skips"), 1, 0);
         assert_near(json_get_real(round, "completed"), 0, 0);

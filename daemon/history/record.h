@@ -1,0 +1,15 @@
+/* A line of a day file, which is a minute as minute_json writes it. */
+#pragma once
+
+#include "daemon/history/minute.h"
+
+/* A record lists its findings only if they differ from those of the record before it, and at the
+ * multiples of this many seconds. */
+#define FINDINGS_EVERY 900
+
+/* The time with which a line starts, without parsing the rest. NAN if it starts otherwise. */
+double record_time(const char *line);
+
+/* Returns false if the object is no record. Otherwise free the minute. What is out of range is
+ * unknown, and text is cleaned. `before` is the record before it in its file, or NULL. */
+bool record_read(const cJSON *record, const struct minute *before, struct minute *minute);
