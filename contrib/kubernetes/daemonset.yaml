@@ -26,7 +26,7 @@ spec:
             - --web.listen-address=:10513
             - --path.procfs=/host/proc
             - --path.sysfs=/host/sys
-            - --storage.path=/var/lib/thpmon/history
+          env: [{name: STATE_DIRECTORY, value: /var/lib/thpmon/history}]
           ports: [{name: metrics, containerPort: 10513}]
           readinessProbe: &healthy
             httpGet: {path: /-/healthy, port: metrics}

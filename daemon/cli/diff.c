@@ -36,6 +36,8 @@ static void add_machine(cJSON *found, const struct facts *facts)
 /* A capture is a saved result with settings and no runs. */
 static bool load_capture(struct settings settings, char *path, struct saved *saved)
 {
+    static const enum source_id of_settings[] = { SOURCE_thp, SOURCE_khugepaged, SOURCE_hugetlb,
+                                                  SOURCE_sysctl };
     CLEANUP(root_close) struct root root;
     CLEANUP(sources_free) struct sources sources;
     struct policy_watch policy = { 0 };
@@ -44,6 +46,10 @@ static bool load_capture(struct settings settings, char *path, struct saved *sav
     if (!open_host(&settings, &root, &sources))
         return false;
     sources_read(&sources, ON_LOOP, READ_AFRESH);
+    for (size_t i = 0; i < LENGTH(of_settings); i++)
+        if (*sources.state[of_settings[i]].cause)
+            log_message(LOG_WARNING, "%s: some settings are unknown, and show as (none): %s", path,
+                        sources.state[of_settings[i]].cause);
     policy_compare(&policy, &sources.facts, NULL, NULL);
     saved->path = path;
     saved->settings = check_alloc(cJSON_CreateObject());
@@ -97,13 +103,16 @@ static int diff(const struct settings *settings, struct saved saved[SIDES])
 int diff_command(const struct settings *settings)
 {
     struct saved saved[SIDES] = { 0 };
+    bool captures;
     int status;
 
     if (settings->operand_count != SIDES)
         return log_error(EXIT_USAGE, "diff needs two files: thpmon diff BEFORE.json AFTER.json");
-    status = is_directory(settings->operands[BEFORE]) && is_directory(settings->operands[AFTER])
-                 ? diff_captures(settings, saved)
-                 : diff(settings, saved);
+    captures = is_directory(settings->operands[BEFORE]);
+    if (captures != is_directory(settings->operands[AFTER]))
+        return log_error(EXIT_FAILURE, "%s is a directory, as a capture is, and %s is not",
+                         settings->operands[!captures], settings->operands[captures]);
+    status = captures ? diff_captures(settings, saved) : diff(settings, saved);
     saved_free(&saved[BEFORE]);
     saved_free(&saved[AFTER]);
     return status;

@@ -86,7 +86,7 @@ static void note_value(struct offer *offer, struct word value)
     if (!*value.text || streq(value.text, offer->value.text))
         return;
     offer->value = value;
-    offer->is_advised = streq(value.text, offer->step.wanted);
+    offer->is_advised = streq(value.text, offer->step.wanted ?: "");
 }
 
 void offers_follow(struct offers *offers, const struct facts *facts)

@@ -176,6 +176,8 @@ static void merge_events(struct minute *minute, const struct minute *later)
     for (size_t i = 0; i < listed; i++)
         minute_add_change(minute, &later->changes[i]);
     minute->change_count += later->change_count - listed;
+    minute->earlier_starts +=
+        later->start && minute->start && fabs(later->start->time - minute->start->time) > 0.002;
     if (later->start)
         minute_set_start(minute, later->start);
     minute->stopped = fmax(minute->stopped, later->stopped);

@@ -103,6 +103,7 @@ struct minute {
     size_t service_count;
 
     struct daemon_start *start; /* the last in it, or NULL */
+    unsigned earlier_starts;    /* in it too */
     double stopped;             /* when the daemon stopped in good order, or 0 */
     double clock_step;          /* seconds by which the wall clock jumped, or 0 */
 };

@@ -9,9 +9,6 @@
 
 #define LIST_EVERY 3600 /* seconds */
 #define LARGE_STEP 3600 /* seconds; a smaller one costs no day before its time */
-#define LONG_DEAD                                                                                  \
-    (90 * DAY) /* past the retention: more likely a wrong clock than a host was off                \
-                */
 #define MOST_PARTS 100
 #define HEADER_ROOM 512
 
@@ -95,15 +92,25 @@ static int remove_file(struct store *store, struct day_file *file)
     return 0;
 }
 
-/* A clock that jumps ahead makes every day look old, so it must first hold for a day. */
+static struct day_file *find_file(struct store *store, double day)
+{
+    for (size_t i = store->files.count; i--;)
+        if (store->files.file[i].day == day && !*store->files.file[i].fault)
+            return &store->files.file[i];
+    return NULL;
+}
+
+/* A clock that is ahead makes every day look old. So after a step, and after a start with no record
+ * of yesterday, it must first hold for a day. */
 static void expire(struct store *store, double now, double steady)
 {
-    for (size_t i = 0; steady - store->stepped >= DAY && i < store->files.count; i++) {
+    if (steady - store->stepped < DAY ||
+        (steady - store->started < DAY && !find_file(store, (floor(now / DAY) - 1) * DAY)))
+        return;
+    for (size_t i = 0; i < store->files.count; i++) {
         struct day_file *file = &store->files.file[i];
-        double overdue = now - store->config.retention - (file->day + DAY);
 
-        if (!*file->fault && overdue >= 0 &&
-            (overdue < LONG_DEAD || steady - store->started >= DAY))
+        if (!*file->fault && file->day + DAY <= now - store->config.retention)
             remove_file(store, file);
     }
 }
@@ -133,14 +140,6 @@ static int make_room(struct store *store, double day, size_t bytes)
         store->evicted_days++;
     }
     return 0;
-}
-
-static struct day_file *find_file(struct store *store, double day)
-{
-    for (size_t i = store->files.count; i--;)
-        if (store->files.file[i].day == day && !*store->files.file[i].fault)
-            return &store->files.file[i];
-    return NULL;
 }
 
 /* Whether the day's file is as we left it. */
@@ -217,6 +216,7 @@ static void watch_clock(struct store *store, double now, double steady)
 int store_append(struct store *store, const char *line, double now, double steady)
 {
     double day = floor(record_time(line) / DAY) * DAY;
+    struct day_file *file;
     int r;
 
     watch_clock(store, now, steady);
@@ -235,5 +235,6 @@ int store_append(struct store *store, const char *line, double now, double stead
     r = make_room(store, day, strlen(line));
     if (r == 0 && !find_file(store, day))
         r = create_file(store, day);
-    return r ?: write_line(store, find_file(store, day), line);
+    file = find_file(store, day);
+    return r || !file ? r : write_line(store, file, line);
 }

@@ -110,14 +110,17 @@ void timeline_end_round(struct timeline *timeline, double started,
                         const struct round_outcome *outcome, const struct results *results)
 {
     struct minute *minute = timeline_latest(timeline);
+    bool is_first = true;
 
-    minute->result_count = 0;
     for (size_t i = 0; i < results->count; i++) {
         const struct result *result = &results->result[i];
         struct past_result past = { .speedup = result->speedup };
 
         if (!(result->time >= started) || isnan(result->speedup.estimate))
             continue;
+        if (is_first)
+            minute->result_count = 0;
+        is_first = false;
         CLEAN_COPY(past.benchmark, result->benchmark);
         CLEAN_COPY(past.name, result->name);
         CLEAN_COPY(past.backing, result->backing);

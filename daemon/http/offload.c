@@ -1,6 +1,7 @@
 /* Replies that a child makes. It writes the body to a memfd, from which the client is served, so
  * the daemon neither waits for it nor holds it. There is one child at a time. */
 #include <sys/mman.h>
+#include <sys/prctl.h>
 
 #include "daemon/http/web.h"
 #include "lib/json.h"
@@ -27,6 +28,7 @@ static void work(void *data)
     const struct text *body;
 
     child_enter("thpmon-reply", 0);
+    prctl(PR_SET_DUMPABLE, 0); /* it has a copy of the TLS key */
     job->make(exchange, job->data);
     body = web_encode(exchange);
     if (write(CHILD_SHARED_FD, body->data, body->length) != (ssize_t)body->length)

@@ -100,15 +100,14 @@ async function refresh() {
 
     timer = null;
     try {
-        const page = await fetchPage("");
+        const page = await fetchPage("?since=1m");
 
         withheld = false;
-        for (const id of ["verdict", "present", "plots", ...location.search ? [] : ["timeline"]])
+        for (const id of ["verdict", "present", "plots"])
             update(byId(id), page.getElementById(id));
         title = page.title;
         answered = new Date();
-        if (location.search)
-            await refreshTimeline();
+        await refreshTimeline();
     } catch (error) {
         failure = error.name === "Error" ? error.message : "no answer";
     }

@@ -115,6 +115,8 @@ static void note_start(struct text *notes, const struct minute *minute, const st
         text_printf(notes, " on Linux %s", start->kernel);
     if (*start->enabled)
         text_printf(notes, ", with THP enabled=%s defrag=%s", start->enabled, start->defrag);
+    if (minute->earlier_starts)
+        text_printf(notes, "; it started %u times in this minute", minute->earlier_starts + 1);
     if (before && before->stopped == 0 && minute->stopped == 0)
         text_put(notes, "; no orderly stop was recorded before it");
     text_put(notes, "\n");

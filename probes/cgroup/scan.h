@@ -22,8 +22,8 @@ struct cgroup_scan {
 
 /* Goes through the whole list, exported or not. */
 #define FOR_EACH_CGROUP(each, scan)                                                                \
-    for (const struct cgroup *each = (scan)->cgroup;                                               \
-         each && each < (scan)->cgroup + (scan)->count + (scan)->unexported; each++)
+    for (const struct cgroup *(each) = (scan)->cgroup;                                             \
+         (each) && (each) < (scan)->cgroup + (scan)->count + (scan)->unexported; (each)++)
 
 /* NULL if the list does not have that path. */
 const struct cgroup *cgroup_scan_find(const struct cgroup_scan *scan, const char *path);

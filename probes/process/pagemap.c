@@ -100,7 +100,7 @@ static bool looks_huge(struct pagemap *pagemap, uint64_t block)
         if (!(entries[i] & ENTRY_PRESENT) || (frame && (entries[i] & ENTRY_FRAME) != frame + i))
             return false;
     pagemap->is_guessing |= !frame;
-    return frame % pages == 0;
+    return pages && frame % pages == 0;
 }
 
 bool pagemap_is_huge(struct pagemap *pagemap, uint64_t block)

@@ -98,8 +98,8 @@ static uint64_t block_at(const struct address_ranges *ranges, const uint64_t *be
 static bool list_candidates(struct pagemap *pagemap, const struct huge_span *span,
                             struct address_ranges *ranges)
 {
-    uint64_t start = roundup(span->start, pagemap->thp_size);
-    uint64_t end = span->end / pagemap->thp_size * pagemap->thp_size;
+    uint64_t start = (span->start + pagemap->thp_size - 1) & -pagemap->thp_size;
+    uint64_t end = span->end & -pagemap->thp_size;
     double entries =
         span->base / (double)pagemap->page_size + span->huge / (double)pagemap->thp_size;
 

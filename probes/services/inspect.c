@@ -186,7 +186,8 @@ struct service_scan services_inspect(struct root *root, const struct process_gro
         service.pid_count = group->count;
         for (size_t j = 0; j < group->count; j++)
             text_add(&pids, (const char *)&group->member[j].process.pid, sizeof(pid_t));
-        qsort((pid_t *)pids.data + service.first_pid, group->count, sizeof(pid_t), rising);
+        if (pids.data)
+            qsort((pid_t *)pids.data + service.first_pid, group->count, sizeof(pid_t), rising);
         text_add(storage, (const char *)&service, sizeof service);
     }
     text_add(storage, text_string(&pids), pids.length);

@@ -58,6 +58,7 @@ def test_the_daemonsets_container_sees_the_host(cgroup, workload):
                "mount -t cgroup2 -o ro cgroup2 /sys/fs/cgroup"]
     kept = "".join(f",+{name.lower()}"
                    for name in container["securityContext"]["capabilities"]["add"])
+    script += ["export {name}={value}".format(**variable) for variable in container["env"]]
     script += [f'exec setpriv --no-new-privs --bounding-set=-all{kept} "$@"']
     neighbour = cgroup("neighbour")
     workload("dense", 16, cgroup=neighbour)

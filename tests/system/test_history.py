@@ -105,7 +105,7 @@ def test_a_torn_line_loses_only_itself(days, serve):
 
 
 def test_old_days_go_and_other_files_stay(days, serve):
-    old, kept = write_days(days, [minute(NOW - 20 * DAY), minute(NOW - 13 * DAY)])
+    old, kept, *_ = write_days(days, [minute(NOW - ago * DAY) for ago in (20, 13, 1)])
     others = {"notes.txt": "mine\n", "thpmon-2001-01-01.jsonl": "not history\n",
               f"thpmon-{stamp(NOW)[:10]}.jsonl": '{"format":"thpmon-history","version":2}\n'}
     write(days, others)
@@ -114,6 +114,20 @@ def test_old_days_go_and_other_files_stay(days, serve):
     assert kept.exists() and not old.exists()
     assert {name: (days / name).read_text() for name in others} == others
     assert any("version 2" in line for line in stored(days)["left_out"])
+
+
+def test_a_clock_that_is_weeks_ahead_deletes_nothing(days, serve):
+    files = write_days(days, [minute(NOW - ago * DAY) for ago in (31, 30)])
+    for _ in range(2):
+        with serve() as daemon:
+            has_written(daemon)
+    assert all(path.exists() for path in files)
+
+
+def test_several_starts_in_a_minute_are_counted(days):
+    write_days(days, [{"time": stamp(NOW), "start": {"time": stamp(NOW + second)}}
+                      for second in (1, 1, 20, 40)])
+    assert "started 3 times" in " ".join(run("history", "--storage.path", days).stdout.split())
 
 
 def test_the_cap_evicts_the_oldest_day(days, serve):
@@ -199,3 +213,6 @@ def test_diff_shows_the_settings_of_two_captures(tmp_path):
     assert "enabled: madvise -> always" in run("diff", "a", "b", cwd=tmp_path).stdout
     assert "No recorded setting differs" in run("diff", "a", "a", cwd=tmp_path).stdout
     assert run("diff", tmp_path / "a", tmp_path, status=1).stderr
+    assert "and nope is not" in run("diff", "a", "nope", cwd=tmp_path, status=1).stderr
+    write(tmp_path / "b", {f"{THP}/enabled": "garbled\n"})
+    assert "b: some settings are unknown" in run("diff", "a", "b", cwd=tmp_path).stderr
