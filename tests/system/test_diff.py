@@ -150,7 +150,7 @@ def test_bad_files(files, content, message):
 
 
 @pytest.mark.parametrize("paths, status, message", [
-    (["/no/such"] * 2, 1, "/no/such: No such file"), (["/"] * 2, 1, "Is a directory"),
+    (["/no/such"] * 2, 1, "/no/such: No such file"), (["/", "x"], 1, "is a directory"),
     (["/dev/zero"] * 2, 1, "limit of 64"), (["one.json"], 2, "AFTER.json"),
 ])
 def test_bad_paths(paths, status, message):
