@@ -63,7 +63,8 @@ static void inspect(int directory, struct day_file *file)
     if (read(fd, head, sizeof head - 1) < 0)
         return FORMAT(file->fault, "%s", strerror(errno));
     header = cJSON_Parse(head);
-    if (!streq(json_get_string(header, "format"), HISTORY_FORMAT))
+    if (!streq(json_get_string(header, "format"), HISTORY_FORMAT) ||
+        isnan(json_get_real(header, "version")))
         FORMAT(file->fault, "its first line is not that of thpmon's history");
     else if (json_get_real(header, "version") != HISTORY_VERSION)
         FORMAT(file->fault, "it has version %g of the format, and this thpmon reads version %d",

@@ -39,7 +39,7 @@ static void read_line(struct past *past, const char *line, size_t first_of_file,
     struct minute minute;
 
     if (!cJSON_IsObject(object)) {
-        past->facts.damaged_lines += *line != '\n';
+        past->facts.damaged_lines += line[strspn(line, " \t\r\n")] || !strchr(line, '\n');
     } else if (record_read(object,
                            past->count > first_of_file ? &past->minute[past->count - 1] : NULL,
                            &minute)) {

@@ -104,6 +104,13 @@ def test_a_torn_line_loses_only_itself(days, serve):
     assert any("start" in minute for minute in found["minutes"])
 
 
+def test_a_file_that_an_editor_saved_reads_the_same(days):
+    [path] = write_days(days, [minute(NOW, 60)])
+    clean = stored(days)
+    path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n \r\n"))
+    assert stored(days) == clean
+
+
 def test_old_days_go_and_other_files_stay(days, serve):
     old, kept, *_ = write_days(days, [minute(NOW - ago * DAY) for ago in (20, 13, 1)])
     others = {"notes.txt": "mine\n", "thpmon-2001-01-01.jsonl": "not history\n",
