@@ -148,7 +148,7 @@ void scans_follow_trouble(struct daemon *daemon)
 
     if (watch->child.pid || monotonic() - watch->started < daemon->settings->cgroup_interval / 6 ||
         !(wanted & 1U << SOURCE_oom_log ||
-          (wanted & 1U << SOURCE_blockers && !facts->blockers.time)))
+          (wanted & 1U << SOURCE_blockers && facts->blockers.time == 0)))
         return;
     timer_cancel(&watch->timer);
     scan(daemon);

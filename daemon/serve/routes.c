@@ -40,7 +40,7 @@ static void get_services(struct exchange *exchange)
 {
     const struct sources *sources = &((struct daemon *)exchange->data)->sources;
 
-    if (!sources->facts.services.time)
+    if (sources->facts.services.time == 0)
         return reply_error(
             exchange, MHD_HTTP_SERVICE_UNAVAILABLE, "services are not known: %s",
             !source_is_enabled(sources, SOURCE_services)
