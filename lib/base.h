@@ -22,6 +22,9 @@
 #define REASON_SIZE 400 /* of a buffer for a message that names a cause */
 
 #define LENGTH(array) (sizeof(array) / sizeof((array)[0]))
+
+/* Where a list ends. An empty one may be NULL, to which C lets nothing be added. */
+#define END_OF(items, count) ((items) ? (items) + (count) : NULL)
 #define DIGITS_OF(macro) __STRING(macro)
 #define CLEANUP(fn) __attribute__((cleanup(fn)))
 #define PRINTF(at, from) __attribute__((format(printf, at, from)))

@@ -79,7 +79,8 @@ static int measure(const struct bench_request *request, struct root *root)
         return log_error(r == -EINVAL ? EXIT_USAGE : 1, "%s", error);
     if (interrupted)
         return log_error(1, "interrupted after %zu results", results->count);
-    for (const struct result *at = results->result; at < results->result + results->count; at++)
+    for (const struct result *at = results->result; at < END_OF(results->result, results->count);
+         at++)
         if (at->status == STATUS_FAILED)
             return log_error(1, "%s %s on %s: %s", at->benchmark, at->name, at->backing,
                              at->reason);

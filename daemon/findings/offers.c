@@ -53,7 +53,8 @@ static struct word setting_value(const struct facts *facts, const char *file)
         if (streq(name, "enabled") || streq(name, "shmem_enabled"))
             return word_of(streq(name, "enabled") ? size->enabled : size->shmem);
     }
-    for (const struct hugetlb_pool *pool = pools.pool; pool < pools.pool + pools.count; pool++)
+    for (const struct hugetlb_pool *pool = pools.pool; pool < END_OF(pools.pool, pools.count);
+         pool++)
         if (streq(in_size_directory(file, HUGETLB_DIRECTORY, (uint64_t)pool->page_size),
                   "nr_hugepages"))
             return number_of(pool->pages - or_zero(pool->surplus));
@@ -177,7 +178,8 @@ static bool shows_undo(const struct finding *finding, const struct offer *offer)
 
 void offers_attach(struct offers *offers, struct finding *finding, const struct facts *facts)
 {
-    for (struct step *step = finding->step; step < finding->step + finding->step_count; step++) {
+    for (struct step *step = finding->step; step < END_OF(finding->step, finding->step_count);
+         step++) {
         const struct offer *applied;
 
         if (!step->command || !step->undo)

@@ -67,7 +67,7 @@ static bool contradicts(const struct step *a, const struct step *b)
 /* Where two rules want different values in one file, the finding that is listed first has it. */
 static void give_way(struct finding *later, const struct finding *first)
 {
-    for (struct step *step = later->step; step < later->step + later->step_count; step++) {
+    for (struct step *step = later->step; step < END_OF(later->step, later->step_count); step++) {
         for (size_t i = 0; i < first->step_count; i++) {
             char action[REASON_SIZE];
 

@@ -146,8 +146,8 @@ static void add_reasons(struct text *text, const struct results *results)
 /* The switches that thpmon chose, once each. */
 static void add_switches(struct text *text, const struct results *results)
 {
-    for (const struct result *result = results->result; result < results->result + results->count;
-         result++) {
+    for (const struct result *result = results->result;
+         result < END_OF(results->result, results->count); result++) {
         const struct result *first = results->result;
         char note[160];
 

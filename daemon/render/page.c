@@ -51,8 +51,9 @@ static void put_section(struct text *text, const struct report *report, enum sec
 {
     bool is_open = false;
 
-    for (const struct status_line *line = report->line; line < report->line + report->line_count;
-         line++) {
+    for (size_t i = 0; i < report->line_count; i++) {
+        const struct status_line *line = &report->line[i];
+
         if (line->section != section)
             continue;
         if (!is_open)

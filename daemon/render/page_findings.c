@@ -40,11 +40,12 @@ static void put_undo(struct text *text, const char *undo)
 
 static void put_steps(struct text *text, const struct finding *finding)
 {
-    const struct step *end = finding->step + finding->step_count;
+    const struct step *end;
     bool has_command = false;
 
     if (!finding->step_count)
         return;
+    end = finding->step + finding->step_count;
     for (const struct step *step = finding->step; step < end; step++)
         has_command |= step->command || step->undo;
     text_printf(text, "<p class='soft' data-key='how'>%s%s</p><ol>",

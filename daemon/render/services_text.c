@@ -219,8 +219,8 @@ static void put_advice(struct text *text, const struct service *service,
 
 void services_in_full(struct text *text, const struct service_scan *scan, bool colour)
 {
-    for (const struct service *service = scan->service; service < scan->service + scan->count;
-         service++) {
+    for (const struct service *service = scan->service;
+         service < END_OF(scan->service, scan->count); service++) {
         text_put(text, service > scan->service ? "\n" : "");
         put_identity(text, scan, service, colour);
         put_sizes(text, service);

@@ -107,7 +107,8 @@ static uint64_t random_frame(const struct zone_spans *spans, uint64_t node, uint
     for (size_t i = 0; i < spans->count; i++)
         pages += spans->zone[i].node == node ? spans->zone[i].pages : 0;
     at = random_next(random) % MAX(pages, 1);
-    for (const struct zone_span *zone = spans->zone; zone < spans->zone + spans->count; zone++) {
+    for (const struct zone_span *zone = spans->zone; zone < END_OF(spans->zone, spans->count);
+         zone++) {
         if (zone->node == node && at < zone->pages)
             return zone->start + at;
         at -= zone->node == node ? zone->pages : 0;

@@ -225,7 +225,7 @@ int zeroes_measure(struct root *root, const struct huge_span *spans, size_t coun
     weight = total / fmin(SAMPLES, ceil(total / getpagesize()));
     sampler.offset = random_share(&sampler.random);
     due = random_share(&sampler.random);
-    for (const struct huge_span *span = spans; span < spans + count; span++) {
+    for (const struct huge_span *span = spans; span < END_OF(spans, count); span++) {
         size_t wanted = (size_t)(due += span->weight / weight);
 
         due -= (double)wanted;

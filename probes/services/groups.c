@@ -42,8 +42,8 @@ static void weigh(struct process_group *group)
     double anon = 0, most_shared = 0;
 
     qsort(group->member, group->count, sizeof *group->member, largest_member_first);
-    for (const struct group_member *member = group->member; member < group->member + group->count;
-         member++) {
+    for (const struct group_member *member = group->member;
+         member < END_OF(group->member, group->count); member++) {
         anon += or_zero(member->memory.anon);
         most_shared = fmax(most_shared, member_bytes(member) - or_zero(member->memory.anon));
     }
@@ -75,7 +75,7 @@ static int read_members(struct root *root, struct process_groups *groups)
         return r;
     process_read(root, PROCESS_SELF, &self);
     groups->some_hidden = !all.count || all.process[0].pid != 1;
-    for (const struct process *process = all.process; process < all.process + all.count;
+    for (const struct process *process = all.process; process < END_OF(all.process, all.count);
          process++) {
         struct process_memory memory;
         char cgroup[CGROUP_PATH_SIZE];

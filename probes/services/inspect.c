@@ -50,8 +50,8 @@ static struct inspection read_members(struct mapping_sum *sum, const struct proc
 {
     struct inspection inspection = { 0 };
 
-    for (const struct group_member *member = group->member; member < group->member + group->count;
-         member++) {
+    for (const struct group_member *member = group->member;
+         member < END_OF(group->member, group->count); member++) {
         bool is_first = !inspection.read.count;
         int r = is_first || monotonic() < deadline
                     ? mapping_sum_add(sum, member, is_first ? &service->runtime : NULL)

@@ -75,8 +75,8 @@ static bool refuse(const struct process_groups *groups, const char *target, size
         text_printf(
             problem, "\" matches no running process, unit, cgroup or container%s. Services:",
             groups->some_hidden ? ", but /proc hides other users' processes: run as root" : "");
-    for (const struct process_group *group = groups->group; group < groups->group + groups->count;
-         group++)
+    for (const struct process_group *group = groups->group;
+         group < END_OF(groups->group, groups->count); group++)
         if (matches ? match(group, target) != NO_MATCH : strcasestr(group->name, target) != NULL)
             add_candidate(problem, group, listed++);
     for (size_t i = 0; !listed && i < groups->count; i++)

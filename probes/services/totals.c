@@ -34,8 +34,8 @@ void service_from_totals(const struct process_group *group, const struct cgroup 
     bool opted_out = modes->thp_size;
 
     service->hugetlb = NAN;
-    for (const struct group_member *member = group->member; member < group->member + group->count;
-         member++) {
+    for (const struct group_member *member = group->member;
+         member < END_OF(group->member, group->count); member++) {
         anon.resident = sum_known(anon.resident, member->memory.anon);
         shared.resident = fmax(shared.resident, member->memory.shmem);
         service->hugetlb = fmax(service->hugetlb, member->memory.hugetlb);

@@ -13,7 +13,7 @@ struct made_trial {
 
 static struct trial_outcome judge(struct made_trial made, uint64_t seed)
 {
-    struct turn_pair pairs[PAIRS];
+    struct turn_pair pairs[PAIRS] = { 0 };
     struct turns turns = { .pair = pairs,
                            .count = PAIRS,
                            .has_counter = !made.lacks_counter,

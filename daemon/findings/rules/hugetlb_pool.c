@@ -99,7 +99,8 @@ static void judge_idle(const struct rule_input *input, struct finding *finding,
         reaches(finding, "pools' share of RAM", pools->bytes / total, CRITICAL_POOL) &&
         is_below(finding, "share of RAM available", available / total, CRITICAL_AVAILABLE))
         severity = SEVERITY_CRITICAL;
-    for (const struct hugetlb_pool *pool = pools->pool; pool < pools->pool + pools->count; pool++)
+    for (const struct hugetlb_pool *pool = pools->pool; pool < END_OF(pools->pool, pools->count);
+         pool++)
         if (pool_idle_pages(pool) * pool->page_size > pool_idle_pages(idlest) * idlest->page_size)
             idlest = pool;
     finding_set(finding, severity, "%s of hugetlb pages, %s of RAM, are idle%s",

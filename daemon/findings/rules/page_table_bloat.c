@@ -9,7 +9,8 @@ static void advise_pool(const struct rule_input *input, struct finding *finding,
     struct pool_usage pools = facts_pool_usage(input->facts);
     char text[240];
 
-    for (const struct hugetlb_pool *pool = pools.pool; pool < pools.pool + pools.count; pool++) {
+    for (const struct hugetlb_pool *pool = pools.pool; pool < END_OF(pools.pool, pools.count);
+         pool++) {
         double present = pool->pages - or_zero(pool->surplus);
 
         if (pool->page_size != size)
