@@ -58,7 +58,7 @@ TROUBLED = {
 
 
 def assert_fits_a_terminal(text):
-    assert max(map(len, text.splitlines())) <= 80, text
+    assert max(map(len, text.replace(str(THPMON), "/usr/bin/thpmon").splitlines())) <= 80, text
     assert not re.search(r"[\0-\t\v-\x1f\x7f-\x9f]|\bnan\b|\binf\b", text), text
 
 

@@ -175,6 +175,21 @@ static bool judge_growth(const struct rule_input *input, struct finding *finding
     return true;
 }
 
+/* What collapses added is still there, as zeroes in THPs. Those that are known to hold data are
+ * not. */
+static double most_zeroes(const struct facts *facts, const struct cgroup *cgroup)
+{
+    double bytes = cgroup->thp_anon;
+
+    for (size_t i = 0; i < facts->services.count; i++) {
+        const struct service *service = &facts->services.service[i];
+
+        if (cgroup_contains(cgroup->path, service->cgroup))
+            bytes -= or_zero(service->huge - service->zeroes.zero.upper);
+    }
+    return bytes;
+}
+
 static void judge_cgroup_growth(const struct rule_input *input, const struct cgroup *cgroup,
                                 const struct delta *sum)
 {
@@ -183,6 +198,8 @@ static void judge_cgroup_growth(const struct rule_input *input, const struct cgr
     double seconds, added = added_by_collapses(input, cgroup, sum, &seconds);
     struct finding measured;
 
+    if (added > most_zeroes(input->facts, cgroup))
+        added = most_zeroes(input->facts, cgroup);
     if (finding->severity) { /* the zeroes are known; the collapses tell where they come from */
         measured = (struct finding){ finding->id, finding->subject, .held = finding->held };
         if (!judge_growth(input, &measured, cgroup->path, added, seconds, &use))
