@@ -122,6 +122,8 @@ static void put_findings(struct text *text, const struct engine *engine,
         text_printf(text, " %s", during(input, &input->recent).text);
     if (tally->over)
         text_printf(text, "; %zu no longer seen, and about to end", tally->over);
+    for (size_t i = 0; just_ended && i < report->finding_count; i++)
+        just_ended = !streq(report->finding[i].id, engine->ended.id); /* on another subject */
     if (just_ended)
         text_printf(text, "; %s (%s) ended %s ago", engine->ended.id,
                     severity_names[engine->ended.severity], show_seconds(fmax(1, round(ago))).text);

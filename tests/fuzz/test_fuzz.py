@@ -5,7 +5,7 @@ import pytest
 
 from fuzz import fuzzing
 
-RUNS = {"settings": 10000, "kernel_files": 1500, "results": 500, "smaps": 10000}
+RUNS = {"history": 3000, "settings": 10000, "kernel_files": 1500, "results": 500, "smaps": 10000}
 
 
 @pytest.fixture(scope="module", autouse=True)
