@@ -46,7 +46,7 @@ void load_sleep(struct load_meter *meter, double seconds)
 
     /* An idle virtual CPU can take 100 us to wake. Whoever else falls due meanwhile runs first, so
      * a shorter wait than that does not show a busy CPU. */
-    if (waited > (late > SLOW_WAKE_UP ? late : IDLE_WAKE_UP))
+    if (waited > (meter->doubts_slow_wakes && late > SLOW_WAKE_UP ? late : IDLE_WAKE_UP))
         meter->sampled_busy += seconds;
 }
 

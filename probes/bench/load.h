@@ -10,6 +10,7 @@ struct load_meter {
     struct root *root;
     pid_t thread;
     uint64_t random;
+    bool doubts_slow_wakes; /* see load_sleep. A full CPU can then read as less than that */
     double sampled_busy, sampled, slept; /* seconds */
 };
 

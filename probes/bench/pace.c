@@ -46,6 +46,7 @@ void pace_start(struct pace *pace, double busy)
 {
     pace->started = monotonic();
     pace->busy = busy;
+    pace->meter->doubts_slow_wakes = true; /* from now on, a full CPU starves the round anyway */
     set_shared(pace, !(busy < SHARED_BUSY));
 }
 
