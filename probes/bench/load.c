@@ -8,6 +8,7 @@
 
 #define IDLE_WAKE_UP 2e-6  /* on an idle CPU a task waits no longer than this */
 #define SLOW_WAKE_UP 50e-6 /* on a busy CPU a timer is less late than this */
+#define STOLEN 200e-6      /* if it is later still, the hypervisor had taken the CPU away */
 
 struct load_meter load_meter_new(struct root *root)
 {
@@ -41,7 +42,7 @@ void load_sleep(struct load_meter *meter, double seconds)
     usleep((useconds_t)(1e6 * sleep) + 1);
     waited = seconds_waited(meter) - before;
     late = monotonic() - due - waited;
-    meter->slept += sleep;
+    meter->slept += sleep + fmax(0, late - STOLEN); /* that time is neither busy nor idle */
     meter->sampled += seconds;
 
     /* An idle virtual CPU can take 100 us to wake. Whoever else falls due meanwhile runs first, so
