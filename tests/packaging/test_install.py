@@ -55,6 +55,7 @@ def test_the_container_image_installs_every_library(built):
 def test_only_a_systemd_that_takes_them_gets_credentials_without_a_path(built, tmp_path, version,
                                                                         bare_names):
     (tmp_path / "libsystemd.pc").write_text(f"Name: x\nDescription: x\nVersion: {version}\n")
-    step("make", "etc/thpmon.service", cwd=built, PKG_CONFIG_PATH=str(tmp_path))
+    step("make", "etc/thpmon.service", f"PKG_CONFIG=env PKG_CONFIG_PATH={tmp_path} pkg-config",
+         cwd=built)
     unit = (built / "etc/thpmon.service").read_text()
     assert len(re.findall(r"^LoadCredential=[^:\n]*$", unit, re.M)) == bare_names
