@@ -1,10 +1,39 @@
-"""A scraper, and the process figures that the benchmarks of the daemon share."""
+"""A scraper, the peer, and the process figures that the benchmarks of the daemon share."""
 import contextlib
 import ctypes
 import re
 import socket
+import subprocess
 import time
-from pathlib import Path
+import urllib.request
+from types import SimpleNamespace
+
+from support.harness import Metrics, wait_for
+
+REQUEST = b"GET /metrics HTTP/1.1\r\nHost: localhost\r\nAccept-Encoding: gzip\r\n\r\n"
+NODE_EXPORTER = [
+    "prometheus-node-exporter", "--collector.disable-defaults", "--web.disable-exporter-metrics",
+    *(f"--collector.{name}" for name in "vmstat meminfo meminfo_numa buddyinfo pressure".split()),
+    "--collector.vmstat.fields=^(thp_|compact_|pgmigrate_|numa_|allocstall).*"]
+
+
+def series(server):
+    with contextlib.suppress(OSError):
+        with urllib.request.urlopen(f"http://127.0.0.1:{server.port}/metrics") as reply:
+            return len(Metrics(reply.read().decode()).series)
+
+
+@contextlib.contextmanager
+def node_exporter(prefix=()):
+    port = free_port()
+    with subprocess.Popen([*prefix, *NODE_EXPORTER, f"--web.listen-address=127.0.0.1:{port}"],
+                          stderr=subprocess.DEVNULL) as process:
+        try:
+            server = SimpleNamespace(pid=process.pid, port=port)
+            wait_for(lambda: series(server), 10)
+            yield server
+        finally:
+            process.terminate()
 
 
 def cpu_seconds(pid):
@@ -12,10 +41,6 @@ def cpu_seconds(pid):
     clock = ctypes.c_int()
     assert ctypes.CDLL(None).clock_getcpuclockid(pid, ctypes.byref(clock)) == 0
     return time.clock_gettime(clock.value)
-
-
-def resident_mib(pid):
-    return int(re.search(r"Rss:\s+(\d+)", Path(f"/proc/{pid}/smaps_rollup").read_text())[1]) / 1024
 
 
 def free_port():
@@ -26,11 +51,8 @@ def free_port():
 class Scraper(contextlib.AbstractContextManager):
     """One kept connection, as Prometheus has, with little work of its own to hide the server's."""
 
-    def __init__(self, port, encoding="gzip"):
+    def __init__(self, port):
         self.link = socket.create_connection(("127.0.0.1", port))
-        self.request = ("GET /metrics HTTP/1.1\r\nHost: localhost\r\n"
-                        f"Accept-Encoding: {encoding}\r\n\r\n").encode()
-        self.compressed = encoding == "gzip"
 
     def receive(self):
         data = self.link.recv(1 << 20)
@@ -39,9 +61,9 @@ class Scraper(contextlib.AbstractContextManager):
 
     def scrape(self):
         """The size of the reply."""
-        self.link.sendall(self.request)
+        self.link.sendall(REQUEST)
         head, _, body = self.receive().partition(b"\r\n\r\n")
-        assert head.startswith(b"HTTP/1.1 200") and (b"gzip" in head) == self.compressed, head
+        assert head.startswith(b"HTTP/1.1 200") and b"gzip" in head, head
         length = re.search(rb"Content-Length: (\d+)", head)
         while len(body) < int(length[1]) if length else not body.endswith(b"\r\n0\r\n\r\n"):
             body += self.receive()

@@ -23,7 +23,7 @@ RECIPES = SOURCE / "contrib" / "workloads"
 
 def recipe(name, **knobs):
     return json.loads(subprocess.check_output(
-        [RECIPES / name / "run", "--json", f"--budget={BUDGET}"],
+        [RECIPES / name / "run", "--json", "--runs=8"],
         env={**os.environ, **knobs, "THPMON": THPMON}))["results"]
 
 

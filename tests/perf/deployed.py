@@ -1,0 +1,163 @@
+#!/usr/bin/python3
+"""All CPU and memory under a real Prometheus, beside node_exporter's matching collectors.
+
+thpmon runs as its unit starts it: with tracing, history and the watchdog, and as root also with
+the drop-in for services. The CPU time of timers and children is counted, and start-up is not.
+"""
+import argparse
+import contextlib
+import os
+import re
+import socket
+import tempfile
+import threading
+import time
+from pathlib import Path
+
+from common import at_most, median, print_table, ratio
+from scraping import cpu_seconds, node_exporter, series
+from support import synthetic
+from support.busy import busy_cpus
+from support.harness import Daemon, wait_for
+from support.made_cgroups import MOUNT, many
+from support.made_host import NODES, write
+from support.prometheus import Prometheus, job
+
+SCRAPE_INTERVAL = 15
+NODE_COUNT, CGROUP_COUNT = 8, 300
+
+
+@contextlib.contextmanager
+def as_shipped(*flags, watchdog=30, **options):
+    """This process plays systemd, and takes the keep-alives."""
+    with (tempfile.TemporaryDirectory() as home,
+          socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as notices):
+        def listen():
+            while notices.recv(4096):
+                pass
+
+        notices.bind(f"{home}/notify")
+        threading.Thread(target=listen, daemon=True).start()
+        environment = {**os.environ, "STATE_DIRECTORY": f"{home}/state",
+                       "NOTIFY_SOCKET": f"{home}/notify", "WATCHDOG_USEC": str(watchdog * 10**6)}
+        with Daemon(*flags, env=environment, **options) as daemon:
+            working = daemon.wait_for_collector("services").working_collectors()
+            assert {"cgroups", "services", "trace"} <= working, f"run it as root: {daemon.log}"
+            yield daemon
+
+
+@contextlib.contextmanager
+def large_host():
+    """The start of a command that sees generated nodes and cgroups among the host's own files."""
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as directory:
+        root = synthetic.write(Path(directory), synthetic.host(NODE_COUNT, cgroups=0))
+        write(root, many(CGROUP_COUNT))
+        mounts = " && ".join(f"mount --bind {root}/{path} /{path}"
+                             for path in (NODES, MOUNT, "proc/buddyinfo"))
+        yield ["unshare", "--mount", "sh", "-c", f'{mounts} && exec "$@"', "sh"]
+
+
+def family(server):
+    """Its process, and the helpers that last as long."""
+    children = server.children() if isinstance(server, Daemon) else {}
+    return [server.pid, *(pid for pid, name in children.items()
+                          if name in ("thpmon-launch", "thpmon-storage"))]
+
+
+class Meter:
+    """The CPU time of a server's processes. That of the children which have ended comes from the
+    server's own metric, which Prometheus has, since /proc rounds it to 10 ms."""
+
+    def __init__(self, server, prometheus):
+        self.server, self.prometheus = server, prometheus
+        self.lasting = family(server)
+        self.readings = []
+
+    def read(self):
+        ended = self.prometheus.query(
+            f'thpmon_children_cpu_seconds_total{{instance="127.0.0.1:{self.server.port}"}}')
+        self.readings.append((sum(map(cpu_seconds, self.lasting)), sum(v for _, v in ended)))
+
+    def by_minute(self):
+        totals = list(map(sum, self.readings))
+        return [after - before for before, after in zip(totals, totals[1:])]
+
+    def mib(self, *fields, pids=None):
+        return sum(int(kib) for pid in pids or self.lasting for kib in re.findall(
+            rf"^(?:{'|'.join(fields)}): +(\d+)", Path(f"/proc/{pid}/smaps_rollup").read_text(),
+            re.M)) / 1024
+
+    def resident_mib(self):
+        """What the helpers share with the daemon is counted once."""
+        helpers = self.lasting[1:]
+        return self.mib("Rss", pids=self.lasting[:1]) + (
+            self.mib("Private_Clean", "Private_Dirty", pids=helpers) if helpers else 0)
+
+
+def watch(servers, minutes, minute=60):
+    """Returns a Meter for each server."""
+    interval = f"{SCRAPE_INTERVAL * minute * 1000 // 60}ms"
+    with Prometheus(job("all", *(server.port for server in servers),
+                        scrape_interval=interval)) as prometheus:
+        wait_for(lambda: prometheus.query("sum(up)") == [({}, len(servers))])
+        meters = [Meter(server, prometheus) for server in servers]
+        start = time.monotonic()
+        for number in range(minutes + 1):
+            time.sleep(max(0, start + number * minute - time.monotonic()))
+            for meter in meters:
+                meter.read()
+        assert prometheus.query("min(min_over_time(up[1d]))") == [({}, 1)], "a scrape failed"
+    return meters
+
+
+def compare(host, ours, theirs):
+    own, peer = ours.by_minute(), theirs.by_minute()
+    cpu, memory = sum(own) / sum(peer), ours.resident_mib() / theirs.resident_mib()
+    scans = (ours.readings[-1][1] - ours.readings[0][1]) / len(own)
+    return [[host, "CPU, ms a minute", f"{1e3 * sum(own) / len(own):.2f}",
+             f"{1e3 * sum(peer) / len(peer):.2f}", f"{cpu:.3f}", at_most(cpu, 0.333)],
+            [host, "of that, scans", f"{1e3 * scans:.2f}", "", "", ""],
+            [host, "the median minute", f"{1e3 * median(own).estimate:.2f}",
+             f"{1e3 * median(peer).estimate:.2f}", ratio(own, peer), ""],
+            [host, "resident MiB", f"{ours.resident_mib():.2f}", f"{theirs.resident_mib():.2f}",
+             f"{memory:.3f}", at_most(memory, 0.45)],
+            [host, "series", series(ours.server), series(theirs.server), "", ""]]
+
+
+def print_with_rounds(daemon, started):
+    """Since its start, so with start-up and the first round."""
+    metrics = wait_for(lambda: not (now := daemon.metrics()).get("thpmon_bench_running") and now)
+    own = sum(map(cpu_seconds, family(daemon)))
+    seconds, rounds = time.monotonic() - started, metrics.get("thpmon_bench_cpu_seconds_total")
+    total = own + metrics.get("thpmon_children_cpu_seconds_total")
+    print_table("With rounds", ["minutes", "rounds", "skipped", "their CPU-seconds",
+                                "all CPU-seconds", "% of a core", "target"],
+                [[f"{seconds / 60:.1f}", metrics.get("thpmon_bench_rounds_total"),
+                  metrics.total("thpmon_bench_skips_total"), f"{rounds:.2f}", f"{total:.2f}",
+                  f"{100 * total / seconds:.3f}", at_most(100 * total / seconds, 0.1)]])
+    print("\nFindings that started:", re.findall(r"finding (\w+ started \(\w+)", daemon.log))
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--minutes", type=int, default=59,
+                        help="59 and the start-up make an hour, with four rounds")
+    parser.add_argument("--load", type=float, default=0.3, help="of each CPU, by other tasks")
+    options = parser.parse_args()
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(busy_cpus(options.load))
+        hosts = {"this": [], f"{NODE_COUNT} nodes, {CGROUP_COUNT} cgroups":
+                 stack.enter_context(large_host())}
+        servers = [stack.enter_context(server) for prefix in hosts.values() for server in (
+            as_shipped("--bench.interval=0", prefix=prefix), node_exporter(prefix))]
+        started, with_rounds = time.monotonic(), stack.enter_context(as_shipped())
+        meters = watch([*servers, with_rounds], options.minutes)
+        print_with_rounds(with_rounds, started)
+        print_table(f"Without rounds, over {options.minutes} minutes at {options.load:.0%} load",
+                    ["host", "what", "thpmon", "node_exporter", "ratio", "target"],
+                    [row for host, ours, theirs in zip(hosts, meters[::2], meters[1::2])
+                     for row in compare(host, ours, theirs)])
+
+
+if __name__ == "__main__":
+    main()
