@@ -72,20 +72,13 @@ static bool read_messages(struct child *child)
         CLEANUP(json_free) cJSON *message = cJSON_ParseWithLength(line, (size_t)(end - line));
 
         unread->length -= (size_t)(end + 1 - line);
-        if (message)
+        if (cJSON_IsNumber(message))
+            child->status = message->valueint;
+        else if (message)
             child->on_message(child->data, message);
     }
     memmove(unread->data, line, unread->length);
     return true;
-}
-
-static int on_output(sd_event_source *source, int fd, uint32_t events, void *data)
-{
-    (void)source;
-    (void)fd;
-    (void)events;
-    read_messages(data);
-    return 0;
 }
 
 static void release(struct child *child)
@@ -96,6 +89,22 @@ static void release(struct child *child)
     text_free(&child->unread);
     close(child->fd);
     child->pid = 0;
+}
+
+static int on_output(sd_event_source *source, int fd, uint32_t events, void *data)
+{
+    struct child *child = data;
+    char how[80];
+
+    (void)source, (void)fd, (void)events;
+    read_messages(child);
+    if (child->in_place && !child->late && child->unread.length &&
+        *child->unread.data == LAUNCHER_END) {
+        release(child);
+        FORMAT(how, "it ended with status %d", child->status);
+        child->on_end(child->data, child->status ? CHILD_FAILED : CHILD_DONE, how);
+    }
+    return 0;
 }
 
 static int on_exited(sd_event_source *source, const siginfo_t *info, void *data)
@@ -171,20 +180,34 @@ static int watch(struct child *child, sd_event *loop, pid_t pid)
     return MIN(r, 0);
 }
 
-int child_start(struct child *child, sd_event *loop, const char *const *arguments, double deadline)
+static int watch_until(struct child *child, sd_event *loop, pid_t pid, double deadline)
 {
-    pid_t pid = is_busy(child)    ? -EBUSY
-                : child->launcher ? launcher_spawn(child->launcher, arguments, &child->fd)
-                                  : spawn_self(arguments, &child->fd);
-    int r;
+    int r = pid < 0 ? pid : watch(child, loop, pid);
 
-    if (pid < 0)
-        return pid;
-    log_message(LOG_DEBUG, "started %s as child %d", arguments[0], pid);
-    r = watch(child, loop, pid);
     if (r == 0)
         timer_set(&child->deadline, loop, deadline, on_deadline, child);
     return r;
+}
+
+int child_start(struct child *child, sd_event *loop, const char *const *arguments, double deadline)
+{
+    pid_t pid = is_busy(child) ? -EBUSY : spawn_self(arguments, &child->fd);
+
+    if (pid > 0)
+        log_message(LOG_DEBUG, "started %s as child %d", arguments[0], pid);
+    return watch_until(child, loop, pid, deadline);
+}
+
+int child_launch(struct child *child, sd_event *loop, struct launcher *launcher, cJSON *request,
+                 bool in_place, double deadline)
+{
+    if (is_busy(child)) {
+        cJSON_Delete(request);
+        return -EBUSY;
+    }
+    child->in_place = in_place;
+    return watch_until(child, loop, launcher_spawn(launcher, request, in_place, &child->fd),
+                       deadline);
 }
 
 int child_fork(struct child *child, sd_event *loop, void (*work)(void *data), void *data,

@@ -20,12 +20,13 @@ struct child {
     void *data;
     void (*on_message)(void *data, const cJSON *message);
     void (*on_end)(void *data, enum child_end end, const char *how);
-    struct launcher *launcher; /* that starts it; NULL for a fresh exec */
 
     pid_t pid;      /* 0 unless it runs */
     pid_t unreaped; /* an earlier one that outlived its SIGKILL */
     int fd;
-    bool late; /* it has passed its deadline */
+    bool late;     /* it has passed its deadline */
+    bool in_place; /* it is the launcher itself, which stays */
+    int status;    /* of such a job */
     struct text unread;
     sd_event_source *output, *exit;
     struct timer deadline;
@@ -35,6 +36,10 @@ struct child {
  * calls nothing; -EBUSY while an earlier child outlives its SIGKILL. A child that is still there
  * after `deadline` seconds is killed. */
 int child_start(struct child *child, sd_event *loop, const char *const *arguments, double deadline);
+
+/* The same for a job of the launcher. It frees the request. */
+int child_launch(struct child *child, sd_event *loop, struct launcher *launcher, cJSON *request,
+                 bool in_place, double deadline);
 
 /* The same without an exec or a deadline: the child has a copy of our memory, and runs `work`. Of
  * our descriptors it keeps standard error, and `shared`, unless that is -1, as CHILD_SHARED_FD.

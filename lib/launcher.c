@@ -8,25 +8,37 @@
 #include <sys/wait.h>
 
 #include "lib/json.h"
-#include "lib/list.h"
 #include "lib/log.h"
 #include "lib/privileges.h"
 
 /* The owner waits so many seconds for the launcher's answer. */
 #define PATIENCE 2
 
-/* A request is a JSON array of arguments on one line. The child answers with its pid. */
-static _Noreturn void run_child(const struct launcher *launcher, const char *request)
+#define IN_PLACE "in_place"
+
+/* A request is one line of JSON. Whoever takes it on answers with its pid. */
+static int run_job(const struct launcher *launcher, const cJSON *request, bool in_place)
 {
-    cJSON *arguments = cJSON_Parse(request), *argument;
-    struct list list = { 0 };
     pid_t pid = getpid();
 
-    cJSON_ArrayForEach (argument, arguments)
-        list_add(&list, cJSON_GetStringValue(argument) ?: "");
-    if (!list.count || write(STDOUT_FILENO, &pid, sizeof pid) != sizeof pid)
+    if (write(STDOUT_FILENO, &pid, sizeof pid) != sizeof pid)
         _exit(EXIT_FAILURE);
-    _exit(launcher->run(launcher->data, (char **)list.item));
+    return launcher->run(launcher->data, request, in_place);
+}
+
+/* Returns false if the owner has gone. */
+static bool serve_request(const struct launcher *launcher, const char *line)
+{
+    CLEANUP(json_free) cJSON *request = cJSON_Parse(line);
+    long pid;
+
+    if (json_get(request, IN_PLACE))
+        return printf("%d\n%c", run_job(launcher, request, true), LAUNCHER_END) > 0 &&
+               fflush(stdout) == 0;
+    pid = syscall(SYS_clone, CLONE_PARENT | SIGCHLD, 0, 0, 0, 0);
+    if (pid == 0)
+        _exit(run_job(launcher, request, false));
+    return pid > 0 || write(STDOUT_FILENO, &(pid_t){ -errno }, sizeof(pid_t)) > 0;
 }
 
 static _Noreturn void serve_requests(const struct launcher *launcher, int socket)
@@ -41,14 +53,8 @@ static _Noreturn void serve_requests(const struct launcher *launcher, int socket
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     prctl(PR_SET_NAME, "thpmon-launch");
     requests = check_alloc(fdopen(STDOUT_FILENO, "r"));
-    while (getline(&line, &size, requests) > 0) {
-        long pid = syscall(SYS_clone, CLONE_PARENT | SIGCHLD, 0, 0, 0, 0);
-
-        if (pid == 0)
-            run_child(launcher, line);
-        if (pid < 0 && write(STDOUT_FILENO, &(pid_t){ -errno }, sizeof(pid_t)) < 0)
-            break;
-    }
+    while (getline(&line, &size, requests) > 0 && serve_request(launcher, line))
+        continue;
     _exit(EXIT_SUCCESS);
 }
 
@@ -82,8 +88,8 @@ void launcher_close(struct launcher *launcher)
     if (!launcher->pid)
         return;
     close(launcher->socket);
-    kill(launcher->pid, SIGKILL);
-    waitpid(launcher->pid, NULL, 0);
+    if (waitpid(launcher->pid, NULL, WNOHANG) == 0 && kill(launcher->pid, SIGKILL) == 0)
+        waitpid(launcher->pid, NULL, 0);
     launcher->pid = 0;
 }
 
@@ -103,32 +109,33 @@ static pid_t request_child(struct launcher *launcher, const struct text *request
     return launcher->is_late ? -ETIMEDOUT : pid;
 }
 
-/* Returns whether that child has come and gone, and its output with it. Never waits. */
+/* Returns whether that job has come and gone, and its output with it. Never waits. */
 static bool discard_late_child(struct launcher *launcher)
 {
     pid_t *pid = &launcher->late_child;
+    bool has_ended;
     char output[4096];
 
     if (!*pid && recv(launcher->socket, pid, sizeof *pid, MSG_DONTWAIT) != sizeof *pid)
         return false;
-    if (*pid > 0 && waitpid(*pid, NULL, WNOHANG) == 0) {
+    has_ended = *pid != launcher->pid;
+    if (has_ended && *pid > 0 && waitpid(*pid, NULL, WNOHANG) == 0) {
         kill(*pid, SIGKILL);
         return false;
     }
-    while (recv(launcher->socket, output, sizeof output, MSG_DONTWAIT) > 0)
-        continue;
-    return true;
+    for (ssize_t got; (got = recv(launcher->socket, output, sizeof output, MSG_DONTWAIT)) > 0;)
+        has_ended |= output[got - 1] == LAUNCHER_END;
+    return has_ended;
 }
 
-pid_t launcher_spawn(struct launcher *launcher, const char *const *arguments, int *output)
+pid_t launcher_spawn(struct launcher *launcher, cJSON *request, bool in_place, int *output)
 {
-    CLEANUP(text_free) struct text request = { 0 };
-    int count = 0, r;
+    CLEANUP(text_free) struct text line = { 0 };
     pid_t pid;
+    int r;
 
-    while (arguments[count])
-        count++;
-    json_render(&request, check_alloc(cJSON_CreateStringArray(arguments, count)), false);
+    json_nonzero(request, IN_PLACE, in_place);
+    json_render(&line, request, false);
     if (launcher->pid && waitpid(launcher->pid, NULL, WNOHANG) != 0) {
         log_message(LOG_WARNING, "the launcher of scans has died; until a restart they have no "
                                  "capabilities");
@@ -143,7 +150,7 @@ pid_t launcher_spawn(struct launcher *launcher, const char *const *arguments, in
     *output = fcntl(launcher->socket, F_DUPFD_CLOEXEC, 0);
     if (*output < 0)
         return -errno;
-    pid = request_child(launcher, &request);
+    pid = request_child(launcher, &line);
     if (pid < 0)
         close(*output);
     return pid;

@@ -1,7 +1,6 @@
 #include "lib/text.h"
 
 #include <ctype.h>
-#include <inttypes.h>
 
 void text_free(struct text *text)
 {
@@ -103,11 +102,16 @@ bool set_error(char error[REASON_SIZE], const char *format, ...)
     return false;
 }
 
+/* Nearly every sample of a scrape is a whole number, and printf took a tenth of its time. */
 struct word show_count(uint64_t count)
 {
     struct word word;
+    size_t length = 1;
 
-    FORMAT(word.text, "%" PRIu64, count);
+    for (uint64_t rest = count; rest >= 10; rest /= 10)
+        length++;
+    for (word.text[length] = '\0'; length; count /= 10)
+        word.text[--length] = (char)('0' + count % 10);
     return word;
 }
 
@@ -131,7 +135,9 @@ struct word show_real(double value)
 {
     struct word word;
 
-    FORMAT(word.text, "%.15g", value == 0 ? 0 : value); /* never "-0" */
+    if (value >= 0 && value < 1e15 && value == (double)(uint64_t)value)
+        return show_count((uint64_t)value);
+    FORMAT(word.text, "%.15g", value);
     return word;
 }
 

@@ -20,5 +20,5 @@ static int check_settings(const struct settings *settings)
 
 int serve_command(const struct settings *settings)
 {
-    return settings->config_check ? check_settings(settings) : daemon_run(settings, scan_command);
+    return settings->config_check ? check_settings(settings) : daemon_run(settings);
 }

@@ -37,25 +37,25 @@ void web_add_headers(struct MHD_Response *response, const struct exchange *excha
 }
 
 /* Takes over the response. */
-static enum MHD_Result send_response(struct web *web, struct client *client, unsigned status,
+static enum MHD_Result send_response(struct client *client, unsigned status,
                                      struct MHD_Response *response)
 {
     enum MHD_Result queued = MHD_queue_response(client->connection, status, response);
 
     MHD_destroy_response(response);
     client->response = NULL;
-    web_set_state(web, client, CLIENT_REPLYING);
+    web_set_state(client, CLIENT_REPLYING);
     return queued;
 }
 
-static enum MHD_Result send_reply(struct web *web, const struct exchange *exchange)
+static enum MHD_Result send_reply(const struct exchange *exchange)
 {
     const struct text *body = web_encode(exchange);
     struct MHD_Response *response = check_alloc(
         MHD_create_response_from_buffer(body->length, body->data, MHD_RESPMEM_MUST_COPY));
 
     web_add_headers(response, exchange, body != exchange->body);
-    return send_response(web, web_client(exchange->connection), exchange->status, response);
+    return send_response(web_client(exchange->connection), exchange->status, response);
 }
 
 static bool refuse_oversized(struct exchange *exchange)
@@ -144,8 +144,8 @@ enum MHD_Result web_on_request(void *data, struct MHD_Connection *connection, co
         *request = client;
         client->received = 0;
         if (client->state == CLIENT_IDLE) /* a pipelined request, which was read with the last */
-            web_set_state(web, client, CLIENT_REQUESTING);
-        return refuse_oversized(&exchange) ? send_reply(web, &exchange) : MHD_YES;
+            web_set_state(client, CLIENT_REQUESTING);
+        return refuse_oversized(&exchange) ? send_reply(&exchange) : MHD_YES;
     }
     if (*upload_size) {
         client->received += *upload_size;
@@ -153,24 +153,26 @@ enum MHD_Result web_on_request(void *data, struct MHD_Connection *connection, co
         return client->received > BODY_LIMIT ? MHD_NO : MHD_YES;
     }
     if (client->response)
-        return send_response(web, client, client->status, client->response);
+        return send_response(client, client->status, client->response);
     if (!refuse_unauthorized(&web->access, &exchange))
         dispatch(web->routes, &exchange, method);
-    return client->suspended ? MHD_YES : send_reply(web, &exchange);
+    return client->suspended ? MHD_YES : send_reply(&exchange);
 }
 
 void web_on_completed(void *data, struct MHD_Connection *connection, void **request,
                       enum MHD_RequestTerminationCode how)
 {
     struct client *client = web_client(connection);
+    struct web *web = data;
 
     (void)request;
-    (void)how;
     if (client->response)
         MHD_destroy_response(client->response);
     client->response = NULL;
     client->failure = NULL;
-    web_set_state(data, client, CLIENT_IDLE);
+    web_set_state(client, CLIENT_IDLE);
+    if (how == MHD_REQUEST_TERMINATED_COMPLETED_OK && client != web->clients && web->on_answer)
+        web->on_answer(web->answer_data);
 }
 
 /* Decoded, "/metrics%00x" would pass for "/metrics". */

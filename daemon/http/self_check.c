@@ -30,6 +30,7 @@ static void pass(struct self_check *check)
     if (check->failing)
         log_message(LOG_INFO, "the web server passes its self-check again");
     check->failing = false;
+    check->passed = monotonic();
     check->on_pass(check->data);
 }
 
@@ -108,13 +109,27 @@ static void run_check(void *data)
     on_io(check->io, fd, 0, check);
 }
 
+static void on_answer(void *data)
+{
+    struct self_check *check = data;
+
+    if (check->io || check->failing || monotonic() - check->passed < check->interval / 2 ||
+        !web_is_accepting(check->web))
+        return;
+    timer_set(&check->timer, check->web->loop, check->interval, run_check, check);
+    pass(check);
+}
+
 void self_check_start(struct self_check *check)
 {
+    check->web->on_answer = on_answer;
+    check->web->answer_data = check;
     run_check(check);
 }
 
 void self_check_stop(struct self_check *check)
 {
+    check->web->on_answer = NULL;
     timer_cancel(&check->timer);
     end_request(check);
 }

@@ -1,6 +1,7 @@
 /* Proves that the server answers, by a request of our own through the event loop, with TLS if it is
  * on. The request goes over a socket pair, and the listening sockets are checked apart: a firewall,
- * a network namespace or a socket's owner may keep us out where clients get in. */
+ * a network namespace or a socket's owner may keep us out where clients get in. A reply to
+ * a real client stands in for the request. */
 #pragma once
 
 #include <gnutls/gnutls.h>
@@ -15,6 +16,7 @@ struct self_check {
     void (*on_pass)(void *data);
 
     struct timer timer;
+    double passed; /* when, on the monotonic clock */
     bool failing;
     sd_event_source *io; /* owns the socket; NULL unless a request is under way */
     gnutls_session_t tls;

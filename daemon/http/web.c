@@ -23,7 +23,26 @@ static void disconnect(struct client *client)
     client->shut_down = true;
 }
 
-/* Serves the connections in the two sets, and tells the loop what each waits for next. */
+static double timeout_of(const struct web *web, const struct client *client)
+{
+    return client->since + (client->state == CLIENT_IDLE ? web->idle_timeout : REQUEST_TIMEOUT);
+}
+
+static void on_timeout(void *data);
+
+/* Makes sure that the timer fires by the end of the client's time. */
+static void watch_timeout(struct web *web, const struct client *client)
+{
+    double due = timeout_of(web, client);
+
+    if (!client->shut_down && due < web->next_timeout) {
+        web->next_timeout = due;
+        timer_set(&web->timeout, web->loop, due - monotonic(), on_timeout, web);
+    }
+}
+
+/* Serves the connections in the two sets, and tells the loop what each waits for next. A request
+ * that is answered at once thus sets no timer. */
 static void serve(struct web *web, const fd_set *readable, const fd_set *writable)
 {
     fd_set reading = { 0 }, writing = { 0 }, failing = { 0 };
@@ -32,14 +51,17 @@ static void serve(struct web *web, const fd_set *readable, const fd_set *writabl
 
     for (client = web->clients; client < end; client++)
         if (client->connection && client->state == CLIENT_IDLE && FD_ISSET(client->fd, readable))
-            web_set_state(web, client, CLIENT_REQUESTING);
+            web_set_state(client, CLIENT_REQUESTING);
     MHD_run_from_select(web->server, readable, writable, &failing);
     MHD_get_fdset(web->server, &reading, &writing, &failing, NULL);
-    for (client = web->clients; client < end; client++)
-        if (client->connection)
-            sd_event_source_set_io_events(client->io,
-                                          (FD_ISSET(client->fd, &reading) ? EPOLLIN : 0) |
-                                              (FD_ISSET(client->fd, &writing) ? EPOLLOUT : 0));
+    for (client = web->clients; client < end; client++) {
+        if (!client->connection)
+            continue;
+        sd_event_source_set_io_events(client->io,
+                                      (FD_ISSET(client->fd, &reading) ? EPOLLIN : 0) |
+                                          (FD_ISSET(client->fd, &writing) ? EPOLLOUT : 0));
+        watch_timeout(web, client);
+    }
 
     /* What TLS has buffered does not show on a descriptor. */
     if (MHD_get_timeout(web->server, &wait) == MHD_YES && wait == 0)
@@ -77,23 +99,6 @@ static int on_client_io(sd_event_source *source, int fd, uint32_t events, void *
     return 0;
 }
 
-static void on_timeout(void *data);
-
-/* Disconnects a client whose time is over, or makes sure that the timer fires by then. */
-static void enforce_timeout(struct web *web, struct client *client)
-{
-    double now = monotonic();
-    double due =
-        client->since + (client->state == CLIENT_IDLE ? web->idle_timeout : REQUEST_TIMEOUT);
-
-    if (due <= now) {
-        disconnect(client);
-    } else if (due < web->next_timeout) {
-        web->next_timeout = due;
-        timer_set(&web->timeout, web->loop, due - now, on_timeout, web);
-    }
-}
-
 static void on_timeout(void *data)
 {
     struct web *web = data;
@@ -101,16 +106,19 @@ static void on_timeout(void *data)
     /* A request that came while the daemon was stopped is not late. */
     serve_all(web);
     web->next_timeout = INFINITY;
-    for (size_t i = 0; i < LENGTH(web->clients); i++)
-        if (web->clients[i].connection)
-            enforce_timeout(web, &web->clients[i]);
+    for (struct client *client = web->clients; client < web->clients + LENGTH(web->clients);
+         client++) {
+        if (client->connection && timeout_of(web, client) <= monotonic())
+            disconnect(client);
+        else if (client->connection)
+            watch_timeout(web, client);
+    }
 }
 
-void web_set_state(struct web *web, struct client *client, enum client_state state)
+void web_set_state(struct client *client, enum client_state state)
 {
     client->state = state;
     client->since = monotonic();
-    enforce_timeout(web, client);
 }
 
 static struct client *free_slot(struct web *web)
@@ -166,7 +174,7 @@ static void on_connection(void *data, struct MHD_Connection *connection, void **
         .fd = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd,
         .connected = monotonic(),
     };
-    web_set_state(web, client, CLIENT_REQUESTING);
+    web_set_state(client, CLIENT_REQUESTING);
     if (sd_event_add_io(web->loop, &client->io, client->fd, EPOLLIN, on_client_io, web) < 0)
         disconnect(client);
 }

@@ -81,9 +81,11 @@ struct web {
     struct text body;
     struct gzip gzip;
     struct offload offload;
+    void (*on_answer)(void *data); /* a client has had its whole reply; may be NULL */
+    void *answer_data;
 };
 
-void web_set_state(struct web *web, struct client *client, enum client_state state);
+void web_set_state(struct client *client, enum client_state state);
 
 struct client *web_client(struct MHD_Connection *connection);
 

@@ -63,10 +63,13 @@ static void put_labels(struct text *text, const struct named_sample *named)
 {
     for (size_t i = 0; i < named->labels; i++) {
         PUT_ALL(text, i ? "," : "{", named->key[i], "=\"");
-        for (const char *at = named->value[i]; *at; at++) {
+        for (const char *at = named->value[i]; *at;) {
+            size_t length = 1 + strcspn(at + 1, "\"\\");
+
             if (*at == '"' || *at == '\\')
                 text_put(text, "\\");
-            text_add(text, at, 1);
+            text_add(text, at, length);
+            at += length;
         }
         text_put(text, "\"");
     }

@@ -1,13 +1,16 @@
-/* Has a child read the cgroups, processes and services on a timer, into the daemon's sources. */
+/* Has another process read the cgroups, processes and services on a timer, into the daemon's sources. */
 #include "daemon/serve/daemon.h"
+#include "daemon/serve/scanner.h"
 #include "lib/child.h"
 #include "lib/log.h"
 
 #define SCAN_DEADLINE 120
 
-/* Services cost far more than cgroups. They are read with every so many scans, and sooner when the
- * host's memory has moved by this much, as long as that takes no more than this share of a CPU. */
-#define SCANS_PER_SERVICES 10
+/* Services cost far more than cgroups. They are read with every so many scans. Once the host's
+ * memory has moved by this much or its policy has changed they are read after fewer, or as soon as
+ * that takes no more than this share of a CPU. */
+#define SCANS_PER_SERVICES 30
+#define SCANS_AFTER_CHANGE 10
 #define NOTABLE_BYTES (32.0 * MIB)
 #define NOTABLE_SHARE 0.05
 #define SERVICES_DUTY 0.001
@@ -21,9 +24,10 @@ struct cgroup_watch {
     bool outdated;   /* the running scan has the settings from before a reload */
 
     /* Of the last reading of the services. */
-    unsigned scans_until_services;
-    double services_time;
+    unsigned scans_since_services;
+    double services_time; /* 0 makes the next one due */
     struct host_memory memory;
+    struct thp_policy policy;
 
     double started;       /* of the last scan, on the monotonic clock */
     struct vmstat vmstat; /* then */
@@ -61,7 +65,7 @@ static void on_end(void *data, enum child_end end, const char *how)
         if (is_scanned(daemon, id) && watch->running & 1U << id)
             source_fail(&daemon->sources, id, cause);
     if (end != CHILD_DONE)
-        watch->scans_until_services = 0;
+        watch->services_time = 0;
     timer_set(&watch->timer, daemon->loop, daemon->settings->cgroup_interval, scan, daemon);
 }
 
@@ -74,18 +78,21 @@ static bool services_are_due(struct daemon *daemon)
 {
     struct cgroup_watch *watch = daemon->cgroups;
     const struct host_memory *then = &watch->memory, *now = &daemon->sources.facts.memory;
+    const struct thp_policy *policy = &daemon->sources.facts.thp;
     double cost = or_zero(daemon->sources.state[SOURCE_services].seconds);
     bool moved = has_moved(then->anon, now->anon) || has_moved(then->thp_anon, now->thp_anon) ||
                  has_moved(then->shmem, now->shmem) || has_moved(then->thp_shmem, now->thp_shmem) ||
                  has_moved(then->default_pool.free * then->default_pool.page_size,
                            now->default_pool.free * now->default_pool.page_size);
 
-    if (watch->scans_until_services &&
-        !(moved && monotonic() - watch->services_time >= cost / SERVICES_DUTY)) {
-        watch->scans_until_services--;
+    moved |= !streq(watch->policy.enabled, policy->enabled) ||
+             !streq(watch->policy.shmem, policy->shmem);
+    if (watch->services_time > 0 &&
+        ++watch->scans_since_services < (moved ? SCANS_AFTER_CHANGE : SCANS_PER_SERVICES) &&
+        !(moved && monotonic() - watch->services_time >= cost / SERVICES_DUTY))
         return false;
-    }
-    watch->scans_until_services = SCANS_PER_SERVICES - 1;
+    watch->policy = *policy;
+    watch->scans_since_services = 0;
     watch->services_time = monotonic();
     watch->memory = *now;
     return true;
@@ -107,34 +114,33 @@ static uint32_t due_sources(struct daemon *daemon)
     return due;
 }
 
+/* The routine scan, of a kernel's own cgroup files, is not worth a process. The others take the
+ * locks of processes, or read files that may hang. */
+static bool is_routine(const struct daemon *daemon, uint32_t due)
+{
+    for (enum source_id id = 0; id < SOURCE_COUNT; id++)
+        if (id != SOURCE_cgroups && is_scanned(daemon, id) && due & 1U << id)
+            return false;
+    return root_is_live(&daemon->root);
+}
+
 static void scan(void *data)
 {
-    CLEANUP(list_free) struct list arguments = { 0 };
-    CLEANUP(text_free) struct text flags = { 0 };
     struct daemon *daemon = data;
-    const struct cgroup_scan *previous = &daemon->sources.facts.cgroups;
     struct cgroup_watch *watch = daemon->cgroups;
-    struct word off[SOURCE_COUNT];
     bool wanted = false;
     int r;
 
     for (enum source_id id = 0; id < SOURCE_COUNT; id++)
         wanted |= is_scanned(daemon, id);
     if (!wanted) {
-        daemon->cgroups->finished = NAN;
+        watch->finished = NAN;
         return;
     }
-    list_add(&arguments, "scan");
-    settings_flags(daemon->settings, SCAN, &flags, &arguments);
     watch->running = due_sources(daemon);
-    for (enum source_id id = 0; id < SOURCE_COUNT; id++) {
-        FORMAT(off[id].text, "--no-" COLLECTOR_PREFIX "%s", source_table[id].name);
-        if (!(watch->running & 1U << id))
-            list_add(&arguments, off[id].text);
-    }
-    for (size_t i = 0; i < previous->count; i++)
-        list_add(&arguments, previous->cgroup[i].path);
-    r = child_start(&daemon->cgroups->child, daemon->loop, arguments.item, SCAN_DEADLINE);
+    r = child_launch(&watch->child, daemon->loop, &daemon->scans,
+                     scanner_request(&daemon->sources, watch->running),
+                     is_routine(daemon, watch->running), SCAN_DEADLINE);
     if (r < 0)
         on_end(daemon, CHILD_FAILED, strerror(-r));
 }
@@ -154,27 +160,12 @@ void scans_follow_trouble(struct daemon *daemon)
     scan(daemon);
 }
 
-/* In the child. Where it reads is fixed at the start, whatever the daemon may ask for later. */
-static int run_scan(void *data, char **arguments)
-{
-    const struct daemon *daemon = data;
-    struct settings settings;
-    char error[REASON_SIZE];
-
-    if (settings_load(&settings, command_find("scan"), arguments, error) != 0)
-        return log_error(EXIT_USAGE, "%s", error);
-    settings.root = daemon->settings->root;
-    settings.procfs = daemon->settings->procfs;
-    settings.sysfs = daemon->settings->sysfs;
-    log_set_level(settings.log_level);
-    return daemon->scan(&settings);
-}
-
 int scans_prepare(struct daemon *daemon)
 {
     int r;
 
-    daemon->scans = (struct launcher){ sources_capabilities(&daemon->sources), run_scan, daemon };
+    daemon->scans =
+        (struct launcher){ sources_capabilities(&daemon->sources), scanner_run, daemon->settings };
     r = launcher_open(&daemon->scans);
     return r < 0 ? log_error(1, "cannot start the launcher of scans: %s", strerror(-r)) : 0;
 }
@@ -183,7 +174,7 @@ static int start(struct daemon *daemon)
 {
     daemon->cgroups = check_alloc(malloc(sizeof *daemon->cgroups));
     *daemon->cgroups =
-        (struct cgroup_watch){ .child = { daemon, on_message, on_end, &daemon->scans },
+        (struct cgroup_watch){ .child = { daemon, on_message, on_end },
                                .finished = NAN };
     sources_read(&daemon->sources, ON_LOOP, READ_AFRESH);
     daemon->cgroups->vmstat = daemon->sources.facts.vmstat;
@@ -202,12 +193,12 @@ static void reload(struct daemon *daemon)
     struct cgroup_watch *watch = daemon->cgroups;
 
     timer_cancel(&watch->timer);
-    watch->scans_until_services = 0;
+    watch->services_time = 0;
     watch->outdated = watch->child.pid != 0;
-    if (watch->outdated)
-        child_kill(&watch->child);
-    else
+    if (!watch->outdated)
         scan(daemon);
+    else if (!watch->child.in_place)
+        child_kill(&watch->child);
 }
 
 static void stop(struct daemon *daemon)

@@ -12,6 +12,7 @@
 #include "lib/child.h"
 #include "lib/log.h"
 #include "lib/privileges.h"
+#include "lib/startup_pages.h"
 #include "probes/counters/self.h"
 
 #define SELF_CHECK_INTERVAL 10.0 /* seconds, without a watchdog and until the first passes */
@@ -35,10 +36,10 @@ const struct snapshot *daemon_collect(struct daemon *daemon, const char *scraper
     struct snapshot *snapshot = &daemon->snapshot;
 
     snapshot_clear(snapshot);
-    sources_read(&daemon->sources, ON_LOOP, READ_AFRESH);
+    sources_read(&daemon->sources, ON_LOOP, REUSE_SETTINGS);
     sources_export(&daemon->sources, snapshot);
     if (scraper) {
-        self_add_samples(&daemon->self, daemon->started, snapshot);
+        self_add_samples(&daemon->self, daemon->started, daemon->scans.pid, snapshot);
         snapshot_count(snapshot, M_RESTART_NEEDED, NULL, daemon->restart_needed);
     }
     for (size_t i = 0; i < LENGTH(parts); i++)
@@ -67,6 +68,7 @@ static void reload(struct daemon *daemon)
     }
     daemon->restart_needed = waiting.length;
     settings_apply_to_sources(current, &daemon->sources);
+    daemon->sources.facts.settings_time = 0; /* what is read of them depends on ours */
     outdated = daemon->reloaded;
     daemon->reloaded = fresh;
     fresh = outdated;
@@ -134,11 +136,12 @@ static int run_loop(struct daemon *daemon)
 
     daemon_collect(daemon, NULL);
     malloc_trim(0);
+    release_startup_pages();
     web_start(&daemon->web);
     daemon->self_check = (struct self_check){
         .web = &daemon->web,
         .interval =
-            sd_watchdog_enabled(0, &watchdog) > 0 ? (double)watchdog / 4e6 : SELF_CHECK_INTERVAL,
+            sd_watchdog_enabled(0, &watchdog) > 0 ? (double)watchdog / 3e6 : SELF_CHECK_INTERVAL,
         .data = daemon,
         .on_pass = on_self_check_passed,
     };
@@ -149,7 +152,7 @@ static int run_loop(struct daemon *daemon)
     return r < 0 ? log_error(1, "the event loop failed: %s", strerror(-r)) : 0;
 }
 
-int daemon_run(const struct settings *settings, int (*scan)(const struct settings *settings))
+int daemon_run(const struct settings *settings)
 {
     CLEANUP(free_pointer) struct daemon *daemon = check_alloc(calloc(1, sizeof *daemon));
     size_t started = 0;
@@ -158,7 +161,6 @@ int daemon_run(const struct settings *settings, int (*scan)(const struct setting
     child_disable_own_thp(); /* under `always`, one would multiply our memory */
     daemon->current = *settings;
     daemon->settings = &daemon->current;
-    daemon->scan = scan;
     daemon->started = wall_clock();
     root_open_live(&daemon->self, "/proc", "/sys");
     status = open_host(settings, &daemon->root, &daemon->sources) ? 0 : EXIT_USAGE;

@@ -19,7 +19,6 @@ struct daemon {
     struct sources sources;
     struct snapshot snapshot;
     struct launcher scans;
-    int (*scan)(const struct settings *settings); /* what they run */
     struct web web;
     struct self_check self_check;
 
@@ -47,7 +46,7 @@ struct part {
 extern const struct part history_part, tracing_part, cgroups_part, rounds_part, judge_part;
 
 /* Runs until SIGTERM or SIGINT, and returns the exit status. */
-int daemon_run(const struct settings *settings, int (*scan)(const struct settings *settings));
+int daemon_run(const struct settings *settings);
 
 /* Opens the launcher of scans, which keeps the capabilities that they need. Returns as `start`. */
 int scans_prepare(struct daemon *daemon);
@@ -55,5 +54,5 @@ int scans_prepare(struct daemon *daemon);
 /* After a reading: starts a scan early if it can explain a new trouble. */
 void scans_follow_trouble(struct daemon *daemon);
 
-/* A fresh reading of everything, which lasts until the next. */
+/* A fresh reading of the counters, with all else that is known, which lasts until the next. */
 const struct snapshot *daemon_collect(struct daemon *daemon, const char *scraper);

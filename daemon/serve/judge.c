@@ -8,6 +8,12 @@
 #include "daemon/window/own_round.h"
 #include "lib/log.h"
 
+/* The rules fall into step with the scrapes and use their readings, so that the timer fires only
+ * when none comes. In intervals since the latest reading: */
+#define SCRAPE_TO_JOIN (1.0 / 3)
+#define SCRAPE_IN_STEP 0.95
+#define WAIT_FOR_SCRAPE 1.1
+
 struct judge {
     struct timer timer;
     struct net_facts net;
@@ -16,6 +22,8 @@ struct judge {
     struct streaks streaks;
     struct engine engine;
     struct report report;
+    double scraped;       /* when, on the monotonic clock */
+    bool follows_scrapes; /* the latest reading was a scrape's */
     double round_started; /* seconds since 1970 */
 };
 
@@ -66,18 +74,16 @@ static double report_time(const struct daemon *daemon)
     return root_is_live(&daemon->root) ? wall_clock() : NAN;
 }
 
-/* `in_round`: a round has run since the previous reading. `reuse_after` is for sources_read. */
-static void take_reading(struct daemon *daemon, bool in_round, double reuse_after)
+/* Judges what the sources have just read. `in_round`: a round has run since the reading before. */
+static void judge_reading(struct daemon *daemon, bool in_round)
 {
     const struct settings *settings = daemon->settings;
     struct round_usage rounds = rounds_usage(daemon);
     struct judge *judge = daemon->judge;
     CLEANUP(rule_input_free) struct rule_input input;
     CLEANUP(delta_free) struct delta delta;
-    const struct facts *facts;
+    const struct facts *facts = judge_facts(daemon);
 
-    sources_read(&daemon->sources, ON_LOOP, reuse_after);
-    facts = judge_facts(daemon);
     delta = delta_read(&judge->reader, facts, daemon_tracer(daemon), &rounds, in_round);
     window_resize(&judge->window, settings->judge_interval, settings->judge_window,
                   2 * settings->sustained);
@@ -89,30 +95,55 @@ static void take_reading(struct daemon *daemon, bool in_round, double reuse_afte
     history_add(daemon, facts, &delta, &judge->report, in_round);
 }
 
-/* A scrape's reading serves if it is from the last third of the interval. During a round it does
- * not, since the round's usage is known only as of now. */
+static void take_reading(struct daemon *daemon, bool in_round)
+{
+    sources_read(&daemon->sources, ON_LOOP, READ_AFRESH);
+    judge_reading(daemon, in_round);
+}
+
+static void on_timer(void *data);
+
+static void judge_in_turn(struct daemon *daemon, bool scraped)
+{
+    struct judge *judge = daemon->judge;
+    double patience = scraped || monotonic() - judge->scraped < daemon->settings->judge_interval
+                          ? WAIT_FOR_SCRAPE
+                          : 1;
+
+    judge->follows_scrapes = scraped;
+    timer_set(&judge->timer, daemon->loop, patience * daemon->settings->judge_interval, on_timer,
+              daemon);
+    judge_reading(daemon, rounds_running(daemon));
+    scans_follow_trouble(daemon);
+}
+
 static void on_timer(void *data)
 {
     struct daemon *daemon = data;
-    double interval = daemon->settings->judge_interval;
-    bool in_round = rounds_running(daemon);
 
-    timer_set(&daemon->judge->timer, daemon->loop, interval, on_timer, daemon);
-    take_reading(daemon, in_round,
-                 in_round ? READ_AFRESH
-                          : fmax(daemon->judge->reader.time, monotonic() - interval / 3));
-    scans_follow_trouble(daemon);
+    sources_read(&daemon->sources, ON_LOOP, REUSE_SETTINGS);
+    judge_in_turn(daemon, false);
+}
+
+static void share_scrape(struct daemon *daemon)
+{
+    struct judge *judge = daemon->judge;
+    double due = judge->follows_scrapes ? SCRAPE_IN_STEP : SCRAPE_TO_JOIN;
+
+    judge->scraped = daemon->sources.facts.time;
+    if (judge->scraped - judge->reader.time >= due * daemon->settings->judge_interval)
+        judge_in_turn(daemon, true);
 }
 
 static void before_round(struct daemon *daemon)
 {
-    take_reading(daemon, false, READ_AFRESH);
+    take_reading(daemon, false);
     daemon->judge->round_started = wall_clock();
 }
 
 static void after_round(struct daemon *daemon)
 {
-    take_reading(daemon, true, READ_AFRESH);
+    take_reading(daemon, true);
     history_end_round(daemon, daemon->judge->round_started);
 }
 
@@ -127,7 +158,7 @@ static int start(struct daemon *daemon)
     daemon->judge = check_alloc(calloc(1, sizeof *daemon->judge));
     daemon->judge->engine.on_change = log_change;
     rounds_watch(daemon, (struct round_hooks){ before_round, after_round });
-    take_reading(daemon, false, READ_AFRESH);
+    take_reading(daemon, false);
     read_soon(daemon);
     return 0;
 }
@@ -136,7 +167,8 @@ static void collect(struct daemon *daemon, struct snapshot *snapshot, const char
 {
     const struct report *report = &daemon->judge->report;
 
-    (void)scraper;
+    if (scraper)
+        share_scrape(daemon);
     for (const struct rule_outcome *rule = report->rule; rule < report->rule + RULE_COUNT; rule++) {
         if (rule->severity)
             snapshot_count(snapshot, M_FINDING, LABELS(rule->id, severity_names[rule->severity]),

@@ -15,6 +15,9 @@
 #define NARROW_INTERVAL 0.025
 #define PAIRS_BETWEEN_LOOKS 64
 
+/* Beyond these, an interval is as wide as the host's drift or the placements make it. */
+#define MOST_PAIRS_IN_ROUND 512
+
 struct arm_samples {
     double value[MAX_PAIRS], median;
     double faults, user, system;
@@ -115,7 +118,7 @@ static bool goes_on(struct paired_case *paired, const struct case_samples *all, 
 
     if (paired->done < MIN(paired->least_pairs ?: LEAST_PAIRS, MAX_PAIRS))
         return true;
-    if (paired->done >= MIN(paired->pairs ?: guard ? MAX_PAIRS : USUAL_PAIRS, MAX_PAIRS))
+    if (paired->done >= MIN(paired->pairs ?: guard ? MOST_PAIRS_IN_ROUND : USUAL_PAIRS, MAX_PAIRS))
         return false;
     if (clock_seconds(CLOCK_THREAD_CPUTIME_ID) >= until)
         return guard && paired->done < STEADY_PAIRS && guard_spent(guard) < BUDGET_FOR_CASES;

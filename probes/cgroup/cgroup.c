@@ -249,14 +249,12 @@ static void read_id_and_nodes(const struct cgroup_tree *tree, const char *path,
         FORMAT(cgroup->nodes, "%.*s", (int)strspn(text, "0123456789,-"), text);
 }
 
-int cgroup_read(const struct cgroup_tree *tree, const char *path, struct cgroup *cgroup)
+int cgroup_read_rest(const struct cgroup_tree *tree, const char *path, struct cgroup *cgroup)
 {
     struct pressure pressure;
     char *text;
-    int r = cgroup_read_usage(tree, path, cgroup);
+    int r = read_text(tree, path, "memory.stat", &text);
 
-    if (r == 0)
-        r = read_text(tree, path, "memory.stat", &text);
     if (r == 0)
         r = parse_stat(tree, text, cgroup);
     if (r == 0 && !tree->is_v1 && read_text(tree, path, "memory.pressure", &text) == 0 &&
@@ -267,6 +265,11 @@ int cgroup_read(const struct cgroup_tree *tree, const char *path, struct cgroup 
     if (r == 0)
         read_id_and_nodes(tree, path, cgroup);
     return r;
+}
+
+int cgroup_read(const struct cgroup_tree *tree, const char *path, struct cgroup *cgroup)
+{
+    return cgroup_read_usage(tree, path, cgroup) ?: cgroup_read_rest(tree, path, cgroup);
 }
 
 bool cgroup_contains(const char *ancestor, const char *path)

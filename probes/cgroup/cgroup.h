@@ -59,6 +59,9 @@ int cgroup_tree_find(struct cgroup_tree *tree, struct root *root);
 /* The cheap part of a record: path, usage, limit and hugetlb. The rest is unknown. */
 int cgroup_read_usage(const struct cgroup_tree *tree, const char *path, struct cgroup *cgroup);
 
+/* Completes such a record. */
+int cgroup_read_rest(const struct cgroup_tree *tree, const char *path, struct cgroup *cgroup);
+
 /* The whole record. After a failure, what was read before it is still there. */
 int cgroup_read(const struct cgroup_tree *tree, const char *path, struct cgroup *cgroup);
 

@@ -5,6 +5,7 @@
 #include "probes/cgroup/names.h"
 
 #define MAX_CGROUPS 10000
+#define MAX_COUNTED 100000 /* of those that are left out */
 #define MAX_INCLUDED 200
 #define MAX_JUDGED 100 /* of the largest; as many again may be full, and as many hurt */
 #define NEAR_LIMIT 0.8
@@ -109,6 +110,7 @@ static void consider(struct walk *walk, const char *path, const struct cgroup *c
     if (!may_be_large && !included && !is_full && hurts == 0 &&
         !would_rank(&walk->judged, most + 1))
         return;
+    cgroup = *cheap;
     if (walk->reader(walk->reader_data, walk->tree, path, &cgroup) < 0) {
         walk->scan.unreadable++;
         return;
@@ -130,6 +132,40 @@ static void consider(struct walk *walk, const char *path, const struct cgroup *c
     rank(&walk->hurt, &cgroup, hurts);
 }
 
+/* A directory with two links has none below it, which saves listing its many files. */
+static void list_children(const struct cgroup_tree *tree, const char *path, struct names *children)
+{
+    char whole[ROOT_PATH_SIZE];
+    struct stat status;
+
+    FORMAT(whole, "%s%s", tree->mount, path);
+    if (root_stat(tree->root, whole, &status) < 0 || status.st_nlink != 2)
+        root_list_directories(tree->root, children, "%s", whole);
+}
+
+static bool name_child(char child[CGROUP_PATH_SIZE], const char *path, const char *name)
+{
+    return (size_t)snprintf(child, CGROUP_PATH_SIZE, "%s/%s", streq(path, "/") ? "" : path, name) <
+           CGROUP_PATH_SIZE;
+}
+
+/* Counts a cgroup that is left out, and those below it. */
+static void count_skipped(struct walk *walk, const char *path, uint64_t *count)
+{
+    CLEANUP(names_free) struct names children = { 0 };
+
+    if (++*count < MAX_COUNTED)
+        list_children(walk->tree, path, &children);
+    for (size_t i = 0; i < children.count; i++) {
+        char child[CGROUP_PATH_SIZE];
+
+        if (name_child(child, path, children.name[i]))
+            count_skipped(walk, child, count);
+        else
+            ++*count;
+    }
+}
+
 /* What a visit tells the parent. Both are NAN if the memory controller does not reach there. */
 struct subtree {
     double usage, kills;
@@ -146,7 +182,8 @@ static struct subtree visit(struct walk *walk, const char *path, const struct cg
 
     /* v2's root has no usage. */
     if (r < 0 && !is_root) {
-        walk->scan.unreadable += r != -ENOENT && r != -ENODEV && r != -ENOTDIR;
+        if (r != -ENOENT && r != -ENODEV && r != -ENOTDIR)
+            count_skipped(walk, path, &walk->scan.unreadable);
         return below;
     }
     walk->scan.seen += !is_root;
@@ -157,16 +194,17 @@ static struct subtree visit(struct walk *walk, const char *path, const struct cg
     if (!is_v1 &&
         cgroup.events.limit_hits + cgroup.events.kills + or_zero(cgroup.events.pool_refusals) == 0)
         quiet = &cgroup.events;
-    root_list_directories(walk->tree->root, &children, "%s%s", walk->tree->mount, path);
+    list_children(walk->tree, path, &children);
     for (size_t i = 0; i < children.count; i++) {
         char child[CGROUP_PATH_SIZE];
-        int length = snprintf(child, sizeof child, "%s/%s", is_root ? "" : path, children.name[i]);
         struct subtree one = { NAN, NAN };
 
-        if (walk->scan.seen < MAX_CGROUPS && (size_t)length < sizeof child)
-            one = visit(walk, child, quiet);
-        else
+        if (!name_child(child, path, children.name[i]))
             walk->scan.over_limit++;
+        else if (walk->scan.seen >= MAX_CGROUPS)
+            count_skipped(walk, child, &walk->scan.over_limit);
+        else
+            one = visit(walk, child, quiet);
         below = (struct subtree){ sum_known(below.usage, one.usage),
                                   sum_known(below.kills, one.kills) };
     }

@@ -8,6 +8,7 @@ struct cgroup_choice {
     size_t largest;              /* how many; 0 chooses by the size of the host */
     const char *const *include;  /* patterns for a path or a name, which are picked as well */
     const char *const *previous; /* paths that keep their place unless clearly outgrown */
+    bool sibling_rounds_only;    /* for scan_cgroups_without_rounds: those of our own parent */
 };
 
 struct cgroup_scan {
@@ -28,7 +29,7 @@ struct cgroup_scan {
 /* NULL if the list does not have that path. */
 const struct cgroup *cgroup_scan_find(const struct cgroup_scan *scan, const char *path);
 
-/* Does the work of cgroup_read, and may lower the sizes. */
+/* Does the work of cgroup_read_rest, and may lower the sizes. */
 typedef int cgroup_reader(void *data, const struct cgroup_tree *tree, const char *path,
                           struct cgroup *cgroup);
 

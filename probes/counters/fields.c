@@ -28,14 +28,15 @@ const struct field *fields_store(void *record, const struct field *table, const 
 }
 
 int fields_read_files(void *record, const struct field *table, struct root *root,
-                      const char *directory)
+                      enum root_caching caching, const char *directory)
 {
     int result = -ENOENT;
 
     for (const struct field *field = table; field->key; field++) {
         char *text, mode[MODE_SIZE];
         uint64_t number;
-        int r = root_read(root, ROOT_KEEP_OPEN, &text, "%s/%s", directory, field->key);
+        int r = root_read(root, metrics[field->metric].type == COUNTER ? ROOT_KEEP_OPEN : caching,
+                          &text, "%s/%s", directory, field->key);
 
         field_set(record, field, NAN);
         if (r == -ENOENT)

@@ -31,9 +31,10 @@ static inline double field_get(const void *record, const struct field *field)
 const struct field *fields_store(void *record, const struct field *table, const char *key,
                                  double number, uint32_t *seen);
 
-/* Reads each field from a file of its own. Returns -ENOENT only if there is none of them. */
+/* Reads each field from a file of its own, and a counter always afresh. Returns -ENOENT only if
+ * there is none of them. */
 int fields_read_files(void *record, const struct field *table, struct root *root,
-                      const char *directory);
+                      enum root_caching caching, const char *directory);
 
 /* Reads a file of lines such as "Cached: 12 kB" or "numa_hit 7", which all start with `prefix`. */
 int fields_read_lines(void *record, const struct field *table, struct root *root, const char *path,

@@ -21,18 +21,21 @@ static const struct field node_fields[] = {
 static int read_pools(struct collection *collection, const char *node)
 {
     const struct field *fields = node ? node_fields : host_fields;
+    /* While meminfo shows that all pools are empty, their counts cannot have changed. */
+    enum root_caching caching =
+        collection->facts->memory.hugetlb == 0 ? ROOT_SETTING : ROOT_KEEP_OPEN;
     char parent[80] = HUGETLB_DIRECTORY;
     struct page_sizes sizes;
     int r;
 
     if (node)
         FORMAT(parent, NODE_DIRECTORY "/node%s/hugepages", node);
-    r = host_page_sizes(collection->root, node ? ROOT_KEEP_OPEN : ROOT_FIXED, parent, &sizes);
+    r = host_page_sizes(collection->root, node ? ROOT_SETTING : ROOT_FIXED, parent, &sizes);
     for (size_t i = 0; optional(r) == 0 && i < sizes.count; i++) {
         struct hugetlb_pool pool = { (double)sizes.bytes[i] };
         struct word size = show_count(sizes.bytes[i]);
 
-        r = fields_read_files(&pool, fields, collection->root,
+        r = fields_read_files(&pool, fields, collection->root, caching,
                               size_directory(parent, sizes.bytes[i]).path);
         if (r < 0)
             continue;

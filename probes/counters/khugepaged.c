@@ -38,7 +38,7 @@ static int read_khugepaged(struct collection *collection)
 
     collection->state = seen;
     FORMAT(directory, "%s/khugepaged", thp_directory(collection->root));
-    r = fields_read_files(khugepaged, khugepaged_fields, collection->root, directory);
+    r = fields_read_files(khugepaged, khugepaged_fields, collection->root, ROOT_SETTING, directory);
     khugepaged->full_scans = widen(khugepaged->full_scans, &seen[0]);
     khugepaged->pages_collapsed = widen(khugepaged->pages_collapsed, &seen[1]);
     fields_export(khugepaged, khugepaged_fields, &collection->samples, NULL);

@@ -39,42 +39,71 @@ static int read_stats(struct collection *collection, struct thp_size *size, cons
     return 0;
 }
 
-static int read_size(struct collection *collection, const char *parent, uint64_t page_size)
+/* The sizes with their modes, which serve for as long as settings do. */
+struct known_sizes {
+    double time; /* facts.settings_time when they were read */
+    size_t count;
+    struct known_size {
+        struct thp_size size;
+        bool is_counted;
+    } known[MAX_PAGE_SIZES];
+};
+
+static int read_modes(struct collection *collection, const char *directory,
+                      struct known_size *known)
 {
-    struct thp_size *size = list_append(collection->lists, sizeof *size);
-    struct directory directory = size_directory(parent, page_size);
+    struct thp_size *size = &known->size;
     struct root *root = collection->root;
     uint64_t held = 0;
-    bool wanted;
-    int r;
+    int r = optional(root_read_mode(root, ROOT_SETTING, size->enabled, "%s/enabled", directory));
 
-    *size = (struct thp_size){ page_size, "", "", NAN, NAN, NAN };
-    r = optional(root_read_mode(root, ROOT_KEEP_OPEN, size->enabled, "%s/enabled", directory.path));
-    r = r
-            ?: optional(root_read_mode(root, ROOT_KEEP_OPEN, size->shmem, "%s/shmem_enabled",
-                                       directory.path));
-    wanted = collection->options->every_thp_size || allows(size->enabled) || allows(size->shmem);
-    if (r == 0 && !wanted)
-        r = optional(
-            root_read_count(root, ROOT_KEEP_OPEN, &held, "%s/stats/nr_anon", directory.path));
-    if (*size->enabled || *size->shmem)
-        snapshot_count(&collection->samples, M_MTHP_MODE,
-                       LABELS(show_count(page_size).text, size->enabled, size->shmem), 1);
-    return r == 0 && (wanted || held) ? read_stats(collection, size, directory.path) : r;
+    r = r ?: optional(root_read_mode(root, ROOT_SETTING, size->shmem, "%s/shmem_enabled", directory));
+    known->is_counted =
+        collection->options->every_thp_size || allows(size->enabled) || allows(size->shmem);
+    if (r == 0 && !known->is_counted)
+        r = optional(root_read_count(root, ROOT_SETTING, &held, "%s/stats/nr_anon", directory));
+    known->is_counted |= held > 0;
+    return r;
 }
 
-static int read_mthp(struct collection *collection)
+static int read_sizes(struct collection *collection, const char *parent, struct known_sizes *known)
 {
-    const char *directory = thp_directory(collection->root);
     struct page_sizes sizes;
-    int r = host_page_sizes(collection->root, ROOT_FIXED, directory, &sizes);
+    int r = host_page_sizes(collection->root, ROOT_FIXED, parent, &sizes);
 
     if (r == 0 && !sizes.count) {
         root_garbled(collection->root, "no hugepages-NkB directory: this kernel has one THP size");
         return -ENOENT;
     }
-    for (size_t i = 0; r == 0 && i < sizes.count; i++)
-        r = read_size(collection, directory, sizes.bytes[i]);
+    for (known->count = 0; r == 0 && known->count < sizes.count; known->count++) {
+        uint64_t bytes = sizes.bytes[known->count];
+
+        known->known[known->count] = (struct known_size){ { bytes, "", "", NAN, NAN, NAN } };
+        r = read_modes(collection, size_directory(parent, bytes).path, &known->known[known->count]);
+    }
+    return r;
+}
+
+static int read_mthp(struct collection *collection)
+{
+    struct known_sizes *sizes = collection->state ?: check_alloc(calloc(1, sizeof *sizes));
+    const char *parent = thp_directory(collection->root);
+    int r = 0;
+
+    collection->state = sizes;
+    if (sizes->time == 0 || sizes->time != collection->facts->settings_time)
+        r = read_sizes(collection, parent, sizes);
+    sizes->time = r == 0 ? collection->facts->settings_time : 0;
+    for (size_t i = 0; r == 0 && i < sizes->count; i++) {
+        struct thp_size *size = list_append(collection->lists, sizeof *size);
+
+        *size = sizes->known[i].size;
+        if (*size->enabled || *size->shmem)
+            snapshot_count(&collection->samples, M_MTHP_MODE,
+                           LABELS(show_count(size->page_size).text, size->enabled, size->shmem), 1);
+        if (sizes->known[i].is_counted)
+            r = read_stats(collection, size, size_directory(parent, size->page_size).path);
+    }
     collection->facts->thp_sizes =
         (struct thp_sizes){ LIST_ITEMS(collection->lists[0], struct thp_size) };
     return r;

@@ -28,7 +28,7 @@ bool numa_events_counted(struct root *root)
 {
     uint64_t enabled;
 
-    return root_read_count(root, ROOT_KEEP_OPEN, &enabled, "proc/sys/vm/numa_stat") < 0 || enabled;
+    return root_read_count(root, ROOT_SETTING, &enabled, "proc/sys/vm/numa_stat") < 0 || enabled;
 }
 
 /* "0-7,16-23" */
@@ -63,7 +63,7 @@ static int read_node(struct collection *collection, const char *id, bool counted
     fields_export(node, memory_fields, &collection->samples, LABELS(id));
     fields_export(node, event_fields, &collection->samples, LABELS(id));
     if (r == 0 && collection->samples.count &&
-        root_read(root, has_peers ? ROOT_KEEP_OPEN : ROOT_FIXED, &cpus,
+        root_read(root, has_peers ? ROOT_SETTING : ROOT_FIXED, &cpus,
                   NODE_DIRECTORY "/node%s/cpulist", id) == 0)
         count_cpus(node, cpus);
     return r;

@@ -4,13 +4,17 @@
 
 #include "lib/parse.h"
 
-static void add_cpu(struct snapshot *snapshot, enum metric_id metric, int who)
+static void add_cpu(struct snapshot *snapshot, enum metric_id metric, int who, pid_t helper)
 {
     struct rusage usage;
+    double more = 0;
+    clockid_t clock;
 
+    if (helper && clock_getcpuclockid(helper, &clock) == 0)
+        more = floor(1e6 * clock_seconds(clock)) / 1e6;
     if (getrusage(who, &usage) == 0)
         snapshot_real(snapshot, metric, NULL,
-                      timeval_seconds(usage.ru_utime) + timeval_seconds(usage.ru_stime));
+                      timeval_seconds(usage.ru_utime) + timeval_seconds(usage.ru_stime) + more);
 }
 
 static void add_descriptors(struct root *self, struct snapshot *snapshot)
@@ -28,13 +32,13 @@ static void add_descriptors(struct root *self, struct snapshot *snapshot)
         snapshot_count(snapshot, M_PROCESS_MAX_FDS, NULL, limit.rlim_cur);
 }
 
-void self_add_samples(struct root *self, double started, struct snapshot *snapshot)
+void self_add_samples(struct root *self, double started, pid_t helper, struct snapshot *snapshot)
 {
     uint64_t page = (uint64_t)getpagesize(), size, resident;
     char *text;
 
-    add_cpu(snapshot, M_PROCESS_CPU, RUSAGE_SELF);
-    add_cpu(snapshot, M_PROCESS_CHILDREN_CPU, RUSAGE_CHILDREN);
+    add_cpu(snapshot, M_PROCESS_CPU, RUSAGE_SELF, 0);
+    add_cpu(snapshot, M_PROCESS_CHILDREN_CPU, RUSAGE_CHILDREN, helper);
     snapshot_real(snapshot, M_PROCESS_START, NULL, floor(started));
     add_descriptors(self, snapshot);
     if (root_read(self, ROOT_KEEP_OPEN, &text, "proc/self/statm") == 0) {

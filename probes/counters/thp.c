@@ -33,7 +33,7 @@ static int read_thp(struct collection *collection)
     r = r
             ?: optional(root_read_mode(root, ROOT_KEEP_OPEN, thp->shmem, "%s/shmem_enabled",
                                        thp->directory));
-    r = r ?: optional(fields_read_files(thp, switches, root, thp->directory));
+    r = r ?: optional(fields_read_files(thp, switches, root, ROOT_SETTING, thp->directory));
     snapshot_count(&collection->samples, M_THP_MODE, LABELS(thp->enabled, thp->defrag, thp->shmem),
                    1);
     snapshot_whole(&collection->samples, M_THP_PAGE_SIZE, NULL, facts_thp_size(collection->facts));

@@ -6,7 +6,9 @@ const char *thp_directory(struct root *root)
 {
     static const char rhel6[] = "sys/kernel/mm/redhat_transparent_hugepage";
 
-    return !root_has(root, THP_DIRECTORY) && root_has(root, rhel6) ? rhel6 : THP_DIRECTORY;
+    /* thpmon does not run on that kernel, so only a copy of its files can have the name. */
+    return !root->cache && !root_has(root, THP_DIRECTORY) && root_has(root, rhel6) ? rhel6
+                                                                                   : THP_DIRECTORY;
 }
 
 static bool fits_page_size(struct root *root, const char *in_bytes, const char *in_pages,
@@ -110,7 +112,7 @@ uint64_t host_caches(struct root *root, uint64_t sizes[CACHE_LEVELS])
 
 int host_nodes(struct root *root, struct names *ids)
 {
-    int r = root_list(root, ROOT_KEEP_OPEN, ids, NODE_DIRECTORY);
+    int r = root_list(root, ROOT_SETTING, ids, NODE_DIRECTORY);
     size_t count = 0;
     uint64_t id;
 

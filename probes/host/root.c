@@ -224,21 +224,54 @@ static int read_subdirectories(int fd, struct cached_file *cached, struct text *
     return read_names(fd, true, content);
 }
 
-static int load_afresh(struct root *root, enum root_caching caching, content_reader *reader)
+static void keep_content(const struct root *root, struct cached_file *cached, int result)
 {
-    struct cached_file *cached = NULL;
+    cached->kept.length = 0;
+    text_add(&cached->kept, text_string(&root->content), root->content.length);
+    cached->is_missing = result < 0;
+    cached->era = root->cache->era;
+}
+
+/* `cached` is NULL, or the entry of a setting that was missing. */
+static int load_afresh(struct root *root, enum root_caching caching, content_reader *reader,
+                       struct cached_file *cached)
+{
     int fd = open_path(root), r;
 
+    if (fd == -ENOENT && caching == ROOT_SETTING &&
+        (cached = cached ?: root_cache_add(root->cache, root->path, -1)))
+        keep_content(root, cached, fd);
     if (fd < 0)
         return fd;
-    if (caching == ROOT_KEEP_OPEN)
-        cached = root_cache_add(root->cache, root->path, fd);
+    if (cached)
+        root_cache_clear(root->cache);
+    cached = caching == ROOT_KEEP_OPEN || caching == ROOT_SETTING
+                 ? root_cache_add(root->cache, root->path, fd)
+                 : NULL;
     r = reader(fd, cached, &root->content);
     if (!cached)
         close(fd);
-    if (r == 0 && caching == ROOT_FIXED && (cached = root_cache_add(root->cache, root->path, -1)))
-        text_add(&cached->fixed, text_string(&root->content), root->content.length);
+    if (r == 0 && caching == ROOT_FIXED)
+        cached = root_cache_add(root->cache, root->path, -1);
+    if (r == 0 && cached && caching != ROOT_KEEP_OPEN)
+        keep_content(root, cached, r);
     return r;
+}
+
+static int load_again(struct root *root, enum root_caching caching, content_reader *reader,
+                      struct cached_file *cached)
+{
+    int r = reader(cached->fd, cached, &root->content);
+
+    if (r == 0 && caching == ROOT_SETTING)
+        keep_content(root, cached, r);
+    if (r != -ENODEV && r != -ENOENT && r != -ESRCH)
+        return r;
+
+    /* An open file has gone, as on unplugging a node. It may be back under the same name. */
+    root_cache_clear(root->cache);
+    root->content.length = 0;
+    return load_afresh(root, caching, reader, NULL);
 }
 
 /* Fetches root->path into root->content. */
@@ -251,20 +284,22 @@ static int load(struct root *root, enum root_caching caching, content_reader *re
         caching = ROOT_ONCE;
     cached = caching == ROOT_ONCE ? NULL : root_cache_find(root->cache, root->path);
     root->content.length = 0;
-    if (!cached)
-        r = load_afresh(root, caching, reader);
-    else if (cached->fd < 0)
-        text_add(&root->content, text_string(&cached->fixed), cached->fixed.length);
-    else
-        r = reader(cached->fd, cached, &root->content);
-
-    /* An open file has gone, as on unplugging a node. It may be back under the same name. */
-    if (cached && (r == -ENODEV || r == -ENOENT || r == -ESRCH)) {
-        root_cache_clear(root->cache);
-        root->content.length = 0;
-        r = load_afresh(root, caching, reader);
+    if (cached && ((cached->fd < 0 && !cached->is_missing) ||
+                   (caching == ROOT_SETTING && cached->era == root->cache->era))) {
+        text_add(&root->content, text_string(&cached->kept), cached->kept.length);
+        r = cached->is_missing ? -ENOENT : 0;
+    } else if (cached && cached->fd >= 0) {
+        r = load_again(root, caching, reader, cached);
+    } else {
+        r = load_afresh(root, caching, reader, cached);
     }
     return r < 0 ? fail(root, r, NULL) : 0;
+}
+
+void root_forget_settings(struct root *root)
+{
+    if (root->cache)
+        root->cache->era++;
 }
 
 static void notify_observer(const struct root *root)

@@ -18,6 +18,7 @@
 enum root_caching {
     ROOT_ONCE,      /* nothing: an open file would pin what is left of a process or a cgroup */
     ROOT_KEEP_OPEN, /* the descriptor, for a file of short lines that is read often */
+    ROOT_SETTING,   /* that, and the content until root_forget_settings */
     ROOT_FIXED,     /* the content, which cannot change until the next boot */
 };
 
@@ -38,6 +39,9 @@ struct root {
 int root_open_live(struct root *root, const char *procfs, const char *sysfs);
 int root_open_replay(struct root *root, const char *directory);
 void root_close(struct root *root);
+
+/* The next read of each ROOT_SETTING goes to the kernel. */
+void root_forget_settings(struct root *root);
 
 static inline bool root_is_live(const struct root *root)
 {

@@ -9,6 +9,7 @@ struct root_cache *root_cache_new(void)
     struct root_cache *cache = check_alloc(calloc(1, sizeof *cache));
     struct rlimit limit = { 0 };
 
+    cache->era = 1;
     getrlimit(RLIMIT_NOFILE, &limit);
     cache->fd_limit = (int)MIN(limit.rlim_cur / 2, INT_MAX);
     return cache;
@@ -49,7 +50,7 @@ void root_cache_clear(struct root_cache *cache)
         if (!file->path)
             continue;
         close_fd(&file->fd);
-        text_free(&file->fixed);
+        text_free(&file->kept);
         free(file->path);
         file->path = NULL;
     }

@@ -149,6 +149,25 @@ int process_list_read(struct root *root, const char *comm, struct process_list *
     return r;
 }
 
+int process_list_siblings(struct root *root, const char *comm, struct process_list *list)
+{
+    CLEANUP(free_pointer) char *pids = NULL;
+    struct process process;
+    int r = process_read(root, PROCESS_SELF, &process);
+    uint64_t pid;
+
+    r = r ?: root_read_bytes(root, ROOT_FILE_LIMIT, "proc/%d/task/%d/children", process.parent,
+                             process.parent);
+    if (r < 0)
+        return r;
+    pids = check_alloc(strdup(root->content.data));
+    process_list_free(list);
+    for (const char *at = pids; scan_count(&at, &pid) == 0 && pid <= INT_MAX;)
+        if (has_name(root, (pid_t)pid, comm) && process_read(root, (pid_t)pid, &process) == 0)
+            process_list_add(list, &process);
+    return 0;
+}
+
 void process_list_add(struct process_list *list, const struct process *process)
 {
     *APPEND(list->process, list->count) = *process;

@@ -52,6 +52,9 @@ struct process_list {
 
 /* Replaces the list with the processes of that name, or with all if it is NULL, by rising pid. */
 int process_list_read(struct root *root, const char *comm, struct process_list *list);
+
+/* The same among the children of our parent's first thread. Not every kernel lists those. */
+int process_list_siblings(struct root *root, const char *comm, struct process_list *list);
 void process_list_add(struct process_list *list, const struct process *process);
 bool process_list_has(const struct process_list *list, const struct process *process);
 void process_list_free(struct process_list *list);

@@ -16,6 +16,7 @@ struct round_memory {
 static const struct round_memory unknown_memory = { NAN, NAN, NAN };
 
 struct known_rounds {
+    bool siblings_only;
     struct process_list list;
     char namespace[CGROUP_PATH_SIZE]; /* where the paths in /proc/PID/cgroup start in the tree */
 };
@@ -57,7 +58,9 @@ static void find_rounds(const struct cgroup_tree *tree, struct known_rounds *rou
 {
     char first[CGROUP_PATH_SIZE];
 
-    process_find_rounds(tree->root, &rounds->list);
+    if (!rounds->siblings_only ||
+        process_list_siblings(tree->root, ROUND_PROCESS_NAME, &rounds->list) < 0)
+        process_find_rounds(tree->root, &rounds->list);
     if (!rounds->list.count || *rounds->namespace)
         return;
     process_read_cgroup(tree->root, 1, first);
@@ -132,6 +135,8 @@ static int read_without_rounds(void *data, const struct cgroup_tree *tree, const
     for (size_t i = 0; i < rounds->list.count; i++)
         if (is_in_cgroup(tree->root, rounds, &rounds->list.process[i], path))
             process_list_add(&inside, &rounds->list.process[i]);
+    if (!inside.count)
+        return cgroup_read_rest(tree, path, cgroup);
     for (int attempt = 0; attempt < READ_ATTEMPTS; attempt++) {
         struct round_memory before = read_memory(tree->root, &inside, true), after;
 
@@ -176,7 +181,7 @@ static bool allow_for_new_rounds(const struct cgroup_tree *tree, struct known_ro
 int scan_cgroups_without_rounds(struct root *root, const struct cgroup_choice *choice,
                                 struct text *storage, struct cgroup_scan *scan)
 {
-    struct known_rounds rounds = { 0 };
+    struct known_rounds rounds = { choice->sibling_rounds_only };
     struct cgroup_tree tree;
     int r = cgroup_tree_find(&tree, root);
 

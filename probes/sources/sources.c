@@ -5,10 +5,6 @@
 #include "lib/log.h"
 #include "lib/privileges.h"
 
-/* Everything that rules take differences of has the same age, and so shares facts.time. */
-#define COUNTERS_AGE 5
-#define SETTINGS_AGE 15
-
 #define NOTABLE_FAILURES 20
 
 #define SOURCE(name, ...) extern const struct collector name##_collector;
@@ -46,10 +42,11 @@ static void forget_reading(struct sources *sources, enum source_id id)
 {
     const struct collector *collector = source_table[id].collector;
     struct collection *collection = &sources->state[id].collection;
-    struct facts unknown;
+    static struct facts unknown;
 
     assert(collection->facts == &sources->facts);
-    facts_init(&unknown);
+    if (!unknown.thp.directory)
+        facts_init(&unknown);
     memcpy((char *)&sources->facts + collector->record_offset,
            (char *)&unknown + collector->record_offset, collector->record_size);
     snapshot_clear(&collection->samples);
@@ -98,9 +95,10 @@ static void end_reading(struct sources *sources, enum source_id id, int result, 
                                                         is_lost(sources, id, result) };
 }
 
-static bool is_reusable(double time, double oldest, double reuse_after)
+/* It is renewed a little early, so that the usual intervals between readings do not overshoot. */
+static bool is_recent(double time, double max_age, double now)
 {
-    return time > 0 && time >= oldest && time > reuse_after;
+    return time > 0 && now - time < 0.95 * max_age;
 }
 
 void source_read(struct sources *sources, enum source_id id)
@@ -115,12 +113,17 @@ void source_read(struct sources *sources, enum source_id id)
     end_reading(sources, id, r, sources->root->error, monotonic() - start);
 }
 
-void sources_read(struct sources *sources, unsigned places, double reuse_after)
+void sources_read(struct sources *sources, unsigned places, enum freshness freshness)
 {
     struct facts *facts = &sources->facts;
+    bool reuses = freshness == REUSE_SETTINGS && root_is_live(sources->root);
     double now = monotonic();
 
-    if (places & ON_LOOP && !is_reusable(facts->time, now - COUNTERS_AGE, reuse_after)) {
+    if (!reuses || !is_recent(facts->settings_time, SETTINGS_AGE, now)) {
+        root_forget_settings(sources->root);
+        facts->settings_time = now;
+    }
+    if (places & ON_LOOP) {
         facts->time = now;
         /* A replayed host can be replaced at any time, and a live one cannot. */
         if (!root_is_live(sources->root) || !*facts->host.kernel)
@@ -136,7 +139,7 @@ void sources_read(struct sources *sources, unsigned places, double reuse_after)
             state->has_worked = false;
             facts->health[id].off = true;
         } else if (source->place & places &&
-                   !is_reusable(state->time, now - source->max_age, reuse_after)) {
+                   !(reuses && is_recent(state->time, source->max_age, now))) {
             source_read(sources, id);
             state->time = now;
         }

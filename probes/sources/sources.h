@@ -11,10 +11,13 @@ enum source_id {
     SOURCE_COUNT
 };
 
+/* Seconds for which settings may serve, of a row with this age or read as ROOT_SETTING. */
+#define SETTINGS_AGE 60
+
 extern const struct source {
     const char *name;
     const struct collector *collector;
-    double max_age; /* a reading may be reused for this many seconds */
+    double max_age; /* seconds for which a reading may serve */
     enum {
         ON_LOOP = 1,
         OFF_LOOP = 2,
@@ -52,10 +55,13 @@ static inline bool source_is_enabled(const struct sources *sources, enum source_
     return !(sources->disabled & 1U << id);
 }
 
-/* Brings the facts and samples of the enabled sources of those places up to date. A reading is
- * reused if it was made after the monotonic time `reuse_after`, and its row allows its age. */
-#define READ_AFRESH INFINITY
-void sources_read(struct sources *sources, unsigned places, double reuse_after);
+enum freshness {
+    READ_AFRESH,
+    REUSE_SETTINGS /* of a live host, within their age */
+};
+
+/* Brings the facts and samples of the enabled sources of those places up to date. */
+void sources_read(struct sources *sources, unsigned places, enum freshness freshness);
 
 /* Reads one afresh, if it is enabled. */
 void source_read(struct sources *sources, enum source_id id);

@@ -37,14 +37,14 @@ const char *outcome_name(const struct trace_programs *programs, unsigned kind, u
 static void add_histogram(struct snapshot *snapshot, enum metric_id metric, const char *label,
                           const struct duration_histogram *histogram)
 {
+    static struct word bounds[BUCKETS] = { [BUCKETS - 1] = { "+Inf" } };
     uint64_t count = 0;
 
     for (size_t i = 0; i < BUCKETS; i++) {
-        struct word bound = show_real(bucket_seconds(i));
-
+        if (!*bounds[i].text)
+            bounds[i] = show_real(bucket_seconds(i));
         count += histogram->buckets[i];
-        snapshot_count(snapshot, metric, LABELS(label, i == BUCKETS - 1 ? "+Inf" : bound.text),
-                       count);
+        snapshot_count(snapshot, metric, LABELS(label, bounds[i].text), count);
     }
     snapshot_real(snapshot, metric, LABELS(label, PART_SUM), seconds(histogram->nanoseconds));
     snapshot_count(snapshot, metric, LABELS(label, PART_COUNT), count);

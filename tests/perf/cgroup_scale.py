@@ -29,7 +29,7 @@ def measure(root):
 
 def peak_of_scan(root):
     """In KiB. GNU time starts it, since a child of Python would report Python's peak."""
-    return int(subprocess.run(["time", "-f%M", THPMON, "scan", "--root", root], check=True,
+    return int(subprocess.run(["time", "-f%M", THPMON, "metrics", "--root", root], check=True,
                               capture_output=True).stderr)
 
 

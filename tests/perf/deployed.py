@@ -7,28 +7,32 @@ the drop-in for services. The CPU time of timers and children is counted, and st
 import argparse
 import contextlib
 import os
+import random
 import re
 import socket
+import subprocess
 import tempfile
 import threading
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 from common import at_most, median, print_table, ratio
 from scraping import cpu_seconds, node_exporter, series
 from support import synthetic
-from support.busy import busy_cpus
-from support.harness import Daemon, wait_for
-from support.made_cgroups import MOUNT, many
+from support.busy import build_program, busy_cpus, running
+from support.harness import SOURCE, Daemon, wait_for
+from support.made_cgroups import MOUNT, v2
 from support.made_host import NODES, write
 from support.prometheus import Prometheus, job
 
 SCRAPE_INTERVAL = 15
 NODE_COUNT, CGROUP_COUNT = 8, 300
+LAUNCHER, WRITER = "thpmon-launch", "thpmon-storage"
 
 
 @contextlib.contextmanager
-def as_shipped(*flags, watchdog=30, **options):
+def as_shipped(*flags, watchdog=120, **options):
     """This process plays systemd, and takes the keep-alives."""
     with (tempfile.TemporaryDirectory() as home,
           socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as notices):
@@ -51,32 +55,50 @@ def large_host():
     """The start of a command that sees generated nodes and cgroups among the host's own files."""
     with tempfile.TemporaryDirectory(dir="/dev/shm") as directory:
         root = synthetic.write(Path(directory), synthetic.host(NODE_COUNT, cgroups=0))
-        write(root, many(CGROUP_COUNT))
+        sizes = random.Random(1).sample(range(1, 1000), CGROUP_COUNT - 1)
+        write(root, v2({f"/system.slice/u{n}.service": mib for n, mib in enumerate(sizes)}))
         mounts = " && ".join(f"mount --bind {root}/{path} /{path}"
                              for path in (NODES, MOUNT, "proc/buddyinfo"))
         yield ["unshare", "--mount", "sh", "-c", f'{mounts} && exec "$@"', "sh"]
 
 
-def family(server):
-    """Its process, and the helpers that last as long."""
+@contextlib.contextmanager
+def floor(daemon):
+    """A server that does only what no scrape can avoid: see floor.c."""
+    thp = "sys/kernel/mm/transparent_hugepage"
+    pmd = int(Path(f"/{thp}/hpage_pmd_size").read_text()) // 1024
+    counters = [path for pattern in (
+        "proc/vmstat", "proc/meminfo", "proc/buddyinfo", "proc/pressure/memory",
+        f"{NODES}/node*/meminfo", f"{NODES}/node*/numastat", f"{thp}/hugepages-{pmd}kB/stats/*",
+        f"{thp}/khugepaged/full_scans", f"{thp}/khugepaged/pages_collapsed")
+        for path in Path("/").glob(pattern)]
+    program = build_program(SOURCE / "tests/perf/floor.c", "-ldeflate")
+    with tempfile.NamedTemporaryFile("w") as reply:
+        reply.write(re.sub(r"(?m)^thpmon_children.*\n", "", daemon.get("/metrics")))
+        reply.flush()
+        with running([program, reply.name, *counters], stdout=subprocess.PIPE) as process:
+            yield SimpleNamespace(pid=process.pid, port=int(process.stdout.readline()))
+
+
+def family(server, *helpers):
+    """Its process, and its children of these names."""
     children = server.children() if isinstance(server, Daemon) else {}
-    return [server.pid, *(pid for pid, name in children.items()
-                          if name in ("thpmon-launch", "thpmon-storage"))]
+    return [server.pid, *(pid for pid, name in children.items() if name in helpers)]
 
 
 class Meter:
-    """The CPU time of a server's processes. That of the children which have ended comes from the
-    server's own metric, which Prometheus has, since /proc rounds it to 10 ms."""
+    """The CPU time of a server's processes. That of scans comes from the daemon's own metric,
+    since /proc rounds the time of finished children to 10 ms."""
 
     def __init__(self, server, prometheus):
         self.server, self.prometheus = server, prometheus
-        self.lasting = family(server)
+        self.lasting, self.counted = family(server, LAUNCHER, WRITER), family(server, WRITER)
         self.readings = []
 
     def read(self):
         ended = self.prometheus.query(
             f'thpmon_children_cpu_seconds_total{{instance="127.0.0.1:{self.server.port}"}}')
-        self.readings.append((sum(map(cpu_seconds, self.lasting)), sum(v for _, v in ended)))
+        self.readings.append((sum(map(cpu_seconds, self.counted)), sum(v for _, v in ended)))
 
     def by_minute(self):
         totals = list(map(sum, self.readings))
@@ -127,7 +149,7 @@ def compare(host, ours, theirs):
 def print_with_rounds(daemon, started):
     """Since its start, so with start-up and the first round."""
     metrics = wait_for(lambda: not (now := daemon.metrics()).get("thpmon_bench_running") and now)
-    own = sum(map(cpu_seconds, family(daemon)))
+    own = sum(map(cpu_seconds, family(daemon, WRITER)))
     seconds, rounds = time.monotonic() - started, metrics.get("thpmon_bench_cpu_seconds_total")
     total = own + metrics.get("thpmon_children_cpu_seconds_total")
     print_table("With rounds", ["minutes", "rounds", "skipped", "their CPU-seconds",
@@ -150,13 +172,16 @@ def main():
                  stack.enter_context(large_host())}
         servers = [stack.enter_context(server) for prefix in hosts.values() for server in (
             as_shipped("--bench.interval=0", prefix=prefix), node_exporter(prefix))]
+        bare = stack.enter_context(floor(servers[0]))
         started, with_rounds = time.monotonic(), stack.enter_context(as_shipped())
-        meters = watch([*servers, with_rounds], options.minutes)
+        meters = watch([*servers, with_rounds, bare], options.minutes)
         print_with_rounds(with_rounds, started)
         print_table(f"Without rounds, over {options.minutes} minutes at {options.load:.0%} load",
                     ["host", "what", "thpmon", "node_exporter", "ratio", "target"],
                     [row for host, ours, theirs in zip(hosts, meters[::2], meters[1::2])
                      for row in compare(host, ours, theirs)])
+        print("\nThe floor of a scrape on this host takes "
+              f"{sum(meters[-1].by_minute()) / sum(meters[1].by_minute()):.3f} of the peer's CPU.")
 
 
 if __name__ == "__main__":

@@ -9,12 +9,12 @@ from support.harness import BUILD, SOURCE
 
 
 @functools.cache
-def build_program(source):
+def build_program(source, *libraries):
     """Apart from thpmon's own build, whose sanitizers would change the timing."""
     program = BUILD / f"test-{source.stem}"
     draft = program.with_suffix(f".{threading.get_native_id()}")
-    subprocess.run(["cc", "-O2", "-D_GNU_SOURCE", f"-I{SOURCE}", source, "-o", draft, "-lm"],
-                   check=True)
+    subprocess.run(["cc", "-O2", "-D_GNU_SOURCE", f"-I{SOURCE}", source, "-o", draft, "-lm",
+                    *libraries], check=True)
     return draft.replace(program)
 
 
