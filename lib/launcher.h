@@ -13,7 +13,7 @@
 
 /* Set the first three members, and zero the rest. */
 struct launcher {
-    unsigned keep; /* for privileges_drop */
+    unsigned keep;                                                     /* for privileges_drop */
     int (*run)(const void *data, const cJSON *request, bool in_place); /* gives an exit status */
     const void *data;
 

@@ -6,6 +6,7 @@ int capture_command(const struct settings *settings)
 {
     CLEANUP(root_close) struct root root;
     CLEANUP(sources_free) struct sources sources;
+    CLEANUP(text_free) struct text quoted = { 0 };
     struct capture capture;
     const char *directory = settings->operands[0];
 
@@ -16,7 +17,7 @@ int capture_command(const struct settings *settings)
     if (!root_has(&root, "proc/vmstat") && !root_has(&root, "proc/meminfo"))
         return log_error(1, "%s holds neither vmstat nor meminfo: is it a procfs?",
                          settings->procfs);
-    catch_interrupts(); /* half a capture would pass for a host that lacks the rest */
+    catch_interrupts(); /* it takes moments, so it is finished all the same */
     if (capture_begin(&capture, &root, directory) < 0)
         return log_error(1, "%s", capture.error);
     for (enum source_id id = 0; id < SOURCE_COUNT; id++)
@@ -27,7 +28,8 @@ int capture_command(const struct settings *settings)
     sources_read(&sources, ON_LOOP | OFF_LOOP, READ_AFRESH);
     if (capture_end(&capture, &root, &sources.facts.host) < 0)
         return log_error(1, "%s; nothing was saved", capture.error);
+    text_shell_word(&quoted, directory);
     log_message(LOG_INFO, "saved %zu files; to judge them: thpmon report --root %s", capture.files,
-                directory);
+                quoted.data);
     return 0;
 }

@@ -1,8 +1,11 @@
 #include "config.h"
 
+#include <signal.h>
+
 #include "daemon/cli/help.h"
 #include "daemon/cli/output.h"
 #include "daemon/findings/mute.h"
+#include "lib/json.h"
 #include "lib/log.h"
 
 #define EXIT_CHECK_UNKNOWN 3
@@ -33,6 +36,17 @@ static int run(const struct command *command, char **arguments)
     return print_text(&help);
 }
 
+/* Unlike SIG_IGN, a handler is not passed on to the programs that thpmon runs. */
+static void let_write_fail(int number)
+{
+    (void)number;
+}
+
+static void *allocate(size_t size)
+{
+    return check_alloc(malloc(size));
+}
+
 int main(int count, char **arguments)
 {
     CLEANUP(text_free) struct text text = { 0 };
@@ -40,6 +54,8 @@ int main(int count, char **arguments)
     bool wants_help = streq(name, "--help") || streq(name, "-h") || streq(name, "help");
     const struct command *command = command_find(wants_help && count > 2 ? arguments[2] : name);
 
+    signal(SIGXFSZ, let_write_fail);
+    cJSON_InitHooks(&(cJSON_Hooks){ allocate, free }); /* or valid JSON would pass for damaged */
     if (command && !wants_help)
         return run(command, arguments + 1);
     if (command)

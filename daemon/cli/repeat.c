@@ -49,7 +49,7 @@ static int run_once(const char *const *arguments, struct results *results, unsig
 
 int run_repeatedly(const struct settings *settings, struct results *results)
 {
-    static const char *const overrides[] = { "--repeat=1", "--json", "--plot=" };
+    static const char *const overrides[] = { "--repeat=1", "--json", "--plot=/dev/null" };
     CLEANUP(list_free) struct list arguments = { 0 };
     char **given = settings->arguments;
     int status = 0;

@@ -19,7 +19,7 @@ static bool read_secret(const char *key, const char *name, size_t limit, struct 
     char error[REASON_SIZE];
 
     text_printf(&path, "%s%s%s", directory ?: "", directory ? "/" : "", name);
-    return read_text_file(path.data, limit, text, error) ||
+    return read_text_file(path.data, limit, PIPE_PATIENCE, text, error) ||
            log_error(false, "web.%s-file: %s%s", key, error,
                      directory || strchr(name, '/')
                          ? ""

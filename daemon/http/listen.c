@@ -7,17 +7,57 @@
 #include "daemon/settings/address.h"
 #include "lib/log.h"
 
-static int listen_on(struct listeners *listeners, const struct addrinfo *at, bool ipv6_only)
+/* What a check would have bound. */
+struct claims {
+    struct claim {
+        int family;
+        struct address numeric;
+    } claim[MAX_LISTENERS];
+    int refusal; /* a negative errno, if one of them rules out another */
+};
+
+static bool is_wildcard(const struct claim *claim)
+{
+    return streq(claim->numeric.host, "0.0.0.0") || streq(claim->numeric.host, "::");
+}
+
+static bool overlap(const struct claim *a, const struct claim *b)
+{
+    return a->family == b->family && streq(a->numeric.port, b->numeric.port) &&
+           !streq(a->numeric.port, "0") &&
+           (is_wildcard(a) || is_wildcard(b) || streq(a->numeric.host, b->numeric.host));
+}
+
+/* Notes the address in place of binding it, and changes its port to any free one. */
+static int claim_address(struct claims *claims, size_t count, const struct addrinfo *at)
+{
+    struct claim *new = &claims->claim[count];
+
+    new->family = at->ai_family;
+    getnameinfo(at->ai_addr, at->ai_addrlen, new->numeric.host, sizeof new->numeric.host,
+                new->numeric.port, sizeof new->numeric.port, NI_NUMERICHOST | NI_NUMERICSERV);
+    for (size_t i = 0; i < count; i++)
+        if (overlap(&claims->claim[i], new))
+            return claims->refusal = -EADDRINUSE;
+    ((struct sockaddr_in *)at->ai_addr)->sin_port = 0; /* IPv6 has it in the same place */
+    return 0;
+}
+
+/* `claims` is NULL unless this is a check. */
+static int listen_on(struct listeners *listeners, const struct addrinfo *at, bool ipv6_only,
+                     struct claims *claims)
 {
     CLEANUP(close_fd) int fd = socket(at->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     const int yes = 1, only = ipv6_only;
 
     if (listeners->count == MAX_LISTENERS)
-        return -E2BIG;
+        return claims ? claims->refusal = -E2BIG : -E2BIG;
+    if (claims && claim_address(claims, listeners->count, at) < 0)
+        return claims->refusal;
     if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &yes, sizeof yes) < 0 ||
         (at->ai_family == AF_INET6 &&
          setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &only, sizeof only) < 0) ||
-        bind(fd, at->ai_addr, at->ai_addrlen) < 0 || listen(fd, SOMAXCONN) < 0)
+        bind(fd, at->ai_addr, at->ai_addrlen) < 0 || (!claims && listen(fd, SOMAXCONN) < 0))
         return -errno;
     listeners->fd[listeners->count++] = fd;
     fd = -1;
@@ -25,7 +65,8 @@ static int listen_on(struct listeners *listeners, const struct addrinfo *at, boo
 }
 
 /* A name can stand for an IPv6 address on a host that has none: one of its addresses will do. */
-static const char *open_address(struct listeners *listeners, const char *text, bool one_of_several)
+static const char *open_address(struct listeners *listeners, const char *text, bool one_of_several,
+                                struct claims *claims)
 {
     const struct addrinfo hints = { .ai_flags = AI_PASSIVE | AI_NUMERICSERV,
                                     .ai_socktype = SOCK_STREAM };
@@ -40,7 +81,7 @@ static const char *open_address(struct listeners *listeners, const char *text, b
     if (r != 0)
         return gai_strerror(r);
     for (const struct addrinfo *at = found; at && tolerable; at = at->ai_next) {
-        r = listen_on(listeners, at, one_of_several || found->ai_next);
+        r = listen_on(listeners, at, one_of_several || found->ai_next, claims);
         tolerable = r == 0 || r == -EAFNOSUPPORT || r == -EADDRNOTAVAIL;
     }
     freeaddrinfo(found);
@@ -59,6 +100,34 @@ static bool is_repeat(const struct list *addresses, size_t at)
         first++;
     address_parse(addresses->item[at], &address);
     return first < at && !streq(address.port, "0");
+}
+
+static bool open_addresses(struct listeners *listeners, const struct list *addresses,
+                           struct claims *claims)
+{
+    bool opened = true;
+
+    for (size_t i = 0; i < addresses->count && (opened || (claims && !claims->refusal)); i++) {
+        const char *cause = is_repeat(addresses, i) ? NULL
+                                                    : open_address(listeners, addresses->item[i],
+                                                                   addresses->count > 1, claims);
+
+        if (cause)
+            log_message(claims && !claims->refusal ? LOG_WARNING : LOG_ERR,
+                        "cannot listen on %s: %s", addresses->item[i], cause);
+        opened &= !cause;
+    }
+    return opened;
+}
+
+int listeners_check(const struct list *addresses)
+{
+    CLEANUP(listeners_close) struct listeners listeners = { 0 };
+    struct claims claims = { 0 };
+
+    return open_addresses(&listeners, addresses, &claims) ? 0
+           : claims.refusal                               ? -EINVAL
+                                                          : -EADDRNOTAVAIL;
 }
 
 static void log_address(int fd, const char *scheme)
@@ -91,14 +160,8 @@ bool listeners_open(struct listeners *listeners, const struct list *addresses, c
     }
     if (passed > 0)
         log_message(LOG_INFO, "the socket unit's ListenStream replaces web.listen-address");
-    for (size_t i = 0; passed <= 0 && i < addresses->count; i++) {
-        const char *cause = is_repeat(addresses, i)
-                                ? NULL
-                                : open_address(listeners, addresses->item[i], addresses->count > 1);
-
-        if (cause)
-            return log_error(false, "cannot listen on %s: %s", addresses->item[i], cause);
-    }
+    else if (!open_addresses(listeners, addresses, NULL))
+        return false;
     for (size_t i = 0; i < listeners->count; i++)
         log_address(listeners->fd[i], scheme);
     return true;

@@ -12,4 +12,8 @@ struct listeners {
 
 /* Says where it listens, or why it cannot. Close them either way. */
 bool listeners_open(struct listeners *listeners, const struct list *addresses, const char *scheme);
+
+/* Tries the addresses without taking their ports, which a running daemon may have. Returns -EINVAL
+ * if no host could listen on them all, and -EADDRNOTAVAIL if this one cannot. Logs why. */
+int listeners_check(const struct list *addresses);
 void listeners_close(struct listeners *listeners);

@@ -1,4 +1,5 @@
-/* Has another process read the cgroups, processes and services on a timer, into the daemon's sources. */
+/* Has another process read the cgroups, processes and services on a timer, into the daemon's
+ * sources. */
 #include "daemon/serve/daemon.h"
 #include "daemon/serve/scanner.h"
 #include "lib/child.h"
@@ -174,8 +175,7 @@ static int start(struct daemon *daemon)
 {
     daemon->cgroups = check_alloc(malloc(sizeof *daemon->cgroups));
     *daemon->cgroups =
-        (struct cgroup_watch){ .child = { daemon, on_message, on_end },
-                               .finished = NAN };
+        (struct cgroup_watch){ .child = { daemon, on_message, on_end }, .finished = NAN };
     sources_read(&daemon->sources, ON_LOOP, READ_AFRESH);
     daemon->cgroups->vmstat = daemon->sources.facts.vmstat;
     scan(daemon);

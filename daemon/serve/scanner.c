@@ -47,11 +47,9 @@ int scanner_run(const void *settings, const cJSON *request, bool in_place)
     sources.disabled = ~(uint32_t)json_get_real(request, "sources");
     if (!in_place)
         child_enter("thpmon-scan", sources_capabilities(&sources));
-    for (enum source_id id = 0; id < SOURCE_COUNT; id++) {
-        if (source_table[id].place == ON_LOOP || !source_is_enabled(&sources, id))
-            continue;
-        source_read(&sources, id);
-        child_send(source_message(&sources, id));
-    }
+    sources_read(&sources, OFF_LOOP | ON_DEMAND, READ_AFRESH);
+    for (enum source_id id = 0; id < SOURCE_COUNT; id++)
+        if (sources.facts.health[id].name)
+            child_send(source_message(&sources, id));
     return EXIT_SUCCESS;
 }

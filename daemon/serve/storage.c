@@ -51,7 +51,6 @@ static void write_records(void *data)
         _exit(1);
     prctl(PR_SET_NAME, "thpmon-storage");
     prctl(PR_SET_DUMPABLE, 0); /* it has a copy of the TLS key */
-    signal(SIGXFSZ, SIG_IGN);
     while (getline(&line, &size, stdin) > 0 && strchr(line, '\n')) {
         int r = store_append(&store, line, wall_clock(), clock_seconds(CLOCK_BOOTTIME));
         cJSON *answer = check_alloc(cJSON_CreateObject());

@@ -50,6 +50,22 @@ static char *read_line(char *line, int size, void *data)
     return line;
 }
 
+static int fail_section(struct config_parser *parser, const char *section)
+{
+    CLEANUP(text_free) struct text known = { 0 };
+
+    FOR_ROWS (row) {
+        char one[64];
+
+        FORMAT(one, " [%.*s]", (int)(option_key(row) - row->name) - 1, row->name);
+        if (row->commands & SERVE && !row->flag_only && option_key(row) != row->name &&
+            !strstr(text_string(&known), one))
+            text_put(&known, one);
+    }
+    parser->blames_section = true;
+    return set_error(parser->cause, "unknown section [%s]: use one of%s", section, known.data);
+}
+
 static int fail_unknown(struct config_parser *parser, const char *section, const char *key)
 {
     CLEANUP(text_free) struct text keys = { 0 };
@@ -77,11 +93,8 @@ static int fail_unknown(struct config_parser *parser, const char *section, const
         else
             FORMAT(hint, "\"%s\" belongs before the first [section]", own);
     }
-    if (!keys.length) {
-        parser->blames_section = true;
-        return set_error(parser->cause, "unknown section [%s]: %s", section,
-                         *hint ? hint : "see thpmon serve --help");
-    }
+    if (!keys.length)
+        return fail_section(parser, section);
     if (*hint)
         return set_error(parser->cause, "%s", hint);
     return set_error(parser->cause, "unknown key \"%.40s\"%s%s%s: %s%s", key,
@@ -125,7 +138,7 @@ bool config_read(struct settings *settings, const char *path, char error[REASON_
     struct config_parser parser = { .settings = settings, .option_line = option_line };
     int line;
 
-    if (!read_text_file(path, CONFIG_LIMIT, &text, error))
+    if (!read_text_file(path, CONFIG_LIMIT, PIPE_PATIENCE, &text, error))
         return false;
     parser.rest = text.data;
 

@@ -2,6 +2,9 @@
 #include <getopt.h>
 
 #include "daemon/settings/checks.h"
+#include "lib/log.h"
+
+#define IS_EMPTY "--%s is empty: is a variable unset?"
 
 /* What the command line says: a name and a value for each flag, and the operands. */
 struct command_line {
@@ -98,18 +101,31 @@ void settings_default(struct settings *settings)
     }
 }
 
+/* A daemon that has started with an empty value must go on starting. */
+static bool accepts_empty(const struct command *command, const struct option_row *row)
+{
+    if (row->not_empty && (command->bit != SERVE || *row->fallback || row->flag_only))
+        return false;
+    if (command->summary && !row->two_words && !row->check)
+        log_message(LOG_WARNING, IS_EMPTY, row->name);
+    return true;
+}
+
 static bool set_flags(struct settings *settings, const struct command *command,
                       const struct list *pairs, char *error)
 {
     for (size_t i = 0; i < pairs->count; i += 2) {
         const char *name = pairs->item[i], *value = pairs->item[i + 1];
+        const struct option_row *row = option_find(command->bit, name);
         char cause[REASON_SIZE];
         size_t first = 0;
 
         while (!streq(pairs->item[first], name))
             first += 2;
-        if (!option_set(settings, option_find(command->bit, name), value, first == i, cause))
+        if (!option_set(settings, row, value, first == i, cause))
             return set_error(error, "--%s=%.60s: %.280s", name, value, cause);
+        if (!*value && !accepts_empty(command, row))
+            return set_error(error, IS_EMPTY, name);
     }
     return true;
 }
@@ -131,8 +147,10 @@ int settings_load(struct settings *settings, const struct command *command, char
         if (streq(line.pairs.item[i], "config"))
             config = line.pairs.item[i + 1];
     settings_default(settings);
-    if ((config && !config_read(settings, config, error)) ||
+    if ((config && *config && !config_read(settings, config, error)) ||
         !set_flags(settings, command, &line.pairs, error))
         return -EINVAL;
+    if (*settings->root && !(streq(settings->procfs, "/proc") && streq(settings->sysfs, "/sys")))
+        log_message(LOG_WARNING, "--path.procfs and --path.sysfs have no effect beside --root");
     return command->bit != SERVE || check_together(settings, error) ? 0 : -EINVAL;
 }

@@ -53,6 +53,7 @@ struct option_row {
     bool reloads;   /* SIGHUP applies it */
     bool flag_only; /* not a key of the configuration file */
     bool unlisted;  /* --help has one entry for all such rows, --collector.NAME */
+    bool not_empty; /* empty, as from an unset variable, it would act on something else */
     bool two_words; /* a LIST that takes two arguments, and gets both as items */
 };
 

@@ -165,8 +165,7 @@ bool guard_admit(struct guard *guard, struct root *root, struct placement *place
     guard->at_start = guard->lately = read_events(root);
     placement_choose(placement, root, SURVEY_SECONDS, true, guard->cpus);
     if (!placement->allowed)
-        guard_stop(guard, SKIP_FAILED, "bench.cpus = %.60s names no CPU that thpmon may run on",
-                   guard->cpus);
+        guard_stop(guard, SKIP_FAILED, NO_ROUND_CPU, guard->cpus);
     now = read_events(root);
     check_pressure(guard, &now);
     fit_memory(guard, backings, buffer_size);

@@ -186,6 +186,19 @@ size_t placement_spread(const struct placement *placement, int *cpus)
     return nodes;
 }
 
+bool may_run_on_any(const char *cpus)
+{
+    cpu_set_t allowed[MAX_CPUS / CPU_SETSIZE] = { 0 };
+    struct cpus wanted;
+
+    sched_getaffinity(0, sizeof allowed, allowed);
+    parse_cpus(cpus, &wanted);
+    for (size_t cpu = 0; cpu < MAX_CPUS; cpu++)
+        if (wanted.has[cpu] && CPU_ISSET_S(cpu, sizeof allowed, allowed))
+            return true;
+    return false;
+}
+
 void pin_to_cpu(int cpu)
 {
     cpu_set_t set[MAX_CPUS / CPU_SETSIZE] = { 0 };

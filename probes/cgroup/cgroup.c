@@ -51,9 +51,7 @@ int cgroup_tree_find(struct cgroup_tree *tree, struct root *root)
     tree->is_v1 = true;
     if (root_read_count(root, ROOT_ONCE, &usage, MOUNT "/memory/memory.usage_in_bytes") != -ENOENT)
         return 0;
-    FORMAT(root->error, "%s" MOUNT ": the memory controller is not there",
-           root_is_live(root) ? "/" : "");
-    return -ENOENT;
+    return root_blame(root, -ENOENT, MOUNT, "the memory controller is not there");
 }
 
 /* Avoids a double slash before the root cgroup's files. */

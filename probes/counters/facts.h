@@ -165,7 +165,7 @@ struct source_health {
 };
 
 struct facts {
-    double time; /* on the monotonic clock, when the kernel's counters were read */
+    double time;          /* on the monotonic clock, when the kernel's counters were read */
     double settings_time; /* and when its settings were */
     struct host host;
     struct thp_policy thp;

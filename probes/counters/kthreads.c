@@ -130,9 +130,7 @@ static int read_kthreads(struct collection *collection)
     }
     if (known->count)
         return 0;
-    FORMAT(root->error, "%s" KTHREAD_LIST ": shows neither kcompactd nor khugepaged",
-           root_is_live(root) ? "/" : "");
-    return -ESRCH;
+    return root_blame(root, -ESRCH, KTHREAD_LIST, "shows neither kcompactd nor khugepaged");
 }
 
 const struct collector kthreads_collector = { read_kthreads, RECORD(kthreads) };

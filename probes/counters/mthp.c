@@ -57,7 +57,9 @@ static int read_modes(struct collection *collection, const char *directory,
     uint64_t held = 0;
     int r = optional(root_read_mode(root, ROOT_SETTING, size->enabled, "%s/enabled", directory));
 
-    r = r ?: optional(root_read_mode(root, ROOT_SETTING, size->shmem, "%s/shmem_enabled", directory));
+    r = r
+            ?: optional(
+                   root_read_mode(root, ROOT_SETTING, size->shmem, "%s/shmem_enabled", directory));
     known->is_counted =
         collection->options->every_thp_size || allows(size->enabled) || allows(size->shmem);
     if (r == 0 && !known->is_counted)

@@ -17,8 +17,8 @@ const struct field sysctl_fields[] = {
 
 static int read_sysctls(struct collection *collection)
 {
-    int r =
-        fields_read_files(&collection->facts->sysctl, sysctl_fields, collection->root, ROOT_KEEP_OPEN, "proc/sys");
+    int r = fields_read_files(&collection->facts->sysctl, sysctl_fields, collection->root,
+                              ROOT_KEEP_OPEN, "proc/sys");
 
     fields_export(&collection->facts->sysctl, sysctl_fields, &collection->samples, NULL);
     return r;

@@ -121,7 +121,7 @@ int host_nodes(struct root *root, struct names *ids)
             ids->name[count++] = ids->name[i] + 4;
     ids->count = count > MAX_NODES ? 0 : count;
     if (count > MAX_NODES)
-        return root_garbled(root, "has %zu nodes; the limit is %d", count, MAX_NODES);
+        return root_garbled(root, "has %zu nodes, and the limit is %d", count, MAX_NODES);
     return r;
 }
 

@@ -13,13 +13,23 @@
 #define READ_SIZE (16 * KIB)
 #define LOG_TAIL (1 << 20)
 
+int root_blame(struct root *root, int error, const char *path, const char *why)
+{
+    const char *mount = skip_prefix(path, "proc/") ? root->procfs : root->sysfs;
+    size_t length = mount ? strlen(mount) : 0;
+
+    while (length && mount[length - 1] == '/')
+        length--;
+    FORMAT(root->error, "%.*s%.150s: %.100s", (int)MIN(length, 100), mount ?: "",
+           mount ? strchr(path, '/') : path, why);
+    return error;
+}
+
 static int fail(struct root *root, int error, const char *why)
 {
     if (error == -EFBIG)
         why = "larger than the limit of 16 MiB";
-    FORMAT(root->error, "%s%.150s: %.100s", root_is_live(root) ? "/" : "", root->path,
-           why ? why : strerror(-error));
-    return error;
+    return root_blame(root, error, root->path, why ?: strerror(-error));
 }
 
 int root_garbled(struct root *root, const char *format, ...)
@@ -54,7 +64,7 @@ int root_open_live(struct root *root, const char *procfs, const char *sysfs)
 {
     int r;
 
-    *root = (struct root){ .proc_fd = -1, .sys_fd = -1, .capture_fd = -1 };
+    *root = (struct root){ .proc_fd = -1, .sys_fd = -1, procfs, sysfs, .capture_fd = -1 };
     r = open_directory(root, &root->proc_fd, procfs);
     if (r == 0)
         r = open_directory(root, &root->sys_fd, sysfs);
@@ -71,7 +81,10 @@ static int check_format(struct root *root, const char *directory)
 
     if (!root_has(root, CAPTURE_MANIFEST))
         return 0;
-    if (root_find_count(root, CAPTURE_MANIFEST, "format", &format) < 0 || !format)
+    if (root_find_count(root, CAPTURE_MANIFEST, CAPTURE_UNFINISHED, &format) == 0)
+        FORMAT(root->error, "%.100s is half a capture: thpmon capture was killed while it wrote it",
+               directory);
+    else if (root_find_count(root, CAPTURE_MANIFEST, "format", &format) < 0 || !format)
         FORMAT(root->error, "%.100s/" CAPTURE_MANIFEST " is damaged: expected a line \"format %d\"",
                directory, CAPTURE_FORMAT);
     else if (format > CAPTURE_FORMAT)
@@ -96,9 +109,10 @@ int root_open_replay(struct root *root, const char *directory)
     r = open_directory(root, &root->capture_fd, directory);
     if (r < 0)
         return r;
+    r = check_format(root, directory);
     for (size_t i = 0; i < LENGTH(signs); i++)
-        if (root_has(root, signs[i]))
-            return check_format(root, directory);
+        if (r < 0 || root_has(root, signs[i]))
+            return r;
     FORMAT(root->error,
            "%.100s holds no kernel files: expected proc/vmstat, proc/meminfo or sys/kernel/mm "
            "in it, as in a capture or an unpacked sosreport",

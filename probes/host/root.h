@@ -12,6 +12,7 @@
 /* The file in which a capture records what no kernel file tells. */
 #define CAPTURE_MANIFEST "thpmon-capture"
 #define CAPTURE_FORMAT 1
+#define CAPTURE_UNFINISHED "unfinished" /* its only key until all else is written */
 
 /* What a root may keep of a file for its next read. It keeps nothing unless the files are on a real
  * procfs and sysfs. */
@@ -24,8 +25,9 @@ enum root_caching {
 
 struct root {
     int proc_fd, sys_fd;
-    int capture_fd;           /* the directory being replayed, or -1 for the live host */
-    struct root_cache *cache; /* or NULL */
+    const char *procfs, *sysfs; /* borrowed, for messages */
+    int capture_fd;             /* the directory being replayed, or -1 for the live host */
+    struct root_cache *cache;   /* or NULL */
     struct text content;
     char path[ROOT_PATH_SIZE]; /* the last one asked for */
     char error[256];           /* why the last call failed, with the path */
@@ -93,6 +95,9 @@ void names_free(struct names *names);
 /* The same without the entries that are known not to be directories. */
 int root_list_directories(struct root *root, struct names *names, const char *format, ...)
     PRINTF(3, 4);
+
+/* Puts this cause into root->error for a path, as the user would find it. Returns `error`. */
+int root_blame(struct root *root, int error, const char *path, const char *why);
 
 /* Blames the file last read, and returns -EBADMSG. */
 int root_garbled(struct root *root, const char *format, ...) PRINTF(2, 3);

@@ -156,8 +156,9 @@ int process_list_siblings(struct root *root, const char *comm, struct process_li
     int r = process_read(root, PROCESS_SELF, &process);
     uint64_t pid;
 
-    r = r ?: root_read_bytes(root, ROOT_FILE_LIMIT, "proc/%d/task/%d/children", process.parent,
-                             process.parent);
+    r = r
+            ?: root_read_bytes(root, ROOT_FILE_LIMIT, "proc/%d/task/%d/children", process.parent,
+                               process.parent);
     if (r < 0)
         return r;
     pids = check_alloc(strdup(root->content.data));

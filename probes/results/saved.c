@@ -2,7 +2,7 @@
 
 #include "lib/file.h"
 #include "lib/json.h"
-#include "probes/results/json.h"
+#include "probes/results/document.h"
 
 #define MAX_RUNS 1000
 #define MAX_SETTINGS 5000
@@ -83,29 +83,17 @@ static bool add_settings(struct saved *saved, const cJSON *document, bool *is_ot
     return true;
 }
 
-static bool add_document(struct saved *saved, const cJSON *document, char *error)
+static bool add_document(struct saved *saved, const struct saved_document *document, char *error)
 {
-    const cJSON *list = json_get(document, "results"), *item;
-    double schema = json_get_real(document, "schema");
+    const struct results *results = &document->results;
     unsigned renumbered[MAX_RUNS + 1] = { 0 }; /* each document counts its runs from 1 */
     bool is_other = false;
 
-    if (schema > JSON_SCHEMA)
-        return set_error(error, "has schema %g, and this thpmon reads up to %d: use a newer one",
-                         schema, JSON_SCHEMA);
-    if (!(schema >= 1) || !cJSON_IsArray(list))
-        return set_error(error,
-                         "is not from thpmon bench --json or compare --json: it lacks \"%s\"",
-                         schema >= 1 ? "results" : "schema");
-    if (!add_settings(saved, document, &is_other, error))
+    if (!add_settings(saved, document->head, &is_other, error))
         return false;
-    cJSON_ArrayForEach (item, list) {
-        struct result result;
-        const char *key = result_from_json(item, &result);
+    for (size_t i = 0; i < results->count; i++) {
+        struct result result = results->result[i];
 
-        if (key)
-            return set_error(error, "result %zu: \"%s\" is missing or wrong",
-                             saved->results.count + 1, key);
         if (result.run > MAX_RUNS)
             return set_error(error, "has more than %d runs in one document", MAX_RUNS);
         if (!renumbered[result.run])
@@ -118,33 +106,18 @@ static bool add_document(struct saved *saved, const cJSON *document, char *error
     return true;
 }
 
-static size_t line_of(const char *content, const char *at)
+static bool add_documents(struct saved *saved, const struct text *content, char error[REASON_SIZE])
 {
-    size_t line = 1;
+    struct document_reader reader = { content->data, content->data + content->length,
+                                      content->data };
 
-    for (; content < at; content++)
-        line += *content == '\n';
-    return line;
-}
+    while (document_follows(&reader)) {
+        CLEANUP(saved_document_free) struct saved_document document;
 
-static bool add_documents(struct saved *saved, const char *content, size_t length,
-                          char error[REASON_SIZE])
-{
-    for (const char *at = content;;) {
-        CLEANUP(json_free) cJSON *document = NULL;
-        const char *start = at + strspn(at, " \t\r\n");
-
-        if (!*start)
-            return saved->results.count || set_error(error, "holds no results");
-        document = cJSON_ParseWithLengthOpts(start, length - (size_t)(start - content), &at, false);
-        if (!document)
-            return set_error(error, "line %zu: %s", line_of(content, at),
-                             *start == '{'
-                                 ? "the JSON is damaged or cut off"
-                                 : "not JSON: save results with --json, and nothing else");
-        if (!add_document(saved, document, error))
+        if (!document_read(&reader, &document, error) || !add_document(saved, &document, error))
             return false;
     }
+    return saved->results.count || set_error(error, "holds no results");
 }
 
 bool saved_load(struct saved *saved, const char *path, char error[REASON_SIZE])
@@ -153,10 +126,9 @@ bool saved_load(struct saved *saved, const char *path, char error[REASON_SIZE])
     char cause[REASON_SIZE];
 
     saved->path = path;
-    if (!read_text_file(path, SAVED_LIMIT, &content, error))
+    if (!read_text_file(path, SAVED_LIMIT, INFINITY, &content, error))
         return false;
-    return add_documents(saved, text_string(&content), content.length, cause) ||
-           set_error(error, "%.200s: %s", path, cause);
+    return add_documents(saved, &content, cause) || set_error(error, "%.200s: %s", path, cause);
 }
 
 void saved_free(struct saved *saved)

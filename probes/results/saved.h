@@ -7,6 +7,7 @@
 
 #include "probes/results/result.h"
 
+/* --repeat 1000 of all experiments takes most of this. */
 #define SAVED_LIMIT (64 * MIB)
 
 /* Zero it first. */

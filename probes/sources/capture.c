@@ -10,6 +10,8 @@
 
 #include "probes/counters/collector.h"
 
+#define MANIFEST_DRAFT CAPTURE_MANIFEST ".new"
+
 static int fail(struct capture *capture, const char *path)
 {
     capture->status = -errno;
@@ -124,6 +126,7 @@ int capture_begin(struct capture *capture, struct root *root, const char *direct
         errno = ENOTEMPTY;
     if (count || (capture->fd = open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC)) < 0)
         return fail(capture, "");
+    save(capture, CAPTURE_MANIFEST, CAPTURE_UNFINISHED " 1\n", false);
     root->observer = observe;
     root->observer_data = capture;
     return 0;
@@ -138,7 +141,11 @@ int capture_end(struct capture *capture, struct root *root, const struct host *h
            "format %d\npage_size %" PRIu64 "\nthp_size %" PRIu64 "\ntime %s\n"
            "version " PACKAGE_VERSION "\n",
            CAPTURE_FORMAT, host->page_size, host->thp_size, show_time(wall_clock()).text);
-    save(capture, CAPTURE_MANIFEST, manifest, false);
+    save(capture, MANIFEST_DRAFT, manifest, false);
+    if (capture->status == 0 &&
+        renameat(capture->fd, MANIFEST_DRAFT, capture->fd, CAPTURE_MANIFEST) < 0)
+        fail(capture, CAPTURE_MANIFEST);
+    capture->files--; /* the manifest was saved twice */
     for (size_t i = capture->made.count; capture->status < 0 && i--;)
         if (unlinkat(capture->fd, capture->made.item[i], 0) < 0)
             unlinkat(capture->fd, capture->made.item[i], AT_REMOVEDIR);

@@ -17,5 +17,5 @@ struct capture {
  * `error`, and then needs no capture_end. */
 int capture_begin(struct capture *capture, struct root *root, const char *directory);
 
-/* Adds the manifest. If any file could not be saved, removes them all and fails as above. */
+/* Completes the manifest. If any file could not be saved, removes them all and fails as above. */
 int capture_end(struct capture *capture, struct root *root, const struct host *host);

@@ -1,6 +1,5 @@
 """`thpmon capture`, and --root on what it saves."""
 import resource
-import signal
 
 import pytest
 
@@ -78,7 +77,6 @@ def test_it_never_overwrites(tmp_path, target, cause):
 
 def test_a_failed_capture_leaves_nothing(tmp_path):
     def limit_file_size():
-        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
         resource.setrlimit(resource.RLIMIT_FSIZE, (500, 500))
 
     done = run("capture", tmp_path / "new", status=1, preexec_fn=limit_file_size)

@@ -134,7 +134,7 @@ def test_text_is_fit_for_mail(files):
     (json.dumps(document(1)).encode() + b"\ndone", "line 2: not JSON"),
     (json.dumps(document(1)).encode("utf-16"), "save it as UTF-8"),
     (gzip.compress(b"{}", mtime=0), "is binary"),
-    (b"[" * 5000, "not JSON"),
+    (b"[" * 5000, 'lacks "schema"'),
     ([1], 'lacks "schema"'),
     ({"schema": 1, "metrics": {}}, 'lacks "results"'),
     ({**document(1), "schema": 2}, "use a newer one"),

@@ -62,7 +62,7 @@ def test_past_a_limit_one_collector_refuses_and_says_why(tmp_path):
         (tmp_path / synthetic.NODES / f"node{number}").mkdir()
     os.truncate(tmp_path / "proc/vmstat", 1 << 40)
     said = run("metrics", "--root", tmp_path).stderr
-    assert "1025 nodes; the limit is 1024" in said and "16 MiB" in said
+    assert "1025 nodes, and the limit is 1024" in said and "16 MiB" in said
     assert "thpmon_memory_total_bytes" in run_json("metrics", "--root", tmp_path)["metrics"]
 
 

@@ -89,7 +89,7 @@ def test_flags_win_wherever_they_stand(tmp_path):
     (b"[bench]\ninterval = 5m\ninterval = 1h\n", ':3: "interval" is already set on line 2'),
     (b"[web]\nbudget = 1s\n", ':2: "budget" belongs under [bench]'),
     (b"[benchmarks]\nx = 1\n", ":1: unknown section [benchmarks]"),
-    (b"\n[bnech]\n\nbudget = 1s\n", ':2: unknown section [bnech]: "budget" belongs under [bench]'),
+    (b"\n[bnech]\n\nbudget = 1s\n", ':2: unknown section [bnech]: use one of ['),
     (b"[findings]\nmemory-short = 10\n", ":2: memory-short = 10: must be at most 1 or 100%"),
     (b"[bench\n", ":1: expected key = value"),
     (b"trace\n", ":1: expected key = value"),

@@ -1,6 +1,7 @@
 """SIGHUP: what applies at once, what waits for a restart, and what a bad file does."""
 import contextlib
 import os
+import re
 import signal
 from pathlib import Path
 
@@ -89,7 +90,7 @@ def test_the_log_level_applies_at_once_and_to_children(conf):
         assert "debug" not in daemon.log
         conf.write_text(conf.read_text() + "[log]\nlevel = debug\n")
         assert "changed: log.level\n" in daemon.reload()
-        wait_for(lambda: "debug: started scan as child" in daemon.log)
+        wait_for(lambda: re.search("debug: child .* has ended", daemon.log))
         wait_for(lambda: "debug" in levels_of_children())
 
 

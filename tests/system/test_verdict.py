@@ -30,7 +30,7 @@ def words(text):
     ({"proc/vmstat": FILES["proc/vmstat"] + "what now\n"}, "proc/vmstat: expected a name"),
     ({"proc/meminfo": ""}, "proc/meminfo: is empty"),
     ({"proc/buddyinfo": "Node x\n"}, "proc/buddyinfo: expected a node"),
-    ({f"sys/devices/system/node/node{n}/x": "" for n in range(1100)}, "1100 nodes; the limit"),
+    ({f"sys/devices/system/node/node{n}/x": "" for n in range(1100)}, "1100 nodes, and the limit"),
 ], ids="empty_proc no_vmstat cut bad_line meminfo buddyinfo nodes".split())
 def test_lost_evidence_is_unknown_with_its_cause(tmp_path, changes, cause):
     verdict = report("--root", make_host(tmp_path, changes))

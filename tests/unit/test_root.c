@@ -112,6 +112,30 @@ TEST(the_caller_says_what_is_kept)
     assert_int_equal(open_descriptors(0), before + 1);
 }
 
+TEST(a_setting_is_kept_until_the_settings_are_forgotten)
+{
+    CLEANUP(root_close) struct root root;
+    char path[40], *text;
+    int fd = dup(STDIN_FILENO);
+
+    assert_int_equal(root_open_live(&root, "/proc", "/sys"), 0);
+    read_name(&root, ROOT_SETTING, "proc/self/comm", "one", "one");
+    read_name(&root, ROOT_SETTING, "proc/self/comm", "two", "one");
+    read_name(&root, ROOT_KEEP_OPEN, "proc/self/comm", "two", "two");
+    root_forget_settings(&root);
+    read_name(&root, ROOT_SETTING, "proc/self/comm", "three", "three");
+
+    /* So is its absence. */
+    FORMAT(path, "proc/self/fdinfo/%d", fd + 50);
+    assert_int_equal(root_read(&root, ROOT_SETTING, &text, "%s", path), -ENOENT);
+    assert_int_equal(dup2(fd, fd + 50), fd + 50);
+    assert_int_equal(root_read(&root, ROOT_SETTING, &text, "%s", path), -ENOENT);
+    root_forget_settings(&root);
+    assert_int_equal(root_read(&root, ROOT_SETTING, &text, "%s", path), 0);
+    close(fd + 50);
+    close(fd);
+}
+
 /* Each spelling of the path is another entry of the cache. */
 static void read_many(struct root *root)
 {
@@ -147,6 +171,7 @@ int main(void)
         cmocka_unit_test(a_stream_ends_when_told_or_at_damage),
         cmocka_unit_test(the_start_of_a_binary_file),
         cmocka_unit_test(the_caller_says_what_is_kept),
+        cmocka_unit_test(a_setting_is_kept_until_the_settings_are_forgotten),
         cmocka_unit_test(the_upper_half_of_the_descriptor_limit_stays_free),
     };
 

@@ -47,22 +47,20 @@ static int tear_down(void **state)
     return 0;
 }
 
-TEST(a_reading_is_reused_for_as_long_as_its_row_allows)
+TEST(settings_serve_for_their_age_and_counters_never)
 {
-    double time = monotonic() + 1000; /* so that it stays recent on a busy machine */
+    char procfs[100];
 
-    sources.facts.time = sources.state[SOURCE_vmstat].time = time;
-    sources.state[SOURCE_sysctl].time = time;
-    sources_read(&sources, ON_LOOP, 0);
-    assert_read(1, 1);
-    assert_near(sources.facts.time, time, 0);
-
-    sources.facts.time = sources.state[SOURCE_vmstat].time =
-        monotonic() - source_table[SOURCE_vmstat].max_age - 0.01;
-    time = monotonic();
-    sources_read(&sources, ON_LOOP, 0);
+    FORMAT(procfs, "%s/proc", made.directory);
+    root_close(&made.root);
+    assert_int_equal(root_open_live(&made.root, procfs, made.directory), 0);
+    sources.state[SOURCE_sysctl].time = monotonic() + 1000; /* stays recent on a busy machine */
+    sources_read(&sources, ON_LOOP, REUSE_SETTINGS);
     assert_read(2, 1);
-    assert_true(sources.facts.time >= time);
+
+    sources.state[SOURCE_sysctl].time = monotonic() - SETTINGS_AGE;
+    sources_read(&sources, ON_LOOP, REUSE_SETTINGS);
+    assert_read(2, 2);
 }
 
 TEST(a_fresh_reading_can_be_forced)
@@ -71,9 +69,9 @@ TEST(a_fresh_reading_can_be_forced)
     assert_read(2, 2);
 }
 
-TEST(a_reader_does_not_get_its_own_last_reading_again)
+TEST(a_replayed_host_is_always_read_afresh)
 {
-    sources_read(&sources, ON_LOOP, sources.facts.time);
+    sources_read(&sources, ON_LOOP, REUSE_SETTINGS);
     assert_read(2, 2);
 }
 
@@ -98,9 +96,9 @@ TEST(a_source_that_fails_or_is_off_leaves_nothing_behind)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        WITH_HOST(a_reading_is_reused_for_as_long_as_its_row_allows),
+        WITH_HOST(settings_serve_for_their_age_and_counters_never),
         WITH_HOST(a_fresh_reading_can_be_forced),
-        WITH_HOST(a_reader_does_not_get_its_own_last_reading_again),
+        WITH_HOST(a_replayed_host_is_always_read_afresh),
         WITH_HOST(a_source_that_fails_or_is_off_leaves_nothing_behind),
     };
 
