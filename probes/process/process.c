@@ -152,13 +152,12 @@ int process_list_read(struct root *root, const char *comm, struct process_list *
 int process_list_siblings(struct root *root, const char *comm, struct process_list *list)
 {
     CLEANUP(free_pointer) char *pids = NULL;
-    struct process process;
+    struct process process = { 0 };
     int r = process_read(root, PROCESS_SELF, &process);
+    pid_t parent = process.parent;
     uint64_t pid;
 
-    r = r
-            ?: root_read_bytes(root, ROOT_FILE_LIMIT, "proc/%d/task/%d/children", process.parent,
-                               process.parent);
+    r = r ?: root_read_bytes(root, ROOT_FILE_LIMIT, "proc/%d/task/%d/children", parent, parent);
     if (r < 0)
         return r;
     pids = check_alloc(strdup(root->content.data));

@@ -239,9 +239,9 @@ def test_the_socket_starts_it():
 
 
 def test_the_manuals_steps_move_a_running_service_to_the_socket():
-    manual = (SOURCE / "docs/operations.md").read_text()
+    manual = (SOURCE / "docs/install.md").read_text()
     systemctl("start", "thpmon")
-    output("sh", "-ec", re.search(r"### Socket activation.*?```sh\n(.*?)```", manual, re.S)[1])
+    output("sh", "-ec", re.search(r"## Socket activation.*?```sh\n(.*?)```", manual, re.S)[1])
     assert metrics().get("thpmon_build_info") == 1
     wait_for(lambda: re.search(r"listening on http://(\[::]|0.0.0.0):10513", journal()))
     systemctl("stop", "thpmon.socket", "thpmon.service")

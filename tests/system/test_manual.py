@@ -23,6 +23,15 @@ def test_the_page_is_current(page):
     assert (SOURCE / "docs" / page).read_text() == run("manual", page).stdout, "run `make docs`"
 
 
+def test_every_link_in_the_manual_leads_to_a_heading():
+    for page in (SOURCE / "README.md", *SOURCE.glob("docs/*.md")):
+        for file, anchor in re.findall(r"]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = (page.parent / (file or page.name)).read_text()
+            anchors = [re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-")
+                       for title in re.findall(r"^#+ (.*)", target, re.M)]
+            assert anchor in ("", *anchors), page.name
+
+
 def test_the_man_page_has_every_flag():
     done = subprocess.run(["man", "--warnings", "--nh", "-Eascii", "-l", BUILD / "etc/thpmon.1"],
                           capture_output=True, text=True, check=True)

@@ -1,5 +1,6 @@
 """What the daemon tells systemd: it is ready, and alive, only while it can answer a request."""
 import contextlib
+import http.client
 import os
 import select
 import signal
@@ -112,6 +113,26 @@ def test_a_broken_listening_socket_starves_the_watchdog(manager):
     manager.expect("WATCHDOG=1")
     manager.listener.shutdown(socket.SHUT_RDWR)
     assert manager.messages_after(f"{FAILS}: a listening socket") == ["STOPPING=1"]
+
+
+def test_replies_on_a_kept_connection_feed_the_watchdog_only_while_others_can_connect(tmp_path,
+                                                                                      files):
+    with Manager(tmp_path, files, socket.AF_INET, []) as manager:
+        def after_a_reply():
+            link.request("GET", "/-/healthy")
+            assert link.getresponse().read()
+            return manager.messages()
+
+        manager.start()
+        manager.expect("READY=1")
+        link = manager.enter_context(contextlib.closing(
+            http.client.HTTPConnection(*manager.listener.getsockname())))
+        for _ in range(4):
+            wait_for(lambda: "WATCHDOG=1" in after_a_reply())
+        manager.listener.shutdown(socket.SHUT_RDWR)
+        wait_for(lambda: (after_a_reply() or True) and FAILS in manager.log)
+        manager.messages()
+        assert not [message for _ in range(100) for message in after_a_reply()]
 
 
 def test_the_checks_leak_no_descriptor(manager):

@@ -1,4 +1,4 @@
-"""Slips in commands and their files: each is refused or warned of, and none gives a wrong result."""
+"""Slips in commands and their files: each is refused or warned of, none gives a wrong result."""
 import json
 import os
 import resource

@@ -61,7 +61,9 @@ void man_program(struct text *text)
                    ".SH COMMANDS\n");
     FOR_COMMANDS (command)
         put_command(text, command);
-    put_line(text, ".SH EXIT STATUS\n", EXIT_RULE);
+    text_put(text, ".SH EXIT STATUS\n");
+#define EXIT_STATUS(status, meaning) put_line(text, ".TP\n.B " status "\n", meaning ".");
+#include "daemon/cli/manual/exit_statuses.def"
     text_put(text, ".SH ENVIRONMENT\n"
                    ".TP\n.B NO_COLOR\nTurns colour off.\n"
                    ".TP\n.B CREDENTIALS_DIRECTORY\n"

@@ -12,11 +12,6 @@ void markdown_options(struct text *text);
 #define UNITS_RULE                                                                                 \
     "Sizes take K, M and G, which are binary. Times take ms, s, m, h and d. A share is 0.1 or "    \
     "10%."
-#define EXIT_RULE                                                                                  \
-    "The exit status is 0 when done, even with findings, skipped results or failed collectors. "   \
-    "It is 1 when the work failed, as on a port in use, a program that fails or saved results "    \
-    "that cannot be read. It is 2 for wrong usage or settings, a bad --root or secret among "      \
-    "them. With --check it is 0 healthy, 1 warning, 2 critical, and 3 unknown or any error."
 #define CONFIG_RULE                                                                                \
     "The configuration file is INI: lines of key = value under a [section], with comments after "  \
     "# or ;. "                                                                                     \

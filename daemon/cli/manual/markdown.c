@@ -82,7 +82,10 @@ static void put_command(struct text *text, const struct command *command)
 void markdown_options(struct text *text)
 {
     text_printf(text, "# Commands and options\n\n" GENERATED, "daemon/settings/");
-    text_put(text, UNITS_RULE "\n\n" CONFIG_RULE "\n\n" EXIT_RULE "\n");
+    text_put(text, UNITS_RULE "\n\n" CONFIG_RULE "\n\n");
+    text_put(text, "## Exit statuses\n\n| Status | Meaning |\n|---|---|\n");
+#define EXIT_STATUS(status, meaning) text_put(text, "| " status " | " meaning " |\n");
+#include "daemon/cli/manual/exit_statuses.def"
     FOR_COMMANDS (command)
         put_command(text, command);
 }
