@@ -175,7 +175,9 @@ static int watch(struct child *child, sd_event *loop, pid_t pid)
     r = sd_event_add_io(loop, &child->output, child->fd, EPOLLIN, on_output, child);
     if (r >= 0)
         r = sd_event_add_child(loop, &child->exit, pid, WEXITED, on_exited, child);
-    if (r < 0)
+    if (r < 0 && child->in_place)
+        release(child);
+    else if (r < 0)
         child_stop(child);
     return MIN(r, 0);
 }
@@ -201,13 +203,19 @@ int child_start(struct child *child, sd_event *loop, const char *const *argument
 int child_launch(struct child *child, sd_event *loop, struct launcher *launcher, cJSON *request,
                  bool in_place, double deadline)
 {
+    pid_t pid;
+    int r;
+
     if (is_busy(child)) {
         cJSON_Delete(request);
         return -EBUSY;
     }
     child->in_place = in_place;
-    return watch_until(child, loop, launcher_spawn(launcher, request, in_place, &child->fd),
-                       deadline);
+    pid = launcher_spawn(launcher, request, in_place, &child->fd);
+    r = watch_until(child, loop, pid, deadline);
+    if (r < 0 && pid > 0)
+        launcher_abandon(launcher, pid);
+    return r;
 }
 
 int child_fork(struct child *child, sd_event *loop, void (*work)(void *data), void *data,

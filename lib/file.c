@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/stat.h>
 
 #define PIECE (64 * KIB)
 
@@ -30,7 +31,10 @@ bool read_text_file(const char *path, size_t limit, double patience, struct text
                     char error[REASON_SIZE])
 {
     CLEANUP(close_fd) int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-    int r = fd < 0 ? -errno : read_all(fd, limit, patience, text);
+    struct stat status;
+    int r = fd < 0 || fstat(fd, &status) < 0
+                ? -errno
+                : read_all(fd, limit, S_ISREG(status.st_mode) ? INFINITY : patience, text);
     char *from;
 
     if (r == -ETIME)

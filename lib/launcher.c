@@ -14,6 +14,9 @@
 /* The owner waits so many seconds for the launcher's answer. */
 #define PATIENCE 2
 
+/* A job in place that nobody watches may hold the launcher up for so many seconds. */
+#define LATE_JOB_DEADLINE 120
+
 #define IN_PLACE "in_place"
 
 /* A request is one line of JSON. Whoever takes it on answers with its pid. */
@@ -109,22 +112,35 @@ static pid_t request_child(struct launcher *launcher, const struct text *request
     return launcher->is_late ? -ETIMEDOUT : pid;
 }
 
+void launcher_abandon(struct launcher *launcher, pid_t job)
+{
+    launcher->is_late = true;
+    launcher->late_child = job;
+    launcher->late_since = monotonic();
+}
+
 /* Returns whether that job has come and gone, and its output with it. Never waits. */
 static bool discard_late_child(struct launcher *launcher)
 {
-    pid_t *pid = &launcher->late_child;
+    pid_t pid = launcher->late_child;
     bool has_ended;
     char output[4096];
 
-    if (!*pid && recv(launcher->socket, pid, sizeof *pid, MSG_DONTWAIT) != sizeof *pid)
-        return false;
-    has_ended = *pid != launcher->pid;
-    if (has_ended && *pid > 0 && waitpid(*pid, NULL, WNOHANG) == 0) {
-        kill(*pid, SIGKILL);
+    if (!pid) {
+        if (recv(launcher->socket, &pid, sizeof pid, MSG_DONTWAIT) != sizeof pid)
+            return false;
+        launcher_abandon(launcher, pid);
+    }
+    has_ended = pid != launcher->pid;
+    if (has_ended && pid > 0 && waitpid(pid, NULL, WNOHANG) == 0) {
+        kill(pid, SIGKILL);
         return false;
     }
     for (ssize_t got; (got = recv(launcher->socket, output, sizeof output, MSG_DONTWAIT)) > 0;)
         has_ended |= output[got - 1] == LAUNCHER_END;
+    if (!has_ended && monotonic() - launcher->late_since > LATE_JOB_DEADLINE)
+        kill(launcher->pid, SIGKILL);
+    launcher->is_late = !has_ended;
     return has_ended;
 }
 

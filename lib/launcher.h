@@ -21,6 +21,7 @@ struct launcher {
     int socket;
     bool is_late; /* with its answer to the last request */
     pid_t late_child;
+    double late_since; /* on the monotonic clock */
 };
 
 /* Returns a negative errno. */
@@ -30,3 +31,6 @@ void launcher_close(struct launcher *launcher);
 /* As spawn_self, for one job at a time, and frees the request. In place, the pid is the launcher's.
  * A launcher that has died is opened again, with the capabilities that are left. */
 pid_t launcher_spawn(struct launcher *launcher, cJSON *request, bool in_place, int *output);
+
+/* For a job whose output nobody will read. The next launcher_spawn discards it. */
+void launcher_abandon(struct launcher *launcher, pid_t job);

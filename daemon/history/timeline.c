@@ -53,8 +53,10 @@ static void find_most_stalled(struct minute *minute, const struct delta *stalled
 
 static void add_services(struct timeline *timeline, const struct facts *facts)
 {
-    if (!facts->services.count || facts->time < timeline->services_due)
+    if (!facts->services.count || facts->time < timeline->services_due ||
+        facts->services.time == timeline->services_stored)
         return;
+    timeline->services_stored = facts->services.time;
     timeline->services_due = facts->time + SERVICES_EVERY;
     for (size_t i = 0; i < facts->services.count; i++) {
         const struct service *service = &facts->services.service[i];

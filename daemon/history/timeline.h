@@ -15,7 +15,8 @@ struct timeline {
     struct policy_watch policy;
     double clock_offset; /* of the wall clock from the monotonic one, at the latest reading */
     uint64_t clock_steps;
-    double services_due; /* on the monotonic clock */
+    double services_due;    /* on the monotonic clock */
+    double services_stored; /* the time of that reading, which is stored only once */
 
     /* If set, is told of each change of policy. */
     void (*on_change)(void *data, const struct policy_change *change);

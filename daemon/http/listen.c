@@ -28,7 +28,7 @@ static bool overlap(const struct claim *a, const struct claim *b)
            (is_wildcard(a) || is_wildcard(b) || streq(a->numeric.host, b->numeric.host));
 }
 
-/* Notes the address in place of binding it, and changes its port to any free one. */
+/* Notes the address, since sockets that do not listen may share one. */
 static int claim_address(struct claims *claims, size_t count, const struct addrinfo *at)
 {
     struct claim *new = &claims->claim[count];
@@ -39,11 +39,10 @@ static int claim_address(struct claims *claims, size_t count, const struct addri
     for (size_t i = 0; i < count; i++)
         if (overlap(&claims->claim[i], new))
             return claims->refusal = -EADDRINUSE;
-    ((struct sockaddr_in *)at->ai_addr)->sin_port = 0; /* IPv6 has it in the same place */
     return 0;
 }
 
-/* `claims` is NULL unless this is a check. */
+/* `claims` is NULL unless this is a check, during which the running daemon may hold the port. */
 static int listen_on(struct listeners *listeners, const struct addrinfo *at, bool ipv6_only,
                      struct claims *claims)
 {
@@ -57,7 +56,8 @@ static int listen_on(struct listeners *listeners, const struct addrinfo *at, boo
     if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &yes, sizeof yes) < 0 ||
         (at->ai_family == AF_INET6 &&
          setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &only, sizeof only) < 0) ||
-        bind(fd, at->ai_addr, at->ai_addrlen) < 0 || (!claims && listen(fd, SOMAXCONN) < 0))
+        (bind(fd, at->ai_addr, at->ai_addrlen) < 0 && !(claims && errno == EADDRINUSE)) ||
+        (!claims && listen(fd, SOMAXCONN) < 0))
         return -errno;
     listeners->fd[listeners->count++] = fd;
     fd = -1;

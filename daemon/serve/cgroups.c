@@ -1,6 +1,7 @@
 /* Has another process read the cgroups, processes and services on a timer, into the daemon's
  * sources. */
 #include "daemon/serve/daemon.h"
+#include "daemon/serve/judge.h"
 #include "daemon/serve/scanner.h"
 #include "lib/child.h"
 #include "lib/log.h"
@@ -8,8 +9,8 @@
 #define SCAN_DEADLINE 120
 
 /* Services cost far more than cgroups. They are read with every so many scans. Once the host's
- * memory has moved by this much or its policy has changed they are read after fewer, or as soon as
- * that takes no more than this share of a CPU. */
+ * memory has moved by this much or its policy has changed, and while a warning holds, they are read
+ * after fewer, or as soon as that takes no more than this share of a CPU. */
 #define SCANS_PER_SERVICES 30
 #define SCANS_AFTER_CHANGE 10
 #define NOTABLE_BYTES (32.0 * MIB)
@@ -87,7 +88,7 @@ static bool services_are_due(struct daemon *daemon)
                            now->default_pool.free * now->default_pool.page_size);
 
     moved |= !streq(watch->policy.enabled, policy->enabled) ||
-             !streq(watch->policy.shmem, policy->shmem);
+             !streq(watch->policy.shmem, policy->shmem) || judge_warns(daemon);
     if (watch->services_time > 0 &&
         ++watch->scans_since_services < (moved ? SCANS_AFTER_CHANGE : SCANS_PER_SERVICES) &&
         !(moved && monotonic() - watch->services_time >= cost / SERVICES_DUTY))

@@ -218,3 +218,10 @@ const struct report *judge_report(struct daemon *daemon)
     report_add_status(&judge->report, &input);
     return &judge->report;
 }
+
+bool judge_warns(const struct daemon *daemon)
+{
+    enum health verdict = daemon->judge ? daemon->judge->report.verdict : HEALTH_UNKNOWN;
+
+    return verdict == HEALTH_WARNING || verdict == HEALTH_CRITICAL;
+}

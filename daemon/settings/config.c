@@ -4,6 +4,7 @@
 
 #include "daemon/settings/options.h"
 #include "lib/file.h"
+#include "lib/log.h"
 
 #define CONFIG_LIMIT (64 * KIB)
 #define LONGEST_KEY_LIST 200 /* with the path and the key, it must fit in a message */
@@ -127,18 +128,21 @@ static int take_key(void *data, const char *raw_section, const char *key, const 
         return set_error(parser->cause, "\"%s\" is already set on line %d", key, *first);
     if (!option_set(parser->settings, row, value, !*first, cause))
         return set_error(parser->cause, "%s = %.60s: %.280s", key, value, cause);
+    if (!*value && row->not_empty)
+        log_message(LOG_WARNING, "%s is empty on line %d of the configuration", name, parser->line);
     *first = *first ?: parser->line;
     return 1;
 }
 
-bool config_read(struct settings *settings, const char *path, char error[REASON_SIZE])
+bool config_read(struct settings *settings, const char *path, double patience,
+                 char error[REASON_SIZE])
 {
     CLEANUP(text_free) struct text text = { 0 };
     CLEANUP(free_pointer) int *option_line = check_alloc(calloc(option_count, sizeof(int)));
     struct config_parser parser = { .settings = settings, .option_line = option_line };
     int line;
 
-    if (!read_text_file(path, CONFIG_LIMIT, PIPE_PATIENCE, &text, error))
+    if (!read_text_file(path, CONFIG_LIMIT, patience, &text, error))
         return false;
     parser.rest = text.data;
 

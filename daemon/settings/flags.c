@@ -2,6 +2,7 @@
 #include <getopt.h>
 
 #include "daemon/settings/checks.h"
+#include "lib/file.h"
 #include "lib/log.h"
 
 #define IS_EMPTY "--%s is empty: is a variable unset?"
@@ -134,6 +135,7 @@ int settings_load(struct settings *settings, const struct command *command, char
                   char error[REASON_SIZE])
 {
     CLEANUP(command_line_free) struct command_line line = { 0 };
+    double patience = command->bit == SERVE ? PIPE_PATIENCE : INFINITY;
     const char *config = NULL;
     int r = split(&line, command, arguments, error);
 
@@ -141,13 +143,16 @@ int settings_load(struct settings *settings, const struct command *command, char
     if (r != 0)
         return r;
     settings->operands = check_alloc(calloc(line.operands.count + 1, sizeof *settings->operands));
-    for (size_t i = 0; i < line.operands.count; i++)
+    for (size_t i = 0; i < line.operands.count; i++) {
         settings->operands[i] = (char *)line.operands.item[i];
+        if (streq(settings->operands[i], "") && (i == 0 || !command->runs_command))
+            log_message(LOG_WARNING, "argument %zu is empty: is a variable unset?", i + 1);
+    }
     for (size_t i = 0; i < line.pairs.count; i += 2)
         if (streq(line.pairs.item[i], "config"))
             config = line.pairs.item[i + 1];
     settings_default(settings);
-    if ((config && *config && !config_read(settings, config, error)) ||
+    if ((config && *config && !config_read(settings, config, patience, error)) ||
         !set_flags(settings, command, &line.pairs, error))
         return -EINVAL;
     if (*settings->root && !(streq(settings->procfs, "/proc") && streq(settings->sysfs, "/sys")))

@@ -97,7 +97,8 @@ void settings_flags(const struct settings *settings, unsigned bit, struct text *
                     struct list *flags);
 
 /* Applies the INI file. On failure `error` names the file and line. */
-bool config_read(struct settings *settings, const char *path, char error[REASON_SIZE]);
+bool config_read(struct settings *settings, const char *path, double patience,
+                 char error[REASON_SIZE]);
 
 /* Applies the defaults, then the configuration file, then the flags. Returns -EINVAL with the cause
  * in `error`, or 1 if --help was asked for. Free the settings either way. */

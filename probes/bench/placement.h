@@ -26,11 +26,11 @@ void placement_choose(struct placement *placement, struct root *root, double sec
  * Returns the number of nodes. */
 size_t placement_spread(const struct placement *placement, int *cpus);
 
-/* Binds the calling thread. */
 /* Whether this process may run on one of a list of CPUs. */
 bool may_run_on_any(const char *cpus);
 #define NO_ROUND_CPU "bench.cpus = %.60s names no CPU that thpmon may run on"
 
+/* Binds the calling thread. */
 void pin_to_cpu(int cpu);
 
 /* The CPU's node, or -1 if that has no memory that this process may use. */

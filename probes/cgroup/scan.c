@@ -132,14 +132,15 @@ static void consider(struct walk *walk, const char *path, const struct cgroup *c
     rank(&walk->hurt, &cgroup, hurts);
 }
 
-/* A directory with two links has none below it, which saves listing its many files. */
+/* A kernel's directory with two links has none below it, which saves listing its many files. Some
+ * other filesystems give every directory two. */
 static void list_children(const struct cgroup_tree *tree, const char *path, struct names *children)
 {
     char whole[ROOT_PATH_SIZE];
     struct stat status;
 
     FORMAT(whole, "%s%s", tree->mount, path);
-    if (root_stat(tree->root, whole, &status) < 0 || status.st_nlink != 2)
+    if (!tree->root->cache || root_stat(tree->root, whole, &status) < 0 || status.st_nlink != 2)
         root_list_directories(tree->root, children, "%s", whole);
 }
 

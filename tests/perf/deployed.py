@@ -143,6 +143,8 @@ def compare(host, ours, theirs):
              f"{1e3 * median(peer).estimate:.2f}", ratio(own, peer), ""],
             [host, "resident MiB", f"{ours.resident_mib():.2f}", f"{theirs.resident_mib():.2f}",
              f"{memory:.3f}", at_most(memory, 0.45)],
+            [host, "of that, anonymous", f"{ours.mib('Pss_Anon'):.2f}",
+             f"{theirs.mib('Pss_Anon'):.2f}", "", ""],
             [host, "series", series(ours.server), series(theirs.server), "", ""]]
 
 

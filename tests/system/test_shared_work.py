@@ -1,5 +1,8 @@
 """The work that the daemon spares itself, and that nothing is lost by it."""
+import contextlib
+import http.client
 import os
+import resource
 
 import pytest
 
@@ -62,3 +65,24 @@ def test_routine_scans_leak_no_descriptor():
         for _ in range(5):
             scan()
         wait_for(lambda: len(os.listdir(f"/proc/{launcher}/fd")) == 3)
+
+
+def test_the_launcher_outlasts_a_shortage_of_descriptors():
+    """One is enough to start a scan, and too few to watch it."""
+    def scans_work():
+        link.request("GET", "/metrics")
+        return b'thpmon_collector_success{collector="cgroups"} 1' in link.getresponse().read()
+
+    with (Daemon(*QUIET, "--cgroup.interval=0.1s", "--no-collector.services",
+                 "--no-collector.shmem_files") as daemon,
+          contextlib.closing(http.client.HTTPConnection("127.0.0.1", daemon.port)) as link):
+        [launcher] = [pid for pid, name in daemon.children().items() if name == "thpmon-launch"]
+        wait_for(scans_work)
+        limits = resource.prlimit(daemon.pid, resource.RLIMIT_NOFILE)
+        unused = min(min(set(range(999)) - set(map(int, os.listdir(f"/proc/{daemon.pid}/fd"))))
+                     for _ in range(200))
+        resource.prlimit(daemon.pid, resource.RLIMIT_NOFILE, (unused + 1, limits[1]))
+        wait_for(lambda: not scans_work())
+        resource.prlimit(daemon.pid, resource.RLIMIT_NOFILE, limits)
+        wait_for(scans_work)
+        assert launcher in daemon.children() and "has died" not in daemon.log

@@ -5,6 +5,7 @@ import resource
 import shlex
 import signal
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -32,6 +33,13 @@ def test_an_empty_root_is_unknown_to_a_monitoring_system():
 def test_a_daemon_starts_with_an_empty_value(flag):
     with Daemon(*QUIET, f"--{flag}=") as daemon:
         assert f"--{flag} is empty" in daemon.log
+
+
+def test_empty_values_in_a_file_and_empty_arguments_are_named(tmp_path):
+    (tmp_path / "c").write_text("\nroot =\n")
+    said = run("report", "--window=0", "--config", tmp_path / "c").stderr
+    assert "root is empty on line 2" in said
+    assert "argument 2 is empty" in run("diff", RESULTS, "", status=1).stderr
 
 
 def test_mounts_beside_a_root(tmp_path):
@@ -110,6 +118,15 @@ def test_the_check_refuses_addresses_that_serve_would(addresses, cause):
 def test_the_check_warns_of_what_only_this_host_lacks(flag, cause):
     done = run("serve", "--config.check", flag)
     assert cause in done.stderr and "will not work on this host" in done.stdout
+
+
+def test_the_check_warns_of_a_port_that_needs_a_privilege():
+    if os.geteuid() or Path("/proc/sys/net/ipv4/ip_unprivileged_port_start").read_text() == "0\n":
+        pytest.skip("needs root, and privileged ports")
+    done = subprocess.run(["setpriv", "--bounding-set=-net_bind_service", THPMON, "serve",
+                           "--config.check", *listening_on("127.0.0.1:1")],
+                          capture_output=True, text=True, check=True)
+    assert "Permission denied" in done.stderr and "will not work on this host" in done.stdout
 
 
 def test_the_check_passes_beside_the_running_daemon():

@@ -11,6 +11,7 @@ struct world {
     struct report report;
     double time, monotonic, stalls, own_stalls, victim_seconds;
     const char *enabled;
+    struct service_scan services;
     struct text text;
 };
 
@@ -47,6 +48,7 @@ static void pass(struct world *world, double seconds, bool in_round)
     facts.vmstat.compact_stall = world->stalls;
     facts.vmstat.allocstall = 7;
     facts.memory.thp_anon = 2 * MIB;
+    facts.services = world->services;
     FORMAT(facts.thp.enabled, "%s", world->enabled);
     totals = delta_since_boot(&facts);
     totals.round.compact_stalls = world->own_stalls;
@@ -270,6 +272,21 @@ static void changes_past_the_limit_are_counted(void **state)
     assert_non_null(strstr(text_of(world, 60), "policy: 3 more changed"));
 }
 
+static void a_reading_of_services_is_stored_once(void **state)
+{
+    static const struct service database = { .name = "db", .anon = MIB };
+    struct world *world = *state;
+    size_t stored = 0;
+
+    for (int reading = 0; reading < 2; reading++) {
+        world->services = (struct service_scan){ &database, 1, .time = world->time };
+        idle(world, 30);
+    }
+    for (size_t i = 0; i < world->timeline.count; i++)
+        stored += world->timeline.ring[i].service_count;
+    assert_int_equal(stored, 2);
+}
+
 #define IN_WORLD(name) cmocka_unit_test_setup_teardown(name, begin, end)
 
 int main(void)
@@ -283,6 +300,7 @@ int main(void)
         IN_WORLD(the_ring_keeps_one_day),
         IN_WORLD(a_clock_step_loses_no_minute),
         IN_WORLD(changes_past_the_limit_are_counted),
+        IN_WORLD(a_reading_of_services_is_stored_once),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
