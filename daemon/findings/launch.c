@@ -5,6 +5,7 @@
 #include "daemon/findings/remedy.h"
 #include "probes/cgroup/owner.h"
 
+#define RESTART_BY_HAND "Restart it with this before its usual COMMAND; to undo, without:"
 #define SHORT_ID 12
 
 char *own_command(const char *arguments)
@@ -137,7 +138,7 @@ static void advise_variables(struct finding *finding, const char *action,
         put_words(&command, " --env ", "", variables);
         text_put(&command, " OPTIONS IMAGE");
     } else {
-        text_printf(&sentence, "%s. Restart it like this; to undo, as before:", action);
+        text_printf(&sentence, "%s. " RESTART_BY_HAND, action);
         put_words(&command, " ", "", variables);
         text_put(&command, " COMMAND");
     }
@@ -149,7 +150,7 @@ void advise_environment(struct finding *finding, const char *action, const char 
 {
     CLEANUP(text_free) struct text warned = { 0 };
 
-    text_printf(&warned, "%s. If it has a value for that variable already, join the two", action);
+    text_printf(&warned, "%s. Keep any value that the variable has already", action);
     advise_variables(finding, warned.data, variables);
 }
 
@@ -182,7 +183,7 @@ bool advise_wrapper(struct finding *finding, const char *action, const char *wra
     if (owner.kind > OWNER_USER_UNIT)
         return false;
     if (owner.kind == OWNER_NONE) {
-        text_printf(&sentence, "%s. Restart it like this; to undo, as before:", action);
+        text_printf(&sentence, "%s. " RESTART_BY_HAND, action);
         text_printf(&command, "%s COMMAND", wrapper);
         advise(finding, sentence.data, command.data, NULL);
     } else if (settings) {

@@ -67,7 +67,7 @@ static void note_rounds(struct text *notes, const struct minute *minute)
     }
     if (flow[FLOW_OWN_COMPACTIONS] + flow[FLOW_OWN_THP_FAULTS] > 0)
         text_printf(notes,
-                    "%.0f of the compaction stalls and %.0f of the THP faults were its own\n",
+                    "%.0f of the compaction stalls and %.0f of the THP faults were the round's\n",
                     flow[FLOW_OWN_COMPACTIONS], flow[FLOW_OWN_THP_FAULTS]);
 }
 

@@ -179,9 +179,10 @@ void timeline_summary(struct text *text, const struct minutes *minutes, bool tra
         text_printf(text, "; thpmon's own round was %srunning then.",
                     sum.worst_in_round ? "" : "not ");
     } else {
-        text_put(text, traced            ? "No long stall was traced."
-                       : minutes->stored ? "No long stall was recorded; that takes tracing."
-                                         : "Stall times are not traced.");
+        text_put(text, traced ? "No long stall was traced."
+                       : minutes->stored
+                           ? "No long stall was recorded. Only a daemon that traces records them."
+                           : "Stall times are not traced.");
         if (sum.round_seconds == 0 && !minutes->round_running)
             text_put(text, " None of thpmon's own rounds ran.");
         else if (sum.rounds_completed)

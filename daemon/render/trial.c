@@ -94,7 +94,7 @@ static void put_figures(struct text *text, const struct trial *trial)
          *trial->counter ? "work per CPU-second" : "CPU time. " ASSUMPTION);
     if (*trial->counter)
         fold(text, "           ", "%s in work per second%s", show_speedup(outcome->throughput).text,
-             trial->turns.is_saturated ? "" : ", which its clients may fix");
+             trial->turns.is_saturated ? "" : ", which its clients may limit");
     if (trial->is_control)
         return;
     if (isfinite(outcome->restart_upper))

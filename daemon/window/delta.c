@@ -171,6 +171,7 @@ struct delta delta_since_boot(const struct facts *facts)
             [KCOMPACTD_SECONDS] = facts->kthreads.kcompactd,
             [KHUGEPAGED_SECONDS] = facts->kthreads.khugepaged,
             [ANON_GROWTH] = facts->memory.anon,
+            [THP_GROWTH] = facts->memory.thp_anon,
         },
     };
 
@@ -234,7 +235,7 @@ struct delta delta_advance(struct delta_reader *reader, struct delta totals, dou
     for (size_t i = 0; i < HOST_COUNTER_COUNT; i++) {
         double change = totals.increase[i] - before->increase[i];
 
-        delta.increase[i] = change < 0 && i != ANON_GROWTH ? NAN : change;
+        delta.increase[i] = change < 0 && i != ANON_GROWTH && i != THP_GROWTH ? NAN : change;
         reader->has_grown |= change > 0;
     }
     for (size_t i = 0; i < totals.task_count; i++) {

@@ -34,7 +34,8 @@ enum host_counter {
     FULL_PRESSURE,
     KCOMPACTD_SECONDS,
     KHUGEPAGED_SECONDS,
-    ANON_GROWTH, /* the only one that may fall */
+    ANON_GROWTH, /* this and the next may fall */
+    THP_GROWTH,
     HOST_COUNTER_COUNT
 };
 

@@ -26,10 +26,11 @@ def scrape_batch(daemon):
             assert response.status == 200 and response.read()
 
 
-def footprint(pids):
+def footprint(daemon):
     """KiB of anonymous memory, and the descriptors left when no child or client has one."""
-    counts = []
+    counts, pids = [], family(daemon, LAUNCHER, WRITER)
     for _ in range(30):
+        wait_for(lambda: len(daemon.children()) < len(pids), 600)
         counts.append(sum(len(os.listdir(f"/proc/{pid}/fd")) for pid in pids))
         time.sleep(0.05)
     rollups = "".join(Path(f"/proc/{pid}/smaps_rollup").read_text() for pid in pids)
@@ -53,7 +54,7 @@ def main():
             refused = sum(metrics.get("thpmon_bench_skips_total", reason=reason)
                           for reason in ("memory", "pressure", "busy"))
             rows.append((SCRAPES * stage // STAGES, rounds, rounds - refused, minutes,
-                         *footprint(family(daemon, LAUNCHER, WRITER))))
+                         *footprint(daemon)))
     common.print_table("Soak", ("scrapes", "rounds", "that ran", "minutes of history",
                                 "anonymous KiB", "descriptors"), rows)
     memory, descriptors = (rows[-1][column] - rows[0][column] for column in (-2, -1))

@@ -25,8 +25,9 @@ TEST(test_each_owner_gets_its_own_step)
           "container ab12, not on the host, add a drop-in to postgresql.service", NULL },
         { "/kubepods.slice/kubepods-burstable.slice/" POD "/cri-containerd-" ID ".scope",
           "0f1e2d3c-4b5a-6978-8796-a5b4c3d2e1f0", "kubectl set env WORKLOAD A=1" },
-        { "/user.slice/user-1000.slice/session-3.scope", "like this", "A=1 COMMAND" },
-        { "/", "like this", "A=1 COMMAND" },
+        { "/user.slice/user-1000.slice/session-3.scope", "before its usual COMMAND",
+          "A=1 COMMAND" },
+        { "/", "before its usual COMMAND", "A=1 COMMAND" },
     };
 
     for (size_t i = 0; i < LENGTH(cases); i++) {

@@ -230,6 +230,9 @@ static void judge_host_growth(const struct rule_input *input, struct finding *fi
     double traced = target ? target->increase[TASK_ADDED_PAGES] * facts_page_size(input->facts) : 0;
     double added = collapsed >= growth / 2 && faulted < growth / 2 ? growth : fmin(traced, growth);
 
+    /* What was collapsed and split again, as by a trial, has added nothing. */
+    if (added > sum->increase[THP_GROWTH])
+        added = sum->increase[THP_GROWTH];
     if (!(added >= scaled_size(input, input->settings->bloat_growth) * (finding->held ? 0.8 : 1)) ||
         !judge_growth(input, finding, "anonymous memory", added, sum->seconds, use))
         return;
