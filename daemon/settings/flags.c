@@ -125,7 +125,7 @@ static bool set_flags(struct settings *settings, const struct command *command,
             first += 2;
         if (!option_set(settings, row, value, first == i, cause))
             return set_error(error, "--%s=%.60s: %.280s", name, value, cause);
-        if (streq(value, "") && !accepts_empty(command, row))
+        if (value && !*value && !accepts_empty(command, row))
             return set_error(error, IS_EMPTY, name);
     }
     return true;
