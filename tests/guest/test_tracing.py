@@ -269,7 +269,8 @@ def test_the_victim_is_the_top_staller(guest, daemon, fragmented, workload, cgro
     metrics = grown.read().after
 
     for name in STALLS, SECONDS:
-        labels, _ = max(metrics.find(name, kind="compaction"), key=lambda series: series[1])
+        labels, _ = max(metrics.find(name, kind="compaction"),  # earlier tests stalled too
+                        key=lambda series: grown(name, **series[0]))
         assert (labels["comm"], labels["cgroup"]) == ("victim", group.name)
     assert not metrics.find(STALLS, comm="bystander") + metrics.find(STALLS, cgroup=idle.name)
     assert not tasks(daemon, comm="bystander")
