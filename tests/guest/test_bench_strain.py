@@ -30,11 +30,13 @@ def test_a_person_is_told_of_fragmentation():
 
 def test_a_round_stops_asking_at_its_stall_budget():
     def stalled_round():
+        """The kernel may also let the faults fall back without compacting."""
         before = vmstat()["compact_stall"]
         messages = run_round(*ROUND, "--bench.stall-budget=5ms")
         print(messages["outcome"][-1])
         results, usages = messages["result"], [each["usage"] for each in messages["outcome"]]
-        return results and (results, usages, vmstat()["compact_stall"] - before)
+        stalled = results and usages[-1]["stall_seconds"] >= 0.005
+        return stalled and (results, usages, vmstat()["compact_stall"] - before)
 
     results, usages, counted = wait_for(stalled_round)
     *_, before_last, last = sorted({0, *(usage["stall_seconds"] for usage in usages)})
