@@ -139,12 +139,23 @@ static void step_unlaid(struct paired_case *paired, struct arm *arm, size_t pair
 
 static void run_unlaid(struct session *session, struct tour tour)
 {
-    paired_run(session, &(struct paired_case){ .name = "random",
-                                               .unit = SECONDS,
-                                               .work = HOPS_IN_ROUND,
-                                               .data = &(struct unlaid_chase){ .tour = tour },
-                                               .prepare = choose_lines,
-                                               .step = step_unlaid });
+    struct paired_case paired = { .name = "random",
+                                  .unit = SECONDS,
+                                  .work = HOPS_IN_ROUND,
+                                  .data = &(struct unlaid_chase){ .tour = tour },
+                                  .prepare = choose_lines,
+                                  .step = step_unlaid };
+
+    /* What ran before left more of one arm's page tables in the cache than of another's. That
+     * would outlast a case which ends early. */
+    for (size_t hops = 0; hops < session->size / session->host.page_size && session_yield(session);
+         hops += HOPS_IN_ROUND) {
+        FOR_ARMS (arm, session) {
+            choose_lines(&paired, arm, 0);
+            step_unlaid(&paired, arm, 0);
+        }
+    }
+    paired_run(session, &paired);
 }
 
 static void run(struct session *session)
