@@ -30,7 +30,7 @@ def measure(root):
 def peak_of_scan(root):
     """In KiB. GNU time starts it, since a child of Python would report Python's peak."""
     return int(subprocess.run(["time", "-f%M", THPMON, "metrics", "--root", root], check=True,
-                              capture_output=True).stderr)
+                              capture_output=True).stderr.splitlines()[-1])
 
 
 if __name__ == "__main__":

@@ -119,7 +119,7 @@ def fill_tables(running):
 def footprint():
     def measure(*flags, prepare=id):
         with daemon(*flags) as running:
-            wait_for(lambda: not running.children())
+            wait_for(lambda: set(running.children().values()) <= {"thpmon-launch"})
             prepare(running)
             clock = (~running.pid << 3) | 2  # the process's CPU time
             began = time.clock_gettime(clock)
