@@ -107,6 +107,7 @@ async function refresh() {
             update(byId(id), page.getElementById(id));
         title = page.title;
         answered = new Date();
+        showContact();
         await refreshTimeline();
     } catch (error) {
         failure = error.name === "Error" ? error.message : "no answer";
