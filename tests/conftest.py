@@ -1,7 +1,17 @@
+import signal
+
 import pytest
 
 from programs import build_heap
 from support.harness import SOURCE
+
+
+def pytest_configure():
+    """Under nohup or a script's &, programs would inherit signals as ignored. A handler that does
+    nothing is not inherited."""
+    for number in signal.SIGHUP, signal.SIGINT, signal.SIGQUIT:
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 @pytest.fixture(scope="session")
