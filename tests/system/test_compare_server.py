@@ -104,7 +104,8 @@ def test_a_unit_that_changes_is_refused(tmp_path, short, long):
 
 
 def test_an_inconclusive_answer_says_what_would_settle_it(tmp_path):
-    script = f"echo >>{tmp_path}/runs; echo $((100 + $(wc -l <{tmp_path}/runs) * 37 % 61))"
+    """Every second pair is a tie, so no order within the pairs can give a verdict."""
+    script = f"echo >>{tmp_path}/runs; echo $((100 + 40 * ($(wc -l <{tmp_path}/runs) % 4 == 0)))"
     _, other = run_json("compare", "--backing=base,base", "--runs=6", "--metric=([0-9]+)", "--",
                         "sh", "-c", script)["results"]
     assert other["speedup"]["verdict"] == "inconclusive"

@@ -16,6 +16,9 @@ def limit_to(count):
 
 
 def working(daemon):
+    """Once each kind of scan has been done."""
+    daemon.wait_for_collector("services")
+    daemon.wait_for_collector("shmem_files")
     return daemon.wait_for_collector("processes").working_collectors()
 
 
