@@ -21,14 +21,13 @@ from common import at_most, median, print_table, ratio
 from scraping import cpu_seconds, node_exporter, series
 from support import synthetic
 from support.busy import build_program, busy_cpus, running
-from support.harness import SOURCE, Daemon, wait_for
+from support.harness import LAUNCHER, SOURCE, WRITER, Daemon, wait_for
 from support.made_cgroups import MOUNT, v2
 from support.made_host import NODES, write
 from support.prometheus import Prometheus, job
 
 SCRAPE_INTERVAL = 15
 NODE_COUNT, CGROUP_COUNT = 8, 300
-LAUNCHER, WRITER = "thpmon-launch", "thpmon-storage"
 
 
 @contextlib.contextmanager

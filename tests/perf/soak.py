@@ -10,9 +10,9 @@ import time
 from pathlib import Path
 
 import common
-from deployed import LAUNCHER, WRITER, as_shipped, family
+from deployed import as_shipped, family
 from support import services
-from support.harness import wait_for
+from support.harness import LAUNCHER, WRITER, wait_for
 
 SCRAPES, ROUNDS, STAGES = 1_000_000, 200, 10
 BATCH = 100  # scrapes on one connection; the first is compressed

@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 from common import at_most, interleave, median, print_table, ratio
-from support.harness import BUILD, MIB, Daemon, wait_for
+from support.harness import BUILD, LAUNCHER, MIB, Daemon, wait_for
 
 QUIET = "--bench.interval=0", "--no-collector.cgroups"
 MADV_COLLAPSE = 25
@@ -119,7 +119,7 @@ def fill_tables(running):
 def footprint():
     def measure(*flags, prepare=id):
         with daemon(*flags) as running:
-            wait_for(lambda: set(running.children().values()) <= {"thpmon-launch"})
+            wait_for(lambda: set(running.children().values()) <= {LAUNCHER})
             prepare(running)
             clock = (~running.pid << 3) | 2  # the process's CPU time
             began = time.clock_gettime(clock)

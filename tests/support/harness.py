@@ -14,6 +14,7 @@ from pathlib import Path
 SOURCE = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("THPMON_BUILD", SOURCE / "build")).resolve()
 THPMON = BUILD / "thpmon"
+LAUNCHER, WRITER = "thpmon-launch", "thpmon-storage"  # the daemon's lasting children
 MIB = 1 << 20
 
 SAMPLE = re.compile(r"([a-zA-Z_:][\w:]*)(?:\{(.*)\})? (\S+)")

@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from support.harness import MIB, SOURCE, Daemon, run, run_json, wait_for
+from support.harness import MIB, SOURCE, WRITER, Daemon, run, run_json, wait_for
 from support.made_host import FILES, THP, make_host, write
 from support.stored import DAY, minute, stamp, write_days
 
@@ -49,7 +49,7 @@ def fails_as(daemon, reason):
 
 def writer_of(daemon):
     return wait_for(lambda: [pid for pid, name in daemon.children().items()
-                             if name == "thpmon-storage"])[0]
+                             if name == WRITER])[0]
 
 
 def stall(tmp_path, daemon):

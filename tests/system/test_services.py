@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from programs.marks import under_madvise
-from support.harness import MIB, Daemon, check_with_promtool, run, run_json, wait_for
+from support.harness import LAUNCHER, MIB, Daemon, check_with_promtool, run, run_json, wait_for
 from support.harness import status_of
 from support.services import AS_NOBODY, Described, Started, describe, launcher_of, service
 from support.tracing import CAP_SYS_PTRACE, ODD_NAMES, capabilities, public_copy
@@ -230,7 +230,7 @@ def test_scans_go_on_after_their_launcher_was_killed():
         return daemon.metrics().get("thpmon_children_cpu_seconds_total")
 
     with Daemon("--bench.interval=0", "--no-trace", "--cgroup.interval=0.1s") as daemon:
-        [launcher] = [pid for pid, name in daemon.children().items() if name == "thpmon-launch"]
+        [launcher] = [pid for pid, name in daemon.children().items() if name == LAUNCHER]
         os.kill(launcher, 9)
         wait_for(lambda: "launcher of scans has died" in daemon.log)
         before = scanned()
@@ -244,7 +244,7 @@ def test_a_slow_launcher_is_kept():
         return daemon.metrics().get("thpmon_collector_success", collector="cgroups")
 
     with Daemon("--bench.interval=0", "--no-trace", "--cgroup.interval=0.1s") as daemon:
-        [launcher] = [pid for pid, name in daemon.children().items() if name == "thpmon-launch"]
+        [launcher] = [pid for pid, name in daemon.children().items() if name == LAUNCHER]
         wait_for(lambda: daemon.metrics().find("thpmon_cgroup_info"))
         os.kill(launcher, signal.SIGSTOP)
         wait_for(lambda: not scans_work())

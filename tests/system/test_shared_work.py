@@ -6,7 +6,7 @@ import resource
 
 import pytest
 
-from support.harness import Daemon, wait_for
+from support.harness import LAUNCHER, Daemon, wait_for
 from support.made_cgroups import v2
 from support.made_host import live_flags, make_host, write
 
@@ -51,7 +51,7 @@ def test_the_routine_scan_follows_the_cgroups_without_a_child(tmp_path):
         write(host, v2({"/db": 2}))
         wait_for(lambda: size() == 2 << 20)
         assert "has ended" not in daemon.log and "has died" not in daemon.log
-        assert list(daemon.children().values()) == ["thpmon-launch"]
+        assert list(daemon.children().values()) == [LAUNCHER]
 
 
 def test_routine_scans_leak_no_descriptor():
@@ -61,7 +61,7 @@ def test_routine_scans_leak_no_descriptor():
                                               collector="cgroups") != before)
 
     with Daemon(*QUIET, "--cgroup.interval=0.1s") as daemon:
-        [launcher] = [pid for pid, name in daemon.children().items() if name == "thpmon-launch"]
+        [launcher] = [pid for pid, name in daemon.children().items() if name == LAUNCHER]
         for _ in range(5):
             scan()
         wait_for(lambda: len(os.listdir(f"/proc/{launcher}/fd")) == 3)
@@ -76,7 +76,7 @@ def test_the_launcher_outlasts_a_shortage_of_descriptors():
     with (Daemon(*QUIET, "--cgroup.interval=0.1s", "--no-collector.services",
                  "--no-collector.shmem_files") as daemon,
           contextlib.closing(http.client.HTTPConnection("127.0.0.1", daemon.port)) as link):
-        [launcher] = [pid for pid, name in daemon.children().items() if name == "thpmon-launch"]
+        [launcher] = [pid for pid, name in daemon.children().items() if name == LAUNCHER]
         wait_for(scans_work)
         limits = resource.prlimit(daemon.pid, resource.RLIMIT_NOFILE)
         unused = min(min(set(range(999)) - set(map(int, os.listdir(f"/proc/{daemon.pid}/fd"))))

@@ -9,7 +9,7 @@ import termios
 import pytest
 
 from guest.inside import Workload, numbers
-from support.harness import MIB, Daemon, run, run_json, wait_for
+from support.harness import LAUNCHER, MIB, Daemon, run, run_json, wait_for
 from support.made_cgroups import process, v2
 from support.made_host import live_flags, make_host, write
 from support.top_terminal import ENTER, Terminal
@@ -135,4 +135,4 @@ def test_the_daemon_reads_processes_only_on_request(holder, prefix):
                                         kind="anon") == holder[1]
             assert capabilities(daemon.pid) == 0
             assert all(capabilities(pid) & CAP_SYS_PTRACE
-                       for pid, name in daemon.children().items() if name == "thpmon-launch")
+                       for pid, name in daemon.children().items() if name == LAUNCHER)
