@@ -24,7 +24,9 @@ include probes/metrics/local.am
 include probes/cgroup/local.am
 include probes/process/local.am
 include probes/services/local.am
+include probes/facts/local.am
 include probes/counters/local.am
+include probes/scans/local.am
 include probes/trace/local.am
 include probes/results/local.am
 include probes/bench/local.am

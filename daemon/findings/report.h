@@ -2,7 +2,7 @@
 #pragma once
 
 #include "lib/text.h"
-#include "probes/counters/facts.h"
+#include "probes/facts/facts.h"
 #include "probes/results/result.h"
 
 enum severity {

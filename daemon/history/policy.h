@@ -1,7 +1,7 @@
 /* Notices changes to the kernel settings that bear on huge pages. */
 #pragma once
 
-#include "probes/counters/facts.h"
+#include "probes/facts/facts.h"
 
 struct policy_change {
     char setting[48], from[MODE_SIZE], to[MODE_SIZE];

@@ -1,7 +1,7 @@
 /* The recent past of each scanned cgroup, so that rules can judge it by its own changes. */
 #pragma once
 
-#include "probes/counters/facts.h"
+#include "probes/facts/facts.h"
 
 enum cgroup_figure {
     CGROUP_KILLS, /* the events of struct cgroup_events that get a cgroup into a scan, */

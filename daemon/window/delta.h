@@ -2,7 +2,7 @@
 #pragma once
 
 #include "probes/bench/usage.h"
-#include "probes/counters/facts.h"
+#include "probes/facts/facts.h"
 #include "probes/trace/tracer.h"
 
 enum host_counter {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "probes/bench/usage.h"
-#include "probes/counters/facts.h"
+#include "probes/facts/facts.h"
 
 /* The host as it would be without the round. Zero-initialised is empty. */
 struct net_facts {

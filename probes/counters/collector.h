@@ -2,7 +2,7 @@
  * from it. Its file defines NAME_collector, for the row NAME of probes/sources/sources.def. */
 #pragma once
 
-#include "probes/counters/facts.h"
+#include "probes/facts/facts.h"
 #include "probes/services/inspect.h"
 
 struct collector_options {

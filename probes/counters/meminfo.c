@@ -33,15 +33,6 @@ static const struct field fields[] = {
     { 0 },
 };
 
-const char *const meminfo_doubts[] = {
-    "MemTotal is 0",
-    "MemFree exceeds MemTotal",
-    "MemAvailable exceeds MemTotal",
-    "AnonPages exceeds MemTotal",
-    "AnonHugePages exceeds MemTotal",
-    "PageTables exceeds MemTotal",
-};
-
 static void drop_if(struct host_memory *memory, double *figure, bool impossible, int doubt)
 {
     if (!impossible)

@@ -1,7 +1,16 @@
-#include "probes/counters/facts.h"
+#include "probes/facts/facts.h"
 
 #define TINY_DMA_PAGES 4096
 #define LOWMEM_RESERVE_RATIO 256
+
+const char *const meminfo_doubts[] = {
+    "MemTotal is 0",
+    "MemFree exceeds MemTotal",
+    "MemAvailable exceeds MemTotal",
+    "AnonPages exceeds MemTotal",
+    "AnonHugePages exceeds MemTotal",
+    "PageTables exceeds MemTotal",
+};
 
 /* For a record that has only doubles. */
 static void fill_with_nan(void *record, size_t size)

@@ -6,8 +6,8 @@
 #pragma once
 
 #include "probes/cgroup/scan.h"
-#include "probes/counters/blockers.h"
-#include "probes/counters/oom_log.h"
+#include "probes/facts/blockers.h"
+#include "probes/facts/oom_log.h"
 #include "probes/host/host.h"
 #include "probes/host/pressure.h"
 #include "probes/process/scan.h"

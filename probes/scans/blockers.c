@@ -1,3 +1,5 @@
+#include "probes/scans/blockers.h"
+
 #include <linux/kernel-page-flags.h>
 
 #include "lib/hash.h"

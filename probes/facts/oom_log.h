@@ -25,6 +25,3 @@ struct oom_log {
     size_t count;
     double kills; /* since boot, when the log was read */
 };
-
-/* Replaces `reports` with the last MAX_OOM_REPORTS of a log as root_read_kernel_log gives it. */
-void oom_log_parse(char *log, struct text *reports);

@@ -1,3 +1,5 @@
+#include "probes/scans/oom_log.h"
+
 #include "probes/counters/collector.h"
 
 static const struct oom_report unknown_report = { .limit = NAN, .huge = NAN };
