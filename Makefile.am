@@ -28,7 +28,7 @@ include probes/facts/local.am
 include probes/counters/local.am
 include probes/scans/local.am
 include probes/trace/local.am
-include probes/results/local.am
+include probes/measure/local.am
 include probes/bench/local.am
 include probes/compare/local.am
 include probes/trial/local.am

@@ -12,7 +12,7 @@ from pathlib import Path
 LAYERS = ["lib",
           *(f"probes/{name}" for name in ("host", "metrics", "cgroup", "process", "services",
                                           "facts", "counters", "scans", "trace",
-                                          "results", "bench", "compare", "trial", "sources")),
+                                          "measure", "bench", "compare", "trial", "sources")),
           *(f"daemon/{name}" for name in ("settings", "window", "findings", "history", "render",
                                           "http", "serve", "cli"))]
 

@@ -6,7 +6,7 @@
 #include "daemon/settings/checks.h"
 #include "lib/json.h"
 #include "lib/log.h"
-#include "probes/results/json.h"
+#include "probes/measure/json.h"
 
 static int list_experiments(const struct settings *settings)
 {

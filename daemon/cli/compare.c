@@ -6,7 +6,7 @@
 #include "daemon/cli/variants.h"
 #include "daemon/render/results.h"
 #include "lib/log.h"
-#include "probes/results/json.h"
+#include "probes/measure/json.h"
 
 static int choose_backings(struct root *root, const char *list, struct backings *backings)
 {

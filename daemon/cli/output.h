@@ -2,7 +2,7 @@
 #pragma once
 
 #include "lib/text.h"
-#include "probes/results/result.h"
+#include "probes/measure/result.h"
 
 /* Write to standard output, and replace the file of --plot, if there is one. Both return the exit
  * status, and log a failure. */

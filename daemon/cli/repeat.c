@@ -6,7 +6,7 @@
 #include "lib/child.h"
 #include "lib/json.h"
 #include "lib/log.h"
-#include "probes/results/json.h"
+#include "probes/measure/json.h"
 
 static void add_results(struct results *results, const char *output, unsigned run)
 {

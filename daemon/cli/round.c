@@ -1,12 +1,12 @@
 /* The daemon's child that runs one guarded round. daemon/serve/rounds.c reads its messages. */
-#include "probes/bench/round.h"
+#include "probes/bench/round/round.h"
 
 #include <sched.h>
 
 #include "daemon/cli/command.h"
 #include "lib/child.h"
 #include "lib/log.h"
-#include "probes/results/json.h"
+#include "probes/measure/json.h"
 #include "probes/trace/kinds.h"
 
 static void send_item(const char *key, cJSON *item)

@@ -5,7 +5,7 @@
 #include "daemon/findings/rule.h"
 #include "daemon/findings/service_steps.h"
 #include "lib/log.h"
-#include "probes/results/json.h"
+#include "probes/measure/json.h"
 #include "probes/services/inspect.h"
 #include "probes/services/target.h"
 

@@ -3,7 +3,7 @@
 
 #include "lib/text.h"
 #include "probes/facts/facts.h"
-#include "probes/results/result.h"
+#include "probes/measure/result.h"
 
 enum severity {
     SEVERITY_NONE,

@@ -1,7 +1,7 @@
 /* The output of diff. */
 #include "daemon/render/results.h"
 #include "daemon/render/table.h"
-#include "probes/results/json.h"
+#include "probes/measure/json.h"
 
 #define WIDTH 72
 #define ROW "  %-13s %10s %10s  %-20s %s"

@@ -1,7 +1,7 @@
 /* The output of compare. */
 #include "daemon/render/results.h"
 #include "daemon/render/table.h"
-#include "probes/results/json.h"
+#include "probes/measure/json.h"
 
 #define WIDTH 80
 

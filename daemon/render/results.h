@@ -1,7 +1,7 @@
 /* Results of bench, compare and diff, as the commands print them. */
 #pragma once
 
-#include "probes/results/changes.h"
+#include "probes/measure/changes.h"
 
 /* "12.3 GB/s", "85.1 ns", "0.50"; empty for NAN. */
 struct word show_value(enum unit unit, double value);

@@ -1,6 +1,6 @@
 #include "daemon/render/results.h"
 #include "daemon/render/table.h"
-#include "probes/bench/backing.h"
+#include "probes/measure/backing.h"
 
 #define WIDTH 80
 #define FIGURE_COLUMNS 3

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "lib/text.h"
-#include "probes/results/result.h"
+#include "probes/measure/result.h"
 
 #define SVG_WIDTH 360
 #define MAX_CURVES 8

@@ -1,7 +1,7 @@
 #include "daemon/render/report_json.h"
 #include "daemon/render/stalls.h"
 #include "daemon/render/timeline.h"
-#include "probes/results/json.h"
+#include "probes/measure/json.h"
 
 static double rounded(double value)
 {

@@ -3,7 +3,7 @@
 #include "daemon/render/results.h"
 #include "daemon/render/steps.h"
 #include "daemon/render/table.h"
-#include "probes/results/json.h"
+#include "probes/measure/json.h"
 
 static void fold(struct text *text, const char *first, const char *format, ...) PRINTF(3, 4);
 static void fold(struct text *text, const char *first, const char *format, ...)

@@ -4,7 +4,7 @@
 #include "daemon/serve/schedule.h"
 #include "lib/child.h"
 #include "lib/log.h"
-#include "probes/results/json.h"
+#include "probes/measure/json.h"
 
 #define FIRST_DELAY 1.0
 

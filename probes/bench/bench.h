@@ -3,9 +3,9 @@
 
 #include <signal.h>
 
-#include "probes/bench/backing.h"
 #include "probes/bench/experiments.h"
-#include "probes/bench/guard.h"
+#include "probes/bench/round/guard.h"
+#include "probes/measure/backing.h"
 
 #define SMALLEST_SIZE (4 * KIB)
 

@@ -1,7 +1,7 @@
 /* Anonymous memory on one backing, and what the kernel really backed it with. */
 #pragma once
 
-#include "probes/bench/backing.h"
+#include "probes/measure/backing.h"
 
 struct buffer {
     const struct backing *backing;

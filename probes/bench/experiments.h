@@ -1,7 +1,7 @@
 /* The table of experiments, and choosing from it by name. */
 #pragma once
 
-#include "probes/results/result.h"
+#include "probes/measure/result.h"
 
 struct session;
 

@@ -4,7 +4,7 @@
 
 #include "lib/json.h"
 #include "probes/bench/usage.h"
-#include "probes/results/result.h"
+#include "probes/measure/result.h"
 
 /* Why a round was skipped or cut short. */
 enum skip {

@@ -4,7 +4,7 @@
 #include <sched.h>
 
 #include "lib/log.h"
-#include "probes/bench/load.h"
+#include "probes/bench/round/load.h"
 
 #define MOSTLY_IDLE 0.75
 #define MOST_PROBES 4

@@ -1,7 +1,7 @@
 /* Cache and TLB counters of this process and the threads that it starts later. */
 #pragma once
 
-#include "probes/results/result.h"
+#include "probes/measure/result.h"
 
 #define MAX_PMU_EVENTS 8
 

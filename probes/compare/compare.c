@@ -4,8 +4,8 @@
 
 #include "lib/hash.h"
 #include "probes/compare/explain.h"
-#include "probes/compare/stopping.h"
 #include "probes/compare/switches.h"
+#include "probes/measure/stopping.h"
 
 #define MOST_WARM_UPS 5
 

@@ -8,8 +8,8 @@
 #include <signal.h>
 
 #include "probes/compare/output.h"
-#include "probes/compare/spawn.h"
-#include "probes/compare/tree.h"
+#include "probes/measure/spawn.h"
+#include "probes/process/tree.h"
 
 /* What is the same on every backing. */
 struct program {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "lib/list.h"
-#include "probes/bench/backing.h"
+#include "probes/measure/backing.h"
 #include "probes/process/runtimes.h"
 
 /* Adds NAME=VALUE strings to free, after any value that the variable has. Returns whether it added

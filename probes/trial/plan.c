@@ -1,7 +1,7 @@
 #include "probes/trial/plan.h"
 
-#include "probes/compare/tree.h"
 #include "probes/host/thp_modes.h"
+#include "probes/process/tree.h"
 
 static bool check_policy(struct trial_plan *plan, struct root *root, bool ignores_policy,
                          char *error)

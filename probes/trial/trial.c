@@ -1,7 +1,7 @@
 #include "probes/trial/trial.h"
 
 #include "lib/hash.h"
-#include "probes/compare/stopping.h"
+#include "probes/measure/stopping.h"
 #include "probes/trial/work.h"
 
 #define TURNS_IN_BUDGET 100

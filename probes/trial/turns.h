@@ -2,7 +2,7 @@
 #pragma once
 
 #include "lib/text.h"
-#include "probes/results/result.h"
+#include "probes/measure/result.h"
 
 #define FOUND_TURNS 6
 

@@ -6,7 +6,7 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
-#include "probes/compare/spawn.h"
+#include "probes/measure/spawn.h"
 
 #define COUNTER_TIMEOUT 10 /* seconds */
 #define LONGEST_OUTPUT 4096

@@ -1,7 +1,7 @@
 /* The parser of smaps, and the sums that compare makes of it. */
 #include <sys/stat.h>
 
-#include "probes/compare/tree.h"
+#include "probes/process/tree.h"
 #include "tests/fuzz/fuzz.h"
 
 static int check_mapping(void *anon, const struct mapping *mapping)

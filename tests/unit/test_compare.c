@@ -2,8 +2,8 @@
 
 #include "lib/hash.h"
 #include "probes/compare/output.h"
-#include "probes/compare/stopping.h"
-#include "probes/compare/tree.h"
+#include "probes/measure/stopping.h"
+#include "probes/process/tree.h"
 
 /* The chance that an interval misses the true median at any look, or when the budget ends after
  * `last` pairs. It is exact: only the number of pairs above the median matters. */

@@ -1,7 +1,7 @@
 #include "tests/unit/unit.h"
 
 #include "lib/hash.h"
-#include "probes/results/result.h"
+#include "probes/measure/result.h"
 
 #define TRIES 2000
 

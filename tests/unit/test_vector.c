@@ -1,7 +1,7 @@
 #include "tests/unit/unit.h"
 
 #include "lib/hash.h"
-#include "probes/bench/tuning.h"
+#include "probes/bench/experiments/tuning.h"
 
 #define COUNT 2048
 #define FENCE_COUNT 8 /* untouched doubles on either side of the destination */

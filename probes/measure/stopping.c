@@ -1,0 +1,31 @@
+#include "probes/measure/stopping.h"
+
+/* Just enough for nine pairs that all agree. */
+#define RISK_OF_LOOK 0.004
+
+static const size_t looks[] = { FIRST_LOOK, 13, 20, 32, 60, 120, 300 };
+
+double stopping_risk(size_t pairs)
+{
+    for (size_t i = 0; i < LENGTH(looks); i++)
+        if (looks[i] == pairs)
+            return RISK_OF_LOOK;
+    return 0;
+}
+
+double stopping_last_risk(void)
+{
+    size_t count = LENGTH(looks);
+
+    return 0.05 - RISK_OF_LOOK * (double)count;
+}
+
+/* An interval shrinks with the root of the pairs, and must come to fit on one side of a margin. */
+double stopping_pairs_needed(struct interval speedup, size_t pairs)
+{
+    double half = log(speedup.upper / speedup.lower) / 2;
+    double distance = fmax(fabs(fabs(log(speedup.estimate)) - VERDICT_MARGIN), VERDICT_MARGIN / 2);
+
+    return ceil(isnan(half) ? 2 * FIRST_LOOK
+                            : (double)pairs * fmax(1.5, 1.25 * pow(half / distance, 2)));
+}
