@@ -14,6 +14,18 @@ bool same_subject(const struct subject *a, const struct subject *b)
     return a->kind == b->kind && streq(a->name, b->name);
 }
 
+void json_finding(cJSON *object, const char *id, enum severity severity,
+                  const struct subject *subject)
+{
+    cJSON *about;
+
+    json_string(object, "id", id);
+    json_string(object, "severity", severity_names[severity]);
+    about = json_object(object, "subject");
+    json_string(about, "kind", subject_kind_names[subject->kind]);
+    json_string(about, "name", subject->name);
+}
+
 void put_standing(struct text *text, const struct finding *finding)
 {
     const size_t start = text->length;

@@ -1,7 +1,7 @@
 /* The verdict on a host, with all that its outputs show. Every string is cleaned for a terminal. */
 #pragma once
 
-#include "lib/text.h"
+#include "lib/json.h"
 #include "probes/facts/facts.h"
 #include "probes/measure/result.h"
 
@@ -53,6 +53,10 @@ struct subject {
 };
 
 bool same_subject(const struct subject *a, const struct subject *b);
+
+/* Adds the keys that identify a finding. */
+void json_finding(cJSON *object, const char *id, enum severity severity,
+                  const struct subject *subject);
 
 enum finding_state {
     FINDING_ACTIVE,

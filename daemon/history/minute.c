@@ -199,3 +199,12 @@ void minute_merge(struct minute *minute, const struct minute *later)
     merge_rounds(minute, later);
     merge_events(minute, later);
 }
+
+const char *round_status(const struct round_outcome *outcome)
+{
+    if (outcome->skip == SKIP_KILLED || outcome->skip == SKIP_DEADLINE)
+        return "killed";
+    if (outcome->skip == SKIP_FAILED)
+        return "failed";
+    return outcome->took_memory ? "stopped" : "refused";
+}

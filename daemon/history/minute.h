@@ -54,6 +54,9 @@ struct skipped_round {
     struct round_outcome outcome;
 };
 
+/* Of a round with a skip: "refused", "stopped", "failed" or "killed". */
+const char *round_status(const struct round_outcome *outcome);
+
 /* A finding that held in a minute, with its highest severity. */
 struct past_finding {
     char id[32];

@@ -1,4 +1,4 @@
-/* A line of a day file, which is a minute as minute_json writes it. */
+/* A record: one minute as JSON. It is a line of a day file, and an element of the API's minutes. */
 #pragma once
 
 #include "daemon/history/minute.h"
@@ -6,6 +6,11 @@
 /* A record lists its findings only if they differ from those of the record before it, and at the
  * multiples of this many seconds. */
 #define FINDINGS_EVERY 900
+
+cJSON *record_json(const struct minute *minute, bool with_findings);
+
+/* The array that a record has as "findings". */
+cJSON *record_findings_json(const struct minute *minute);
 
 /* The time with which a line starts, without parsing the rest. NAN if it starts otherwise. */
 double record_time(const char *line);

@@ -166,10 +166,3 @@ struct minutes timeline_span(const struct timeline *timeline, struct span span, 
     }
     return minutes;
 }
-
-struct minutes timeline_recent(const struct timeline *timeline, double seconds, double now)
-{
-    double until = now + timeline->clock_offset;
-
-    return timeline_span(timeline, (struct span){ until - seconds, until, true }, now);
-}

@@ -41,6 +41,3 @@ void timeline_free(struct timeline *timeline);
 /* The minutes that reach into the span, at the monotonic time `now`. For an open span they go by
  * their age, whatever the wall clock did meanwhile. */
 struct minutes timeline_span(const struct timeline *timeline, struct span span, double now);
-
-/* The same for the last `seconds`. */
-struct minutes timeline_recent(const struct timeline *timeline, double seconds, double now);

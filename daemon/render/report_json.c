@@ -20,18 +20,6 @@ static void add_remedy(cJSON *object, const struct finding *finding)
     steps_json(object, "steps", finding);
 }
 
-void json_finding(cJSON *object, const char *id, enum severity severity,
-                  const struct subject *subject)
-{
-    cJSON *about;
-
-    json_string(object, "id", id);
-    json_string(object, "severity", severity_names[severity]);
-    about = json_object(object, "subject");
-    json_string(about, "kind", subject_kind_names[subject->kind]);
-    json_string(about, "name", subject->name);
-}
-
 static void add_finding(cJSON *object, const struct finding *finding)
 {
     cJSON *evidence;

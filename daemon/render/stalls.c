@@ -2,30 +2,6 @@
 
 #include "probes/cgroup/names.h"
 
-/* Names stay even when empty: together, that is how the row for all the rest is known. */
-static cJSON *new_row(const char *comm, const char *cgroup, enum trace_kind kind)
-{
-    cJSON *row = check_alloc(cJSON_CreateObject());
-
-    cJSON_AddStringToObject(row, "comm", comm);
-    cJSON_AddStringToObject(row, "cgroup", cgroup);
-    json_string(row, "kind", kind_names[kind]);
-    return row;
-}
-
-cJSON *stall_json(const struct stall *stall)
-{
-    cJSON *row = new_row(stall->comm, stall->cgroup, stall->kind);
-
-    json_time(row, "time", stall->time);
-    json_count(row, "pid", (uint64_t)stall->pid);
-    json_real(row, "order", stall->order < 0 ? NAN : (double)stall->order);
-    json_real(row, "numa_node", stall->numa_node < 0 ? NAN : (double)stall->numa_node);
-    json_real(row, "seconds", stall->seconds);
-    json_string(row, "outcome", stall->outcome);
-    return row;
-}
-
 cJSON *stalls_json(const struct tracer *tracer)
 {
     cJSON *document = json_document();
@@ -37,7 +13,7 @@ cJSON *stalls_json(const struct tracer *tracer)
     CLEANUP(free_pointer) struct task_total *totals = tracer_tasks(tracer, &count);
 
     for (size_t i = 0; i < count; i++) {
-        cJSON *row = new_row(totals[i].comm, totals[i].cgroup, totals[i].kind);
+        cJSON *row = task_json(totals[i].comm, totals[i].cgroup, totals[i].kind);
 
         cJSON_AddItemToArray(tasks, row);
         json_count(row, "count", totals[i].count);

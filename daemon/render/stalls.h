@@ -4,9 +4,7 @@
 #include "lib/json.h"
 #include "probes/cgroup/scan.h"
 #include "probes/process/scan.h"
-#include "probes/trace/tracer.h"
-
-cJSON *stall_json(const struct stall *stall);
+#include "probes/trace/stall.h"
 
 /* A document with "tasks", the longest time first, and "events", the oldest first. */
 cJSON *stalls_json(const struct tracer *tracer);

@@ -7,12 +7,6 @@
 
 cJSON *timeline_json(const struct minutes *minutes);
 
-/* One element of its "minutes", which is also a record in the files. */
-cJSON *minute_json(const struct minute *minute, bool with_findings);
-
-/* Of a round with a skip: "refused", "stopped", "failed" or "killed". */
-const char *round_status(const struct round_outcome *outcome);
-
 #define TIMELINE_COLUMNS 7
 extern const char *const timeline_titles[TIMELINE_COLUMNS];
 

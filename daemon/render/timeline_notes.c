@@ -22,15 +22,6 @@ void timeline_put_stall(struct text *text, const struct stall *stall)
     put_task(text, stall->comm, stall->cgroup);
 }
 
-const char *round_status(const struct round_outcome *outcome)
-{
-    if (outcome->skip == SKIP_KILLED || outcome->skip == SKIP_DEADLINE)
-        return "killed";
-    if (outcome->skip == SKIP_FAILED)
-        return "failed";
-    return outcome->took_memory ? "stopped" : "refused";
-}
-
 void timeline_put_skip(struct text *text, const struct minute *minute)
 {
     const struct round_outcome *outcome = &minute->last_skipped->outcome;

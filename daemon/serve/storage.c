@@ -7,7 +7,6 @@
 
 #include "daemon/history/record.h"
 #include "daemon/history/store.h"
-#include "daemon/render/timeline.h"
 #include "lib/child.h"
 #include "lib/log.h"
 #include "lib/privileges.h"
@@ -175,7 +174,7 @@ static bool send_record(struct storage *storage, const struct minute *minute, bo
 {
     CLEANUP(text_free) struct text line = { 0 };
 
-    json_render(&line, minute_json(minute, with_findings), false);
+    json_render(&line, record_json(minute, with_findings), false);
     return send(storage->writer.fd, line.data, line.length, MSG_NOSIGNAL) == (ssize_t)line.length;
 }
 

@@ -1,5 +1,6 @@
 /* Results to JSON and back. People keep these files, so every release must read what any wrote. */
 #include "lib/json.h"
+#include "lib/parse.h"
 #include "probes/measure/json.h"
 
 static void add_figures(cJSON *object, const struct figures *figures)
@@ -129,10 +130,9 @@ static unsigned read_choice(struct result_reader *reader, const char *key, const
 
 static double read_time(const char *text)
 {
-    struct tm parts = { 0 };
-    const char *rest = strptime(text, "%Y-%m-%dT%H:%M:%S", &parts);
+    double time;
 
-    return rest ? (double)timegm(&parts) + (*rest == '.' ? strtod(rest, NULL) : 0) : NAN;
+    return parse_time(text, &time) == 0 ? time : NAN;
 }
 
 static void read_figures(const cJSON *object, struct figures *figures)

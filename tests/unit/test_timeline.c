@@ -76,7 +76,9 @@ static void stall(struct world *world, double seconds, bool own_round)
 
 static struct minutes recent(const struct world *world, double seconds)
 {
-    return timeline_recent(&world->timeline, seconds, world->monotonic);
+    const struct span span = { world->time - seconds, world->time, .open = true };
+
+    return timeline_span(&world->timeline, span, world->monotonic);
 }
 
 static const char *text_of(struct world *world, double seconds)
