@@ -108,7 +108,7 @@ const struct task_delta *top_task(const struct task_delta *tasks, size_t count,
     const struct task_delta *top = NULL;
 
     for (size_t i = 0; i < count; i++)
-        if (!streq(tasks[i].comm, "khugepaged") &&
+        if (!is_background_thread(tasks[i].comm, tasks[i].cgroup) &&
             tasks[i].increase[counter] > (top ? top->increase[counter] : 0))
             top = &tasks[i];
     /* The tasks without a series may hide a heavier one. */

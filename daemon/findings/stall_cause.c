@@ -21,15 +21,15 @@ double background_failures(const struct rule_input *input, const struct delta *d
 double stalls_of_tasks(const struct rule_input *input)
 {
     const struct delta *recent = &input->recent;
-    double background = 0;
+    double estimated = 0, traced = NAN;
 
     if (input->facts->khugepaged.defrag == 1)
-        background =
+        estimated =
             or_zero(recent->increase[BACKGROUND_COLLAPSES]) + background_failures(input, recent);
     for (size_t i = 0; i < recent->task_count; i++)
-        if (streq(recent->task[i].comm, "khugepaged"))
-            background = recent->task[i].increase[TASK_COMPACTIONS];
-    return fmax(0, recent->increase[COMPACT_STALLS] - background);
+        if (is_background_thread(recent->task[i].comm, recent->task[i].cgroup))
+            traced = sum_known(traced, recent->task[i].increase[TASK_COMPACTIONS]);
+    return fmax(0, recent->increase[COMPACT_STALLS] - (isnan(traced) ? estimated : traced));
 }
 
 static bool is_thp_order(const struct facts *facts, double order)

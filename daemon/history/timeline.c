@@ -44,6 +44,8 @@ static void find_most_stalled(struct minute *minute, const struct delta *stalled
     for (size_t i = 0; i < stalled->task_count; i++) {
         const struct task_delta *task = &stalled->task[i];
 
+        if (is_background_thread(task->comm, task->cgroup))
+            continue;
         minute_add_stalled(minute, task->comm, task->cgroup,
                            task->increase[TASK_COMPACTION_SECONDS] +
                                task->increase[TASK_RECLAIM_SECONDS] +

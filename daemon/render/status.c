@@ -171,8 +171,11 @@ static void add_cost(struct line_builder *line)
     end_line(line, SECTION_COST, "left out");
 }
 
+/* 0 for the kernel's background threads, since nobody waits for them. */
 static double stalled_seconds(const struct task_delta *task)
 {
+    if (is_background_thread(task->comm, task->cgroup))
+        return 0;
     return task->increase[TASK_COMPACTION_SECONDS] + task->increase[TASK_RECLAIM_SECONDS];
 }
 
@@ -199,7 +202,7 @@ static void add_payers(struct line_builder *line)
     }
     clause(line, !line->input->no_tracing && isinf(above) && recent->seconds > 0, "%s",
            recent->increase[COMPACT_STALLS] + recent->increase[RECLAIM_STALLS] > 0
-               ? "no stall took time that could be traced"
+               ? "no application's stall took time that could be traced"
                : "no stall was traced");
     end_line(line, SECTION_PAYERS, "nobody");
 }

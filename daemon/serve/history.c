@@ -24,6 +24,8 @@ static void add_stalls(struct daemon *daemon, bool in_round)
     const struct stall *stall;
 
     while (tracer && (stall = tracer_next_stall(tracer, &history->stall_cursor))) {
+        if (is_background_thread(stall->comm, stall->cgroup))
+            continue;
         minute_add_stall(timeline_latest(&history->timeline), stall, in_round);
         journal_add_stall(&history->journal, stall, in_round);
     }

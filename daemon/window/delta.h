@@ -3,7 +3,7 @@
 
 #include "probes/bench/usage.h"
 #include "probes/facts/facts.h"
-#include "probes/trace/tracer.h"
+#include "probes/trace/stall.h"
 
 enum host_counter {
     COMPACT_STALLS,

@@ -23,3 +23,17 @@ cJSON *stall_json(const struct stall *stall)
     json_string(row, "outcome", stall->outcome);
     return row;
 }
+
+/* Any process can take such a name, but only root can put one in the root cgroup. */
+bool is_background_thread(const char *comm, const char *cgroup)
+{
+    static const char *const names[] = { "khugepaged", "kcompactd", "kswapd", "ksmd", "kdamond." };
+
+    for (size_t i = 0; i < LENGTH(names); i++) {
+        const char *number = skip_prefix(comm, names[i]);
+
+        if (number && !number[strspn(number, "0123456789")])
+            return streq(cgroup, "/");
+    }
+    return false;
+}

@@ -10,6 +10,10 @@ struct world {
     struct delta_reader reader;
     struct report report;
     double time, monotonic, stalls, own_stalls, victim_seconds;
+    struct {
+        const char *comm, *cgroup;
+        double seconds;
+    } rival; /* of the victim, for the most time stalled */
     const char *enabled;
     struct service_scan services;
     struct text text;
@@ -54,6 +58,8 @@ static void pass(struct world *world, double seconds, bool in_round)
     totals.round.compact_stalls = world->own_stalls;
     delta_count_task(&totals, "<db>", "/db.service", TASK_COMPACTION_SECONDS,
                      world->victim_seconds);
+    delta_count_task(&totals, world->rival.comm, world->rival.cgroup, TASK_COMPACTION_SECONDS,
+                     world->rival.seconds);
     delta = delta_advance(&world->reader, totals, facts.time, in_round);
     timeline_add(&world->timeline, world->time, &facts, &delta, &world->report);
 }
@@ -193,6 +199,30 @@ static void a_stall_in_a_round_says_so(void **state)
     assert_non_null(strstr(text_of(*state, 60), "round was in progress at 00:00:00 for 2 s"));
 }
 
+static void the_most_stalled_is_no_background_thread(void **state)
+{
+    static const struct {
+        const char *comm, *cgroup, *named;
+    } rivals[] = {
+        { "khugepaged", "/", "<db>" },
+        { "kcompactd0", "/", "<db>" },
+        { "kswapd12", "/", "<db>" },
+        { "khugepaged", "/user.slice", "khugepaged" },
+        { "kswapd-exporter", "/", "kswapd-exporter" },
+    };
+    struct world *world = *state;
+
+    pass(world, 0, false);
+    for (size_t i = 0; i < LENGTH(rivals); i++) {
+        world->rival.comm = rivals[i].comm;
+        world->rival.cgroup = rivals[i].cgroup;
+        world->rival.seconds = 9;
+        world->victim_seconds += 1;
+        pass(world, 60, false);
+        assert_string_equal(timeline_latest(&world->timeline)->top_comm, rivals[i].named);
+    }
+}
+
 static void a_round_that_did_not_finish_says_why(void **state)
 {
     static const struct {
@@ -298,6 +328,7 @@ int main(void)
         IN_WORLD(json_has_the_minute_and_no_key_for_the_unread),
         IN_WORLD(the_page_keeps_names_as_text),
         IN_WORLD(a_stall_in_a_round_says_so),
+        IN_WORLD(the_most_stalled_is_no_background_thread),
         IN_WORLD(a_round_that_did_not_finish_says_why),
         IN_WORLD(the_ring_keeps_one_day),
         IN_WORLD(a_clock_step_loses_no_minute),

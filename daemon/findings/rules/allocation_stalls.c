@@ -48,7 +48,7 @@ static double seconds_waited(const struct rule_input *input)
         const double *increase = recent->task[i].increase;
 
         passes += increase[TASK_COMPACTIONS];
-        if (!streq(recent->task[i].comm, "khugepaged"))
+        if (!is_background_thread(recent->task[i].comm, recent->task[i].cgroup))
             seconds += increase[TASK_COMPACTION_SECONDS] + increase[TASK_RECLAIM_SECONDS];
     }
     if (passes >= recent->increase[COMPACT_STALLS] / 2)
