@@ -58,6 +58,38 @@ cJSON *json_append(cJSON *array)
     return object;
 }
 
+struct sorted_item {
+    cJSON *item;
+    double value;
+    size_t place;
+};
+
+static int compare_falling(const void *a, const void *b)
+{
+    const struct sorted_item *left = a, *right = b;
+
+    if (left->value != right->value)
+        return left->value < right->value ? 1 : -1;
+    return left->place < right->place ? -1 : 1;
+}
+
+/* Not by cJSON_InsertItemInArray, which in Debian 12 refuses every place but the first and last. */
+void json_sort_falling(cJSON *array, const char *key)
+{
+    CLEANUP(free_pointer) struct sorted_item *items = NULL;
+    size_t count = 0;
+
+    for (cJSON *item; (item = cJSON_DetachItemFromArray(array, 0));) {
+        struct sorted_item next = { item, fmax(json_get_real(item, key), -INFINITY), count };
+
+        *APPEND(items, count) = next;
+    }
+    if (count)
+        qsort(items, count, sizeof *items, compare_falling);
+    for (size_t i = 0; i < count; i++)
+        cJSON_AddItemToArray(array, items[i].item);
+}
+
 cJSON *json_get(const cJSON *object, const char *key)
 {
     return cJSON_GetObjectItemCaseSensitive(object, key);

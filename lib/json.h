@@ -24,6 +24,10 @@ cJSON *json_object(cJSON *object, const char *key);
 cJSON *json_array(cJSON *object, const char *key);
 cJSON *json_append(cJSON *array);
 
+/* Sorts an array of objects by a number in each, the largest first. Equal ones keep their order,
+ * and those without the key come last. */
+void json_sort_falling(cJSON *array, const char *key);
+
 /* NULL, "" and NAN for what is absent or of another type. */
 cJSON *json_get(const cJSON *object, const char *key);
 const char *json_get_string(const cJSON *object, const char *key);

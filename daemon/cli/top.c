@@ -8,10 +8,12 @@
 #include "daemon/render/top.h"
 #include "daemon/serve/tracing.h"
 
+/* More than a screen has rows, as --json lists them all, and few enough to read in each update. */
 #define MOST_PROCESSES 1000
 #define MOST_CGROUPS 200
 
-/* Reading the holders takes locks, so it gets at most this share of the time. */
+/* Reading the huge pages of processes takes their mmap locks, so it gets at most this share of the
+ * time. */
 #define HOLDERS_SHARE 0.02
 
 /* Switch to the alternate screen, without cursor and line wrap; and back. */

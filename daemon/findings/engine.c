@@ -199,7 +199,7 @@ static void settle_finding(const struct rule *rule, struct tracked_finding *trac
     else
         update_shown(tracked, severity, wall_time);
     if (severity)
-        tracked->shown.muted = is_muted(input->settings, &tracked->shown);
+        apply_mutes(input->settings, &input->facts->services, &tracked->shown);
 }
 
 /* The muted last. By severity and kind; then the oldest, so that equals do not swap places; then

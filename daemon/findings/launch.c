@@ -3,10 +3,9 @@
 #include <sys/auxv.h>
 
 #include "daemon/findings/remedy.h"
-#include "probes/cgroup/owner.h"
+#include "probes/cgroup/identity.h"
 
 #define RESTART_BY_HAND "Restart it with this before its usual COMMAND; to undo, without:"
-#define SHORT_ID 12
 
 char *own_command(const char *arguments)
 {
@@ -99,7 +98,7 @@ static void advise_inside(struct finding *finding, const char *action,
 
     text_printf(&sentence, "%s. Inside %s %.*s, not on the host, ", action,
                 owner->kind == OWNER_MACHINE ? "the machine" : "the container",
-                owner->kind == OWNER_MACHINE ? INT_MAX : SHORT_ID, owner->name);
+                owner->kind == OWNER_MACHINE ? INT_MAX : SHORT_CONTAINER_ID, owner->name);
     if (*owner->inner_unit) {
         text_printf(&sentence, "add a drop-in to %s with", owner->inner_unit);
         put_words(&sentence, " ", "Environment=", variables);
@@ -133,7 +132,7 @@ static void advise_variables(struct finding *finding, const char *action,
         text_printf(&sentence,
                     "%s. Create the container %.*s again like this, or set it under "
                     "\"environment\" in Compose:",
-                    action, SHORT_ID, owner.name);
+                    action, SHORT_CONTAINER_ID, owner.name);
         text_printf(&command, "%s run", owner.engine ?: "docker");
         put_words(&command, " --env ", "", variables);
         text_put(&command, " OPTIONS IMAGE");
@@ -180,7 +179,7 @@ bool advise_wrapper(struct finding *finding, const char *action, const char *wra
     CLEANUP(text_free) struct text sentence = { 0 }, command = { 0 };
     struct cgroup_owner owner = cgroup_owner(finding->cgroup);
 
-    if (owner.kind > OWNER_USER_UNIT)
+    if (owner_is_isolated(owner.kind))
         return false;
     if (owner.kind == OWNER_NONE) {
         text_printf(&sentence, "%s. " RESTART_BY_HAND, action);

@@ -1,6 +1,6 @@
 #include "daemon/findings/mute.h"
 
-#include <fnmatch.h>
+#include "probes/cgroup/match.h"
 
 static const char *const ids[] = {
 #define RULE(id, ...) #id,
@@ -8,7 +8,7 @@ static const char *const ids[] = {
 #undef RULE
 };
 
-/* What follows the id: "" or ":CGROUP". NULL if it is another rule's. */
+/* What follows the id: "" or ":TARGET". NULL if it is another rule's. */
 static const char *after_id(const char *mute, const char *id)
 {
     const char *rest = skip_prefix(mute, id);
@@ -41,32 +41,37 @@ bool check_mutes(const struct settings *settings, char error[REASON_SIZE])
     return true;
 }
 
-/* A pattern covers the cgroups below those that it matches. Without a leading slash it may start at
- * any name in the path. A backslash is not an escape, because systemd's names contain it. */
-static bool covers(const char *given, const char *cgroup)
+/* A finding knows a process by its comm. The service with that process has the rest of the name. */
+static void find_program(const struct service_scan *services, struct finding *finding)
 {
-    const int flags = FNM_NOESCAPE | FNM_LEADING_DIR;
-    char pattern[CGROUP_PATH_SIZE];
-    size_t length;
+    for (size_t i = 0; i < services->count && finding->process && finding->cgroup; i++) {
+        const struct service *service = &services->service[i];
 
-    if (skip_prefix(given, "/sys/fs/cgroup/"))
-        given += strlen("/sys/fs/cgroup");
-    for (length = strlen(given); length && given[length - 1] == '/';)
-        length--;
-    FORMAT(pattern, "%s%.*s", *given == '/' ? "" : "*/", (int)length, given);
-    return fnmatch(pattern, cgroup, flags) == 0;
+        if (streq(service->cgroup, finding->cgroup) && streq(service->comm, finding->process)) {
+            FORMAT(finding->program, "%s", service->program);
+            return;
+        }
+    }
 }
 
-bool is_muted(const struct settings *settings, const struct finding *finding)
+static bool is_about(const struct finding *finding, const char *target)
 {
     const char *cgroup =
         finding->subject.kind == SUBJECT_CGROUP ? finding->subject.name : finding->cgroup;
 
+    return (cgroup && cgroup_named_ancestor(cgroup, target)) ||
+           (finding->process && streq(finding->process, target)) || streq(finding->program, target);
+}
+
+void apply_mutes(const struct settings *settings, const struct service_scan *services,
+                 struct finding *finding)
+{
+    find_program(services, finding);
+    finding->muted = false;
     for (size_t i = 0; i < settings->mutes.count; i++) {
         const char *rest = after_id(settings->mutes.item[i], finding->id);
 
-        if (rest && (!*rest || (cgroup && covers(rest + 1, cgroup))))
-            return true;
+        if (rest && (!*rest || is_about(finding, rest + strlen(":"))))
+            finding->muted = true;
     }
-    return false;
 }

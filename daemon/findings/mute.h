@@ -1,4 +1,4 @@
-/* --findings.mute ID[:CGROUP]: the findings that an operator has accepted. */
+/* --findings.mute ID[:TARGET]: the findings that an operator has accepted. */
 #pragma once
 
 #include "daemon/findings/report.h"
@@ -7,4 +7,6 @@
 /* Returns false, with the cause in `error`, if one could never match. */
 bool check_mutes(const struct settings *settings, char error[REASON_SIZE]);
 
-bool is_muted(const struct settings *settings, const struct finding *finding);
+/* Sets finding->muted. */
+void apply_mutes(const struct settings *settings, const struct service_scan *services,
+                 struct finding *finding);

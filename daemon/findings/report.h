@@ -79,7 +79,8 @@ struct finding {
     struct step step[MAX_STEPS]; /* the narrowest first */
     size_t step_count;
     enum finding_state state;
-    bool muted; /* it is listed, and counts for nothing */
+    bool muted;                      /* it is listed, and counts for nothing */
+    char program[PROCESS_NAME_SIZE]; /* `process` in full, for mutes; empty if not known */
 
     /* In seconds since 1970, and NAN unless the daemon saw it: when it started, when it got its
      * present severity, and the last reading that showed it. */

@@ -2,7 +2,7 @@
 
 #include "daemon/findings/launch.h"
 #include "daemon/findings/remedy.h"
-#include "probes/cgroup/owner.h"
+#include "probes/cgroup/identity.h"
 
 /* Less than this on base pages, or a smaller share, is not worth a restart. */
 #define LEAST_LACKING (8.0 * MIB)
@@ -214,7 +214,7 @@ static void advise_remount(struct finding *finding, const char *action,
     const char *const modes[] = { wanted, mount->huge };
 
     for (size_t i = 0; i < LENGTH(lines); i++) {
-        if (pid && cgroup_owner(finding->cgroup).kind > OWNER_USER_UNIT)
+        if (pid && owner_is_isolated(cgroup_owner(finding->cgroup).kind))
             text_printf(lines[i], "nsenter --target %d --mount ", pid);
         text_printf(lines[i], "mount -o remount,huge=%s ", modes[i]);
         text_shell_word(lines[i], mount->path);

@@ -1,6 +1,6 @@
 #include "daemon/render/stalls.h"
 
-#include "probes/cgroup/names.h"
+#include "probes/cgroup/identity.h"
 
 cJSON *stalls_json(const struct tracer *tracer)
 {
@@ -26,23 +26,17 @@ cJSON *stalls_json(const struct tracer *tracer)
 
 #define HUGE_KINDS 4
 
-/* Adds the row's total, and moves it to its place among the rows before it. */
-static void add_huge(cJSON *rows, cJSON *row, const double bytes[HUGE_KINDS])
+static void add_huge(cJSON *row, const double bytes[HUGE_KINDS])
 {
     static const char *const keys[HUGE_KINDS] = { "thp_anon_bytes", "thp_shmem_bytes",
                                                   "thp_file_bytes", "hugetlb_bytes" };
-    const cJSON *other;
     double total = NAN;
-    int place = 0;
 
     for (size_t i = 0; i < HUGE_KINDS; i++) {
         json_real(row, keys[i], bytes[i]);
         total = sum_known(total, bytes[i]);
     }
     json_real(row, "huge_bytes", total);
-    cJSON_ArrayForEach (other, rows)
-        place += !(json_get_real(other, "huge_bytes") < total);
-    cJSON_InsertItemInArray(rows, place, row);
 }
 
 void processes_json(cJSON *document, const struct process_scan *scan)
@@ -51,15 +45,15 @@ void processes_json(cJSON *document, const struct process_scan *scan)
 
     for (size_t i = 0; i < scan->count; i++) {
         const struct huge_process *huge = &scan->process[i];
-        cJSON *row = check_alloc(cJSON_CreateObject());
+        cJSON *row = json_append(rows);
 
         json_count(row, "pid", (uint64_t)huge->process.pid);
         cJSON_AddStringToObject(row, "comm", huge->process.comm);
         json_string(row, "cgroup", huge->cgroup);
         json_real(row, "resident_bytes", huge->resident);
-        add_huge(rows, row,
-                 (double[]){ huge->thp_anon, huge->thp_shmem, huge->thp_file, huge->hugetlb });
+        add_huge(row, (double[]){ huge->thp_anon, huge->thp_shmem, huge->thp_file, huge->hugetlb });
     }
+    json_sort_falling(rows, "huge_bytes");
     json_count(document, "unreadable_processes", scan->unreadable);
 }
 
@@ -69,10 +63,9 @@ void cgroups_json(cJSON *document, const struct cgroup_scan *scan)
 
     for (size_t i = 0; i < scan->count; i++) {
         const struct cgroup *cgroup = &scan->cgroup[i];
-        cJSON *row = check_alloc(cJSON_CreateObject());
-        struct cgroup_names names;
+        struct cgroup_identity names = cgroup_identify(cgroup->path);
+        cJSON *row = json_append(rows);
 
-        cgroup_names(cgroup->path, &names);
         json_string(row, "cgroup", cgroup->path);
         json_string(row, "unit", names.unit);
         json_string(row, "pod_uid", names.pod_uid);
@@ -81,8 +74,8 @@ void cgroups_json(cJSON *document, const struct cgroup_scan *scan)
         json_real(row, "usage_bytes", cgroup->usage);
         json_real(row, "limit_bytes", cgroup->limit);
         json_real(row, "anon_bytes", cgroup->anon);
-        add_huge(
-            rows, row,
-            (double[]){ cgroup->thp_anon, cgroup->thp_shmem, cgroup->thp_file, cgroup->hugetlb });
+        add_huge(row, (double[]){ cgroup->thp_anon, cgroup->thp_shmem, cgroup->thp_file,
+                                  cgroup->hugetlb });
     }
+    json_sort_falling(rows, "huge_bytes");
 }

@@ -2,6 +2,16 @@
 
 #include "daemon/render/table.h"
 
+/* A stalled share of the time is tinted from where it shows in a service's slowest requests, and
+ * from where it costs throughput. A single stall is tinted from where a person notices it. */
+#define WARN_SHARE 0.01
+#define BAD_SHARE 0.1
+#define BAD_STALL_SECONDS 0.1
+
+#define ELLIPSIS "..."
+#define SHORTEST_PATH 12 /* a shorter end of a path no longer tells services apart */
+#define PIPE_WIDTH 100   /* for sentences, where there is no screen to fit */
+
 struct top_frame {
     const cJSON *document, *earlier;
     size_t path_width; /* 0 for no limit */
@@ -14,6 +24,11 @@ static void bytes_cell(struct table *table, const cJSON *row, const char *key)
     table_text(table, bytes > 0 ? show_bytes(bytes).text : "");
 }
 
+static bool continues_character(char byte)
+{
+    return (byte & 0xc0) == 0x80;
+}
+
 /* A long path loses its start, since the end names the service. */
 static void path_cell(struct table *table, const struct top_frame *frame, const cJSON *row)
 {
@@ -24,9 +39,9 @@ static void path_cell(struct table *table, const struct top_frame *frame, const 
         table_cell(table, DIM, "%s", path);
         return;
     }
-    for (path += length - frame->path_width + 3; (*path & 0xc0) == 0x80;)
+    for (path += length - frame->path_width + strlen(ELLIPSIS); continues_character(*path);)
         path++;
-    table_cell(table, DIM, "...%s", path);
+    table_cell(table, DIM, ELLIPSIS "%s", path);
 }
 
 static bool same_key(const cJSON *a, const cJSON *b, const char *key)
@@ -55,14 +70,22 @@ static double recent_share(const struct top_frame *frame, const cJSON *task)
     return seconds / (watched(frame->document) - watched(frame->earlier));
 }
 
+static enum tint share_tint(double share)
+{
+    if (share >= BAD_SHARE)
+        return BAD;
+    if (share >= WARN_SHARE)
+        return WARN;
+    return share > 0 ? PLAIN : DIM;
+}
+
 static void add_task(struct table *table, const struct top_frame *frame, const cJSON *row)
 {
     double share = recent_share(frame, row);
-    enum tint tint = share >= 0.1 ? BAD : share >= 0.01 ? WARN : share > 0 ? PLAIN : DIM;
 
     table_text(table, *json_get_string(row, "cgroup") ? json_get_string(row, "comm") : "(others)");
     table_text(table, json_get_string(row, "kind"));
-    table_cell(table, tint, "%.1f%%", 100 * share);
+    table_cell(table, share_tint(share), "%.1f%%", 100 * share);
     table_cell(table, PLAIN, "%.0f", json_get_real(row, "count"));
     table_text(table, show_seconds(json_get_real(row, "seconds")).text);
     path_cell(table, frame, row);
@@ -78,7 +101,7 @@ static void add_event(struct table *table, const struct top_frame *frame, const 
     table_text(table, json_get_string(row, "comm"));
     table_text(table, json_get_string(row, "kind"));
     table_text(table, isnan(order) ? "" : show_real(order).text);
-    table_cell(table, seconds >= 0.1 ? BAD : PLAIN, "%s", show_seconds(seconds).text);
+    table_cell(table, seconds >= BAD_STALL_SECONDS ? BAD : PLAIN, "%s", show_seconds(seconds).text);
     table_text(table, json_get_string(row, "outcome"));
 }
 
@@ -157,7 +180,7 @@ static void render_head(struct text *text, const cJSON *document, const struct s
 {
     const char *reason = json_get_string(document, "not_traced");
     double unreadable = json_get_real(document, "unreadable_processes");
-    size_t width = screen->width ? screen->width : 100;
+    size_t width = screen->width ? screen->width : PIPE_WIDTH;
     const cJSON *round;
     char line[200];
 
@@ -194,17 +217,17 @@ static void measure(const char *text, size_t *height, size_t *width)
         } else if (*text == '\n') {
             ++*height;
             column = 0;
-        } else if ((*text & 0xc0) != 0x80 && ++column > *width) {
+        } else if (!continues_character(*text) && ++column > *width) {
             *width = column;
         }
     }
 }
 
-/* Shortens the paths until the table fits across, as far as they still say something. */
+/* Shortens the paths until the table fits across, but not below SHORTEST_PATH. */
 static void fit_section(struct text *text, const struct top_section *section,
                         struct top_frame frame, size_t most, const struct screen *screen)
 {
-    const size_t start = text->length, shortest = 12;
+    const size_t start = text->length;
     size_t height, width;
 
     for (frame.path_width = screen->width;; frame.path_width -= 2) {
@@ -212,7 +235,7 @@ static void fit_section(struct text *text, const struct top_section *section,
         text_put(text, "");
         render_section(text, section, &frame, most, screen->colour);
         measure(text->data + start, &height, &width);
-        if (width <= screen->width || frame.path_width <= shortest)
+        if (width <= screen->width || frame.path_width <= SHORTEST_PATH)
             return;
     }
 }

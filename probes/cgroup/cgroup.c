@@ -1,6 +1,6 @@
 #include "probes/cgroup/cgroup.h"
 
-#include "probes/cgroup/names.h"
+#include "probes/cgroup/identity.h"
 #include "probes/host/pressure.h"
 
 #define MOUNT "sys/fs/cgroup"
@@ -81,10 +81,14 @@ static double read_number(const struct cgroup_tree *tree, const char *mount, con
 /* "hugetlb.2MB.current". */
 static struct word pool_file(uint64_t size, const char *suffix)
 {
-    int unit = size >= GIB ? 2 : size >= MIB;
     struct word file;
 
-    FORMAT(file.text, "hugetlb.%u%cB.%s", (unsigned)(size >> 10 * (unit + 1)), "KMG"[unit], suffix);
+    if (size >= GIB)
+        FORMAT(file.text, "hugetlb.%uGB.%s", (unsigned)(size / GIB), suffix);
+    else if (size >= MIB)
+        FORMAT(file.text, "hugetlb.%uMB.%s", (unsigned)(size / MIB), suffix);
+    else
+        FORMAT(file.text, "hugetlb.%uKB.%s", (unsigned)(size / KIB), suffix);
     return file;
 }
 
@@ -117,25 +121,25 @@ static double read_event(const struct cgroup_tree *tree, const char *path, const
 static void find_pool_limit(const struct cgroup_tree *tree, const char *path,
                             struct pool_limit *pool)
 {
-    static const char *const files[2][2][2] = {
-        { { "max", "current" }, { "rsvd.max", "rsvd.current" } },
-        { { "limit_in_bytes", "usage_in_bytes" },
-          { "rsvd.limit_in_bytes", "rsvd.usage_in_bytes" } },
-    };
+    static const struct limit_files {
+        const char *limit, *usage;
+    } v2[] = { { "max", "current" }, { "rsvd.max", "rsvd.current" } },
+      v1[] = { { "limit_in_bytes", "usage_in_bytes" },
+               { "rsvd.limit_in_bytes", "rsvd.usage_in_bytes" } };
     char owner[CGROUP_PATH_SIZE], cleaned[CGROUP_PATH_SIZE];
     uint64_t size = (uint64_t)pool->page_size;
 
     for (FORMAT(owner, "%s", path); *owner; *strrchr(owner, '/') = '\0') {
-        for (size_t i = 0; i < 2; i++) {
-            const char *const *file = files[tree->is_v1][i];
-            double limit = read_pool_number(tree, owner, size, file[0]);
-            double usage = read_pool_number(tree, owner, size, file[1]);
+        for (size_t i = 0; i < LENGTH(v2); i++) {
+            const struct limit_files *files = tree->is_v1 ? &v1[i] : &v2[i];
+            double limit = read_pool_number(tree, owner, size, files->limit);
+            double usage = read_pool_number(tree, owner, size, files->usage);
 
             if (isnan(limit - usage) || limit - usage >= pool->limit - pool->usage)
                 continue;
             CLEAN_COPY(cleaned, owner);
             *pool = (struct pool_limit){ pool->page_size, limit, usage, strlen(cleaned) };
-            FORMAT(pool->file, "%s", pool_file(size, file[0]).text);
+            FORMAT(pool->file, "%s", pool_file(size, files->limit).text);
         }
     }
 }

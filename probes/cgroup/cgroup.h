@@ -30,13 +30,13 @@ struct cgroup {
     uint64_t id;                 /* tells it from an earlier one with the same path */
     bool is_service;             /* processes live in it, and not only below it */
     double usage;                /* with file cache */
-    double limit;                /* the lower of its own two; NAN if it has none */
-    double hard_limit;           /* the one that kills */
+    double limit;                /* the lower of memory.high and memory.max; NAN without both */
+    double hard_limit;           /* memory.max, at which the kernel kills */
     double anon, shmem, swap_cached;
     double mapped;   /* files and shared memory that a process maps */
     double anon_lru; /* active_anon and inactive_anon: charged, whether mapped or not */
     double active_file, inactive_file, reclaimable_slab, page_tables;
-    double kernel, slab; /* the first includes the second, and page tables */
+    double kernel, slab; /* kernel includes slab and page_tables */
     double thp_anon, thp_shmem, thp_file, hugetlb;
     double pressure; /* the seconds for which some of its tasks have waited for memory */
     struct counter faults, thp_faults, thp_collapses;

@@ -1,15 +1,28 @@
 #include "probes/cgroup/scan.h"
 
-#include <fnmatch.h>
+#include "probes/cgroup/match.h"
 
-#include "probes/cgroup/names.h"
-
+/* These two bound the time of a walk, to about a second. */
 #define MAX_CGROUPS 10000
 #define MAX_COUNTED 100000 /* of those that are left out */
+
+/* Each exported cgroup is a dozen series, so a careless pattern must not export them all. */
 #define MAX_INCLUDED 200
-#define MAX_JUDGED 100 /* of the largest; as many again may be full, and as many hurt */
+
+/* The rules get so many of the largest, as many that are near their limit, and as many that a limit
+ * has hurt. That is several times what a report lists, and bounds the daemon's memory. */
+#define MAX_JUDGED 100
+
+/* From this share of its limit on, memory that THPs add can soon cause reclaim or a kill. */
 #define NEAR_LIMIT 0.8
+
+/* An exported cgroup keeps its place until another is so much larger, so that series last. */
 #define PREVIOUS_BONUS 1.25
+
+/* Without --cgroup.largest, the series grow with the host, within these bounds. */
+#define MEMORY_PER_EXPORTED (4 * GIB)
+#define FEWEST_EXPORTED 5
+#define MOST_EXPORTED 50
 
 /* The best so far, the highest score first. */
 struct ranking {
@@ -51,35 +64,11 @@ static void rank(struct ranking *ranking, const struct cgroup *cgroup, double sc
     *ranking->entry[at].cgroup = *cgroup;
 }
 
-/* A backslash is not an escape, because systemd's names contain it. */
-static bool matches(const char *pattern, const char *name)
-{
-    return *name && fnmatch(pattern, name, FNM_PATHNAME | FNM_NOESCAPE) == 0;
-}
-
-/* A name matches only the cgroup whose last component has it, and not those below. */
 static bool is_included(const struct walk *walk, const char *path)
 {
-    const char *leaf = strrchr(path, '/');
-    struct cgroup_names names;
-
-    if (!walk->choice->include)
-        return false;
-    cgroup_names(leaf, &names);
-    for (const char *const *pattern = walk->choice->include; *pattern; pattern++) {
-        const char *given = skip_prefix(*pattern, "/sys/fs/cgroup/");
-        char whole[ROOT_PATH_SIZE];
-        size_t length;
-
-        given = given ? given : *pattern + strspn(*pattern, "/");
-        for (length = strlen(given); length && given[length - 1] == '/';)
-            length--;
-        FORMAT(whole, "/%.*s", (int)length, given);
-        if (matches(whole, path) || matches(*pattern, leaf + 1) ||
-            matches(*pattern, names.machine) || matches(*pattern, names.pod_uid) ||
-            matches(*pattern, names.container_id))
+    for (const char *const *pattern = walk->choice->include; pattern && *pattern; pattern++)
+        if (cgroup_is_named(path, *pattern))
             return true;
-    }
     return false;
 }
 
@@ -98,17 +87,19 @@ static double backable_bytes(const struct cgroup *cgroup)
            or_zero(cgroup->hugetlb);
 }
 
-/* memory.stat costs most, so it is read only if the cheap part could get the cgroup a place. */
+/* memory.stat costs most, so it is read only if the usage, limit and events in `cheap` could get
+ * the cgroup into a ranking. A score of 0 never ranks, so 1 is added where an empty cgroup counts.
+ */
 static void consider(struct walk *walk, const char *path, const struct cgroup *cheap)
 {
     double factor = score_factor(walk, cheap), most = cheap->usage + or_zero(cheap->hugetlb);
     double hurts = or_zero(cheap->events.kills) + or_zero(cheap->events.pool_refusals);
     bool may_be_large = cheap->is_service && would_rank(&walk->largest, most * factor);
     bool included = is_included(walk, path), is_full = cheap->usage / cheap->limit >= NEAR_LIMIT;
+    bool may_be_judged = is_full || hurts > 0 || would_rank(&walk->judged, most + 1);
     struct cgroup cgroup;
 
-    if (!may_be_large && !included && !is_full && hurts == 0 &&
-        !would_rank(&walk->judged, most + 1))
+    if (!may_be_large && !included && !may_be_judged)
         return;
     cgroup = *cheap;
     if (walk->reader(walk->reader_data, walk->tree, path, &cgroup) < 0) {
@@ -132,15 +123,16 @@ static void consider(struct walk *walk, const char *path, const struct cgroup *c
     rank(&walk->hurt, &cgroup, hurts);
 }
 
-/* A kernel's directory with two links has none below it, which saves listing its many files. Some
- * other filesystems give every directory two. */
+/* In the kernel's tree, a directory with two links has no directory below it, which saves listing
+ * its many files. A copy of the tree may lie on a filesystem that gives every directory two. */
 static void list_children(const struct cgroup_tree *tree, const char *path, struct names *children)
 {
+    bool is_kernels_tree = tree->root->cache;
     char whole[ROOT_PATH_SIZE];
     struct stat status;
 
     FORMAT(whole, "%s%s", tree->mount, path);
-    if (!tree->root->cache || root_stat(tree->root, whole, &status) < 0 || status.st_nlink != 2)
+    if (!is_kernels_tree || root_stat(tree->root, whole, &status) < 0 || status.st_nlink != 2)
         root_list_directories(tree->root, children, "%s", whole);
 }
 
@@ -172,7 +164,20 @@ struct subtree {
     double usage, kills;
 };
 
-/* `quiet` has the events of an ancestor that has had none, which saves reading them. */
+static bool has_had_no_event(const struct cgroup_events *events)
+{
+    return events->limit_hits + events->kills + or_zero(events->pool_refusals) == 0;
+}
+
+/* Under v2 processes live in the leaves. Under v1 they may live in any cgroup, which then counts as
+ * a service if most of its memory is not its children's. */
+static bool is_service(const struct walk *walk, double usage, double usage_below)
+{
+    return isnan(usage_below) || (walk->tree->is_v1 && usage_below < usage / 2);
+}
+
+/* v2's events include those below. So once a cgroup has had none, its descendants get its events as
+ * `quiet`, and theirs are not read. */
 static struct subtree visit(struct walk *walk, const char *path, const struct cgroup_events *quiet)
 {
     CLEANUP(names_free) struct names children = { 0 };
@@ -183,7 +188,9 @@ static struct subtree visit(struct walk *walk, const char *path, const struct cg
 
     /* v2's root has no usage. */
     if (r < 0 && !is_root) {
-        if (r != -ENOENT && r != -ENODEV && r != -ENOTDIR)
+        bool is_absent = r == -ENOENT || r == -ENODEV || r == -ENOTDIR;
+
+        if (!is_absent)
             count_skipped(walk, path, &walk->scan.unreadable);
         return below;
     }
@@ -192,8 +199,7 @@ static struct subtree visit(struct walk *walk, const char *path, const struct cg
         cgroup.events = *quiet;
     else if (r == 0)
         cgroup_read_events(walk->tree, path, &cgroup);
-    if (!is_v1 &&
-        cgroup.events.limit_hits + cgroup.events.kills + or_zero(cgroup.events.pool_refusals) == 0)
+    if (!is_v1 && has_had_no_event(&cgroup.events))
         quiet = &cgroup.events;
     list_children(walk->tree, path, &children);
     for (size_t i = 0; i < children.count; i++) {
@@ -211,8 +217,7 @@ static struct subtree visit(struct walk *walk, const char *path, const struct cg
     }
     if (is_v1)
         cgroup.events.kills += or_zero(below.kills);
-    /* Processes live in the leaves, but under v1 in any cgroup. */
-    cgroup.is_service = isnan(below.usage) || (is_v1 && below.usage < cgroup.usage / 2);
+    cgroup.is_service = is_service(walk, cgroup.usage, below.usage);
     if (r == 0)
         consider(walk, path, &cgroup);
     return (struct subtree){ cgroup.usage, cgroup.events.kills };
@@ -223,7 +228,7 @@ static size_t default_count(struct root *root)
     uint64_t memory = 0;
 
     root_find_count(root, "proc/meminfo", "MemTotal", &memory);
-    return MIN(MAX(memory / (4 * GIB), 5), 50);
+    return MIN(MAX(memory / MEMORY_PER_EXPORTED, FEWEST_EXPORTED), MOST_EXPORTED);
 }
 
 const struct cgroup *cgroup_scan_find(const struct cgroup_scan *scan, const char *path)

@@ -13,11 +13,11 @@ struct cgroup_choice {
 
 struct cgroup_scan {
     struct cgroup *cgroup;
-    size_t count, unexported;              /* the latter follow the former in the list */
-    uint64_t seen, over_limit, unreadable; /* the last two were left out */
+    size_t count, unexported;              /* the exported ones come first in the list */
+    uint64_t seen, over_limit, unreadable; /* over_limit and unreadable ones were left out */
     double time;                           /* on the monotonic clock; 0 before the first scan */
     bool lists_all;                        /* no cgroup is missing from the list */
-    bool lists_all_hurt;                   /* none is that has OOM kills or refused pool pages */
+    bool lists_all_hurt;                   /* it has all with OOM kills or refused pool pages */
     bool is_v1;
 };
 

@@ -412,6 +412,23 @@ int root_open_file(struct root *root, const char *format, ...)
     return fd < 0 ? fail(root, fd, NULL) : fd;
 }
 
+int root_read_link(struct root *root, char **target, const char *format, ...)
+{
+    const char *relative;
+    ssize_t length;
+    int directory;
+
+    FORMAT_ARGUMENTS(root->path, sizeof root->path, format);
+    directory = locate(root, &relative);
+    root->content.length = 0;
+    *target = text_room(&root->content, PATH_MAX);
+    length = readlinkat(directory, relative, *target, PATH_MAX);
+    if (length < 0)
+        return fail(root, -errno, NULL);
+    (*target)[length] = '\0';
+    return 0;
+}
+
 int root_read_kernel_log(struct root *root, char **content)
 {
     enum {

@@ -32,6 +32,12 @@ struct root {
     char path[ROOT_PATH_SIZE]; /* the last one asked for */
     char error[256];           /* why the last call failed, with the path */
 
+    /* For cgroup_resolve: where the reader's cgroup namespace starts in this root's tree. */
+    struct {
+        bool is_known;
+        char start[ROOT_PATH_SIZE];
+    } cgroup_namespace;
+
     /* If set, is given the content of every file that is read. */
     void (*observer)(void *data, const char *path, const struct text *content);
     void *observer_data;
@@ -73,6 +79,10 @@ int root_read_lines(struct root *root, int (*on_line)(void *data, char *line), v
 /* Opens a binary file, such as a pagemap, for pread and ioctl. Returns a descriptor to close. A
  * capture does not get what is read from it. */
 int root_open_file(struct root *root, const char *format, ...) PRINTF(2, 3);
+
+/* Reads where a symbolic link points. *target lasts until the next read. A capture does not get it.
+ */
+int root_read_link(struct root *root, char **target, const char *format, ...) PRINTF(3, 4);
 
 /* Reads the kernel's log without consuming it. Each line starts with its priority, as in "<6>". A
  * replayed host has none. *content may be modified, and lasts until the next read. */

@@ -1,5 +1,7 @@
 #include "probes/process/process.h"
 
+#include "probes/cgroup/namespace.h"
+
 /* The fields of /proc/PID/stat, numbered as in proc(5). */
 enum {
     STAT_STATE = 3,
@@ -15,6 +17,7 @@ enum {
 };
 #define PF_EXITING 0x4
 #define PF_KTHREAD 0x200000
+#define COMM_LENGTH 15 /* the kernel cuts a longer name */
 
 struct word process_directory(pid_t pid)
 {
@@ -106,21 +109,63 @@ struct process_memory process_read_memory(struct root *root, pid_t pid)
                                     find_real(status, "VmPin") };
 }
 
-/* "4:memory:/db" and "0::/db.service" */
 void process_read_cgroup(struct root *root, pid_t pid, char path[CGROUP_PATH_SIZE])
 {
     char *text;
 
     *path = '\0';
-    if (read_text(root, pid, "cgroup", &text) < 0)
-        return;
-    for (const char *line; (line = next_line(&text));) {
-        const char *start = strchrnul(line, '/');
+    if (read_text(root, pid, "cgroup", &text) == 0)
+        cgroup_resolve(root, text, path);
+}
 
-        if (memmem(line, (size_t)(start - line), "memory", strlen("memory")) ||
-            (skip_prefix(line, "0::/") && !*path))
-            snprintf(path, CGROUP_PATH_SIZE, "%s", start);
+/* Takes the program's name from a path or a title, as in "/usr/bin/NAME" or "NAME: worker", if it
+ * starts with `comm`. */
+static bool take_full_name(const char *text, const char *comm, char name[PROCESS_NAME_SIZE])
+{
+    for (const char *at = text; (at = strstr(at, comm)); at++) {
+        size_t length = COMM_LENGTH + strcspn(at + COMM_LENGTH, "/: ");
+        char found[PROCESS_NAME_SIZE];
+
+        if ((at != text && at[-1] != '/') || at[length] == '/')
+            continue;
+        FORMAT(found, "%.*s", (int)length, at);
+        clean_copy(name, PROCESS_NAME_SIZE, found);
+        return true;
     }
+    return false;
+}
+
+/* A program's path is its first argument. For a script, the kernel puts the interpreter and at most
+ * one option before it. */
+static bool take_from_arguments(const struct text *arguments, const char *comm,
+                                char name[PROCESS_NAME_SIZE])
+{
+    const char *at = text_string(arguments), *end = at + arguments->length;
+
+    if (take_full_name(at, comm, name))
+        return true;
+    at += strlen(at) + 1;
+    if (at < end && *at == '-')
+        at += strlen(at) + 1;
+    return at < end && strchr(at, '/') && take_full_name(at, comm, name);
+}
+
+void process_read_full_name(struct root *root, const struct process *process,
+                            char name[PROCESS_NAME_SIZE])
+{
+    struct word directory = process_directory(process->pid);
+    char comm[COMM_LENGTH + 1], *text;
+
+    snprintf(name, PROCESS_NAME_SIZE, "%s", process->comm);
+    if (strlen(process->comm) < COMM_LENGTH || read_text(root, process->pid, "comm", &text) < 0 ||
+        strlen(text) != COMM_LENGTH + strlen("\n"))
+        return;
+    FORMAT(comm, "%s", text);
+    if (root_read_bytes(root, 2 * PATH_MAX, "%s/cmdline", directory.text) == 0 &&
+        take_from_arguments(&root->content, comm, name))
+        return;
+    if (root_read_link(root, &text, "%s/exe", directory.text) == 0)
+        take_full_name(text, comm, name);
 }
 
 /* The file comm is cheaper than stat, which visits every thread. */

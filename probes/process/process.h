@@ -40,9 +40,15 @@ struct process_memory {
 };
 struct process_memory process_read_memory(struct root *root, pid_t pid);
 
-/* Its cgroup of v1's memory controller if there is one, and otherwise that of v2. The path is not
- * cleaned, and is empty if it is not known. */
+/* Its path in the root's tree, as cgroup_resolve gives it. The path is not cleaned, and is empty if
+ * it is not known. */
 void process_read_cgroup(struct root *root, pid_t pid, char path[CGROUP_PATH_SIZE]);
+
+/* Its comm, cleaned. If the kernel cut that at 15 bytes, the rest comes from the name of its
+ * program or script. Reading that takes its mmap lock. */
+#define PROCESS_NAME_SIZE 256
+void process_read_full_name(struct root *root, const struct process *process,
+                            char name[PROCESS_NAME_SIZE]);
 
 /* Zero-initialised is empty. */
 struct process_list {

@@ -18,7 +18,6 @@ static const struct round_memory unknown_memory = { NAN, NAN, NAN };
 struct known_rounds {
     bool siblings_only;
     struct process_list list;
-    char namespace[CGROUP_PATH_SIZE]; /* where the paths in /proc/PID/cgroup start in the tree */
 };
 
 int process_find_rounds(struct root *root, struct process_list *rounds)
@@ -26,63 +25,22 @@ int process_find_rounds(struct root *root, struct process_list *rounds)
     return process_list_read(root, ROUND_PROCESS_NAME, rounds);
 }
 
-static int is_own_pid(void *data, char *line)
-{
-    (void)data;
-    return streq(line, show_count((uint64_t)getpid()).text);
-}
-
-/* Extends `path` to the cgroup at or below it that holds this process. */
-static bool find_own_cgroup(const struct cgroup_tree *tree, char path[CGROUP_PATH_SIZE])
-{
-    CLEANUP(names_free) struct names children = { 0 };
-    size_t length = strlen(path);
-
-    if (root_read_lines(tree->root, is_own_pid, NULL, "%s%s/cgroup.procs", tree->mount, path) > 0)
-        return true;
-    root_list_directories(tree->root, &children, "%s%s", tree->mount, path);
-    for (size_t i = 0; i < children.count; i++) {
-        size_t room = CGROUP_PATH_SIZE - length;
-
-        if ((size_t)snprintf(path + length, room, "/%s", children.name[i]) < room &&
-            find_own_cgroup(tree, path))
-            return true;
-    }
-    path[length] = '\0';
-    return false;
-}
-
-/* A container that is given the host's /proc and /sys sees the whole tree, but the paths of
- * processes start at its own cgroup. That of process 1 then leads upwards. */
 static void find_rounds(const struct cgroup_tree *tree, struct known_rounds *rounds)
 {
-    char first[CGROUP_PATH_SIZE];
-
     if (!rounds->siblings_only ||
         process_list_siblings(tree->root, ROUND_PROCESS_NAME, &rounds->list) < 0)
         process_find_rounds(tree->root, &rounds->list);
-    if (!rounds->list.count || *rounds->namespace)
-        return;
-    process_read_cgroup(tree->root, 1, first);
-    if (cgroup_contains("/..", first))
-        find_own_cgroup(tree, rounds->namespace);
 }
 
 /* Under v1 an exiting process shows the root cgroup, so then its parent's is taken. */
-static bool is_in_cgroup(struct root *root, const struct known_rounds *rounds,
-                         const struct process *round, const char *cgroup)
+static bool is_in_cgroup(struct root *root, const struct process *round, const char *cgroup)
 {
-    char shown[CGROUP_PATH_SIZE], whole[2 * CGROUP_PATH_SIZE], cleaned[CGROUP_PATH_SIZE];
-    const char *rest = shown;
-    size_t kept = strlen(rounds->namespace);
+    char path[CGROUP_PATH_SIZE], cleaned[CGROUP_PATH_SIZE];
 
-    process_read_cgroup(root, round->pid, shown);
+    process_read_cgroup(root, round->pid, path);
     if (!process_is_running(root, round))
-        process_read_cgroup(root, round->parent, shown);
-    for (; kept && cgroup_contains("/..", rest); rest += strlen("/.."))
-        kept = (size_t)((char *)memrchr(rounds->namespace, '/', kept) - rounds->namespace);
-    FORMAT(whole, "%.*s%s", (int)kept, rounds->namespace, rest);
-    CLEAN_COPY(cleaned, whole);
+        process_read_cgroup(root, round->parent, path);
+    CLEAN_COPY(cleaned, path);
     return cgroup_contains(cgroup, cleaned);
 }
 
@@ -133,7 +91,7 @@ static int read_without_rounds(void *data, const struct cgroup_tree *tree, const
     int r = 0;
 
     for (size_t i = 0; i < rounds->list.count; i++)
-        if (is_in_cgroup(tree->root, rounds, &rounds->list.process[i], path))
+        if (is_in_cgroup(tree->root, &rounds->list.process[i], path))
             process_list_add(&inside, &rounds->list.process[i]);
     if (!inside.count)
         return cgroup_read_rest(tree, path, cgroup);
@@ -169,7 +127,7 @@ static bool allow_for_new_rounds(const struct cgroup_tree *tree, struct known_ro
 
         for (size_t k = 0; k < scan->count + scan->unexported && !process_list_has(&earlier, round);
              k++) {
-            if (is_in_cgroup(tree->root, rounds, round, scan->cgroup[k].path)) {
+            if (is_in_cgroup(tree->root, round, scan->cgroup[k].path)) {
                 subtract_rounds(&scan->cgroup[k], &unknown_memory);
                 spoiled = true;
             }

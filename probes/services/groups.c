@@ -1,10 +1,11 @@
 #include "probes/services/groups.h"
 
-#include "probes/cgroup/owner.h"
+#include "probes/cgroup/identity.h"
 #include "probes/process/round_name.h"
 
+/* A cgroup's totals stand for a group that holds this share of its memory. The rest leaves room for
+ * a shell or a supervisor beside the service. */
 #define NEARLY_ALL 0.95
-#define SHORT_ID 12 /* as container engines show it */
 
 double member_bytes(const struct group_member *member)
 {
@@ -37,6 +38,7 @@ static double anon_bytes(const struct group_member *member, size_t count, const 
     return sum;
 }
 
+/* Members map the same shared memory, so only the largest share of it counts. */
 static void weigh(struct process_group *group)
 {
     double anon = 0, most_shared = 0;
@@ -50,13 +52,20 @@ static void weigh(struct process_group *group)
     group->bytes = anon + most_shared;
 }
 
+static bool fills_cgroup(const struct process_group *group, const struct process_groups *groups)
+{
+    bool is_below_root = strlen(group->cgroup) > 1;
+    bool may_hide_strangers = groups->some_hidden && cgroup_owner(group->cgroup).kind == OWNER_NONE;
+
+    return is_below_root && !may_hide_strangers &&
+           anon_bytes(group->member, group->count, group->cgroup) >=
+               NEARLY_ALL * anon_bytes(groups->member, groups->member_count, group->cgroup);
+}
+
 void group_finish(struct process_group *group, const struct process_groups *groups)
 {
     weigh(group);
-    group->fills_cgroup =
-        strlen(group->cgroup) > 1 && (!groups->some_hidden || cgroup_owner(group->cgroup).kind) &&
-        anon_bytes(group->member, group->count, group->cgroup) >=
-            NEARLY_ALL * anon_bytes(groups->member, groups->member_count, group->cgroup);
+    group->fills_cgroup = fills_cgroup(group, groups);
 }
 
 void group_free(struct process_group *group)
@@ -98,7 +107,8 @@ static int compare_pid(const void *pid, const void *member)
     return *(const pid_t *)pid - ((const struct group_member *)member)->process.pid;
 }
 
-/* The listing is not atomic, so the parents could form a cycle. */
+/* Its oldest ancestor with the same name and cgroup. The steps are bounded because the listing is
+ * not atomic, so the parents could form a cycle. */
 static pid_t first_of_family(const struct process_groups *groups, const struct group_member *member)
 {
     for (size_t steps = 0; steps < groups->member_count; steps++) {
@@ -141,8 +151,8 @@ static void name_group(struct process_group *group)
     if (owner.kind == OWNER_NONE)
         FORMAT(group->name, "%s", comm);
     else if (owner.kind == OWNER_CONTAINER || owner.kind == OWNER_POD)
-        FORMAT(group->name, "%.200s in %.*s", *owner.inner_unit ? owner.inner_unit : comm, SHORT_ID,
-               owner.name);
+        FORMAT(group->name, "%.200s in %.*s", *owner.inner_unit ? owner.inner_unit : comm,
+               SHORT_CONTAINER_ID, owner.name);
     else if (*owner.inner_unit)
         FORMAT(group->name, "%.120s in %.120s", owner.inner_unit, owner.name);
     else
@@ -164,14 +174,13 @@ int groups_read(struct root *root, struct process_groups *groups)
     struct process_group *group = NULL;
     int r = read_members(root, groups);
 
+    groups->root = root;
     if (r < 0 || !groups->member_count)
         return r;
     keys = check_alloc(calloc(groups->member_count, sizeof *keys));
     for (size_t i = 0; i < groups->member_count; i++) {
         const struct group_member *member = &groups->member[i];
-        size_t length = i && streq(member->cgroup, member[-1].cgroup) && !keys[i - 1].family
-                            ? keys[i - 1].length
-                            : cgroup_owner(member->cgroup).length;
+        size_t length = cgroup_owner(member->cgroup).length;
 
         keys[i] = (struct group_key){ member, length ?: strlen(member->cgroup),
                                       length ? 0 : first_of_family(groups, member) };

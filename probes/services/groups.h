@@ -23,6 +23,7 @@ struct process_group {
 
 /* Zero-initialised is empty. */
 struct process_groups {
+    struct root *root;           /* that they were read from */
     struct process_group *group; /* the largest first */
     size_t count;
     struct group_member *member; /* of all groups, by rising pid */

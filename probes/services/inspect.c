@@ -130,6 +130,7 @@ static void inspect(struct root *root, const struct process_group *group,
     CLEAN_COPY(service->name, group->name);
     CLEAN_COPY(service->cgroup, group->cgroup);
     CLEAN_COPY(service->comm, largest->process.comm);
+    process_read_full_name(root, &largest->process, service->program);
     if (walked <= most_walked)
         inspection = read_members(&sum, group, deadline, service);
     if (inspection.read.count &&

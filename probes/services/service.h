@@ -54,6 +54,7 @@ void memory_use_add(struct memory_use *sum, const struct memory_use *use, double
 
 struct service {
     char name[256], cgroup[CGROUP_PATH_SIZE], comm[64]; /* cleaned */
+    char program[PROCESS_NAME_SIZE];                    /* the comm with what the kernel cut off */
     pid_t largest_pid;
     size_t first_pid, pid_count; /* its part of the scan's pids, which rise */
     enum runtime_id runtime;

@@ -1,11 +1,10 @@
 #include "probes/services/target.h"
 
 #include "lib/list.h"
-#include "probes/cgroup/owner.h"
+#include "probes/cgroup/identity.h"
+#include "probes/cgroup/match.h"
 
-#define MOST_CANDIDATES 10
-#define SHORTEST_ID 4
-#define COMM_LENGTH 15 /* the kernel cuts a longer name */
+#define MOST_CANDIDATES 10 /* in a refusal, so that it fits a screen */
 
 enum target_match {
     NO_MATCH,
@@ -14,32 +13,44 @@ enum target_match {
     BY_HOST_UNIT /* in full, as systemctl would take it: nothing else can be meant */
 };
 
-static bool has_name(const struct group_member *member, const char *name)
+/* The comm matches as every listing shows it. A longer name must be the process's own. */
+static bool has_name(const struct process_groups *groups, const struct group_member *member,
+                     const char *target)
 {
-    return strncmp(member->process.comm, name, COMM_LENGTH) == 0;
+    char name[PROCESS_NAME_SIZE], wanted[PROCESS_NAME_SIZE];
+
+    CLEAN_COPY(wanted, target);
+    if (streq(member->process.comm, wanted))
+        return true;
+    if (!skip_prefix(wanted, member->process.comm))
+        return false;
+    process_read_full_name(groups->root, &member->process, name);
+    return streq(name, wanted);
 }
 
-static bool is_unit(const char *unit, const char *target)
+/* Whether the target is the name of the unit, container or machine that the group runs in. A path
+ * or a slice stands for a whole cgroup instead. */
+static bool names_owner(const struct process_group *group, const char *target)
 {
-    const char *rest = skip_prefix(unit, target);
+    char named[CGROUP_PATH_SIZE];
 
-    return *target && rest && (!*rest || streq(rest, ".service"));
+    if (strchr(target, '/'))
+        return false;
+    FORMAT(named, "%.*s", (int)cgroup_named_ancestor(group->cgroup, target), group->cgroup);
+    return cgroup_owner(named).kind != OWNER_NONE;
 }
 
-static enum target_match match(const struct process_group *group, const char *target)
+static enum target_match match(const struct process_groups *groups,
+                               const struct process_group *group, const char *target)
 {
     struct cgroup_owner owner = cgroup_owner(group->cgroup);
-    bool has_id = owner.kind == OWNER_CONTAINER || owner.kind == OWNER_POD;
 
     if (owner.kind == OWNER_UNIT && streq(owner.name, target))
         return BY_HOST_UNIT;
-    if (owner.kind != OWNER_NONE &&
-        (streq(group->name, target) || is_unit(owner.name, target) ||
-         is_unit(owner.inner_unit, target) || (*target && streq(owner.pod_uid, target)) ||
-         (has_id && strlen(target) >= SHORTEST_ID && skip_prefix(owner.name, target))))
+    if (owner.kind != OWNER_NONE && (streq(group->name, target) || names_owner(group, target)))
         return BY_SERVICE_NAME;
     for (size_t i = 0; i < group->count; i++)
-        if (has_name(&group->member[i], target))
+        if (has_name(groups, &group->member[i], target))
             return BY_PROCESS_NAME;
     return NO_MATCH;
 }
@@ -77,7 +88,8 @@ static bool refuse(const struct process_groups *groups, const char *target, size
             groups->some_hidden ? ", but /proc hides other users' processes: run as root" : "");
     for (const struct process_group *group = groups->group;
          group < END_OF(groups->group, groups->count); group++)
-        if (matches ? match(group, target) != NO_MATCH : strcasestr(group->name, target) != NULL)
+        if (matches ? match(groups, group, target) != NO_MATCH
+                    : strcasestr(group->name, target) != NULL)
             add_candidate(problem, group, listed++);
     for (size_t i = 0; !listed && i < groups->count; i++)
         add_candidate(problem, &groups->group[i], i);
@@ -97,39 +109,32 @@ static void take_pid(const struct process_groups *groups, uint64_t pid, struct p
     }
 }
 
-/* Lists each cgroup with processes whose path ends in `tail`, such as "/app.slice". */
-static void find_cgroups(const struct process_groups *groups, const char *tail, struct list *paths)
+/* Lists the cgroups with processes that the target means. */
+static void find_cgroups(const struct process_groups *groups, const char *target,
+                         struct list *paths)
 {
-    size_t length = strlen(tail);
-
     for (size_t i = 0; i < groups->member_count && paths->count <= MOST_CANDIDATES; i++) {
-        const char *cgroup = groups->member[i].cgroup, *part = strstr(cgroup, tail);
-        bool is_new = true;
+        const char *cgroup = groups->member[i].cgroup;
+        size_t length = cgroup_named_ancestor(cgroup, target);
+        bool is_new = length > 0;
 
-        while (part && !strchr("/", part[length]))
-            part = strstr(part + 1, tail);
-        for (size_t k = 0; part && k < paths->count; k++)
+        for (size_t k = 0; k < paths->count; k++)
             is_new &= !cgroup_contains(paths->item[k], cgroup);
-        if (part && is_new)
-            list_add(paths, check_alloc(strndup(cgroup, (size_t)(part - cgroup) + length)));
+        if (is_new)
+            list_add(paths, check_alloc(strndup(cgroup, length)));
     }
 }
 
-/* Takes a path with or without the mount, or the name of a scope or a slice. If several have that
- * name, it lists them in `problem`. */
+/* Takes all processes in and below a cgroup. If the target means several, it lists them in
+ * `problem`. */
 static void take_cgroup(const struct process_groups *groups, const char *target,
                         struct process_group *found, struct text *problem)
 {
-    const char *path = skip_prefix(target, "/sys/fs/cgroup/memory/")
-                           ?: skip_prefix(target, "/sys/fs/cgroup/unified/")
-                                  ?: skip_prefix(target, "/sys/fs/cgroup/") ?: target;
     CLEANUP(list_free_items) struct list paths = { 0 };
 
-    FORMAT(found->cgroup, "/%s", path + strspn(path, "/"));
-    for (size_t length = strlen(found->cgroup); length > 1 && found->cgroup[length - 1] == '/';)
-        found->cgroup[--length] = '\0';
-    if (!strchr(target, '/'))
-        find_cgroups(groups, found->cgroup, &paths);
+    find_cgroups(groups, target, &paths);
+    if (!paths.count)
+        return;
     if (paths.count > 1) {
         text_put(problem, "several cgroups have that name; give the path of one:");
         for (size_t i = 0; i < paths.count; i++) {
@@ -138,8 +143,7 @@ static void take_cgroup(const struct process_groups *groups, const char *target,
         }
         return;
     }
-    if (paths.count)
-        FORMAT(found->cgroup, "%s", paths.item[0]);
+    FORMAT(found->cgroup, "%s", paths.item[0]);
     FORMAT(found->name, "%.255s",
            strrchr(found->cgroup, '/')[1] ? strrchr(found->cgroup, '/') + 1 : "/");
     for (size_t i = 0; i < groups->member_count; i++)
@@ -156,7 +160,7 @@ static size_t take_service(const struct process_groups *groups, const char *targ
     size_t matches = 0;
 
     for (size_t i = 0; i < groups->count && how != BY_HOST_UNIT; i++) {
-        enum target_match next = match(&groups->group[i], target);
+        enum target_match next = match(groups, &groups->group[i], target);
 
         if (next == NO_MATCH)
             continue;
@@ -167,7 +171,7 @@ static size_t take_service(const struct process_groups *groups, const char *targ
     if (matches != 1)
         return matches;
     for (size_t i = 0; i < only->count; i++)
-        if (how != BY_PROCESS_NAME || has_name(&only->member[i], target))
+        if (how != BY_PROCESS_NAME || has_name(groups, &only->member[i], target))
             group_add(found, &only->member[i]);
     FORMAT(found->name, "%s", found->count == only->count ? only->name : target);
     FORMAT(found->cgroup, "%s", only->cgroup);

@@ -1,7 +1,7 @@
 #include "probes/trace/ledger.h"
 
 #include "lib/hash.h"
-#include "probes/cgroup/names.h"
+#include "probes/cgroup/identity.h"
 
 /* Seconds until a scraper counts as new again. Prometheus looks back only five minutes. */
 #define SCRAPER_MEMORY 900

@@ -2,7 +2,7 @@
  * and names of processes and cgroups. The first byte chooses. */
 #include "daemon/http/access.h"
 #include "daemon/http/gzip.h"
-#include "probes/cgroup/names.h"
+#include "probes/cgroup/identity.h"
 #include "tests/fuzz/fuzz.h"
 
 /* Whatever is accepted is within its limits, and whatever is refused has a reason. */
@@ -53,10 +53,9 @@ static void try_token(const char *text)
 static void try_name(const char *text)
 {
     CLEANUP(text_free) struct text once = { 0 }, twice = { 0 };
-    struct cgroup_names names;
     char cut[16];
 
-    cgroup_names(text, &names);
+    require(cgroup_owner(text).length <= strlen(text));
     text_clean(&once, text);
     text_clean(&twice, text_string(&once));
     require(streq(text_string(&once), text_string(&twice)));

@@ -13,8 +13,9 @@ import pytest
 
 from programs.marks import under_madvise
 from support.harness import LAUNCHER, MIB, Daemon, check_with_promtool, run, run_json, wait_for
-from support.harness import status_of
-from support.services import AS_NOBODY, Described, Started, describe, launcher_of, service
+from support.harness import THPMON, status_of
+from support.services import (AS_NOBODY, Described, Started, build_service, describe, launcher_of,
+                              service)
 from support.tracing import CAP_SYS_PTRACE, ODD_NAMES, capabilities, public_copy
 
 pytestmark = under_madvise
@@ -161,6 +162,29 @@ def test_a_target_must_match_one_service():
     for target in NAME, first.pid, "", "/no/such/cgroup":
         done = run("services", target, status=2)
         assert "matches no running" in done.stderr and not done.stdout
+
+
+def test_a_long_name_matches_only_its_own_process(tmp_path):
+    shown = f"orders-{os.getpid():08}"
+    primary, replica = tmp_path / f"{shown}-primary", tmp_path / f"{shown}-replica"
+    shutil.copy(build_service(), primary)
+    replica.symlink_to(primary)
+    with Started([primary, "private=8", "every=1"]) as first:
+        for command in "services", "trial":
+            assert "matches no running" in run(command, replica.name, status=2).stderr
+        assert describe(primary.name)["pids"] == describe(shown)["pids"] == [first.pid]
+        with Started([replica, "private=8", "every=1"]) as second:
+            assert describe(primary.name)["pids"] == [first.pid]
+            assert describe(replica.name)["pids"] == [second.pid]
+            assert "matches 2 services" in run("services", shown, status=2).stderr
+
+
+@as_root
+def test_a_cgroup_namespace_changes_no_path():
+    with service("private=8", "every=1") as started:
+        done = subprocess.run(["unshare", "--cgroup", THPMON, "services", "--json",
+                               str(started.pid)], capture_output=True, check=True)
+        assert json.loads(done.stdout)["services"][0]["cgroup"] == describe(started.pid)["cgroup"]
 
 
 def test_processes_that_come_and_go_give_partial_answers():

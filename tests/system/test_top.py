@@ -40,6 +40,17 @@ def test_json_lists_the_holders_by_size(host):
     assert "tasks" not in document and document["not_traced"] == "--no-trace"
 
 
+def test_cgroups_are_all_listed_when_their_huge_pages_rank_them_otherwise(tmp_path):
+    sizes = {"/a": (300, 120), "/b": (200, 10), "/c": (100, 60), "/d": (90, 30), "/e": (80, 30)}
+    files = v2({path: anon for path, (anon, _) in sizes.items()})
+    for path, (anon, huge) in sizes.items():
+        files[f"sys/fs/cgroup{path}/memory.stat"] = f"anon {anon * MIB}\nanon_thp {huge * MIB}\n"
+    flags = "--no-trace", *live_flags(make_host(tmp_path, files))
+    wanted = ["/a", "/c", "/d", "/e", "/b"]
+    assert [row["cgroup"] for row in run_json("top", *flags)["cgroups"]] == wanted
+    assert [word for word in run("top", "--once", *flags).stdout.split() if word in sizes] == wanted
+
+
 def test_once_prints_plain_tables(host):
     assert run("top", "--once", *host).stdout == """\
 thpmon top

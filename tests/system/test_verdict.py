@@ -79,6 +79,7 @@ def test_a_warning_does_not_end_by_losing_its_evidence(tmp_path, spoilt, cause):
     ("page_table_bloat", True), ("thp_bloat", False), ("page_table_bloat:*", True),
     ("page_table_bloat:/system.slice/db@1.service", True), ("page_table_bloat:db@*.service", True),
     ("page_table_bloat:/system.slice/", True), ("page_table_bloat:/sys*/db*", True),
+    ("page_table_bloat:db@1", True), ("page_table_bloat:db", False),
     ("page_table_bloat:/system", False), ("page_table_bloat:/db@1.service", False)])
 def test_a_muted_finding_is_listed_and_leaves_the_verdict_alone(tmp_path, mute, muted):
     flags = ["--root", make_host(tmp_path, LARGE_TABLES | IN_A_SERVICE),
@@ -88,6 +89,16 @@ def test_a_muted_finding_is_listed_and_leaves_the_verdict_alone(tmp_path, mute, 
     assert ("1 muted" in verdict["summary"]) == muted
     text = run("report", "--check", *flags, status=int(not muted)).stdout
     assert ("WARNING page_table_bloat, muted\n" in text) == muted
+
+
+@pytest.mark.parametrize("target, muted", [
+    ("5a5b" * 16, True), ("5a5b" * 3, True), ("5a5c" * 3, False), ("5a5", False)])
+def test_a_container_is_muted_by_its_id(tmp_path, target, muted):
+    files = {path.replace("db@1.service", f"docker-{'5a5b' * 16}.scope"): text
+             for path, text in IN_A_SERVICE.items()}
+    verdict = report("--root", make_host(tmp_path, LARGE_TABLES | files),
+                     f"--findings.mute=page_table_bloat:{target}")
+    assert verdict.finding("page_table_bloat")["muted"] == muted
 
 
 @pytest.mark.parametrize("mute, cause", [

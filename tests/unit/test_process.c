@@ -54,6 +54,40 @@ TEST(the_memory_controller_names_the_cgroup)
     made_root_remove(&made);
 }
 
+TEST(a_cut_name_is_completed_only_from_the_program)
+{
+#define CUT "orders-database"
+    static const char *const cases[][2] = {
+        { "/bin/" CUT "-primary|--peer|" CUT "-replica|", CUT "-primary" },
+        { "/opt/" CUT "-replica/" CUT "-primary|", CUT "-primary" },
+        { CUT "-primary: writing /var/" CUT "-replica|", CUT "-primary" },
+        { "python3|./" CUT "-primary|/etc/" CUT "-replica|", CUT "-primary" },
+        { "python3|-u|/bin/" CUT "-primary|", CUT "-primary" },
+        { "server|--peer|" CUT "-replica|", CUT },
+        { "old-" CUT "-replica|", CUT },
+        { "", CUT },
+    };
+    const struct process process = { .pid = 7, .comm = CUT };
+    char arguments[200], name[PROCESS_NAME_SIZE], exe[100];
+    struct made_root made;
+
+    made_root_create(&made);
+    made_root_put(&made, "proc/7/comm", CUT "\n");
+    for (size_t i = 0; i < LENGTH(cases); i++) {
+        FORMAT(arguments, "%s", cases[i][0]);
+        for (char *rest = arguments; rest;)
+            strsep(&rest, "|");
+        made_root_write(&made, "proc/7/cmdline", arguments, strlen(cases[i][0]));
+        process_read_full_name(&made.root, &process, name);
+        assert_string_equal(name, cases[i][1]);
+    }
+    FORMAT(exe, "%s/proc/7/exe", made.directory);
+    assert_int_equal(symlink("/bin/" CUT "-primary (deleted)", exe), 0);
+    process_read_full_name(&made.root, &process, name);
+    assert_string_equal(name, CUT "-primary");
+    made_root_remove(&made);
+}
+
 TEST(a_real_child_is_followed_to_its_end)
 {
     CLEANUP(process_list_free) struct process_list list = { 0 };
@@ -94,6 +128,7 @@ int main(void)
         cmocka_unit_test(stat_is_parsed_whatever_the_name),
         cmocka_unit_test(a_stat_that_is_cut_short_is_refused),
         cmocka_unit_test(the_memory_controller_names_the_cgroup),
+        cmocka_unit_test(a_cut_name_is_completed_only_from_the_program),
         cmocka_unit_test(a_real_child_is_followed_to_its_end),
     };
 

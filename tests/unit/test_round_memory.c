@@ -179,11 +179,13 @@ TEST(a_round_is_found_from_inside_a_cgroup_namespace)
     struct changing_host *host = *state;
 
     set_round(host, 7, 100);
-    put(host, 1, "cgroup", "0::/../../init.scope\n");
+    made_root_put(&host->made, "proc/self/ns/cgroup", "");
+    made_root_put(&host->made, "proc/self/cgroup", "0::/\n");
     put(host, 0, "cgroup.procs", "0\n%d\n", getpid());
     put(host, 7, "cgroup", "0::/\n");
     assert_service_alone(scan(host));
 
+    host->made.root.cgroup_namespace.is_known = false;
     put(host, 0, "cgroup.procs", "0\n");
     made_root_put(&host->made, "sys/fs/cgroup/pods/b/cgroup.procs", "");
     put(host, 0, "../b/cgroup.procs", "%d\n", getpid());

@@ -3,7 +3,7 @@
 #include "daemon/findings/pool_users.h"
 #include "daemon/findings/remedy.h"
 #include "daemon/findings/service_steps.h"
-#include "probes/cgroup/owner.h"
+#include "probes/cgroup/identity.h"
 
 static void advise_higher_limit(const struct rule_input *input, struct finding *finding,
                                 const struct cgroup *cgroup, double idle)
