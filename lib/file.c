@@ -1,8 +1,10 @@
 #include "lib/file.h"
 
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <poll.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 
 #define PIECE (64 * KIB)
 
@@ -53,4 +55,11 @@ bool read_text_file(const char *path, size_t limit, double patience, struct text
             text->data[text->length++] = *from == '\r' ? '\n' : *from;
     text->data[text->length] = '\0';
     return true;
+}
+
+bool is_anonymous_pipe(const char *path)
+{
+    struct statfs status;
+
+    return statfs(path, &status) == 0 && status.f_type == PIPEFS_MAGIC;
 }

@@ -10,3 +10,6 @@
  * the file and the cause. */
 bool read_text_file(const char *path, size_t limit, double patience, struct text *text,
                     char error[REASON_SIZE]);
+
+/* Whether the path names a pipe such as a shell's <(...), which is empty when it is read again. */
+bool is_anonymous_pipe(const char *path);

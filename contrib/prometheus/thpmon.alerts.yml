@@ -73,7 +73,15 @@ groups:
           summary: "thpmon on {{ $labels.instance }} cannot be scraped."
           runbook_url: docs/operations.md#troubleshooting
 
-      # A token or certificate that was only reloaded protects nothing yet.
+      # If the secrets or addresses were at fault, the host serves no other metrics meanwhile.
+      - alert: ThpmonReloadFailed
+        expr: thpmon_config_last_reload_successful == 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "thpmon on {{ $labels.instance }} could not apply its settings."
+          runbook_url: docs/install.md#reloading
+
       - alert: ThpmonNeedsRestart
         expr: thpmon_config_restart_needed == 1
         for: 30m

@@ -173,6 +173,8 @@ tests:
       - {series: 'thpmon_collector_success{instance="b", collector="numa"}', values: 1 0+0x60}
       - {series: 'thpmon_collector_success{instance="b", collector="trace"}', values: 1+0x60}
       - {series: 'thpmon_collector_success{instance="c", collector="trace"}', values: 0+0x60}
+      - {series: 'thpmon_config_last_reload_successful{instance="b"}', values: 1 0+0x60}
+      - {series: 'thpmon_config_last_reload_successful{instance="c"}', values: 0+0x5 1+0x55}
       - {series: 'thpmon_config_restart_needed{instance="b"}', values: 0 1+0x60}
       - {series: 'thpmon_config_restart_needed{instance="c"}', values: 1+0x20 0+0x40}
       - {series: 'thpmon_bench_skips_total{instance="b", reason="memory"}', values: 0+0x60}
@@ -185,6 +187,13 @@ tests:
             exp_annotations:
               summary: thpmon on a cannot be scraped.
               runbook_url: docs/operations.md#troubleshooting
+      - alertname: ThpmonReloadFailed
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {instance: b, severity: warning}
+            exp_annotations:
+              summary: thpmon on b could not apply its settings.
+              runbook_url: docs/install.md#reloading
       - alertname: ThpmonNeedsRestart
         eval_time: 40m
         exp_alerts:

@@ -24,7 +24,7 @@ static int check_settings(const struct settings *settings)
     struct sources sources;
 
     if (listening == -EINVAL || !open_host(settings, &root, &sources) ||
-        (settings->check_secrets && !access_load(&access, settings)))
+        (settings->check_secrets && !access_load(&access, settings, &(struct access){ 0 })))
         return EXIT_USAGE;
     settings_describe(&changed, settings);
     printf("The settings are %s.%s\n",

@@ -12,9 +12,27 @@
 #define TOKEN_LIMIT (4 * KIB)
 
 /* A bare name is a credential that systemd loaded, if it loaded any. */
+static const char *credentials_directory(const char *name)
+{
+    return strchr(name, '/') ? NULL : getenv("CREDENTIALS_DIRECTORY");
+}
+
+static bool is_credential(const char *name)
+{
+    const char *directory = getenv("CREDENTIALS_DIRECTORY");
+
+    return *name && directory && (credentials_directory(name) || skip_prefix(name, directory));
+}
+
+bool access_uses_credentials(const struct settings *settings)
+{
+    return is_credential(settings->token_file) || is_credential(settings->tls_certificate) ||
+           is_credential(settings->tls_key) || is_credential(settings->tls_client_ca);
+}
+
 static bool read_secret(const char *key, const char *name, size_t limit, struct text *text)
 {
-    const char *directory = strchr(name, '/') ? NULL : getenv("CREDENTIALS_DIRECTORY");
+    const char *directory = credentials_directory(name);
     CLEANUP(text_free) struct text path = { 0 };
     char error[REASON_SIZE];
 
@@ -26,11 +44,24 @@ static bool read_secret(const char *key, const char *name, size_t limit, struct 
                          : " (in the working directory, as systemd loaded no credentials)");
 }
 
-static bool load_token(struct access *access, const char *name)
+static bool load_pem(const char *key, const char *name, const struct text *before, struct text *pem)
+{
+    if (!before->length || !is_anonymous_pipe(name))
+        return read_secret(key, name, PEM_LIMIT, pem);
+    text_put(pem, before->data);
+    return true;
+}
+
+static bool load_token(struct access *access, const char *name, const struct access *before)
 {
     CLEANUP(text_free) struct text text = { 0 };
     char *rest, *token;
 
+    if (before->has_token && is_anonymous_pipe(name)) {
+        access->has_token = true;
+        memcpy(access->token_digest, before->token_digest, sizeof access->token_digest);
+        return true;
+    }
     if (!read_secret("bearer-token", name, TOKEN_LIMIT, &text))
         return false;
     rest = text.data;
@@ -91,17 +122,33 @@ static bool check_pem(const struct access *access, const struct settings *settin
     return trusted > 0 || log_error(false, "%s: holds no PEM certificate", settings->tls_client_ca);
 }
 
-bool access_load(struct access *access, const struct settings *settings)
+bool access_load(struct access *access, const struct settings *settings,
+                 const struct access *before)
 {
-    if (*settings->token_file && !load_token(access, settings->token_file))
+    if (*settings->token_file && !load_token(access, settings->token_file, before))
         return false;
     if (!*settings->tls_certificate)
         return true;
-    return read_secret("tls-cert", settings->tls_certificate, PEM_LIMIT, &access->certificate) &&
-           read_secret("tls-key", settings->tls_key, PEM_LIMIT, &access->key) &&
-           (!*settings->tls_client_ca || read_secret("tls-client-ca", settings->tls_client_ca,
-                                                     PEM_LIMIT, &access->authorities)) &&
-           check_pem(access, settings);
+    if (!load_pem("tls-cert", settings->tls_certificate, &before->certificate,
+                  &access->certificate) ||
+        !load_pem("tls-key", settings->tls_key, &before->key, &access->key))
+        return false;
+    if (*settings->tls_client_ca && !load_pem("tls-client-ca", settings->tls_client_ca,
+                                              &before->authorities, &access->authorities))
+        return false;
+    return check_pem(access, settings);
+}
+
+void access_list_changes(const struct access *a, const struct access *b, struct list *options)
+{
+    if (memcmp(a->token_digest, b->token_digest, sizeof a->token_digest) != 0)
+        list_add(options, "web.bearer-token-file");
+    if (!streq(text_string(&a->certificate), text_string(&b->certificate)))
+        list_add(options, "web.tls-cert-file");
+    if (!streq(text_string(&a->key), text_string(&b->key)))
+        list_add(options, "web.tls-key-file");
+    if (!streq(text_string(&a->authorities), text_string(&b->authorities)))
+        list_add(options, "web.tls-client-ca-file");
 }
 
 void access_free(struct access *access)

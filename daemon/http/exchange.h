@@ -30,8 +30,9 @@ struct exchange {
 /* A table of routes ends with a row whose path is NULL. */
 struct route {
     const char *path;
-    void (*get)(struct exchange *exchange);  /* also serves HEAD */
-    void (*post)(struct exchange *exchange); /* may be NULL */
+    void (*get)(struct exchange *exchange);              /* also serves HEAD */
+    void (*post)(struct exchange *exchange);             /* may be NULL */
+    void (*get_while_locked)(struct exchange *exchange); /* may be NULL; see web_set_locked */
 };
 
 /* The client's host, which is empty on a Unix socket. */

@@ -107,15 +107,21 @@ static bool open_addresses(struct listeners *listeners, const struct list *addre
 {
     bool opened = true;
 
-    for (size_t i = 0; i < addresses->count && (opened || (claims && !claims->refusal)); i++) {
-        const char *cause = is_repeat(addresses, i) ? NULL
-                                                    : open_address(listeners, addresses->item[i],
-                                                                   addresses->count > 1, claims);
+    for (size_t i = 0; i < addresses->count; i++) {
+        const char *cause;
+        bool may_work_elsewhere;
 
-        if (cause)
-            log_message(claims && !claims->refusal ? LOG_WARNING : LOG_ERR,
-                        "cannot listen on %s: %s", addresses->item[i], cause);
-        opened &= !cause;
+        if (is_repeat(addresses, i))
+            continue;
+        cause = open_address(listeners, addresses->item[i], addresses->count > 1, claims);
+        if (!cause)
+            continue;
+        opened = false;
+        may_work_elsewhere = claims && !claims->refusal;
+        log_message(may_work_elsewhere ? LOG_WARNING : LOG_ERR, "cannot listen on %s: %s",
+                    addresses->item[i], cause);
+        if (!may_work_elsewhere)
+            break;
     }
     return opened;
 }
@@ -145,7 +151,7 @@ static void log_address(int fd, const char *scheme)
                     scheme, address.host, address.port);
 }
 
-bool listeners_open(struct listeners *listeners, const struct list *addresses, const char *scheme)
+bool listeners_open(struct listeners *listeners, const struct list *addresses)
 {
     int passed = sd_listen_fds(true);
 
@@ -158,13 +164,28 @@ bool listeners_open(struct listeners *listeners, const struct list *addresses, c
         fcntl(fd, F_SETFL, O_NONBLOCK);
         listeners->fd[listeners->count++] = fd;
     }
-    if (passed > 0)
+    listeners->from_systemd = passed > 0;
+    return listeners->from_systemd || open_addresses(listeners, addresses, NULL);
+}
+
+bool listeners_move(struct listeners *listeners, const struct list *addresses)
+{
+    /* A child that was just forked may still hold a copy, which would keep the port taken. */
+    for (size_t i = 0; i < listeners->count; i++)
+        shutdown(listeners->fd[i], SHUT_RDWR);
+    listeners_close(listeners);
+    if (open_addresses(listeners, addresses, NULL))
+        return true;
+    listeners_close(listeners);
+    return false;
+}
+
+void listeners_log(const struct listeners *listeners, const char *scheme)
+{
+    if (listeners->from_systemd)
         log_message(LOG_INFO, "the socket unit's ListenStream replaces web.listen-address");
-    else if (!open_addresses(listeners, addresses, NULL))
-        return false;
     for (size_t i = 0; i < listeners->count; i++)
         log_address(listeners->fd[i], scheme);
-    return true;
 }
 
 void listeners_close(struct listeners *listeners)

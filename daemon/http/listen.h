@@ -8,10 +8,17 @@
 struct listeners {
     int fd[MAX_LISTENERS];
     size_t count;
+    bool from_systemd;
 };
 
-/* Says where it listens, or why it cannot. Close them either way. */
-bool listeners_open(struct listeners *listeners, const struct list *addresses, const char *scheme);
+/* Says why if it cannot. Close them either way. */
+bool listeners_open(struct listeners *listeners, const struct list *addresses);
+
+/* Closes our own sockets, and opens these instead. After a failure none is open. */
+bool listeners_move(struct listeners *listeners, const struct list *addresses);
+
+/* Says where they listen. */
+void listeners_log(const struct listeners *listeners, const char *scheme);
 
 /* Tries the addresses without taking their ports, which a running daemon may have. Returns -EINVAL
  * if no host could listen on them all, and -EADDRNOTAVAIL if this one cannot. Logs why. */

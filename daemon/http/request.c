@@ -2,8 +2,8 @@
 #include "daemon/http/web.h"
 #include "daemon/render/html.h"
 
-#define BODY_LIMIT (8 * KIB) /* no route reads one */
-#define WORTH_COMPRESSING 256
+#define BODY_LIMIT (8 * KIB)  /* no route reads one */
+#define WORTH_COMPRESSING 256 /* bytes; below that, gzip's own header eats the gain */
 
 struct client *web_client(struct MHD_Connection *connection)
 {
@@ -91,7 +91,7 @@ static void get_health(struct exchange *exchange)
 
 static const struct route *find_route(const struct route *routes, const char *path)
 {
-    static const struct route health = { HEALTH_PATH, get_health };
+    static const struct route health = { HEALTH_PATH, get_health, .get_while_locked = get_health };
 
     for (; routes->path; routes++)
         if (streq(routes->path, path))
@@ -102,14 +102,20 @@ static const struct route *find_route(const struct route *routes, const char *pa
 static void dispatch(const struct route *routes, struct exchange *exchange, const char *method)
 {
     const struct route *route = find_route(routes, exchange->path);
+    bool is_get = streq(method, "GET") || streq(method, "HEAD");
 
-    if (!route) {
+    if (exchange->web->locked && is_get && route && route->get_while_locked) {
+        route->get_while_locked(exchange);
+    } else if (exchange->web->locked) {
+        reply_error(exchange, MHD_HTTP_SERVICE_UNAVAILABLE,
+                    "a reload could not apply the secrets or addresses: see thpmon's log");
+    } else if (!route) {
         CLEANUP(text_free) struct text paths = { 0 };
 
         for (route = routes; route->path; route++)
             text_printf(&paths, "%s, ", route->path);
         reply_error(exchange, MHD_HTTP_NOT_FOUND, "no such path: try %s" HEALTH_PATH, paths.data);
-    } else if (streq(method, "GET") || streq(method, "HEAD")) {
+    } else if (is_get) {
         route->get(exchange);
     } else if (streq(method, "POST") && route->post) {
         route->post(exchange);

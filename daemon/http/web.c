@@ -214,7 +214,7 @@ static bool accept_client(struct listener_watch *watch)
     int fd;
 
     if (!free_slot(web))
-        serve_all(web); /* some may have left, or sent their request, since the last look */
+        serve_all(web); /* some may have left, or sent their request, meanwhile */
     if (!free_slot(web))
         return evict_oldest(web);
     fd = accept4(sd_event_source_get_io_fd(watch->io), (struct sockaddr *)&peer, &length,
@@ -268,9 +268,8 @@ bool web_is_accepting(struct web *web)
     return accepting;
 }
 
-static struct MHD_Daemon *start_server(struct web *web)
+static struct MHD_Daemon *start_server(struct web *web, const struct access *access)
 {
-    const struct access *access = &web->access;
     bool tls = access->certificate.length;
     struct MHD_OptionItem tls_options[] = {
         { tls ? MHD_OPTION_HTTPS_MEM_CERT : MHD_OPTION_END, 0, access->certificate.data },
@@ -294,6 +293,39 @@ static struct MHD_Daemon *start_server(struct web *web)
     /* clang-format on */
 }
 
+static void log_listeners(const struct web *web)
+{
+    listeners_log(&web->listeners, web->access.certificate.length ? "https" : "http");
+}
+
+static bool watch_listeners(struct web *web)
+{
+    for (size_t i = 0; i < web->listeners.count; i++) {
+        int r;
+
+        web->watches[i] = (struct listener_watch){ .web = web, .behind = true };
+        r = sd_event_add_io(web->loop, &web->watches[i].io, web->listeners.fd[i], EPOLLIN,
+                            on_listener_io, &web->watches[i]);
+        if (r < 0)
+            return log_error(false, "cannot watch the sockets: %s", strerror(-r));
+    }
+    return true;
+}
+
+static void unwatch_listeners(struct web *web)
+{
+    for (size_t i = 0; i < web->listeners.count; i++)
+        web->watches[i].io = sd_event_source_disable_unref(web->watches[i].io);
+}
+
+/* Closes every connection. */
+static void stop_server(struct web *web)
+{
+    web_stop_offload(web);
+    if (web->server)
+        MHD_stop_daemon(web->server);
+}
+
 int web_open(struct web *web, sd_event *loop, const struct settings *settings,
              const struct route *routes, void *data)
 {
@@ -305,24 +337,19 @@ int web_open(struct web *web, sd_event *loop, const struct settings *settings,
                          .idle_timeout = settings->idle_timeout,
                          .next_timeout = INFINITY,
                          .offload.hung = -INFINITY };
-    if (!access_load(&web->access, settings))
+    if (!access_load(&web->access, settings, &(struct access){ 0 }))
         return EXIT_USAGE;
-    web->server = start_server(web);
+    web->server = start_server(web, &web->access);
     if (!web->server)
         return log_error(1, "cannot start libmicrohttpd");
-    if (!listeners_open(&web->listeners, &settings->listen_addresses,
-                        web->access.certificate.length ? "https" : "http"))
+    if (!listeners_open(&web->listeners, &settings->listen_addresses) || !watch_listeners(web))
         return 1;
+    log_listeners(web);
     r = sd_event_add_defer(loop, &web->buffered, on_buffered, web);
 
     /* Armed again and again at the usual priority, it would keep every other source waiting. */
     if (r >= 0)
         r = sd_event_source_set_priority(web->buffered, SD_EVENT_PRIORITY_IDLE);
-    for (size_t i = 0; r >= 0 && i < web->listeners.count; i++) {
-        web->watches[i] = (struct listener_watch){ .web = web, .behind = true };
-        r = sd_event_add_io(loop, &web->watches[i].io, web->listeners.fd[i], EPOLLIN,
-                            on_listener_io, &web->watches[i]);
-    }
 
     /* The first timer takes a descriptor, which must not wait until there are none. */
     timer_set(&web->resume, loop, 0, resume_accepting, web);
@@ -352,13 +379,61 @@ void web_start(struct web *web)
     resume_accepting(web);
 }
 
+/* Swaps the two sets of secrets. libmicrohttpd takes those of TLS only when it starts. */
+static bool replace_server(struct web *web, struct access *access)
+{
+    struct MHD_Daemon *server = start_server(web, access);
+    struct access old = web->access;
+
+    if (!server)
+        return log_error(false, "cannot start libmicrohttpd");
+    stop_server(web);
+    web->server = server;
+    web->access = *access;
+    *access = old;
+    return true;
+}
+
+static bool move_listeners(struct web *web, const struct list *addresses)
+{
+    unwatch_listeners(web);
+    return listeners_move(&web->listeners, addresses) && watch_listeners(web);
+}
+
+enum web_change web_reload(struct web *web, const struct settings *old,
+                           const struct settings *fresh, struct list *changed_secrets)
+{
+    CLEANUP(access_free) struct access access = { 0 };
+    bool new_addresses = option_differs(option_find(SERVE, "web.listen-address"), old, fresh);
+    bool applied = true;
+
+    if (!access_load(&access, fresh, &web->access))
+        return WEB_FAILED;
+    access_list_changes(&web->access, &access, changed_secrets);
+    web->idle_timeout = fresh->idle_timeout;
+    if (!changed_secrets->count && !new_addresses)
+        return WEB_UNCHANGED;
+    if (!replace_server(web, &access))
+        return WEB_FAILED;
+    if (new_addresses && !web->listeners.from_systemd) {
+        applied = move_listeners(web, &fresh->listen_addresses);
+        if (!applied && !move_listeners(web, &old->listen_addresses))
+            return WEB_DEAF;
+    }
+    log_listeners(web);
+    resume_accepting(web);
+    return applied ? WEB_REPLACED : WEB_FAILED;
+}
+
+void web_set_locked(struct web *web, bool locked)
+{
+    web->locked = locked;
+}
+
 void web_close(struct web *web)
 {
-    web_stop_offload(web);
-    if (web->server)
-        MHD_stop_daemon(web->server);
-    for (size_t i = 0; i < web->listeners.count; i++)
-        sd_event_source_disable_unref(web->watches[i].io);
+    stop_server(web);
+    unwatch_listeners(web);
     sd_event_source_disable_unref(web->buffered);
     timer_cancel(&web->timeout);
     timer_cancel(&web->resume);

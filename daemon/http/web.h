@@ -20,6 +20,21 @@ int web_open(struct web *web, sd_event *loop, const struct settings *settings,
 void web_start(struct web *web);
 void web_close(struct web *web);
 
+enum web_change {
+    WEB_UNCHANGED,
+    WEB_REPLACED, /* every connection was closed, so that none outlives the old settings */
+    WEB_FAILED,   /* the server may be more open than the fresh settings say */
+    WEB_DEAF      /* it can listen on neither the fresh addresses nor the old */
+};
+
+/* Reads the secrets again, applies them and the addresses, and logs the cause of a failure. Adds
+ * the names of the options whose secrets have changed to the list, which starts empty. */
+enum web_change web_reload(struct web *web, const struct settings *old,
+                           const struct settings *fresh, struct list *changed_secrets);
+
+/* While it is locked, a route answers 503 unless it has a `get_while_locked`. */
+void web_set_locked(struct web *web, bool locked);
+
 /* The rest is private to this directory. */
 
 #define MAX_CONNECTIONS 64
@@ -69,6 +84,7 @@ struct web {
     void *data;
     double idle_timeout;
     struct access access;
+    bool locked;
     struct listeners listeners;
     struct listener_watch watches[MAX_LISTENERS];
     struct MHD_Daemon *server;

@@ -5,7 +5,7 @@
 #include <malloc.h>
 #include <systemd/sd-daemon.h>
 
-#include "daemon/findings/mute.h"
+#include "daemon/serve/reload.h"
 #include "daemon/serve/routes.h"
 #include "daemon/serve/tracing.h"
 #include "daemon/settings/open_host.h"
@@ -40,7 +40,7 @@ const struct snapshot *daemon_collect(struct daemon *daemon, const char *scraper
     sources_export(&daemon->sources, snapshot);
     if (scraper) {
         self_add_samples(&daemon->self, daemon->started, daemon->scans.pid, snapshot);
-        snapshot_count(snapshot, M_RESTART_NEEDED, NULL, daemon->restart_needed);
+        reload_collect(daemon, snapshot);
     }
     for (size_t i = 0; i < LENGTH(parts); i++)
         if (parts[i]->collect)
@@ -48,37 +48,11 @@ const struct snapshot *daemon_collect(struct daemon *daemon, const char *scraper
     return snapshot;
 }
 
-static void reload(struct daemon *daemon)
+void daemon_reload_parts(struct daemon *daemon)
 {
-    CLEANUP(text_free) struct text applied = { 0 }, waiting = { 0 };
-    CLEANUP(settings_free) struct settings fresh;
-    struct settings *current = &daemon->current, outdated;
-    char error[REASON_SIZE];
-
-    if (settings_load(&fresh, command_find("serve"), current->arguments, error) < 0 ||
-        !check_mutes(&fresh, error)) {
-        log_message(LOG_ERR, "reload failed, and the old settings stay: %s", error);
-        return;
-    }
-    FOR_ROWS (row) {
-        if (option_differs(row, current, &fresh))
-            text_printf(row->reloads ? &applied : &waiting, " %s", row->name);
-        if (row->reloads)
-            option_copy(row, current, &fresh);
-    }
-    daemon->restart_needed = waiting.length;
-    settings_apply_to_sources(current, &daemon->sources);
-    daemon->sources.facts.settings_time = 0; /* what is read of them depends on ours */
-    outdated = daemon->reloaded;
-    daemon->reloaded = fresh;
-    fresh = outdated;
-    log_set_level(current->log_level);
     for (size_t i = 0; i < LENGTH(parts); i++)
         if (parts[i]->reload)
             parts[i]->reload(daemon);
-    if (waiting.length)
-        log_message(LOG_WARNING, "a restart is needed to change:%s", waiting.data);
-    log_message(LOG_INFO, "reloaded; changed:%s", applied.length ? applied.data : " nothing");
 }
 
 static int on_signal(sd_event_source *source, const struct signalfd_siginfo *info, void *data)
@@ -89,7 +63,7 @@ static int on_signal(sd_event_source *source, const struct signalfd_siginfo *inf
         return sd_event_exit(sd_event_source_get_event(source), 0);
     if (daemon->ready)
         sd_notify(0, "RELOADING=1");
-    reload(daemon);
+    reload_answer(info, reload_settings(daemon));
     if (daemon->ready)
         sd_notify(0, "READY=1");
     return 0;
@@ -149,7 +123,7 @@ static int run_loop(struct daemon *daemon)
     r = sd_event_loop(daemon->loop);
     self_check_stop(&daemon->self_check);
     sd_notify(0, "STOPPING=1");
-    return r < 0 ? log_error(1, "the event loop failed: %s", strerror(-r)) : 0;
+    return r < 0 ? log_error(1, "the event loop failed: %s", strerror(-r)) : r;
 }
 
 int daemon_run(const struct settings *settings)

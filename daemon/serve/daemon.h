@@ -12,9 +12,9 @@ struct daemon {
     struct settings current;         /* borrows from the settings at start and from `reloaded` */
     struct settings reloaded;
     sd_event *loop;
-    double started; /* seconds since 1970 */
-    bool ready;     /* the web server has answered its first self-check */
-    bool restart_needed;
+    double started;                     /* seconds since 1970 */
+    bool ready;                         /* the web server has answered its first self-check */
+    bool restart_needed, reload_failed; /* both of the latest reload */
     struct root root, self;
     struct sources sources;
     struct snapshot snapshot;
@@ -47,6 +47,9 @@ extern const struct part history_part, tracing_part, cgroups_part, rounds_part, 
 
 /* Runs until SIGTERM or SIGINT, and returns the exit status. */
 int daemon_run(const struct settings *settings);
+
+/* Has each part take up the settings, after they have changed. */
+void daemon_reload_parts(struct daemon *daemon);
 
 /* Opens the launcher of scans, which keeps the capabilities that they need. Returns as `start`. */
 int scans_prepare(struct daemon *daemon);

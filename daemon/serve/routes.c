@@ -15,6 +15,7 @@
 #include "daemon/render/timeline.h"
 #include "daemon/serve/history.h"
 #include "daemon/serve/judge.h"
+#include "daemon/serve/reload.h"
 #include "daemon/serve/rounds.h"
 #include "daemon/serve/tracing.h"
 
@@ -133,6 +134,16 @@ static void get_metrics(struct exchange *exchange)
     metrics_text(exchange->body, scrape(exchange));
 }
 
+/* All that a locked server tells, so that an alert can name the cause. */
+static void get_reload_metrics(struct exchange *exchange)
+{
+    CLEANUP(snapshot_free) struct snapshot snapshot = { 0 };
+
+    reload_collect(exchange->data, &snapshot);
+    exchange->type = PROMETHEUS_TYPE;
+    metrics_text(exchange->body, &snapshot);
+}
+
 static void get_metrics_json(struct exchange *exchange)
 {
     reply_json(exchange, metrics_json(scrape(exchange)));
@@ -163,7 +174,7 @@ static void post_benchmarks(struct exchange *exchange)
 }
 
 const struct route daemon_routes[] = {
-    { "/metrics", get_metrics },
+    { "/metrics", get_metrics, .get_while_locked = get_reload_metrics },
     { "/metrics.json", get_metrics_json },
     { "/api/v1/benchmarks", get_benchmarks, post_benchmarks },
     { "/api/v1/stalls", get_stalls },

@@ -63,6 +63,17 @@ def get(path, scheme="http", context=None, **headers):
         return response.read().decode()
 
 
+def status(*arguments, **headers):
+    """Of a request for the report, or None if there is no reply."""
+    try:
+        get("/api/v1/report", *arguments, **headers)
+        return 200
+    except urllib.error.HTTPError as error:
+        return error.code
+    except OSError:
+        return None
+
+
 def metrics():
     return Metrics(get("/metrics"))
 
@@ -84,6 +95,7 @@ def installed():
     unit = re.sub(r"=/\S+/thpmon serve --config \S+", f"=/opt/thpmon serve --config {CONF}", unit)
     unit, watchdogs = re.subn(r"WatchdogSec=\w+", "WatchdogSec=12s", unit)
     assert watchdogs == 1
+    unit = re.sub(r"=/\S+/thpmon reload", "=/opt/thpmon reload", unit)
     for directory in (Path("/opt"), CONF.parent):
         directory.mkdir(exist_ok=True)
     shutil.copy(THPMON, "/opt")
@@ -98,9 +110,9 @@ def test_it_answers_once_started_as_a_dynamic_user_with_one_capability():
     assert metrics().get("thpmon_collector_success", collector="kthreads") == 1
     assert all(value for _, value in metrics().find("thpmon_collector_success"))
     text = Path("/proc", show("MainPID"), "status").read_text()
-    status = dict(re.findall(r"(\w+):[ \t]+(\S+)", text))
-    assert 61184 <= int(status["Uid"]) <= 65519
-    assert (int(status["CapPrm"], 16), status["Seccomp"]) == (1 << CAP_BPF, "2")
+    fields = dict(re.findall(r"(\w+):[ \t]+(\S+)", text))
+    assert 61184 <= int(fields["Uid"]) <= 65519
+    assert (int(fields["CapPrm"], 16), fields["Seccomp"]) == (1 << CAP_BPF, "2")
     assert show("CPUQuotaPerSecUSec") == "infinity"
 
 
@@ -121,9 +133,9 @@ def test_a_reload_starts_rounds_that_move_pages_between_nodes():
                 if result["status"] == "ok" and result["backing"] == "thp"}
 
     pid = show("MainPID")
-    configure(ROUNDS + "experiments = migrate\n[web]\nlisten-address = 127.0.0.1:1\n")
+    configure(ROUNDS + "experiments = migrate\n[storage]\nretention = 7d\n")
     wait_for(lambda: measured() == {"migrate"}, 600)
-    assert "a restart is needed to change: web.listen-address" in journal()
+    assert "a restart is needed to change: storage.retention" in journal()
     assert show("MainPID") == pid
 
 
@@ -175,7 +187,17 @@ def test_a_bad_file_fails_the_reload_and_not_the_service():
     assert subprocess.run(["systemctl", "reload", "thpmon"]).returncode != 0
     wait_for(lambda: "thpmon.conf:2" in journal())
     assert metrics().get("thpmon_build_info") == 1
-    CONF.write_text(NO_ROUNDS)
+    assert metrics().get("thpmon_config_last_reload_successful") == 0
+    configure(NO_ROUNDS)
+    assert metrics().get("thpmon_config_last_reload_successful") == 1
+
+
+def test_a_secret_that_cannot_be_read_fails_the_reload_and_locks_the_port():
+    CONF.write_text(NO_ROUNDS + "[web]\nbearer-token-file = /etc/thpmon/missing\n")
+    assert subprocess.run(["systemctl", "reload", "thpmon"]).returncode != 0
+    assert (status(), metrics().get("thpmon_config_last_reload_successful")) == (503, 0)
+    configure(NO_ROUNDS)
+    assert status() == 200
 
 
 def test_it_comes_back_after_sigkill():
@@ -256,17 +278,44 @@ def test_a_secret_that_is_missing_stops_it_for_good():
     assert (show("SubState"), show("ExecMainStatus")) == ("failed", "2")
 
 
-def test_secrets_stay_roots(tmp_path):
+def test_a_reload_applies_credentials_that_stay_roots(tmp_path):
+    def reload_shuts_out(*arguments, **headers):
+        """From the moment that the reload returns, and until the new daemon is up."""
+        def is_shut_out():
+            assert status(*arguments, **headers) != 200
+            return show("MainPID") not in (pid, "0") and show("SubState") == "running"
+
+        pid = show("MainPID")
+        assert status(*arguments, **headers) == 200
+        systemctl("reload", "thpmon")
+        wait_for(is_shut_out)
+        assert is_shut_out()
+
     store = Path("/etc/credstore")
+    CONF.write_text(NO_ROUNDS)
+    systemctl("stop", "thpmon")
+    output("systemctl", "reset-failed", "thpmon", check=False)
+    systemctl("start", "thpmon")
+
     store.mkdir(mode=0o700, exist_ok=True)
+    (store / "thpmon.token").write_text("sesame\n")
+    CONF.write_text(NO_ROUNDS + "[web]\nbearer-token-file = thpmon.token\n")
+    reload_shuts_out()
+    assert status() == 401
+
+    (store / "thpmon.token").write_text("renewed\n")
+    reload_shuts_out(Authorization="Bearer sesame")
+
     make_certificates(tmp_path)
     for kind in ("crt", "key"):
         shutil.copy(tmp_path / f"server.{kind}", store / f"thpmon.{kind}")
-    (store / "thpmon.token").write_text("sesame\n")
-    systemctl("reset-failed", "thpmon")
-    systemctl("start", "thpmon")
+    CONF.write_text(CONF.read_text() + "tls-cert-file = thpmon.crt\ntls-key-file = thpmon.key\n")
+    reload_shuts_out(Authorization="Bearer renewed")
+    tls = "https", ssl.create_default_context(cafile=tmp_path / "ca.crt")
+    assert (status(*tls), status(*tls, Authorization="Bearer renewed")) == (401, 200)
+    assert "status=75" not in journal()  # systemd saw no failure
+
+    (store / "thpmon.token").unlink()
     systemctl("reload", "thpmon")
-    context = ssl.create_default_context(cafile=tmp_path / "ca.crt")
-    assert "thpmon_build_info" in get("/metrics", "https", context, Authorization="Bearer sesame")
-    with pytest.raises(urllib.error.HTTPError, match="401"):
-        get("/metrics", "https", context)
+    assert status(*tls, Authorization="Bearer renewed") is None
+    wait_for(lambda: (show("SubState"), show("ExecMainStatus")) == ("failed", "2"))

@@ -65,10 +65,10 @@ def test_a_round_that_a_new_plan_ends_has_not_died(conf):
 
 def test_what_needs_a_restart_is_named_each_time(conf):
     with Daemon("--config", conf, "--no-trace") as daemon:
-        conf.write_text(ROUNDS_OFF + "[web]\nbearer-token-file = /token\nenable-bench-post = yes")
+        conf.write_text(ROUNDS_OFF + "[storage]\nretention = 1d\n[web]\nenable-bench-post = yes")
         for changed in ("web.enable-bench-post", "nothing"):
             said = daemon.reload()
-            assert "a restart is needed to change: web.bearer-token-file\n" in said
+            assert "a restart is needed to change: storage.retention\n" in said
             assert f"changed: {changed}\n" in said
         assert daemon.request("/api/v1/benchmarks", "POST").status == 202
         assert daemon.metrics().get("thpmon_config_restart_needed") == 1
@@ -123,6 +123,8 @@ def test_a_bad_file_changes_nothing(conf, content, words):
         said = daemon.reload()
         assert "old settings stay" in said and words in said
         assert daemon.metrics().get("thpmon_vmstat_pgfault_total") is None
+        assert daemon.metrics().get("thpmon_config_last_reload_successful") == 0
         conf.write_text(ROUNDS_OFF)
         assert "changed: collector.vmstat\n" in daemon.reload()
+        assert daemon.metrics().get("thpmon_config_last_reload_successful") == 1
         assert daemon.metrics().get("thpmon_vmstat_pgfault_total") > 0

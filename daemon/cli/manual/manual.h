@@ -16,7 +16,8 @@ void markdown_options(struct text *text);
     "The configuration file is INI: lines of key = value under a [section], with comments after "  \
     "# or ;. "                                                                                     \
     "Flags win over it. An unknown key or a bad value is an error that names the line. "           \
-    "SIGHUP reads the file again, applies the keys that allow it, and logs those that need a "     \
-    "restart. "                                                                                    \
+    "SIGHUP reads the file and the secrets again, applies the keys that allow it, and logs "       \
+    "those that need a restart. "                                                                  \
     "If the file is bad, the old settings stay. "                                                  \
-    "Under systemd, a token, certificate or key whose name has no slash is a loaded credential."
+    "Under systemd, a token, certificate or key whose name has no slash is a loaded credential, "  \
+    "and a reload then restarts the service."
