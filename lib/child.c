@@ -67,14 +67,16 @@ static bool read_messages(struct child *child)
         sd_event_source_set_enabled(child->output, SD_EVENT_OFF);
     if (got <= 0)
         return false;
+    if (child->on_bytes) {
+        child->on_bytes(child->data, unread->data, (size_t)got);
+        return true;
+    }
     unread->length += (size_t)got;
     for (; (end = memchr(line, '\n', unread->length)); line = end + 1) {
         CLEANUP(json_free) cJSON *message = cJSON_ParseWithLength(line, (size_t)(end - line));
 
         unread->length -= (size_t)(end + 1 - line);
-        if (cJSON_IsNumber(message))
-            child->status = message->valueint;
-        else if (message)
+        if (message)
             child->on_message(child->data, message);
     }
     memmove(unread->data, line, unread->length);
@@ -87,23 +89,37 @@ static void release(struct child *child)
     child->output = sd_event_source_disable_unref(child->output);
     timer_cancel(&child->deadline);
     text_free(&child->unread);
+    text_free(&child->unsent);
     close(child->fd);
     child->pid = 0;
+}
+
+/* A child that has closed its input gets no more of it. */
+static void send_input(struct child *child)
+{
+    struct text *unsent = &child->unsent;
+    ssize_t sent = send(child->fd, unsent->data, unsent->length, MSG_NOSIGNAL);
+
+    if (sent < 0 && errno == EAGAIN)
+        return;
+    if (sent >= 0 && (size_t)sent < unsent->length) {
+        unsent->length -= (size_t)sent;
+        memmove(unsent->data, unsent->data + sent, unsent->length);
+        return;
+    }
+    text_free(unsent);
+    shutdown(child->fd, SHUT_WR);
+    sd_event_source_set_io_events(child->output, EPOLLIN);
 }
 
 static int on_output(sd_event_source *source, int fd, uint32_t events, void *data)
 {
     struct child *child = data;
-    char how[80];
 
-    (void)source, (void)fd, (void)events;
+    (void)source, (void)fd;
+    if (events & EPOLLOUT)
+        send_input(child);
     read_messages(child);
-    if (child->in_place && !child->late && child->unread.length &&
-        *child->unread.data == LAUNCHER_END) {
-        release(child);
-        FORMAT(how, "it ended with status %d", child->status);
-        child->on_end(child->data, child->status ? CHILD_FAILED : CHILD_DONE, how);
-    }
     return 0;
 }
 
@@ -157,7 +173,7 @@ static void on_deadline(void *data)
     child_kill(child);
 }
 
-static bool is_busy(struct child *child)
+bool child_is_busy(struct child *child)
 {
     if (child->pid || (child->unreaped && waitpid(child->unreaped, NULL, WNOHANG) == 0))
         return true;
@@ -165,21 +181,27 @@ static bool is_busy(struct child *child)
     return false;
 }
 
-static int watch(struct child *child, sd_event *loop, pid_t pid)
+static int add_sources(struct child *child, sd_event *loop, pid_t pid)
 {
+    uint32_t events = child->unsent.length ? EPOLLIN | EPOLLOUT : EPOLLIN;
     int r;
 
     child->pid = pid;
     child->late = false;
     fcntl(child->fd, F_SETFL, O_NONBLOCK);
-    r = sd_event_add_io(loop, &child->output, child->fd, EPOLLIN, on_output, child);
+    r = sd_event_add_io(loop, &child->output, child->fd, events, on_output, child);
     if (r >= 0)
         r = sd_event_add_child(loop, &child->exit, pid, WEXITED, on_exited, child);
-    if (r < 0 && child->in_place)
-        release(child);
-    else if (r < 0)
-        child_stop(child);
     return MIN(r, 0);
+}
+
+static int watch(struct child *child, sd_event *loop, pid_t pid)
+{
+    int r = add_sources(child, loop, pid);
+
+    if (r < 0)
+        child_stop(child);
+    return r;
 }
 
 static int watch_until(struct child *child, sd_event *loop, pid_t pid, double deadline)
@@ -193,29 +215,30 @@ static int watch_until(struct child *child, sd_event *loop, pid_t pid, double de
 
 int child_start(struct child *child, sd_event *loop, const char *const *arguments, double deadline)
 {
-    pid_t pid = is_busy(child) ? -EBUSY : spawn_self(arguments, &child->fd);
+    pid_t pid = child_is_busy(child) ? -EBUSY : spawn_self(arguments, &child->fd);
 
     if (pid > 0)
         log_message(LOG_DEBUG, "started %s as child %d", arguments[0], pid);
     return watch_until(child, loop, pid, deadline);
 }
 
-int child_launch(struct child *child, sd_event *loop, struct launcher *launcher, cJSON *request,
-                 bool in_place, double deadline)
+int child_adopt(struct child *child, sd_event *loop, pid_t pid, int socket,
+                const struct text *input, double deadline)
 {
-    pid_t pid;
     int r;
 
-    if (is_busy(child)) {
-        cJSON_Delete(request);
-        return -EBUSY;
+    assert(input->length);
+    child->fd = socket;
+    text_add(&child->unsent, input->data, input->length);
+    r = add_sources(child, loop, pid);
+    if (r < 0) {
+        kill(pid, SIGKILL);
+        child->unreaped = pid;
+        release(child);
+        return r;
     }
-    child->in_place = in_place;
-    pid = launcher_spawn(launcher, request, in_place, &child->fd);
-    r = watch_until(child, loop, pid, deadline);
-    if (r < 0 && pid > 0)
-        launcher_abandon(launcher, pid);
-    return r;
+    timer_set(&child->deadline, loop, deadline, on_deadline, child);
+    return 0;
 }
 
 int child_fork(struct child *child, sd_event *loop, void (*work)(void *data), void *data,
@@ -224,7 +247,7 @@ int child_fork(struct child *child, sd_event *loop, void (*work)(void *data), vo
     int ends[2], error;
     pid_t pid;
 
-    if (is_busy(child))
+    if (child_is_busy(child))
         return -EBUSY;
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
         return -errno;

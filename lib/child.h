@@ -1,10 +1,9 @@
-/* A process of thpmon that does what could block, and streams JSON lines back. It drops its
+/* A process of thpmon that does what could block, and streams its results back. It drops its
  * capabilities, is the OOM killer's first choice, and dies with the daemon. */
 #pragma once
 
 #include <cJSON.h>
 
-#include "lib/launcher.h"
 #include "lib/text.h"
 #include "lib/timer.h"
 
@@ -18,16 +17,15 @@ enum child_end {
 struct child {
     /* Set by the owner. */
     void *data;
-    void (*on_message)(void *data, const cJSON *message);
+    void (*on_message)(void *data, const cJSON *message); /* for each line of JSON */
     void (*on_end)(void *data, enum child_end end, const char *how);
+    void (*on_bytes)(void *data, const char *bytes, size_t length); /* in place of on_message */
 
     pid_t pid;      /* 0 unless it runs */
     pid_t unreaped; /* an earlier one that outlived its SIGKILL */
     int fd;
-    bool late;     /* it has passed its deadline */
-    bool in_place; /* it is the launcher itself, which stays */
-    int status;    /* of such a job */
-    struct text unread;
+    bool late; /* it has passed its deadline */
+    struct text unread, unsent;
     sd_event_source *output, *exit;
     struct timer deadline;
 };
@@ -37,9 +35,10 @@ struct child {
  * after `deadline` seconds is killed. */
 int child_start(struct child *child, sd_event *loop, const char *const *arguments, double deadline);
 
-/* The same for a job of the launcher. It frees the request. */
-int child_launch(struct child *child, sd_event *loop, struct launcher *launcher, cJSON *request,
-                 bool in_place, double deadline);
+/* The same for a child that has been started already, such as by the launcher. Takes over the
+ * socket to it, sends `input` there and then the end of file. On failure the child is killed. */
+int child_adopt(struct child *child, sd_event *loop, pid_t pid, int socket,
+                const struct text *input, double deadline);
 
 /* The same without an exec or a deadline: the child has a copy of our memory, and runs `work`. Of
  * our descriptors it keeps standard error, and `shared`, unless that is -1, as CHILD_SHARED_FD.
@@ -47,6 +46,9 @@ int child_launch(struct child *child, sd_event *loop, struct launcher *launcher,
 #define CHILD_SHARED_FD 3
 int child_fork(struct child *child, sd_event *loop, void (*work)(void *data), void *data,
                int shared);
+
+/* Whether it runs, or an earlier one has outlived its SIGKILL. */
+bool child_is_busy(struct child *child);
 
 /* Kills a running child. on_end follows within seconds, whether it has died or not. */
 void child_kill(struct child *child);

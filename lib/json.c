@@ -107,29 +107,6 @@ double json_get_real(const cJSON *object, const char *key)
     return cJSON_IsRaw(item) ? strtod(item->valuestring, NULL) : cJSON_GetNumberValue(item);
 }
 
-static const char hex_digits[] = "0123456789abcdef";
-
-void json_bytes(cJSON *object, const char *key, const char *bytes, size_t length)
-{
-    CLEANUP(text_free) struct text hex = { 0 };
-
-    for (size_t i = 0; i < length; i++)
-        text_add(&hex, (char[]){ hex_digits[(uint8_t)bytes[i] >> 4], hex_digits[bytes[i] & 15] },
-                 2);
-    cJSON_AddStringToObject(object, key, text_string(&hex));
-}
-
-void json_get_bytes(const cJSON *object, const char *key, struct text *bytes)
-{
-    bytes->length = 0;
-    for (const char *at = json_get_string(object, key); at[0] && at[1]; at += 2) {
-        long high = strchrnul(hex_digits, at[0]) - hex_digits;
-        long low = strchrnul(hex_digits, at[1]) - hex_digits;
-
-        text_add(bytes, &(char){ (char)(high << 4 | low) }, 1);
-    }
-}
-
 void json_render(struct text *text, cJSON *document, bool indented)
 {
     CLEANUP(free_pointer)

@@ -33,10 +33,6 @@ cJSON *json_get(const cJSON *object, const char *key);
 const char *json_get_string(const cJSON *object, const char *key);
 double json_get_real(const cJSON *object, const char *key);
 
-/* Any bytes, as a string of hexadecimal digits. The second replaces what `bytes` holds. */
-void json_bytes(cJSON *object, const char *key, const char *bytes, size_t length);
-void json_get_bytes(const cJSON *object, const char *key, struct text *bytes);
-
 /* Appends the document and a newline, and frees it. */
 void json_render(struct text *text, cJSON *document, bool indented);
 

@@ -1,88 +1,120 @@
 #include "lib/launcher.h"
 
-#include <fcntl.h>
 #include <sched.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
-#include "lib/json.h"
-#include "lib/log.h"
+#include "lib/child.h"
 #include "lib/privileges.h"
 
-/* The owner waits so many seconds for the launcher's answer. */
-#define PATIENCE 2
+/* Where the launcher keeps its end of the owner's socket. */
+#define OWNER STDIN_FILENO
 
-/* A job in place that nobody watches may hold the launcher up for so many seconds. */
-#define LATE_JOB_DEADLINE 120
+/* A request is one packet: the job's number, with the child's socket attached. */
+struct launcher_packet {
+    unsigned job;
+    struct iovec content;
+    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
+    struct msghdr message;
+};
 
-#define IN_PLACE "in_place"
-
-/* A request is one line of JSON. Whoever takes it on answers with its pid. */
-static int run_job(const struct launcher *launcher, const cJSON *request, bool in_place)
+static void packet_init(struct launcher_packet *packet)
 {
-    pid_t pid = getpid();
-
-    if (write(STDOUT_FILENO, &pid, sizeof pid) != sizeof pid)
-        _exit(EXIT_FAILURE);
-    return launcher->run(launcher->data, request, in_place);
+    *packet = (struct launcher_packet){
+        .content = { &packet->job, sizeof packet->job },
+        .message = { .msg_iov = &packet->content,
+                     .msg_iovlen = 1,
+                     .msg_control = packet->control,
+                     .msg_controllen = sizeof packet->control },
+    };
 }
 
-/* Returns false if the owner has gone. */
-static bool serve_request(const struct launcher *launcher, const char *line)
+/* The socket that came with a packet, or -1. */
+static int attached_socket(const struct launcher_packet *packet)
 {
-    CLEANUP(json_free) cJSON *request = cJSON_Parse(line);
+    const struct cmsghdr *header = CMSG_FIRSTHDR(&packet->message);
+    int socket = -1;
+
+    if (header && header->cmsg_type == SCM_RIGHTS && header->cmsg_len == CMSG_LEN(sizeof socket))
+        memcpy(&socket, CMSG_DATA(header), sizeof socket);
+    return socket;
+}
+
+static _Noreturn void run_job(const struct launcher_jobs *jobs, unsigned job, int socket)
+{
+    /* This also closes the way to the owner, so a child cannot answer for the launcher. */
+    if (dup2(socket, STDIN_FILENO) < 0 || dup2(socket, STDOUT_FILENO) < 0)
+        _exit(EXIT_FAILURE);
+    closefrom(STDERR_FILENO + 1);
+    child_enter(jobs->child_name, jobs->capabilities[job]);
+    _exit(jobs->run(job, jobs->data));
+}
+
+/* Returns the child's pid or a negative errno. */
+static pid_t fork_job(const struct launcher_jobs *jobs, unsigned job, int socket)
+{
     long pid;
 
-    if (json_get(request, IN_PLACE))
-        return printf("%d\n%c", run_job(launcher, request, true), LAUNCHER_END) > 0 &&
-               fflush(stdout) == 0;
+    if (job >= MAX_LAUNCHER_JOBS || socket < 0)
+        return -EBADMSG;
     pid = syscall(SYS_clone, CLONE_PARENT | SIGCHLD, 0, 0, 0, 0);
     if (pid == 0)
-        _exit(run_job(launcher, request, false));
-    return pid > 0 || write(STDOUT_FILENO, &(pid_t){ -errno }, sizeof(pid_t)) > 0;
+        run_job(jobs, job, socket);
+    return pid < 0 ? -errno : (pid_t)pid;
 }
 
-static _Noreturn void serve_requests(const struct launcher *launcher, int socket)
+/* Returns false once the owner has gone. */
+static bool serve_request(const struct launcher_jobs *jobs)
 {
-    FILE *requests;
-    char *line = NULL;
-    size_t size = 0;
+    CLEANUP(close_fd) int socket = -1;
+    struct launcher_packet packet;
+    pid_t answer;
 
-    if (dup2(socket, STDOUT_FILENO) < 0 || privileges_drop(launcher->keep) < 0)
+    packet_init(&packet);
+    if (TEMP_FAILURE_RETRY(recvmsg(OWNER, &packet.message, 0)) != sizeof packet.job)
+        return false;
+    socket = attached_socket(&packet);
+    answer = fork_job(jobs, packet.job, socket);
+    return send(OWNER, &answer, sizeof answer, MSG_NOSIGNAL) == sizeof answer;
+}
+
+static _Noreturn void serve_requests(const struct launcher_jobs *jobs, int owner)
+{
+    unsigned of_any_job = 0;
+
+    for (size_t job = 0; job < MAX_LAUNCHER_JOBS; job++)
+        of_any_job |= jobs->capabilities[job];
+    if (privileges_drop(of_any_job) < 0 || dup2(owner, OWNER) < 0)
         _exit(EXIT_FAILURE);
     closefrom(STDERR_FILENO + 1);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     prctl(PR_SET_NAME, "thpmon-launch");
-    requests = check_alloc(fdopen(STDOUT_FILENO, "r"));
-    while (getline(&line, &size, requests) > 0 && serve_request(launcher, line))
+    while (serve_request(jobs))
         continue;
     _exit(EXIT_SUCCESS);
 }
 
-int launcher_open(struct launcher *launcher)
+int launcher_open(struct launcher *launcher, const struct launcher_jobs *jobs)
 {
-    const struct timeval patience = { PATIENCE };
     int ends[2], error;
     pid_t pid;
 
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
         return -errno;
     pid = fork();
     error = errno;
-    if (pid == 0)
-        serve_requests(launcher, ends[1]);
+    if (pid == 0) {
+        close(ends[0]);
+        serve_requests(jobs, ends[1]);
+    }
     close(ends[1]);
     if (pid < 0) {
         close(ends[0]);
         return -error;
     }
-    setsockopt(ends[0], SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
-    setsockopt(ends[0], SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
-    launcher->pid = pid;
-    launcher->socket = ends[0];
-    launcher->is_late = false;
+    *launcher = (struct launcher){ pid, ends[0] };
     return 0;
 }
 
@@ -91,83 +123,32 @@ void launcher_close(struct launcher *launcher)
     if (!launcher->pid)
         return;
     close(launcher->socket);
-    if (waitpid(launcher->pid, NULL, WNOHANG) == 0 && kill(launcher->pid, SIGKILL) == 0)
-        waitpid(launcher->pid, NULL, 0);
+    kill(launcher->pid, SIGKILL);
+    waitpid(launcher->pid, NULL, 0);
     launcher->pid = 0;
 }
 
-/* Returns the child's pid or a negative errno. A slow launcher is kept for its capabilities. */
-static pid_t request_child(struct launcher *launcher, const struct text *request)
+int launcher_request(const struct launcher *launcher, unsigned job, int child_socket)
 {
-    pid_t pid = 0;
+    struct launcher_packet packet;
+    struct cmsghdr *header;
 
-    fcntl(launcher->socket, F_SETFL, 0);
-    if (send(launcher->socket, request->data, request->length, MSG_NOSIGNAL) !=
-        (ssize_t)request->length) {
-        kill(launcher->pid, SIGKILL);
-        return -EPIPE;
-    }
-    launcher->is_late = recv(launcher->socket, &pid, sizeof pid, MSG_WAITALL) != sizeof pid;
-    launcher->late_child = 0;
-    return launcher->is_late ? -ETIMEDOUT : pid;
+    packet_init(&packet);
+    packet.job = job;
+    header = CMSG_FIRSTHDR(&packet.message);
+    *header = (struct cmsghdr){ .cmsg_len = CMSG_LEN(sizeof child_socket),
+                                .cmsg_level = SOL_SOCKET,
+                                .cmsg_type = SCM_RIGHTS };
+    memcpy(CMSG_DATA(header), &child_socket, sizeof child_socket);
+    return sendmsg(launcher->socket, &packet.message, MSG_DONTWAIT | MSG_NOSIGNAL) < 0 ? -errno : 0;
 }
 
-void launcher_abandon(struct launcher *launcher, pid_t job)
+pid_t launcher_answer(const struct launcher *launcher)
 {
-    launcher->is_late = true;
-    launcher->late_child = job;
-    launcher->late_since = monotonic();
-}
+    pid_t answer;
+    ssize_t got = recv(launcher->socket, &answer, sizeof answer, MSG_DONTWAIT);
 
-/* Returns whether that job has come and gone, and its output with it. Never waits. */
-static bool discard_late_child(struct launcher *launcher)
-{
-    pid_t pid = launcher->late_child;
-    bool has_ended;
-    char output[4096];
-
-    if (!pid) {
-        if (recv(launcher->socket, &pid, sizeof pid, MSG_DONTWAIT) != sizeof pid)
-            return false;
-        launcher_abandon(launcher, pid);
-    }
-    has_ended = pid != launcher->pid;
-    if (has_ended && pid > 0 && waitpid(pid, NULL, WNOHANG) == 0) {
-        kill(pid, SIGKILL);
-        return false;
-    }
-    for (ssize_t got; (got = recv(launcher->socket, output, sizeof output, MSG_DONTWAIT)) > 0;)
-        has_ended |= output[got - 1] == LAUNCHER_END;
-    if (!has_ended && monotonic() - launcher->late_since > LATE_JOB_DEADLINE)
-        kill(launcher->pid, SIGKILL);
-    launcher->is_late = !has_ended;
-    return has_ended;
-}
-
-pid_t launcher_spawn(struct launcher *launcher, cJSON *request, bool in_place, int *output)
-{
-    CLEANUP(text_free) struct text line = { 0 };
-    pid_t pid;
-    int r;
-
-    json_nonzero(request, IN_PLACE, in_place);
-    json_render(&line, request, false);
-    if (launcher->pid && waitpid(launcher->pid, NULL, WNOHANG) != 0) {
-        log_message(LOG_WARNING, "the launcher of scans has died; until a restart they have no "
-                                 "capabilities");
-        close(launcher->socket);
-        launcher->pid = 0;
-    }
-    r = launcher->pid ? 0 : launcher_open(launcher);
-    if (r < 0)
-        return r;
-    if (launcher->is_late && !discard_late_child(launcher))
-        return -ETIMEDOUT;
-    *output = fcntl(launcher->socket, F_DUPFD_CLOEXEC, 0);
-    if (*output < 0)
-        return -errno;
-    pid = request_child(launcher, &line);
-    if (pid < 0)
-        close(*output);
-    return pid;
+    if (got < 0 && errno == EAGAIN)
+        return 0;
+    return got == sizeof answer ? answer : -EPIPE;
 }

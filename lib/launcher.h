@@ -1,36 +1,35 @@
-/* A small copy of this process that starts children for it. Opened before the owner drops its
- * capabilities and reads its secrets, it gives the children the first and spares them the second.
- * They are the owner's own children, and cost no exec. For a short job even a fork costs more than
- * the job, and the launcher does that in place. */
+/* A small process that keeps the capabilities which its owner drops, and forks children with them.
+ * It is opened before the owner reads its secrets, so it holds none. All that it takes from the
+ * owner is the number of a job and a socket. It runs no job itself.
+ *
+ * Each child is the owner's own, keeps the capabilities of its job alone, and has that socket as
+ * its standard input and output. */
 #pragma once
-
-#include <cJSON.h>
 
 #include "lib/base.h"
 
-/* A job that was done in place ends its output with its exit status as a line, and then this. */
-#define LAUNCHER_END '\0'
+#define MAX_LAUNCHER_JOBS 32
 
-/* Set the first three members, and zero the rest. */
-struct launcher {
-    unsigned keep;                                                     /* for privileges_drop */
-    int (*run)(const void *data, const cJSON *request, bool in_place); /* gives an exit status */
+struct launcher_jobs {
+    const char *child_name;                     /* what ps shows */
+    unsigned capabilities[MAX_LAUNCHER_JOBS];   /* of each job, for privileges_drop */
+    int (*run)(unsigned job, const void *data); /* in the child; gives its exit status */
     const void *data;
+};
 
+/* Zero-initialised is closed. */
+struct launcher {
     pid_t pid;
-    int socket;
-    bool is_late; /* with its answer to the last request */
-    pid_t late_child;
-    double late_since; /* on the monotonic clock */
+    int socket; /* readable once an answer has come, or the launcher has died */
 };
 
 /* Returns a negative errno. */
-int launcher_open(struct launcher *launcher);
+int launcher_open(struct launcher *launcher, const struct launcher_jobs *jobs);
 void launcher_close(struct launcher *launcher);
 
-/* As spawn_self, for one job at a time, and frees the request. In place, the pid is the launcher's.
- * A launcher that has died is opened again, with the capabilities that are left. */
-pid_t launcher_spawn(struct launcher *launcher, cJSON *request, bool in_place, int *output);
+/* Asks for a child, and does not wait. Returns a negative errno, or 0 if an answer will follow. */
+int launcher_request(const struct launcher *launcher, unsigned job, int child_socket);
 
-/* For a job whose output nobody will read. The next launcher_spawn discards it. */
-void launcher_abandon(struct launcher *launcher, pid_t job);
+/* Returns the child's pid, or a negative errno: -EPIPE if the launcher has died, -EAGAIN if it
+ * could not fork. It is 0 while there is no answer. */
+pid_t launcher_answer(const struct launcher *launcher);

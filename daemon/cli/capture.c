@@ -21,7 +21,7 @@ int capture_command(const struct settings *settings)
     if (capture_begin(&capture, &root, directory) < 0)
         return log_error(1, "%s", capture.error);
     for (enum source_id id = 0; id < SOURCE_COUNT; id++)
-        if (source_table[id].capture == NOT_CAPTURED)
+        if (source_table[id].is_private)
             sources.disabled |= 1U << id;
     sources.options.every_thp_size = true;
     sources.logs_changes = true;

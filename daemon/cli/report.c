@@ -73,34 +73,26 @@ static void keep_watching(struct report_watch *watch, double window)
     show_progress(NULL);
 }
 
-static void scan_sources(struct sources *sources, uint32_t wanted)
-{
-    for (enum source_id id = 0; id < SOURCE_COUNT; id++)
-        if (wanted & 1U << id && source_table[id].place != ON_LOOP)
-            source_read(sources, id);
-}
-
 static void judge_host(const struct settings *settings, struct report_watch *watch,
                        struct report *report)
 {
     bool live = root_is_live(watch->sources.root), watching = live && settings->window > 0;
     CLEANUP(rule_input_free) struct rule_input input;
     char note[REASON_SIZE] = "stalls since boot cannot be traced";
-    struct vmstat before = { 0 };
 
     if (watching)
         watch->tracer = open_tracer(settings, note);
     window_resize(&watch->window, settings->window / FEWEST_READINGS, settings->window,
                   settings->window);
     if (watching) {
-        scan_sources(&watch->sources, 1U << SOURCE_cgroups);
+        source_read(&watch->sources, SOURCE_cgroups);
         take_reading(watch);
-        before = watch->sources.facts.vmstat;
+        sources_start_watching(&watch->sources);
         keep_watching(watch, settings->window);
     } else {
         take_reading(watch);
     }
-    scan_sources(&watch->sources, sources_wanted(&watch->sources.facts, &before));
+    sources_read_scans(&watch->sources);
     cgroup_tracks_add(&watch->window.cgroups, &watch->sources.facts, INFINITY);
 
     input = rule_input_new(settings, host_facts(watch), watching ? &watch->window : NULL, INFINITY);

@@ -6,7 +6,6 @@
 #define FEWEST_FAILURES 20
 #define FAILING_SHARE 0.8
 #define AMPLE_FREE 0.15
-#define CENSUS_AGE 900
 
 /* With so much free, only pages that cannot move make compaction fail. */
 static bool fails_with_room(const struct rule_input *input)
@@ -24,8 +23,7 @@ static const struct block_census *find_census(const struct facts *facts, double 
 {
     const struct block_census *worst = NULL;
 
-    for (size_t i = 0; facts->time - facts->blockers.time < CENSUS_AGE && i < facts->blockers.count;
-         i++) {
+    for (size_t i = 0; i < facts->blockers.count; i++) {
         const struct block_census *census =
             &facts->blockers.node[i]
                  .of_order[order >= 1 && order < CENSUS_ORDER ? (int)order : CENSUS_ORDER];

@@ -7,12 +7,12 @@
 
 #include "daemon/serve/reload.h"
 #include "daemon/serve/routes.h"
+#include "daemon/serve/scans.h"
 #include "daemon/serve/tracing.h"
 #include "daemon/settings/open_host.h"
 #include "lib/child.h"
 #include "lib/log.h"
 #include "lib/privileges.h"
-#include "lib/startup_pages.h"
 #include "probes/counters/self.h"
 
 #define SELF_CHECK_INTERVAL 10.0 /* seconds, without a watchdog and until the first passes */
@@ -29,7 +29,7 @@ static const struct part privileges_part = { .start = drop_privileges };
 /* In the order of starting, so only tracing works with all capabilities. History forks its writer
  * while there is little memory to copy. */
 static const struct part *const parts[] = { &history_part, &tracing_part, &privileges_part,
-                                            &cgroups_part, &rounds_part,  &judge_part };
+                                            &scans_part,   &rounds_part,  &judge_part };
 
 const struct snapshot *daemon_collect(struct daemon *daemon, const char *scraper)
 {
@@ -38,8 +38,9 @@ const struct snapshot *daemon_collect(struct daemon *daemon, const char *scraper
     snapshot_clear(snapshot);
     sources_read(&daemon->sources, ON_LOOP, REUSE_SETTINGS);
     sources_export(&daemon->sources, snapshot);
+    snapshot_whole(snapshot, M_SCAN_TIME, NULL, daemon->sources.state[SOURCE_cgroups].succeeded);
     if (scraper) {
-        self_add_samples(&daemon->self, daemon->started, daemon->scans.pid, snapshot);
+        self_add_samples(&daemon->self, daemon->started, daemon->launcher.pid, snapshot);
         reload_collect(daemon, snapshot);
     }
     for (size_t i = 0; i < LENGTH(parts); i++)
@@ -110,7 +111,6 @@ static int run_loop(struct daemon *daemon)
 
     daemon_collect(daemon, NULL);
     malloc_trim(0);
-    release_startup_pages();
     web_start(&daemon->web);
     daemon->self_check = (struct self_check){
         .web = &daemon->web,
@@ -150,7 +150,7 @@ int daemon_run(const struct settings *settings)
     for (size_t i = started; i--;)
         if (parts[i]->stop)
             parts[i]->stop(daemon);
-    launcher_close(&daemon->scans);
+    launcher_close(&daemon->launcher);
     web_close(&daemon->web);
     sd_event_unref(daemon->loop);
     sources_free(&daemon->sources);

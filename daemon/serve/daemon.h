@@ -18,14 +18,14 @@ struct daemon {
     struct root root, self;
     struct sources sources;
     struct snapshot snapshot;
-    struct launcher scans;
+    struct launcher launcher; /* of the scans */
     struct web web;
     struct self_check self_check;
 
     /* Each part's own state. NULL while the part is off. */
     struct history *history;
     struct tracing *tracing;
-    struct cgroup_watch *cgroups;
+    struct scans *scans;
     struct rounds *rounds;
     struct judge *judge;
 };
@@ -43,19 +43,13 @@ struct part {
     void (*stop)(struct daemon *daemon);
 };
 
-extern const struct part history_part, tracing_part, cgroups_part, rounds_part, judge_part;
+extern const struct part history_part, tracing_part, scans_part, rounds_part, judge_part;
 
 /* Runs until SIGTERM or SIGINT, and returns the exit status. */
 int daemon_run(const struct settings *settings);
 
 /* Has each part take up the settings, after they have changed. */
 void daemon_reload_parts(struct daemon *daemon);
-
-/* Opens the launcher of scans, which keeps the capabilities that they need. Returns as `start`. */
-int scans_prepare(struct daemon *daemon);
-
-/* After a reading: starts a scan early if it can explain a new trouble. */
-void scans_follow_trouble(struct daemon *daemon);
 
 /* A fresh reading of the counters, with all else that is known, which lasts until the next. */
 const struct snapshot *daemon_collect(struct daemon *daemon, const char *scraper);

@@ -4,6 +4,7 @@
 #include "daemon/render/status.h"
 #include "daemon/serve/history.h"
 #include "daemon/serve/rounds.h"
+#include "daemon/serve/scans.h"
 #include "daemon/serve/tracing.h"
 #include "daemon/window/own_round.h"
 #include "lib/log.h"
@@ -114,7 +115,8 @@ static void judge_in_turn(struct daemon *daemon, bool scraped)
     timer_set(&judge->timer, daemon->loop, patience * daemon->settings->judge_interval, on_timer,
               daemon);
     judge_reading(daemon, rounds_running(daemon));
-    scans_follow_trouble(daemon);
+    scans_check_triggers(daemon, judge->report.verdict == HEALTH_WARNING ||
+                                     judge->report.verdict == HEALTH_CRITICAL);
 }
 
 static void on_timer(void *data)
@@ -217,11 +219,4 @@ const struct report *judge_report(struct daemon *daemon)
     engine_report(&judge->engine, &input, report_time(daemon), &judge->report);
     report_add_status(&judge->report, &input);
     return &judge->report;
-}
-
-bool judge_warns(const struct daemon *daemon)
-{
-    enum health verdict = daemon->judge ? daemon->judge->report.verdict : HEALTH_UNKNOWN;
-
-    return verdict == HEALTH_WARNING || verdict == HEALTH_CRITICAL;
 }

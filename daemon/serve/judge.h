@@ -10,6 +10,3 @@ const struct report *judge_report(struct daemon *daemon);
 
 /* The facts as last read, without the buffers of a running round. */
 const struct facts *judge_facts(struct daemon *daemon);
-
-/* Whether a finding that is a warning or worse holds. */
-bool judge_warns(const struct daemon *daemon);

@@ -1,55 +1,90 @@
 #include "daemon/serve/scanner.h"
 
 #include "daemon/settings/open_host.h"
-#include "lib/child.h"
 #include "lib/log.h"
 
-cJSON *scanner_request(const struct sources *sources, uint32_t wanted)
+_Static_assert(SOURCE_COUNT <= MAX_LAUNCHER_JOBS, "a job for each source");
+
+/* Strings follow, each with its NUL: the patterns to include, then the paths that are exported. */
+struct scan_request {
+    struct collector_options options; /* its pointers mean nothing to the scan */
+    char log_level[16];
+    size_t include_count;
+};
+
+static void add_string(struct text *request, const char *string)
+{
+    text_add(request, string, strlen(string) + 1);
+}
+
+void scanner_request(const struct sources *sources, struct text *request)
 {
     const struct cgroup_scan *exported = &sources->facts.cgroups;
-    cJSON *request = check_alloc(cJSON_CreateObject());
-    cJSON *include = json_array(request, "include"), *previous = json_array(request, "previous");
+    const char *const *include = sources->options.cgroups.include;
+    struct scan_request head = { .options = sources->options };
 
-    json_count(request, "sources", wanted & ~sources->disabled);
-    json_string(request, "log_level", log_level());
-    json_bytes(request, "options", (const char *)&sources->options, sizeof sources->options);
-    for (const char *const *pattern = sources->options.cgroups.include; pattern && *pattern;)
-        cJSON_AddItemToArray(include, cJSON_CreateString(*pattern++));
+    FORMAT(head.log_level, "%s", log_level());
+    while (include && include[head.include_count])
+        head.include_count++;
+    text_add(request, (const char *)&head, sizeof head);
+    for (size_t i = 0; i < head.include_count; i++)
+        add_string(request, include[i]);
     for (size_t i = 0; i < exported->count; i++)
-        cJSON_AddItemToArray(previous, cJSON_CreateString(exported->cgroup[i].path));
-    return request;
+        add_string(request, exported->cgroup[i].path);
 }
 
-static const char *const *list_strings(struct list *list, const cJSON *array)
+static bool read_request(struct text *request)
 {
-    const cJSON *item;
+    char piece[4096];
+    ssize_t got;
 
-    cJSON_ArrayForEach (item, array)
-        list_add(list, cJSON_GetStringValue(item) ?: "");
-    return list->item;
+    while ((got = read(STDIN_FILENO, piece, sizeof piece)) > 0)
+        text_add(request, piece, (size_t)got);
+    return got == 0 && request->length >= sizeof(struct scan_request);
 }
 
-int scanner_run(const void *settings, const cJSON *request, bool in_place)
+/* The options borrow from the lists, and those from the request. */
+static void apply_request(const struct text *request, struct collector_options *options,
+                          struct list *include, struct list *previous)
+{
+    struct scan_request head;
+
+    memcpy(&head, request->data, sizeof head);
+    head.log_level[sizeof head.log_level - 1] = '\0';
+    if (log_is_level(head.log_level))
+        log_set_level(head.log_level);
+    for (size_t at = sizeof head; at < request->length; at += strlen(request->data + at) + 1)
+        list_add(include->count < head.include_count ? include : previous, request->data + at);
+    *options = head.options;
+    options->cgroups.include = include->item;
+    options->cgroups.previous = previous->item;
+    options->cgroups.sibling_rounds_only = true;
+}
+
+static int run_scan(unsigned job, const void *settings)
 {
     CLEANUP(list_free) struct list include = { 0 }, previous = { 0 };
-    CLEANUP(text_free) struct text options = { 0 };
+    CLEANUP(text_free) struct text request = { 0 }, reading = { 0 };
     CLEANUP(root_close) struct root root;
     CLEANUP(sources_free) struct sources sources;
 
-    log_set_level(json_get_string(request, "log_level"));
-    json_get_bytes(request, "options", &options);
-    if (!open_host(settings, &root, &sources) || options.length != sizeof sources.options)
+    if (!open_host(settings, &root, &sources) || job >= SOURCE_COUNT ||
+        !source_is_scan((enum source_id)job) || !read_request(&request))
         return EXIT_FAILURE;
-    memcpy(&sources.options, options.data, options.length);
-    sources.options.cgroups.include = list_strings(&include, json_get(request, "include"));
-    sources.options.cgroups.previous = list_strings(&previous, json_get(request, "previous"));
-    sources.options.cgroups.sibling_rounds_only = true;
-    sources.disabled = ~(uint32_t)json_get_real(request, "sources");
-    if (!in_place)
-        child_enter("thpmon-scan", sources_capabilities(&sources));
-    sources_read(&sources, OFF_LOOP | ON_DEMAND, READ_AFRESH);
-    for (enum source_id id = 0; id < SOURCE_COUNT; id++)
-        if (sources.facts.health[id].name)
-            child_send(source_message(&sources, id));
+    apply_request(&request, &sources.options, &include, &previous);
+    sources.disabled = 0; /* a reload may have turned it on */
+    source_read(&sources, (enum source_id)job);
+    source_pack(&sources, (enum source_id)job, &reading);
+    if (fwrite(reading.data, 1, reading.length, stdout) != reading.length || fflush(stdout) != 0)
+        return EXIT_FAILURE;
     return EXIT_SUCCESS;
+}
+
+struct launcher_jobs scanner_jobs(const struct settings *settings)
+{
+    struct launcher_jobs jobs = { .child_name = "thpmon-scan", .run = run_scan, .data = settings };
+
+    for (enum source_id id = 0; id < SOURCE_COUNT; id++)
+        jobs.capabilities[id] = source_table[id].capabilities;
+    return jobs;
 }

@@ -1,11 +1,14 @@
-/* The reading of the sources that can block, in the launcher or a child of it. */
+/* One scan, in a child of the launcher. The daemon sends it a request, and it sends its reading
+ * back. Both are the same program, so structs travel as their bytes. */
 #pragma once
 
+#include "daemon/settings/options.h"
+#include "lib/launcher.h"
 #include "probes/sources/sources.h"
 
-/* Asks for a reading of these sources, a bit for each, with the options that they have now. */
-cJSON *scanner_request(const struct sources *sources, uint32_t wanted);
+/* A job for each source, by its number. A scan reads the host that `settings` name when the
+ * launcher is opened, whatever the daemon may ask for later. */
+struct launcher_jobs scanner_jobs(const struct settings *settings);
 
-/* The launcher's `run`: sends a source_message for each. It reads the host that `settings` named
- * when the launcher was opened, whatever the daemon may ask for later. */
-int scanner_run(const void *settings, const cJSON *request, bool in_place);
+/* Appends what a scan must be told: the options that the sources have now. */
+void scanner_request(const struct sources *sources, struct text *request);

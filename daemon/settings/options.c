@@ -227,20 +227,41 @@ char *settings_storage_path(const struct settings *settings, const char *fallbac
     return check_alloc(*state ? strndup(state, strcspn(state, ":")) : strdup(fallback));
 }
 
+/* A smaller service holds too few huge pages to matter. */
+#define SMALLEST_SERVICE (8.0 * MIB)
+
+static bool is_source_on(const struct settings *settings, enum source_id id)
+{
+    const struct source *source = &source_table[id];
+    const bool is_switched_on[SOURCE_COUNT] = {
+#define SOURCE(name, ...) settings->collect_##name,
+#include "probes/sources/sources.def"
+#undef SOURCE
+    };
+
+    if (source->needs_live_host && *settings->root)
+        return false;
+    if (source->needs_cgroups && !settings->collect_cgroups)
+        return false;
+    if (id == SOURCE_processes && !settings->process_largest)
+        return false;
+    return is_switched_on[id];
+}
+
 void settings_apply_to_sources(const struct settings *settings, struct sources *sources)
 {
-    sources->disabled = (uint32_t)!settings->cgroups << SOURCE_cgroups;
-    sources->disabled |= (uint32_t)!settings->process_largest << SOURCE_processes;
-    if (*settings->root || !settings->cgroups)
-        sources->disabled |= 1U << SOURCE_services | 1U << SOURCE_shmem_files;
-    if (*settings->root)
-        sources->disabled |= 1U << SOURCE_oom_log | 1U << SOURCE_blockers;
-#define SOURCE(name, ...) sources->disabled |= !settings->collect_##name << SOURCE_##name;
-#include "probes/sources/sources.def"
+    sources->disabled = 0;
+    for (enum source_id id = 0; id < SOURCE_COUNT; id++)
+        if (!is_source_on(settings, id))
+            sources->disabled |= 1U << id;
     sources->options = (struct collector_options){
         .every_thp_size = settings->every_thp_size,
-        .cgroups = { settings->cgroup_largest, settings->cgroup_include.item },
+        .cgroups = { .largest = settings->cgroup_largest,
+                     .include = settings->cgroup_include.item },
         .process_count = settings->process_largest,
-        .services = { settings->service_largest, 8.0 * MIB, (double)settings->most_walked, true },
+        .services = { .largest = settings->service_largest,
+                      .least_bytes = SMALLEST_SERVICE,
+                      .most_walked = (double)settings->most_walked,
+                      .adds_huge = true },
     };
 }

@@ -25,9 +25,8 @@ struct node_census {
     struct block_census of_order[CENSUS_ORDER + 1];
 };
 
-/* The list is empty without the right to read /proc/kpageflags. */
+/* The list is empty unless a recent census succeeded. */
 struct blockers {
     const struct node_census *node;
     size_t count;
-    double time; /* on the monotonic clock; 0 before the first census */
 };

@@ -160,7 +160,7 @@ struct source_health {
     const char *name;
     const char *cause; /* of a failure */
     bool failed;
-    bool lost; /* it failed, and not because the host never had it */
+    bool lost; /* it failed, and not for a file or a capability that it never had */
     bool off;
 };
 

@@ -380,7 +380,12 @@ int root_find_count(struct root *root, const char *path, const char *key, uint64
     char *content;
     int r = root_read(root, ROOT_ONCE, &content, "%s", path);
 
-    return r < 0 ? r : find_count(content, key, count);
+    if (r < 0)
+        return r;
+    r = find_count(content, key, count);
+    if (r < 0)
+        root_garbled(root, "has no count of %s", key);
+    return r;
 }
 
 int root_read_bytes(struct root *root, size_t most, const char *format, ...)

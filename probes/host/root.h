@@ -88,7 +88,7 @@ int root_read_link(struct root *root, char **target, const char *format, ...) PR
  * replayed host has none. *content may be modified, and lasts until the next read. */
 int root_read_kernel_log(struct root *root, char **content);
 
-/* These two leave root->error alone. */
+/* These two leave root->error alone. root_stat follows a link. */
 int root_stat(struct root *root, const char *path, struct stat *status);
 bool root_has(struct root *root, const char *path);
 

@@ -1,5 +1,7 @@
 #include "probes/process/runtimes.h"
 
+#include "probes/host/mounts.h"
+
 #define JVM_THP "JAVA_TOOL_OPTIONS=-XX:+UseTransparentHugePages"
 #define JVM_HUGETLB "JAVA_TOOL_OPTIONS=-XX:+UseLargePages"
 #define GLIBC_HUGETLB "GLIBC_TUNABLES=glibc.malloc.hugetlb=2"
@@ -104,6 +106,7 @@ void runtime_note_mapping(struct runtime_signs *signs, const struct mapping *map
     if (!signs->has_data && mapping->is_writable) {
         signs->has_data = true;
         signs->data_offset = mapping->offset;
+        signs->device = mapping->device;
     }
     for (enum runtime_id id = signs->runtime + 1; id < RUNTIME_COUNT; id++)
         if (runtime_table[id].mapped && strstr(mapping->name, runtime_table[id].mapped))
@@ -141,7 +144,11 @@ enum runtime_id runtime_identify(struct root *root, const struct process *proces
                                  const struct runtime_signs *signs)
 {
     enum runtime_id named = runtime_by_name(process->comm);
-    enum runtime_id go = identify_go(root, process->pid, signs->data_offset);
+    enum runtime_id go = RUNTIME_UNKNOWN;
+
+    if (signs->has_data &&
+        device_is_local(root, process_directory(process->pid).text, signs->device))
+        go = identify_go(root, process->pid, signs->data_offset);
 
     /* Where a file would tell, as with a JVM, the name alone does not count. */
     if (runtime_table[named].mapped && !runtime_table[named].asks_by_itself)

@@ -58,6 +58,7 @@ struct runtime_signs {
     enum runtime_id runtime;
     bool has_data;
     uint64_t data_offset; /* of the first writable part of its executable */
+    dev_t device;         /* that holds the executable */
 };
 void runtime_note_mapping(struct runtime_signs *signs, const struct mapping *mapping);
 

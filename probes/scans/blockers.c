@@ -161,27 +161,34 @@ static void count_node(struct collection *collection, const struct zone_spans *s
 static int read_blockers(struct collection *collection)
 {
     struct root *root = collection->root;
-    CLEANUP(close_fd) int cgroups = root_open_file(root, "proc/kpagecgroup");
     CLEANUP(close_fd) int flags = root_open_file(root, "proc/kpageflags");
+    CLEANUP(close_fd) int cgroups = flags < 0 ? flags : root_open_file(root, "proc/kpagecgroup");
     struct zone_spans spans = { 0 };
-    int r = flags < 0 ? 0 : root_read_lines(root, parse_zone_line, &spans, "proc/zoneinfo");
+    int r;
 
-    collection->facts->blockers.time = monotonic();
+    /* A kernel without the memory controller has no kpagecgroup. */
+    if (flags < 0 || optional(cgroups) < 0)
+        return cgroups;
+    r = root_read_lines(root, parse_zone_line, &spans, "proc/zoneinfo");
+    if (r < 0)
+        return r;
+    if (!spans.count)
+        return root_garbled(root, "lists no zone");
     for (size_t i = 0, nodes = 0; i < spans.count && nodes < MOST_NODES; i++) {
         if (i && spans.zone[i - 1].node == spans.zone[i].node)
             continue;
         count_node(collection, &spans, spans.zone[i].node, flags, cgroups);
         nodes++;
     }
-    return r;
+    if (!collection->lists[0].length)
+        return root_blame(root, -EIO, "proc/kpageflags", "no block of pages could be read");
+    return 0;
 }
 
 static void finish(struct collection *collection)
 {
-    struct blockers *blockers = &collection->facts->blockers;
-
-    *blockers =
-        (struct blockers){ LIST_ITEMS(collection->lists[0], struct node_census), blockers->time };
+    collection->facts->blockers =
+        (struct blockers){ LIST_ITEMS(collection->lists[0], struct node_census) };
 }
 
 const struct collector blockers_collector = { read_blockers, RECORD(blockers), finish };

@@ -4,8 +4,15 @@
 
 static int read_cgroups(struct collection *collection)
 {
-    return scan_cgroups_without_rounds(collection->root, &collection->options->cgroups,
-                                       &collection->lists[0], &collection->facts->cgroups);
+    struct cgroup_scan *scan = &collection->facts->cgroups;
+    uint64_t kills = 0;
+    int r;
+
+    root_find_count(collection->root, "proc/vmstat", "oom_kill", &kills);
+    r = scan_cgroups_without_rounds(collection->root, &collection->options->cgroups,
+                                    &collection->lists[0], scan);
+    scan->host_oom_kills = kills;
+    return r;
 }
 
 static void finish(struct collection *collection)

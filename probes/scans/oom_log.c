@@ -107,21 +107,18 @@ void oom_log_parse(char *log, struct text *reports)
         kept[i].later_kills = fmax(0, kept[i].later_kills + kills);
 }
 
-/* The log is left alone on a host that has had no kill. */
 static int read_oom_log(struct collection *collection)
 {
-    uint64_t kills = 0;
+    uint64_t kills;
     char *log;
-    int r;
+    int r = root_find_count(collection->root, "proc/vmstat", "oom_kill", &kills);
 
-    root_find_count(collection->root, "proc/vmstat", "oom_kill", &kills);
+    r = r ?: root_read_kernel_log(collection->root, &log);
+    if (r < 0)
+        return r;
     collection->facts->oom_log.kills = (double)kills;
-    if (!kills)
-        return 0;
-    r = root_read_kernel_log(collection->root, &log);
-    if (r == 0)
-        oom_log_parse(log, &collection->lists[0]);
-    return r == -EPERM ? 0 : r; /* rules do without it */
+    oom_log_parse(log, &collection->lists[0]);
+    return 0;
 }
 
 static void finish(struct collection *collection)

@@ -5,8 +5,6 @@
 #include "lib/log.h"
 #include "lib/privileges.h"
 
-#define NOTABLE_FAILURES 20
-
 #define SOURCE(name, ...) extern const struct collector name##_collector;
 #include "probes/sources/sources.def"
 #undef SOURCE
@@ -21,9 +19,11 @@ void sources_init(struct sources *sources, struct root *root)
 {
     *sources = (struct sources){ .root = root };
     facts_init(&sources->facts);
-    for (size_t i = 0; i < SOURCE_COUNT; i++)
+    for (size_t i = 0; i < SOURCE_COUNT; i++) {
         sources->state[i].collection =
             (struct collection){ root, &sources->options, &sources->facts };
+        sources->state[i].succeeded = NAN;
+    }
 }
 
 void sources_free(struct sources *sources)
@@ -52,6 +52,7 @@ static void forget_reading(struct sources *sources, enum source_id id)
     snapshot_clear(&collection->samples);
     collection->lists[0].length = collection->lists[1].length = 0;
     sources->facts.health[id] = (struct source_health){ 0 };
+    sources->state[id].succeeded = NAN;
 }
 
 /* Every procfs has these two, and so has every capture. A sosreport may hold only one of them, or
@@ -67,10 +68,14 @@ static bool must_exist(struct root *root, enum source_id id)
 
 static bool is_lost(struct sources *sources, enum source_id id, int result)
 {
-    bool absent = result == -ENOENT || result == -EOPNOTSUPP || result == -ESRCH;
+    bool is_absent = result == -ENOENT || result == -EOPNOTSUPP || result == -ESRCH;
+    bool lacks_capability =
+        source_table[id].capabilities && (result == -EACCES || result == -EPERM);
+    bool was_expected = sources->state[id].has_worked;
 
-    return result < 0 &&
-           (!absent || sources->state[id].has_worked || must_exist(sources->root, id));
+    if (result == 0)
+        return false;
+    return !(is_absent || lacks_capability) || was_expected || must_exist(sources->root, id);
 }
 
 static void end_reading(struct sources *sources, enum source_id id, int result, const char *cause,
@@ -89,16 +94,13 @@ static void end_reading(struct sources *sources, enum source_id id, int result, 
                     result < 0 ? "is left out: " : "works again", result < 0 ? cause : "");
     FORMAT(state->cause, "%s", result < 0 ? cause : "");
     state->result = result;
-    state->seconds = seconds;
+    state->last.time = monotonic();
+    state->last.seconds = seconds;
+    state->last.was_cut_short = result == -ECHILD;
+    state->succeeded = result == 0 ? floor(wall_clock()) : NAN;
     state->has_worked |= result == 0;
     sources->facts.health[id] = (struct source_health){ source->name, state->cause, result < 0,
                                                         is_lost(sources, id, result) };
-}
-
-/* It is renewed a little early, so that the usual intervals between readings do not overshoot. */
-static bool is_recent(double time, double max_age, double now)
-{
-    return time > 0 && now - time < 0.95 * max_age;
 }
 
 void source_read(struct sources *sources, enum source_id id)
@@ -113,16 +115,41 @@ void source_read(struct sources *sources, enum source_id id)
     end_reading(sources, id, r, sources->root->error, monotonic() - start);
 }
 
+/* The files that are read as ROOT_SETTING follow the same rule as a row of settings. */
+static void renew_settings(struct sources *sources, bool may_reuse, double now)
+{
+    static const struct due_rule rule = { .max_age = SETTINGS_AGE };
+    const struct last_reading last = { .time = sources->facts.settings_time };
+
+    if (may_reuse && !is_due(&rule, 1, &last, NULL, now))
+        return;
+    root_forget_settings(sources->root);
+    sources->facts.settings_time = now;
+}
+
+static void turn_off(struct sources *sources, enum source_id id)
+{
+    forget_reading(sources, id);
+    sources->state[id].last.time = 0;
+    sources->state[id].has_worked = false;
+    sources->facts.health[id].off = true;
+}
+
+static bool has_expired(const struct sources *sources, enum source_id id, double now)
+{
+    double expiry = source_table[id].due.expiry, time = sources->state[id].last.time;
+
+    return expiry > 0 && time != 0 && now - time >= expiry;
+}
+
 void sources_read(struct sources *sources, unsigned places, enum freshness freshness)
 {
     struct facts *facts = &sources->facts;
-    bool reuses = freshness == REUSE_SETTINGS && root_is_live(sources->root);
+    bool may_reuse = freshness == REUSE_SETTINGS && root_is_live(sources->root);
+    const struct host_state host = host_state_of(facts, false);
     double now = monotonic();
 
-    if (!reuses || !is_recent(facts->settings_time, SETTINGS_AGE, now)) {
-        root_forget_settings(sources->root);
-        facts->settings_time = now;
-    }
+    renew_settings(sources, may_reuse, now);
     if (places & ON_LOOP) {
         facts->time = now;
         /* A replayed host can be replaced at any time, and a live one cannot. */
@@ -131,70 +158,106 @@ void sources_read(struct sources *sources, unsigned places, enum freshness fresh
     }
     for (enum source_id id = 0; id < SOURCE_COUNT; id++) {
         const struct source *source = &source_table[id];
-        struct source_state *state = &sources->state[id];
+        const struct last_reading *last = &sources->state[id].last;
 
-        if (!source_is_enabled(sources, id)) {
-            forget_reading(sources, id);
-            state->time = 0;
-            state->has_worked = false;
-            facts->health[id].off = true;
-        } else if (source->place & places &&
-                   !(reuses && is_recent(state->time, source->max_age, now))) {
+        if (!source_is_enabled(sources, id))
+            turn_off(sources, id);
+        else if (source->place & places &&
+                 (!may_reuse || is_due(&source->due, 1, last, &host, now)))
             source_read(sources, id);
-            state->time = now;
-        }
+        else if (has_expired(sources, id, now))
+            forget_reading(sources, id);
     }
 }
 
-uint32_t sources_wanted(const struct facts *facts, const struct vmstat *before)
+void sources_start_watching(struct sources *sources)
 {
-    const struct vmstat *now = &facts->vmstat;
-    double failures = or_zero(now->compact_fail) - or_zero(before->compact_fail) +
-                      or_zero(now->thp_fault_fallback) - or_zero(before->thp_fault_fallback);
-    uint32_t wanted = UINT32_MAX;
-
-    if (failures < NOTABLE_FAILURES)
-        wanted &= ~(1U << SOURCE_blockers);
-    if (!(now->oom_kill > or_zero(before->oom_kill)))
-        wanted &= ~(1U << SOURCE_oom_log);
-    return wanted;
+    for (enum source_id id = 0; id < SOURCE_COUNT; id++)
+        sources->state[id].last.host = host_state_of(&sources->facts, false);
 }
 
-cJSON *source_message(const struct sources *sources, enum source_id id)
+void sources_outdate_scans(struct sources *sources)
+{
+    for (enum source_id id = 0; id < SOURCE_COUNT; id++)
+        if (source_is_scan(id) && isfinite(source_table[id].due.max_age))
+            sources->state[id].last.time = 0;
+}
+
+void sources_read_scans(struct sources *sources)
+{
+    const struct host_state host = host_state_of(&sources->facts, false);
+
+    sources_outdate_scans(sources);
+    for (enum source_id id = 0; id < SOURCE_COUNT; id++)
+        if (source_is_scan(id) &&
+            is_due(&source_table[id].due, 1, &sources->state[id].last, &host, monotonic()))
+            source_read(sources, id);
+}
+
+struct next_scan sources_next_scan(const struct sources *sources, double interval,
+                                   const struct host_state *now)
+{
+    struct next_scan next = { .wait = INFINITY };
+    double time = monotonic();
+
+    for (enum source_id id = 0; id < SOURCE_COUNT; id++) {
+        const struct due_rule *rule = &source_table[id].due;
+        const struct last_reading *last = &sources->state[id].last;
+        bool is_older = last->time < sources->state[next.source].last.time;
+        double wait = 0;
+
+        if (!source_is_scan(id) || !source_is_enabled(sources, id))
+            continue;
+        if (!is_due(rule, interval, last, now, time))
+            wait = due_time(rule, interval, last, now) - time;
+        if (wait < next.wait || (wait == next.wait && is_older))
+            next = (struct next_scan){ id, wait };
+    }
+    return next;
+}
+
+/* The source's record follows it, and then its list. */
+struct packed_reading {
+    int result;
+    double seconds;
+    char cause[sizeof((struct source_state *)NULL)->cause];
+    size_t list_size;
+};
+
+void source_pack(const struct sources *sources, enum source_id id, struct text *bytes)
 {
     const struct collector *collector = source_table[id].collector;
     const struct source_state *state = &sources->state[id];
-    cJSON *message = check_alloc(cJSON_CreateObject());
+    const struct text *list = &state->collection.lists[0];
+    struct packed_reading head = { .result = state->result,
+                                   .seconds = state->last.seconds,
+                                   .list_size = list->length };
 
-    json_count(message, "source", id);
-    json_real(message, "seconds", state->seconds);
-    json_string(message, "failure", state->cause);
-    json_count(message, "error", (uint64_t)-state->result);
-    json_bytes(message, "record", (const char *)&sources->facts + collector->record_offset,
-               collector->record_size);
-    json_bytes(message, "list", state->collection.lists[0].data, state->collection.lists[0].length);
-    return message;
+    FORMAT(head.cause, "%s", state->cause);
+    text_add(bytes, (const char *)&head, sizeof head);
+    text_add(bytes, (const char *)&sources->facts + collector->record_offset,
+             collector->record_size);
+    text_add(bytes, text_string(list), list->length);
 }
 
-void source_receive(struct sources *sources, const cJSON *message)
+bool source_unpack(struct sources *sources, enum source_id id, const struct text *bytes)
 {
-    CLEANUP(text_free) struct text record = { 0 };
-    const char *failure = json_get_string(message, "failure");
-    double number = json_get_real(message, "source"), error = json_get_real(message, "error");
-    enum source_id id =
-        number >= 0 && number < (int)SOURCE_COUNT ? (enum source_id)number : SOURCE_COUNT;
+    const struct collector *collector = source_table[id].collector;
+    struct packed_reading head;
+    const size_t list_start = sizeof head + collector->record_size;
 
-    json_get_bytes(message, "record", &record);
-    if (id == SOURCE_COUNT || source_table[id].place == ON_LOOP ||
-        record.length != source_table[id].collector->record_size)
-        return;
+    if (bytes->length < list_start)
+        return false;
+    memcpy(&head, bytes->data, sizeof head);
+    if (head.result > 0 || head.list_size != bytes->length - list_start)
+        return false;
+    head.cause[sizeof head.cause - 1] = '\0';
     forget_reading(sources, id);
-    memcpy((char *)&sources->facts + source_table[id].collector->record_offset,
-           text_string(&record), record.length);
-    json_get_bytes(message, "list", &sources->state[id].collection.lists[0]);
-    if (!(error >= 1 && error <= INT_MAX))
-        error = *failure ? EIO : 0;
-    end_reading(sources, id, -(int)error, failure, json_get_real(message, "seconds"));
+    memcpy((char *)&sources->facts + collector->record_offset, bytes->data + sizeof head,
+           collector->record_size);
+    text_add(&sources->state[id].collection.lists[0], bytes->data + list_start, head.list_size);
+    end_reading(sources, id, head.result, head.cause, head.seconds);
+    return true;
 }
 
 void source_fail(struct sources *sources, enum source_id id, const char *cause)
@@ -221,16 +284,6 @@ void sources_export(const struct sources *sources, struct snapshot *snapshot)
         snapshot_append(snapshot, &state->collection.samples);
         snapshot_count(snapshot, M_COLLECTOR_SUCCESS, LABELS(name), state->result == 0);
         snapshot_real(snapshot, M_COLLECTOR_DURATION, LABELS(name),
-                      round(state->seconds * 1e9) / 1e9);
+                      round(state->last.seconds * 1e9) / 1e9);
     }
-}
-
-unsigned sources_capabilities(const struct sources *sources)
-{
-    unsigned capabilities = 0;
-
-    for (enum source_id id = 0; id < SOURCE_COUNT; id++)
-        if (source_is_enabled(sources, id))
-            capabilities |= source_table[id].capabilities;
-    return capabilities;
 }

@@ -1,8 +1,8 @@
 /* The table of sources, and the reading of a host by it. */
 #pragma once
 
-#include "lib/json.h"
 #include "probes/counters/collector.h"
+#include "probes/sources/due.h"
 
 enum source_id {
 #define SOURCE(name, ...) SOURCE_##name,
@@ -17,18 +17,22 @@ enum source_id {
 extern const struct source {
     const char *name;
     const struct collector *collector;
-    double max_age; /* seconds for which a reading may serve */
     enum {
         ON_LOOP = 1,
-        OFF_LOOP = 2,
-        ON_DEMAND = 4      /* off the loop too, and not for a single scrape */
-    } place;               /* the daemon has a child read what can block */
-    unsigned capabilities; /* as privileges_drop takes them */
-    enum {
-        NOT_CAPTURED,
-        CAPTURED
-    } capture;
+        OFF_LOOP = 2, /* a scan: it can block, so the daemon has a child read it */
+        ON_DEMAND = 4 /* a scan that `thpmon metrics` and `top` leave out */
+    } place;
+    struct due_rule due;
+    unsigned capabilities; /* all that its scan keeps, as privileges_drop takes them */
+    bool is_private;       /* it tells of users' processes, so a capture leaves it out */
+    bool needs_live_host;  /* it is off in a replay */
+    bool needs_cgroups;    /* it names cgroups, so it is off when their collector is */
 } source_table[SOURCE_COUNT];
+
+static inline bool source_is_scan(enum source_id id)
+{
+    return source_table[id].place != ON_LOOP;
+}
 
 /* The sources of one host, with their latest readings. It must not move once it is set up. */
 struct sources {
@@ -39,8 +43,8 @@ struct sources {
     struct facts facts;
     struct source_state {
         struct collection collection;
-        double time; /* of its last reading, on the monotonic clock; 0 if there is none */
-        double seconds;
+        struct last_reading last;
+        double succeeded; /* whole seconds since 1970; NAN unless the last reading did */
         int result;
         bool has_worked; /* since it was switched on */
         char cause[256]; /* empty unless the result is negative */
@@ -66,20 +70,31 @@ void sources_read(struct sources *sources, unsigned places, enum freshness fresh
 /* Reads one afresh, if it is enabled. */
 void source_read(struct sources *sources, enum source_id id);
 
-/* The sources off the loop that are worth reading now, a bit for each, given the counters when they
- * were last considered. Most of those on demand explain a trouble, and are read only after it. */
-uint32_t sources_wanted(const struct facts *facts, const struct vmstat *before);
+/* Takes the host as last read for the start, so that no trigger holds for what came before. Without
+ * this call, the start is the host's boot. */
+void sources_start_watching(struct sources *sources);
 
-/* The message in which a child sends its reading of a source, and the daemon's taking it over. Both
- * are the same binary, so records travel as their bytes. */
-cJSON *source_message(const struct sources *sources, enum source_id id);
-void source_receive(struct sources *sources, const cJSON *message);
+/* For a single report: reads afresh each scan that has a `max_age`, or whose trigger holds. */
+void sources_read_scans(struct sources *sources);
+
+/* The scan to run next, and the seconds until it is due: 0 if it is, INFINITY if none will be as
+ * things are. Of several that are due, it is the one with the oldest reading. */
+struct next_scan {
+    enum source_id source;
+    double wait;
+};
+struct next_scan sources_next_scan(const struct sources *sources, double interval,
+                                   const struct host_state *now);
+
+/* After a change of options: makes every scan that has a `max_age` due. */
+void sources_outdate_scans(struct sources *sources);
+
+/* A scan's reading as bytes, and the daemon's taking it over, which fails if they are cut short. */
+void source_pack(const struct sources *sources, enum source_id id, struct text *bytes);
+bool source_unpack(struct sources *sources, enum source_id id, const struct text *bytes);
 
 /* Drops the reading of a source whose child has failed. */
 void source_fail(struct sources *sources, enum source_id id, const char *cause);
 
 /* Adds the samples of the latest readings, with each source's health. */
 void sources_export(const struct sources *sources, struct snapshot *snapshot);
-
-/* What the enabled sources need, for privileges_drop. */
-unsigned sources_capabilities(const struct sources *sources);

@@ -249,34 +249,6 @@ def test_the_daemon_serves_what_it_knows():
         check_with_promtool(metrics.text)
 
 
-def test_scans_go_on_after_their_launcher_was_killed():
-    def scanned():
-        return daemon.metrics().get("thpmon_children_cpu_seconds_total")
-
-    with Daemon("--bench.interval=0", "--no-trace", "--cgroup.interval=0.1s") as daemon:
-        [launcher] = [pid for pid, name in daemon.children().items() if name == LAUNCHER]
-        os.kill(launcher, 9)
-        wait_for(lambda: "launcher of scans has died" in daemon.log)
-        before = scanned()
-        wait_for(lambda: scanned() > before
-                 and daemon.metrics().get("thpmon_collector_success", collector="services"))
-
-
-@pytest.mark.slow
-def test_a_slow_launcher_is_kept():
-    def scans_work():
-        return daemon.metrics().get("thpmon_collector_success", collector="cgroups")
-
-    with Daemon("--bench.interval=0", "--no-trace", "--cgroup.interval=0.1s") as daemon:
-        [launcher] = [pid for pid, name in daemon.children().items() if name == LAUNCHER]
-        wait_for(lambda: daemon.metrics().find("thpmon_cgroup_info"))
-        os.kill(launcher, signal.SIGSTOP)
-        wait_for(lambda: not scans_work())
-        os.kill(launcher, signal.SIGCONT)
-        wait_for(scans_work)
-        assert launcher in daemon.children() and "has died" not in daemon.log
-
-
 def test_a_daemon_without_services_says_why():
     with Daemon("--bench.interval=0", "--no-trace", "--no-collector.services") as daemon:
         answer = daemon.request("/api/v1/services")

@@ -192,8 +192,7 @@ static inline void scene_read(struct scene *scene, const struct change *changes)
     facts->pools.of_node = host->node_pool;
     facts->pools.node_count = host->node_pool[0].page_size > 0 ? 2 : 0;
     facts->blockers =
-        (struct blockers){ &host->census, host->census.of_order[CENSUS_ORDER].unmovable > 0,
-                           scene->time };
+        (struct blockers){ &host->census, host->census.of_order[CENSUS_ORDER].unmovable > 0 };
     facts->oom_log = (struct oom_log){ &host->oom, *host->oom.comm != 0, facts->vmstat.oom_kill };
 }
 

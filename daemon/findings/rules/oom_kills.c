@@ -198,8 +198,8 @@ void judge_oom_kills(const struct rule_input *input, struct finding *host)
     }
     /* The cgroups are read after the host's count, so wait for them to place a kill. */
     if (placed > 0 || !(sum.increase[OOM_KILLS] > 0) ||
-        (facts->cgroups.time > 0 && facts->oom_log.kills > 0 &&
-         facts->oom_log.kills < facts->vmstat.oom_kill && !host->held))
+        (facts->cgroups.host_oom_kills > 0 &&
+         (double)facts->cgroups.host_oom_kills < facts->vmstat.oom_kill && !host->held))
         return;
     death = (struct death){ sum.increase[OOM_KILLS], sum.seconds, .limit = NAN,
                             .huge = facts->memory.thp_anon == 0 && sum.increase[THP_FAULTS] == 0

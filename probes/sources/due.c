@@ -1,0 +1,92 @@
+#include "probes/sources/due.h"
+
+/* Fewer failures than this happen on a healthy host, and no rule judges them. */
+#define NOTABLE_FAILURES 20
+
+/* Memory has moved once it changes by both of these. Less is the noise of an idle host. */
+#define NOTABLE_BYTES (32.0 * MIB)
+#define NOTABLE_SHARE 0.05
+
+/* The share of a CPU that a costly source's early readings should stay within. */
+#define EARLY_READING_DUTY 0.001
+
+/* The share of its age by which a reading may be renewed early. */
+#define TOLERANCE 0.05
+
+struct host_state host_state_of(const struct facts *facts, bool has_warning)
+{
+    const struct host_memory *memory = &facts->memory;
+    const struct vmstat *vmstat = &facts->vmstat;
+    struct host_state state = {
+        .oom_kills = vmstat->oom_kill,
+        .compaction_failures = sum_known(vmstat->compact_fail, vmstat->thp_fault_fallback),
+        .anon = memory->anon,
+        .thp_anon = memory->thp_anon,
+        .shmem = memory->shmem,
+        .thp_shmem = memory->thp_shmem,
+        .free_in_pool = memory->default_pool.free * memory->default_pool.page_size,
+        .has_warning = has_warning,
+    };
+
+    FORMAT(state.thp_mode, "%s", facts->thp.enabled);
+    FORMAT(state.shmem_mode, "%s", facts->thp.shmem);
+    return state;
+}
+
+bool oom_killer_has_run(const struct host_state *then, const struct host_state *now)
+{
+    return now->oom_kills > or_zero(then->oom_kills);
+}
+
+bool compaction_has_failed(const struct host_state *then, const struct host_state *now)
+{
+    return now->compaction_failures - or_zero(then->compaction_failures) >= NOTABLE_FAILURES;
+}
+
+static bool has_moved(double then, double now)
+{
+    return fabs(now - then) >= fmax(NOTABLE_BYTES, NOTABLE_SHARE * then);
+}
+
+bool services_may_differ(const struct host_state *then, const struct host_state *now)
+{
+    bool memory_moved =
+        has_moved(then->anon, now->anon) || has_moved(then->thp_anon, now->thp_anon) ||
+        has_moved(then->shmem, now->shmem) || has_moved(then->thp_shmem, now->thp_shmem) ||
+        has_moved(then->free_in_pool, now->free_in_pool);
+    bool policy_changed =
+        !streq(then->thp_mode, now->thp_mode) || !streq(then->shmem_mode, now->shmem_mode);
+
+    return memory_moved || policy_changed || now->has_warning;
+}
+
+/* In seconds. */
+static double age_when_due(const struct due_rule *rule, double unit,
+                           const struct last_reading *last, const struct host_state *now)
+{
+    double age = rule->max_age * unit;
+
+    if (rule->trigger && rule->trigger(&last->host, now)) {
+        double for_its_cost =
+            fmin(or_zero(last->seconds) / EARLY_READING_DUTY, rule->costly_min_age * unit);
+
+        age = fmin(age, fmax(rule->min_age * unit, for_its_cost));
+    }
+    return last->was_cut_short ? fmin(age, unit) : age;
+}
+
+double due_time(const struct due_rule *rule, double unit, const struct last_reading *last,
+                const struct host_state *now)
+{
+    double age = age_when_due(rule, unit, last, now);
+
+    return last->time == 0 && isfinite(age) ? 0 : last->time + age;
+}
+
+bool is_due(const struct due_rule *rule, double unit, const struct last_reading *last,
+            const struct host_state *now, double time)
+{
+    double age = age_when_due(rule, unit, last, now);
+
+    return isfinite(age) && (last->time == 0 || time - last->time >= (1 - TOLERANCE) * age);
+}
