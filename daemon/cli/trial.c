@@ -38,9 +38,9 @@ static void advise_on_outcome(struct finding *lasting, const struct trial *trial
     name_victim(lasting, scan.service->comm, scan.service->cgroup);
     lasting->id = verdict == FASTER ? "thpmon-huge-pages" : "thpmon-opt-out";
     if (verdict == FASTER)
-        advise_huge_pages(lasting, scan.service, &scan.modes);
+        advise_huge_pages(lasting, scan.service, &scan.paging);
     else if (scan.service->huge > 0)
-        advise_base_pages(lasting, scan.service->runtime, &scan.modes.anon);
+        advise_base_pages(lasting, scan.service->runtime, &scan.paging);
 }
 
 static void note_quit(int number)

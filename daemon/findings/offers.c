@@ -1,6 +1,6 @@
 #include "daemon/findings/offers.h"
 
-#include "probes/counters/fields.h"
+#include "probes/counters/kernel_settings.h"
 
 #define MAX_OFFERS 1000
 #define KEPT_SECONDS 86400 /* after its finding has ended. A change that old is the new normal */
@@ -11,57 +11,6 @@ static struct word word_of(const char *text)
 
     FORMAT(word.text, "%s", text);
     return word;
-}
-
-static struct word number_of(double value)
-{
-    return isfinite(value) ? show_real(round(value)) : word_of("");
-}
-
-static struct word field_value(const void *record, const struct field *table, const char *key)
-{
-    for (const struct field *field = table; field->key; field++)
-        if (streq(field->key, key))
-            return number_of(field_get(record, field) * (field->format == MILLISECONDS ? 1000 : 1) /
-                             (field->format == KIBIBYTES ? KIB : 1));
-    return word_of("");
-}
-
-/* The name of the file in that size's directory, or "". */
-static const char *in_size_directory(const char *file, const char *parent, uint64_t size)
-{
-    const char *rest = skip_prefix(file + 1, size_directory(parent, size).path);
-
-    return rest && *rest == '/' ? rest + 1 : "";
-}
-
-/* What the facts say that a file holds. Empty if they do not. */
-static struct word setting_value(const struct facts *facts, const char *file)
-{
-    const char *sysctl = skip_prefix(file, "/proc/sys/");
-    const char *thp = skip_prefix(file + 1, facts->thp.directory) ?: "";
-    struct pool_usage pools = facts_pool_usage(facts);
-
-    if (sysctl)
-        return field_value(&facts->sysctl, sysctl_fields, sysctl);
-    if (skip_prefix(thp, "/khugepaged/"))
-        return field_value(&facts->khugepaged, khugepaged_fields, thp + strlen("/khugepaged/"));
-    for (size_t i = 0; i < facts->thp_sizes.count; i++) {
-        const struct thp_size *size = &facts->thp_sizes.size[i];
-        const char *name = in_size_directory(file, facts->thp.directory, size->page_size);
-
-        if (streq(name, "enabled") || streq(name, "shmem_enabled"))
-            return word_of(streq(name, "enabled") ? size->enabled : size->shmem);
-    }
-    for (const struct hugetlb_pool *pool = pools.pool; pool < END_OF(pools.pool, pools.count);
-         pool++)
-        if (streq(in_size_directory(file, HUGETLB_DIRECTORY, (uint64_t)pool->page_size),
-                  "nr_hugepages"))
-            return number_of(pool->pages - or_zero(pool->surplus));
-    return word_of(streq(thp, "/enabled")         ? facts->thp.enabled
-                   : streq(thp, "/defrag")        ? facts->thp.defrag
-                   : streq(thp, "/shmem_enabled") ? facts->thp.shmem
-                                                  : "");
 }
 
 static void offer_free(struct offer *offer)
@@ -94,7 +43,8 @@ void offers_follow(struct offers *offers, const struct facts *facts)
 {
     for (size_t i = 0; i < offers->count; i++)
         if (offers->offer[i].is_read)
-            note_value(&offers->offer[i], setting_value(facts, offers->offer[i].step.file));
+            note_value(&offers->offer[i],
+                       kernel_setting_content(facts, offers->offer[i].step.file));
 }
 
 /* The oldest offer for that file that has been applied, which has the first value; or NULL. */
@@ -149,7 +99,7 @@ static void remember(struct offers *offers, const struct finding *finding, const
     replace(&added.step.wanted, step->wanted);
     if (step->file) {
         added.value = word_of(step->present);
-        added.is_read = streq(setting_value(facts, step->file).text, step->present);
+        added.is_read = streq(kernel_setting_content(facts, step->file).text, step->present);
     }
     *APPEND(offers->offer, offers->count) = added;
 }

@@ -71,7 +71,7 @@ bool advise_pool_size(struct finding *finding, const char *action, const struct 
 
     FORMAT(file, "%s/nr_hugepages",
            size_directory("/" HUGETLB_DIRECTORY, (uint64_t)pool->page_size).path);
-    return advise_number(finding, action, file, pages, pool->pages - or_zero(pool->surplus));
+    return advise_number(finding, action, file, pages, pool_persistent_pages(pool));
 }
 
 const struct service *finding_service(const struct facts *facts, const struct finding *finding)
@@ -93,10 +93,9 @@ const struct service *finding_service(const struct facts *facts, const struct fi
 void advise_base_pages_for(const struct rule_input *input, struct finding *finding)
 {
     const struct service *service = finding_service(input->facts, finding);
-    const struct thp_mode mode = { 0 }; /* the host's steps are the rule's to give */
 
     advise_base_pages(finding, service ? service->runtime : runtime_by_name(finding->process ?: ""),
-                      &mode);
+                      NULL);
 }
 
 void advise_opt_out(const struct rule_input *input, struct finding *finding)
@@ -115,7 +114,7 @@ bool advise_no_waiting(const struct rule_input *input, struct finding *finding)
 
 void advise_less_thp(const struct rule_input *input, struct finding *finding)
 {
-    struct effective_mode effective = facts_mode_in_use(input->facts);
+    struct thp_mode effective = facts_mode_in_use(input->facts);
 
     if (streq(effective.mode, "always"))
         advise_word(finding,

@@ -32,14 +32,15 @@ static void add_clause(struct text *text, const char *format, ...)
 }
 
 static void name_settings(struct text *text, const struct service *service,
-                          const struct thp_modes *modes, enum base_reason reason, double least)
+                          const struct host_paging *paging, enum base_reason reason, double least)
 {
-    for (enum memory_kind kind = 0; kind < MEMORY_HUGETLB; kind++) {
-        struct thp_mode mode = memory_kind_mode(modes, kind, &service->mount);
+    for (enum memory_kind kind = 0; kind < MEMORY_KINDS; kind++) {
+        struct thp_mode mode =
+            memory_kind_mode(&paging->thp, paging->thp_size, kind, &service->mount);
 
-        if (!(service->use[kind].base[reason] > least))
+        if (!follows_thp_policy(kind) || !(service->use[kind].base[reason] > least))
             continue;
-        if (!modes->thp_size)
+        if (!paging->thp_size)
             add_clause(text, "this kernel has no THP");
         else if (!*mode.file)
             add_clause(text, "the tmpfs %s has huge=%s", service->mount.path, mode.mode);
@@ -62,31 +63,33 @@ static void name_opt_outs(struct text *text, const struct memory_use *use, doubl
 }
 
 static void summarise(struct service_reason *reason, const struct service *service,
-                      const struct thp_modes *modes, const struct memory_use *use)
+                      const struct host_paging *paging, const struct memory_use *use)
 {
     CLEANUP(text_free) struct text text = { 0 };
+    const uint64_t small_size = thp_smaller_size(&paging->thp, paging->thp_size);
     double least = LEAST_NAMED * reason->bytes;
 
     if (reason->id == BASE_TOO_SMALL)
         add_clause(&text,
                    "in mappings or edges that hold no aligned %s, and in private copies of files",
-                   show_bytes((double)modes->thp_size).text);
+                   show_bytes((double)paging->thp_size).text);
     else if (reason->id == BASE_OPTED_OUT)
         name_opt_outs(&text, use, least);
     else if (reason->id == BASE_NOT_GIVEN)
         add_clause(&text, "eligible, but no huge page was free, the mapping grew in small steps, "
                           "or its THPs were split");
     else
-        name_settings(&text, service, modes, reason->id, least);
+        name_settings(&text, service, paging, reason->id, least);
     if (reason->id == BASE_NEVER_ASKED)
         text_put(&text, ", and the program does not ask with MADV_HUGEPAGE");
-    if (modes->small_size && reason->id != BASE_OPTED_OUT)
+    if (small_size && reason->id != BASE_OPTED_OUT)
         add_clause(&text, "some may be in THPs of up to %s, which no file of a process shows",
-                   show_bytes((double)modes->small_size).text);
+                   show_bytes((double)small_size).text);
     CLEAN_COPY(reason->summary, text_string(&text));
 }
 
-struct service_reasons service_reasons(const struct service *service, const struct thp_modes *modes)
+struct service_reasons service_reasons(const struct service *service,
+                                       const struct host_paging *paging)
 {
     const struct memory_use use = service_use(service);
     struct service_reasons reasons = { 0 };
@@ -97,7 +100,7 @@ struct service_reasons service_reasons(const struct service *service, const stru
 
         reason->id = id;
         reason->bytes = use.base[id];
-        summarise(reason, service, modes, &use);
+        summarise(reason, service, paging, &use);
     }
     return reasons;
 }

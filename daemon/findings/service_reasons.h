@@ -12,7 +12,7 @@ struct service_reasons {
     size_t count;
 };
 struct service_reasons service_reasons(const struct service *service,
-                                       const struct thp_modes *modes);
+                                       const struct host_paging *paging);
 
 /* The one with most bytes, or BASE_REASONS if all is huge. */
 enum base_reason main_reason(const struct memory_use *use);

@@ -16,11 +16,12 @@
 struct step_context {
     struct finding *finding;
     const struct service *service;
-    const struct thp_modes *modes;
+    const struct host_paging *paging;
     const struct runtime *runtime;
     struct memory_use use; /* of the kinds at issue */
     const char *change;
     bool needs_restart; /* and no step has said so */
+    bool has_set_top_mode;
 };
 
 static void add_action(struct step_context *context, const char *format, ...) PRINTF(2, 3);
@@ -62,13 +63,13 @@ enum memory_kind service_lacking_kind(const struct service *service)
     enum memory_kind most = MEMORY_ANON;
     double bytes = lacking(&private);
 
-    for (enum memory_kind kind = MEMORY_SHARED; kind < MEMORY_HUGETLB; kind++) {
+    for (enum memory_kind kind = 0; kind < MEMORY_KINDS; kind++) {
         const struct memory_use *use = &service->use[kind];
         bool is_heap = runtime_table[service->runtime].heap_is_shared && kind != MEMORY_TMPFS;
         double here =
             is_heap && use->huge == 0 ? fmax(lacking(use), service->mapped[kind]) : lacking(use);
 
-        if (here > bytes) {
+        if (is_shared_memory(kind) && here > bytes) {
             most = kind;
             bytes = here;
         }
@@ -114,15 +115,16 @@ static void ask(struct step_context *context)
     const struct service *service = context->service;
     const struct runtime *runtime =
         service->runtime == RUNTIME_UNKNOWN ? &runtime_table[RUNTIME_GLIBC] : context->runtime;
+    const struct thp_mode top = thp_anon_mode(&context->paging->thp, TOP_LEVEL);
     const char *variables[MAX_VARIABLES + 1];
     char action[REASON_SIZE];
 
     memcpy(variables, runtime->ask_thp, sizeof variables);
     if (streq(*variables, GLIBC_THP_TUNABLE) && is_mostly(context, service->arenas))
         *variables = ONE_ARENA;
-    if (runtime->reads_top_mode)
-        set_mode(context, "Its switch looks at the top-level mode alone, so set that too:",
-                 &context->modes->top, "madvise");
+    if (runtime->reads_top_mode && !context->has_set_top_mode)
+        set_mode(context, "Its switch looks at the top-level mode alone, so set that too:", &top,
+                 "madvise");
     if (runtime == &runtime_table[RUNTIME_GLIBC])
         FORMAT(action, "thpmon has no switch for this program, so this step is generic: it works "
                        "only for memory from the malloc of glibc 2.35 or later. Have that ask for "
@@ -149,8 +151,6 @@ static void use_thp(struct step_context *context, const struct thp_mode *mode, b
                     const char *on_request, const char *for_all)
 {
     enum thp_grant grant = thp_grant(mode->mode);
-    struct thp_modes modes = *context->modes;
-    const struct thp_modes *present = context->modes;
     char action[REASON_SIZE];
 
     end_opt_outs(context);
@@ -164,34 +164,33 @@ static void use_thp(struct step_context *context, const struct thp_mode *mode, b
     if (grant == GRANT_NONE) {
         set_mode(context, "Let programs that ask have THPs, until the next boot:", mode,
                  on_request);
-        if (streq(mode->file, modes.top.file))
-            FORMAT(modes.top.mode, "%s", on_request);
+        context->has_set_top_mode =
+            streq(mode->file, thp_anon_mode(&context->paging->thp, TOP_LEVEL).file);
     }
-    context->modes = &modes;
     if (grant != GRANT_ALWAYS && !asks(context))
         ask(context);
-    context->modes = present;
 }
 
 /* The program takes its whole mapping from the pool at its start, or none of it. */
 static void use_pool(struct step_context *context, double mapped)
 {
-    const struct thp_modes *modes = context->modes;
+    const struct host_paging *paging = context->paging;
     const struct runtime *runtime = context->runtime;
-    double pages = mapped / modes->pool_page_size, idle = modes->pool_idle_pages;
-    struct hugetlb_pool pool = { modes->pool_page_size, modes->pool_pages };
+    double pages = mapped / paging->pool.page_size, idle = pool_idle_pages(&paging->pool);
+    struct hugetlb_pool pool = paging->pool;
     char action[REASON_SIZE];
 
     FORMAT(action,
            "Reserve %.0f hugetlb pages of %s, which hold all that it maps and not just what it has "
            "touched. Nothing else can use them. Keep that as vm.nr_hugepages in /etc/sysctl.d:",
-           pages, show_bytes(modes->pool_page_size).text);
+           pages, show_bytes(paging->pool.page_size).text);
     if (!context->service->has_mappings)
         add_action(context,
                    "Reserve hugetlb pages for all that it maps. As root, thpmon services gives "
                    "their number.");
     else if (pages > idle)
-        advise_pool_size(context->finding, action, &pool, pool.pages + pages - idle);
+        advise_pool_size(context->finding, action, &pool,
+                         pool_persistent_pages(&pool) + pages - idle);
     context->change = "hugetlb pool";
     context->needs_restart = runtime->use_pool;
     if (runtime->use_pool)
@@ -225,12 +224,13 @@ static void advise_remount(struct finding *finding, const char *action,
 static void use_tmpfs(struct step_context *context)
 {
     const struct tmpfs_mount *mount = &context->service->mount;
+    const struct thp_mode top = thp_shmem_mode(&context->paging->thp, TOP_LEVEL);
     const char *wanted = asks(context) ? "advise" : "within_size";
 
     end_opt_outs(context);
-    if (streq(context->modes->top_shmem.mode, "deny"))
-        set_mode(context, "Stop denying THPs to every tmpfs:", &context->modes->top_shmem, "never");
-    if (thp_grant(mount->huge) >= thp_grant(wanted))
+    if (streq(context->paging->thp.shmem, "deny"))
+        set_mode(context, "Stop denying THPs to every tmpfs:", &top, "never");
+    if (!thp_grants_more(wanted, mount->huge))
         return;
     advise_remount(context->finding,
                    "Give THPs to new files of its tmpfs, until that is mounted again. It must then "
@@ -241,11 +241,11 @@ static void use_tmpfs(struct step_context *context)
 }
 
 const char *advise_huge_pages(struct finding *finding, const struct service *service,
-                              const struct thp_modes *modes)
+                              const struct host_paging *paging)
 {
     enum memory_kind kind = service_lacking_kind(service);
     const struct runtime *runtime = &runtime_table[service->runtime];
-    struct step_context context = { finding, service, modes, runtime };
+    struct step_context context = { finding, service, paging, runtime };
     CLEANUP(free_pointer) char *restart = restart_phrase(finding);
     bool is_heap = runtime->heap_is_shared != (kind == MEMORY_ANON) && kind != MEMORY_TMPFS;
     struct thp_mode mode;
@@ -253,12 +253,12 @@ const char *advise_huge_pages(struct finding *finding, const struct service *ser
     if (kind == MEMORY_KINDS)
         return NULL;
     context.use = kind == MEMORY_ANON ? private_use(service) : service->use[kind];
-    mode = memory_kind_mode(modes, kind, &service->mount);
-    if ((runtime->use_pool || runtime->needs_hugetlbfs) && is_heap && modes->pool_page_size > 0)
+    mode = memory_kind_mode(&paging->thp, paging->thp_size, kind, &service->mount);
+    if ((runtime->use_pool || runtime->needs_hugetlbfs) && is_heap && paging->pool.page_size > 0)
         use_pool(&context, kind == MEMORY_ANON
                                ? service->mapped[MEMORY_ANON] + service->mapped[MEMORY_HEAP]
                                : service->mapped[MEMORY_SHARED] + service->mapped[MEMORY_SYSV]);
-    else if (!modes->thp_size)
+    else if (!paging->thp_size)
         return NULL;
     else if (kind == MEMORY_TMPFS)
         use_tmpfs(&context);
@@ -281,8 +281,10 @@ const char *advise_huge_pages(struct finding *finding, const struct service *ser
 }
 
 const char *advise_base_pages(struct finding *finding, enum runtime_id id,
-                              const struct thp_mode *mode)
+                              const struct host_paging *paging)
 {
+    const struct thp_mode mode =
+        paging ? thp_anon_mode(&paging->thp, paging->thp_size) : (struct thp_mode){ 0 };
     const struct runtime *runtime = &runtime_table[id];
     CLEANUP(free_pointer) char *wrapper = own_command("nothp --");
     char action[REASON_SIZE];
@@ -294,11 +296,11 @@ const char *advise_base_pages(struct finding *finding, enum runtime_id id,
     }
     if (advise_wrapper(finding, "Take THPs from this program alone", wrapper, NULL))
         return "opt out";
-    if (thp_grant(mode->mode) == GRANT_ALWAYS &&
+    if (thp_grant(mode.mode) == GRANT_ALWAYS &&
         advise_word(finding,
                     "A container cannot be denied THPs from outside. Give them only to programs "
                     "that ask, then restart it:",
-                    mode->file, "madvise", mode->mode))
+                    mode.file, "madvise", mode.mode))
         return "host's THP mode";
     FORMAT(action, "If it asks for THPs, remove %s and restart it.",
            *runtime->ask_thp ?: "the setting that does that");
@@ -310,17 +312,17 @@ enum memory_kind service_huge_kind(const struct service *service)
 {
     enum memory_kind most = MEMORY_ANON;
 
-    for (enum memory_kind kind = 0; kind < MEMORY_HUGETLB; kind++)
-        if (service->use[kind].huge > service->use[most].huge)
+    for (enum memory_kind kind = 0; kind < MEMORY_KINDS; kind++)
+        if (follows_thp_policy(kind) && service->use[kind].huge > service->use[most].huge)
             most = kind;
     return most;
 }
 
 const char *advise_less_shared_thp(struct finding *finding, enum memory_kind kind,
-                                   const struct tmpfs_mount *mount, const struct thp_modes *modes,
-                                   const struct service *service)
+                                   const struct tmpfs_mount *mount, const struct thp_policy *policy,
+                                   uint64_t thp_size, const struct service *service)
 {
-    const struct thp_mode mode = memory_kind_mode(modes, kind, mount);
+    const struct thp_mode mode = memory_kind_mode(policy, thp_size, kind, mount);
     const char *wanted = !service                               ? "within_size"
                          : thp_grant(mode.mode) == GRANT_ALWAYS ? "advise"
                                                                 : "never";
@@ -340,7 +342,7 @@ const char *advise_less_shared_thp(struct finding *finding, enum memory_kind kin
 }
 
 static void advise_leaving(struct finding *finding, const struct service *service,
-                           const struct thp_modes *modes, const char **change)
+                           const struct host_paging *paging, const char **change)
 {
     const struct runtime *runtime = &runtime_table[service->runtime];
     enum memory_kind kind = service_huge_kind(service);
@@ -355,12 +357,14 @@ static void advise_leaving(struct finding *finding, const struct service *servic
         advise(finding, "Restart it, and shrink the pool by what it used.", NULL, NULL);
     } else if (service->huge > 0) {
         *change = is_private_memory(kind)
-                      ? advise_base_pages(finding, service->runtime, &modes->anon)
-                      : advise_less_shared_thp(finding, kind, &service->mount, modes, service);
+                      ? advise_base_pages(finding, service->runtime, paging)
+                      : advise_less_shared_thp(finding, kind, &service->mount, &paging->thp,
+                                               paging->thp_size, service);
     }
 }
 
-struct service_advice service_advise(const struct service *service, const struct thp_modes *modes)
+struct service_advice service_advise(const struct service *service,
+                                     const struct host_paging *paging)
 {
     struct service_advice advice = { NULL,
                                      { .id = "thpmon-huge-pages" },
@@ -373,11 +377,11 @@ struct service_advice service_advise(const struct service *service, const struct
         fmax(LEAST_LACKING, LEAST_WASTED_SHARE * service_bytes(service))) {
         advice.ends_waste = true;
         advice.steps.id = advice.to_opt_out.id;
-        advise_leaving(&advice.steps, service, modes, &advice.change);
+        advise_leaving(&advice.steps, service, paging, &advice.change);
     } else {
-        advise_leaving(&advice.to_opt_out, service, modes, &unused);
+        advise_leaving(&advice.to_opt_out, service, paging, &unused);
         if (service->has_reasons)
-            advice.change = advise_huge_pages(&advice.steps, service, modes);
+            advice.change = advise_huge_pages(&advice.steps, service, paging);
     }
     if (!advice.change)
         advice.change = service->has_reasons ? "nothing" : "?";

@@ -7,14 +7,14 @@
 
 /* Both return a few words for what is changed, or NULL if they have added no step. */
 const char *advise_huge_pages(struct finding *finding, const struct service *service,
-                              const struct thp_modes *modes);
+                              const struct host_paging *paging);
 const char *advise_base_pages(struct finding *finding, enum runtime_id runtime,
-                              const struct thp_mode *mode);
+                              const struct host_paging *paging);
 
 /* Ends the waste in shared memory of that kind. For small files `service` is NULL. */
 const char *advise_less_shared_thp(struct finding *finding, enum memory_kind kind,
-                                   const struct tmpfs_mount *mount, const struct thp_modes *modes,
-                                   const struct service *service);
+                                   const struct tmpfs_mount *mount, const struct thp_policy *policy,
+                                   uint64_t thp_size, const struct service *service);
 
 /* The kind of mapping with most THPs. */
 enum memory_kind service_huge_kind(const struct service *service);
@@ -29,5 +29,6 @@ struct service_advice {
     struct finding to_opt_out; /* for one that has huge pages, and does not waste them */
     bool ends_waste;
 };
-struct service_advice service_advise(const struct service *service, const struct thp_modes *modes);
+struct service_advice service_advise(const struct service *service,
+                                     const struct host_paging *paging);
 void service_advice_free(struct service_advice *advice);

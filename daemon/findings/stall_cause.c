@@ -36,9 +36,10 @@ static bool is_thp_order(const struct facts *facts, double order)
 {
     for (size_t i = 0; i < facts->thp_sizes.count; i++) {
         const struct thp_size *size = &facts->thp_sizes.size[i];
+        const char *shmem = thp_size_modes(&facts->thp, size->page_size)->shmem;
 
         if ((double)size->page_size == exp2(order) * facts_page_size(facts) &&
-            (size->anon_faults > 0 || (*size->shmem && !streq(size->shmem, "never"))))
+            (size->anon_faults > 0 || (*shmem && !streq(shmem, "never"))))
             return true;
     }
     return !(order != facts_thp_order(facts) && facts->host.thp_size);

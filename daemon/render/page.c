@@ -81,7 +81,7 @@ static void put_services(struct text *text, const struct service_scan *scan)
         "<div class='wide'><table><tr><th>service</th><th>memory</th><th>huge</th><th>waste</th>"
         "<th>the rest</th><th>change</th></tr>\n");
     for (size_t i = 0; i < scan->count; i++) {
-        struct service_row row = service_row(&scan->service[i], &scan->modes);
+        struct service_row row = service_row(&scan->service[i], &scan->paging);
 
         html_put(text, "<tr data-key='", scan->service[i].name, "'>");
         html_put(text, "<td>", scan->service[i].name, "</td>");

@@ -13,7 +13,7 @@
 struct service_row {
     struct word cell[SERVICE_COLUMNS - 1];
 };
-struct service_row service_row(const struct service *service, const struct thp_modes *modes);
+struct service_row service_row(const struct service *service, const struct host_paging *paging);
 
 /* Appends a line for each thing that the scan lacks. */
 void services_notes(struct text *notes, const struct service_scan *scan);

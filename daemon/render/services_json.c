@@ -18,7 +18,7 @@ static void add_kinds(cJSON *array, const struct service *service)
         if (use->resident == 0)
             continue;
         item = json_append(array);
-        json_string(item, "kind", memory_kind_names[kind]);
+        json_string(item, "kind", memory_kinds[kind].name);
         add_bytes(item, "resident_bytes", use->resident);
         add_bytes(item, "huge_bytes", use->huge);
         base = json_object(item, "base_bytes");
@@ -27,9 +27,10 @@ static void add_kinds(cJSON *array, const struct service *service)
     }
 }
 
-static void add_reasons(cJSON *array, const struct service *service, const struct thp_modes *modes)
+static void add_reasons(cJSON *array, const struct service *service,
+                        const struct host_paging *paging)
 {
-    const struct service_reasons reasons = service_reasons(service, modes);
+    const struct service_reasons reasons = service_reasons(service, paging);
 
     for (size_t i = 0; i < reasons.count; i++) {
         cJSON *item = json_append(array);
@@ -44,7 +45,7 @@ static void add_service(cJSON *object, const struct service_scan *scan,
                         const struct service *service)
 {
     CLEANUP(service_advice_free)
-    struct service_advice advice = service_advise(service, &scan->modes);
+    struct service_advice advice = service_advise(service, &scan->paging);
 
     json_string(object, "name", service->name);
     json_string(object, "cgroup", service->cgroup);
@@ -60,7 +61,7 @@ static void add_service(cJSON *object, const struct service_scan *scan,
     add_bytes(object, "zero_lower_bytes", service->zeroes.zero.lower);
     add_bytes(object, "zero_upper_bytes", service->zeroes.zero.upper);
     add_bytes(object, "waste_bytes", service_waste(service));
-    add_reasons(json_array(object, "reasons"), service, &scan->modes);
+    add_reasons(json_array(object, "reasons"), service, &scan->paging);
     if (service->has_mappings)
         add_kinds(json_array(object, "mappings"), service);
     steps_json(object, "steps", &advice.steps);

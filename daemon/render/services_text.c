@@ -24,9 +24,9 @@ static struct word share_cell(double share)
     return known(share, word);
 }
 
-struct service_row service_row(const struct service *service, const struct thp_modes *modes)
+struct service_row service_row(const struct service *service, const struct host_paging *paging)
 {
-    CLEANUP(service_advice_free) struct service_advice advice = service_advise(service, modes);
+    CLEANUP(service_advice_free) struct service_advice advice = service_advise(service, paging);
     const struct memory_use use = service_use(service);
     struct service_row row = { { size_cell(service_bytes(service)),
                                  share_cell(service_huge_share(service)),
@@ -90,7 +90,7 @@ void services_table(struct text *text, const struct service_scan *scan, bool col
     struct table table = { "lrrrll" };
 
     for (size_t i = 0; i < scan->count; i++) {
-        rows[i] = service_row(&scan->service[i], &scan->modes);
+        rows[i] = service_row(&scan->service[i], &scan->paging);
         for (size_t j = 0; j < LENGTH(widths); j++)
             widths[j] = MAX(widths[j], strlen(rows[i].cell[j].text));
     }
@@ -167,7 +167,7 @@ static void put_kinds(struct text *text, const struct service *service, bool col
 
         if (use->resident == 0)
             continue;
-        table_text(&table, memory_kind_names[kind]);
+        table_text(&table, memory_kinds[kind].name);
         table_text(&table, show_bytes(use->resident).text);
         table_text(&table, share_cell(use->huge / use->resident).text);
         table_text(&table, reason_title(main_reason(use)));
@@ -184,9 +184,9 @@ static void put_title(struct text *text, const char *title, bool colour)
 }
 
 static void put_reasons(struct text *text, const struct service *service,
-                        const struct thp_modes *modes, bool colour)
+                        const struct host_paging *paging, bool colour)
 {
-    const struct service_reasons reasons = service_reasons(service, modes);
+    const struct service_reasons reasons = service_reasons(service, paging);
 
     if (reasons.count)
         put_title(text, "Why the rest is on base pages", colour);
@@ -201,9 +201,9 @@ static void put_reasons(struct text *text, const struct service *service,
 }
 
 static void put_advice(struct text *text, const struct service *service,
-                       const struct thp_modes *modes, bool colour)
+                       const struct host_paging *paging, bool colour)
 {
-    CLEANUP(service_advice_free) struct service_advice advice = service_advise(service, modes);
+    CLEANUP(service_advice_free) struct service_advice advice = service_advise(service, paging);
 
     if (advice.steps.step_count) {
         put_title(text, advice.ends_waste ? "To end the waste" : "To give it huge pages", colour);
@@ -228,7 +228,7 @@ void services_in_full(struct text *text, const struct service_scan *scan, bool c
             text_fold(text, "  missing  ", service->missing);
         if (service->has_mappings)
             put_kinds(text, service, colour);
-        put_reasons(text, service, &scan->modes, colour);
-        put_advice(text, service, &scan->modes, colour);
+        put_reasons(text, service, &scan->paging, colour);
+        put_advice(text, service, &scan->paging, colour);
     }
 }

@@ -52,9 +52,9 @@ static void add_policy(struct line_builder *line)
     clause(line, *facts->thp.shmem, "shmem %s", facts->thp.shmem);
     figure(line, "size %s", show_bytes, facts_thp_size(facts));
     end_line(line, SECTION_POLICY, "THP");
-    for (size_t i = 0; i < facts->thp_sizes.count; i++) {
-        double size = (double)facts->thp_sizes.size[i].page_size;
-        const char *mode = facts->thp_sizes.size[i].enabled;
+    for (size_t i = 0; i < facts->thp.by_size.count; i++) {
+        double size = (double)facts->thp.by_size.size[i].page_size;
+        const char *mode = facts->thp.by_size.size[i].enabled;
 
         if (*mode && !streq(mode, size == facts_thp_size(facts) ? "inherit" : "never")) {
             figure(line, "%s ", show_bytes, size);

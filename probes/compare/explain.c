@@ -2,7 +2,7 @@
 
 #include <gnu/libc-version.h>
 
-#include "probes/host/thp_modes.h"
+#include "probes/host/thp_policy.h"
 
 /* Below this share, say how to get more. */
 #define GOOD_HUGE_SHARE 0.5
@@ -82,9 +82,9 @@ static void explain_runtime(struct root *root, const struct program_run *run, st
         thp ? runtime_table[runtime].ask_thp : runtime_table[runtime].ask_hugetlb;
     const char *setting =
         runtime_table[runtime].needs_hugetlbfs ? NULL : lacking_variable(run, variables);
-    struct thp_mode policy;
+    const struct thp_policy thp_policy = thp_policy_read(root);
+    const struct thp_mode policy = thp_anon_mode(&thp_policy, backing->page_size);
 
-    thp_mode_read(root, backing->page_size, "enabled", &policy);
     if (setting && !(thp && streq(policy.mode, "always"))) {
         put_runtime_cause(text, runtime);
         text_printf(text, "; pass --env %s:%s", backing->name, setting);

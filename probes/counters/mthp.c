@@ -39,75 +39,68 @@ static int read_stats(struct collection *collection, struct thp_size *size, cons
     return 0;
 }
 
-/* The sizes with their modes, which serve for as long as settings do. */
+/* What is read only as often as settings are. */
 struct known_sizes {
     double time; /* facts.settings_time when they were read */
-    size_t count;
-    struct known_size {
-        struct thp_size size;
-        bool is_counted;
-    } known[MAX_PAGE_SIZES];
+    struct thp_modes_by_size modes;
+    bool is_counted[MAX_PAGE_SIZES];
 };
 
-static int read_modes(struct collection *collection, const char *directory,
-                      struct known_size *known)
+/* A size that was switched off may still hold memory. */
+static int choose_counted(struct collection *collection, const char *parent,
+                          const struct thp_size_modes *size, bool *is_counted)
 {
-    struct thp_size *size = &known->size;
-    struct root *root = collection->root;
     uint64_t held = 0;
-    int r = optional(root_read_mode(root, ROOT_SETTING, size->enabled, "%s/enabled", directory));
+    int r = 0;
 
-    r = r
-            ?: optional(
-                   root_read_mode(root, ROOT_SETTING, size->shmem, "%s/shmem_enabled", directory));
-    known->is_counted =
+    *is_counted =
         collection->options->every_thp_size || allows(size->enabled) || allows(size->shmem);
-    if (r == 0 && !known->is_counted)
-        r = optional(root_read_count(root, ROOT_SETTING, &held, "%s/stats/nr_anon", directory));
-    known->is_counted |= held > 0;
+    if (!*is_counted)
+        r = optional(root_read_count(collection->root, ROOT_SETTING, &held, "%s/stats/nr_anon",
+                                     size_directory(parent, size->page_size).path));
+    *is_counted |= held > 0;
     return r;
 }
 
 static int read_sizes(struct collection *collection, const char *parent, struct known_sizes *known)
 {
-    struct page_sizes sizes;
-    int r = host_page_sizes(collection->root, ROOT_FIXED, parent, &sizes);
+    int r = thp_policy_read_sizes(collection->root, &known->modes);
 
-    if (r == 0 && !sizes.count) {
+    if (r == 0 && !known->modes.count) {
         root_garbled(collection->root, "no hugepages-NkB directory: this kernel has one THP size");
         return -ENOENT;
     }
-    for (known->count = 0; r == 0 && known->count < sizes.count; known->count++) {
-        uint64_t bytes = sizes.bytes[known->count];
-
-        known->known[known->count] = (struct known_size){ { bytes, "", "", NAN, NAN, NAN } };
-        r = read_modes(collection, size_directory(parent, bytes).path, &known->known[known->count]);
-    }
+    for (size_t i = 0; r == 0 && i < known->modes.count; i++)
+        r = choose_counted(collection, parent, &known->modes.size[i], &known->is_counted[i]);
     return r;
 }
 
 static int read_mthp(struct collection *collection)
 {
-    struct known_sizes *sizes = collection->state ?: check_alloc(calloc(1, sizeof *sizes));
+    struct known_sizes *known = collection->state ?: check_alloc(calloc(1, sizeof *known));
     const char *parent = thp_directory(collection->root);
+    struct facts *facts = collection->facts;
     int r = 0;
 
-    collection->state = sizes;
-    if (sizes->time == 0 || sizes->time != collection->facts->settings_time)
-        r = read_sizes(collection, parent, sizes);
-    sizes->time = r == 0 ? collection->facts->settings_time : 0;
-    for (size_t i = 0; r == 0 && i < sizes->count; i++) {
+    collection->state = known;
+    if (known->time == 0 || known->time != facts->settings_time)
+        r = read_sizes(collection, parent, known);
+    known->time = r == 0 ? facts->settings_time : 0;
+    for (size_t i = 0; r == 0 && i < known->modes.count; i++) {
+        const struct thp_size_modes *modes = &known->modes.size[i];
         struct thp_size *size = list_append(collection->lists, sizeof *size);
 
-        *size = sizes->known[i].size;
-        if (*size->enabled || *size->shmem)
+        *size = (struct thp_size){ modes->page_size, NAN, NAN, NAN };
+        if (*modes->enabled || *modes->shmem)
             snapshot_count(&collection->samples, M_MTHP_MODE,
-                           LABELS(show_count(size->page_size).text, size->enabled, size->shmem), 1);
-        if (sizes->known[i].is_counted)
+                           LABELS(show_count(size->page_size).text, modes->enabled, modes->shmem),
+                           1);
+        if (known->is_counted[i])
             r = read_stats(collection, size, size_directory(parent, size->page_size).path);
     }
-    collection->facts->thp_sizes =
-        (struct thp_sizes){ LIST_ITEMS(collection->lists[0], struct thp_size) };
+    facts->thp_sizes = (struct thp_sizes){ LIST_ITEMS(collection->lists[0], struct thp_size) };
+    if (r == 0)
+        facts->thp.by_size = known->modes;
     return r;
 }
 

@@ -24,7 +24,7 @@ static void fill_with_nan(void *record, size_t size)
 void facts_init(struct facts *facts)
 {
     *facts = (struct facts){
-        .thp = { THP_DIRECTORY, .use_zero_page = NAN, .shrink_underused = NAN },
+        .thp = UNKNOWN_THP_POLICY,
         .uptime = NAN,
     };
     fill_with_nan(&facts->khugepaged, sizeof facts->khugepaged);
@@ -59,29 +59,12 @@ double facts_available_memory(const struct facts *facts)
     return memory->free + memory->cached - or_zero(memory->shmem);
 }
 
-static struct effective_mode mode_of_size(const struct facts *facts, uint64_t page_size)
+struct thp_mode facts_effective_mode(const struct facts *facts)
 {
-    struct effective_mode effective = { facts->thp.enabled };
-
-    FORMAT(effective.file, "/%s/enabled", facts->thp.directory);
-    for (size_t i = 0; i < facts->thp_sizes.count; i++) {
-        const struct thp_size *size = &facts->thp_sizes.size[i];
-
-        if (size->page_size != page_size || !*size->enabled || streq(size->enabled, "inherit"))
-            continue;
-        effective.mode = size->enabled;
-        FORMAT(effective.file, "/%s/enabled",
-               size_directory(facts->thp.directory, size->page_size).path);
-    }
-    return effective;
+    return thp_anon_mode(&facts->thp, facts->host.thp_size);
 }
 
-struct effective_mode facts_effective_mode(const struct facts *facts)
-{
-    return mode_of_size(facts, facts->host.thp_size);
-}
-
-struct effective_mode facts_mode_in_use(const struct facts *facts)
+struct thp_mode facts_mode_in_use(const struct facts *facts)
 {
     uint64_t page_size = facts->host.thp_size;
     double most = or_zero(facts->memory.thp_anon);
@@ -92,7 +75,7 @@ struct effective_mode facts_mode_in_use(const struct facts *facts)
             page_size = facts->thp_sizes.size[i].page_size;
         }
     }
-    return mode_of_size(facts, page_size);
+    return thp_anon_mode(&facts->thp, page_size);
 }
 
 double facts_small_thp_bytes(const struct facts *facts)
@@ -182,14 +165,6 @@ struct node_fragmentation facts_worst_fragmentation(const struct facts *facts)
             worst = next;
     worst.node_count = count;
     return worst;
-}
-
-double pool_idle_pages(const struct hugetlb_pool *pool)
-{
-    double idle = pool->free - pool->reserved;
-
-    /* The files are read one after the other, so they can disagree for a moment. */
-    return isnan(idle + pool->pages) ? NAN : fmin(fmax(idle, 0), pool->pages);
 }
 
 static void add_if_known(struct pool_usage *usage, const struct hugetlb_pool *pool)

@@ -8,23 +8,14 @@
 #include "probes/cgroup/scan.h"
 #include "probes/facts/blockers.h"
 #include "probes/facts/oom_log.h"
-#include "probes/host/host.h"
+#include "probes/host/paging.h"
 #include "probes/host/pressure.h"
 #include "probes/process/scan.h"
 #include "probes/services/service.h"
 
-/* The modes are the kernel's words, such as "madvise". */
-struct thp_policy {
-    const char *directory; /* as thp_directory gives it, so without a leading slash */
-    char enabled[MODE_SIZE], defrag[MODE_SIZE], shmem[MODE_SIZE];
-    bool can_defer; /* defrag offers "defer" */
-    double use_zero_page, shrink_underused;
-};
-
 /* The counts of a size that is neither enabled nor in use are read only on request. */
 struct thp_size {
     uint64_t page_size;
-    char enabled[MODE_SIZE], shmem[MODE_SIZE];
     double anon, partially_mapped;
     double anon_faults; /* the sum of the anon_fault_* events: granted or not */
 };
@@ -52,11 +43,6 @@ struct vmstat {
     double pgmigrate_fail, thp_underused_split_page;
     double thp_split_pmd, thp_split_page, oom_kill;
     double pgfault, pgsteal_direct, pswpout;
-};
-
-/* A hugetlb pool, in pages. `free` includes `reserved`. */
-struct hugetlb_pool {
-    double page_size, pages, free, reserved, surplus, overcommit;
 };
 
 /* /proc/meminfo. */
@@ -203,15 +189,9 @@ double facts_thp_order(const struct facts *facts);
 /* MemAvailable, or an estimate of it on a kernel without. */
 double facts_available_memory(const struct facts *facts);
 
-/* The mode for PMD-size THPs, whose own setting outranks thp.enabled, and the file that sets it. */
-struct effective_mode {
-    const char *mode;
-    char file[160];
-};
-struct effective_mode facts_effective_mode(const struct facts *facts);
-
-/* The same for the THP size that holds most anonymous memory. */
-struct effective_mode facts_mode_in_use(const struct facts *facts);
+/* The mode for anonymous THPs of PMD size, and for the size that holds most anonymous memory. */
+struct thp_mode facts_effective_mode(const struct facts *facts);
+struct thp_mode facts_mode_in_use(const struct facts *facts);
 
 /* The anonymous memory in THPs below PMD size, which meminfo and cgroups count as base pages. The
  * second gives a cgroup's part, taking them to be spread evenly over that memory. */
@@ -251,9 +231,6 @@ struct pool_usage {
     double bytes, idle_bytes;
 };
 struct pool_usage facts_pool_usage(const struct facts *facts);
-
-/* The pages that are neither used nor promised. */
-double pool_idle_pages(const struct hugetlb_pool *pool);
 
 /* The bytes in all pools of a node; 0 if none is known. */
 double facts_node_pool_bytes(const struct facts *facts, uint64_t node);

@@ -39,7 +39,7 @@ static uint64_t replayed_page_size(struct root *root)
     return 0;
 }
 
-static uint64_t thp_size(struct root *root, uint64_t page_size)
+uint64_t host_thp_size(struct root *root, uint64_t page_size)
 {
     const char *directory = thp_directory(root);
     uint64_t size = 0;
@@ -85,7 +85,7 @@ void host_read(struct root *root, struct host *host)
 {
     *host = (struct host){ 0 };
     host->page_size = root_is_live(root) ? (uint64_t)getpagesize() : replayed_page_size(root);
-    host->thp_size = thp_size(root, host->page_size);
+    host->thp_size = host_thp_size(root, host->page_size);
     read_kernel(root, host);
     read_cpu_model(root, host);
 }

@@ -18,6 +18,9 @@ struct host {
 
 void host_read(struct root *root, struct host *host);
 
+/* The largest THP size, or 0. */
+uint64_t host_thp_size(struct root *root, uint64_t page_size);
+
 /* RHEL 6 has its own name for it. */
 const char *thp_directory(struct root *root);
 

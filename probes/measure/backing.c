@@ -2,7 +2,7 @@
 
 #include <sys/prctl.h>
 
-#include "probes/host/thp_modes.h"
+#include "probes/host/thp_policy.h"
 
 static uint64_t pool_count(struct root *root, uint64_t page_size, const char *file)
 {
@@ -91,15 +91,14 @@ int backings_parse(struct root *root, const struct host *host, const char *list,
 
 static void check_thp(struct root *root, const struct backing *backing, char *reason)
 {
-    struct directory directory = size_directory(thp_directory(root), backing->page_size);
+    const struct thp_policy thp = thp_policy_read(root);
     struct word size = show_bytes((double)backing->page_size);
     bool small = backing->kind == BACKING_MTHP;
-    struct thp_mode policy;
+    struct thp_mode policy = thp_anon_mode(&thp, backing->page_size);
 
-    if (!backing->page_size || thp_mode_read(root, backing->page_size, "enabled", &policy) < 0)
+    if (!backing->page_size || !*policy.mode)
         snprintf(reason, REASON_SIZE, "this kernel has no THP");
-    else if (small && root_read_mode(root, ROOT_ONCE, (char[MODE_SIZE]){ 0 }, "%s/enabled",
-                                     directory.path) < 0)
+    else if (small && !*thp_size_modes(&thp, backing->page_size)->enabled)
         snprintf(reason, REASON_SIZE, "this kernel has no %s THP", size.text);
     else if (streq(policy.mode, "never") && small)
         snprintf(reason, REASON_SIZE, "THP policy is never for %s pages", size.text);

@@ -2,7 +2,7 @@
 #include "config.h"
 
 #include "lib/json.h"
-#include "probes/host/host.h"
+#include "probes/host/thp_policy.h"
 #include "probes/measure/json.h"
 
 static void add_line(cJSON *host, const char *key, struct root *root, const char *path)
@@ -15,24 +15,22 @@ static void add_line(cJSON *host, const char *key, struct root *root, const char
 
 static void add_thp(cJSON *host, struct root *root)
 {
-    static const char *const modes[] = { "enabled", "defrag", "shmem_enabled" };
-    const char *directory = thp_directory(root);
+    const struct thp_policy policy = thp_policy_read(root);
     cJSON *thp = json_object(host, "thp");
-    struct page_sizes sizes;
-    char mode[MODE_SIZE], key[48];
     uint64_t count;
 
-    for (size_t i = 0; i < LENGTH(modes); i++)
-        if (root_read_mode(root, ROOT_ONCE, mode, "%s/%s", directory, modes[i]) == 0)
-            json_string(thp, modes[i], mode);
-    if (root_read_count(root, ROOT_ONCE, &count, "%s/khugepaged/max_ptes_none", directory) == 0)
+    json_string(thp, "enabled", policy.enabled);
+    json_string(thp, "defrag", policy.defrag);
+    json_string(thp, "shmem_enabled", policy.shmem);
+    if (root_read_count(root, ROOT_ONCE, &count, "%s/khugepaged/max_ptes_none", policy.directory) ==
+        0)
         json_count(thp, "max_ptes_none", count);
-    host_page_sizes(root, ROOT_ONCE, directory, &sizes);
-    for (size_t i = 0; i < sizes.count; i++) {
-        FORMAT(key, "enabled_%sk", show_count(sizes.bytes[i] / KIB).text);
-        if (root_read_mode(root, ROOT_ONCE, mode, "%s/enabled",
-                           size_directory(directory, sizes.bytes[i]).path) == 0)
-            json_string(thp, key, mode);
+    for (size_t i = 0; i < policy.by_size.count; i++) {
+        const struct thp_size_modes *size = &policy.by_size.size[i];
+        char key[64];
+
+        FORMAT(key, "enabled_%sk", show_count(size->page_size / KIB).text);
+        json_string(thp, key, size->enabled);
     }
 }
 

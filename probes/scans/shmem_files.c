@@ -34,6 +34,12 @@ static bool ignores_size(const char *mode)
     return streq(mode, "always") || streq(mode, "force");
 }
 
+static bool kind_ignores_size(const struct host_paging *paging, enum memory_kind kind,
+                              const struct tmpfs_mount *mount)
+{
+    return ignores_size(memory_kind_mode(&paging->thp, paging->thp_size, kind, mount).mode);
+}
+
 /* Fails at a mount point, where a stat would already ask the filesystem that is mounted there. */
 static int open_within_mount(int directory, const char *name, int flags)
 {
@@ -97,14 +103,14 @@ static int walk_mount(struct collection *collection, const struct tmpfs_mount *m
     return 0;
 }
 
-static int add_tmpfs_files(struct collection *collection, const struct thp_modes *modes,
+static int add_tmpfs_files(struct collection *collection, const struct host_paging *paging,
                            size_t *entries)
 {
     struct tmpfs_mounts mounts = { 0 };
     int r = tmpfs_mounts_read(collection->root, "proc/self", &mounts);
 
     for (size_t i = 0; r == 0 && i < mounts.count; i++)
-        if (ignores_size(memory_kind_mode(modes, MEMORY_TMPFS, &mounts.mount[i]).mode))
+        if (kind_ignores_size(paging, MEMORY_TMPFS, &mounts.mount[i]))
             r = walk_mount(collection, &mounts.mount[i], entries);
     free(mounts.mount);
     return r;
@@ -252,7 +258,7 @@ static int add_memfds(struct collection *collection, size_t *entries)
 
 static int read_shmem_files(struct collection *collection)
 {
-    struct thp_modes modes;
+    struct host_paging paging;
     size_t entries = 0;
     char *meminfo;
     int r = root_read(collection->root, ROOT_ONCE, &meminfo, "proc/meminfo");
@@ -260,11 +266,12 @@ static int read_shmem_files(struct collection *collection)
     /* A kernel without THPs lacks the line. */
     if (r < 0 || !(find_real(meminfo, "ShmemHugePages") > 0))
         return r;
-    modes = thp_modes_read(collection->root);
-    r = add_tmpfs_files(collection, &modes, &entries);
-    if (r == 0 && ignores_size(modes.top_shmem.mode))
+    paging = host_paging_read(collection->root);
+    r = add_tmpfs_files(collection, &paging, &entries);
+    if (r == 0 && kind_ignores_size(&paging, MEMORY_SYSV, NULL))
         r = add_segments(collection);
-    if (r == 0 && (ignores_size(modes.top_shmem.mode) || ignores_size(modes.shmem.mode)))
+    if (r == 0 &&
+        (ignores_size(paging.thp.shmem) || kind_ignores_size(&paging, MEMORY_SHARED, NULL)))
         r = add_memfds(collection, &entries);
     return r;
 }

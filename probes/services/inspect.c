@@ -70,12 +70,12 @@ static struct inspection read_members(struct mapping_sum *sum, const struct proc
 
 static void measure_zeroes(struct mapping_sum *sum, struct service *service)
 {
-    const uint64_t size = sum->modes->thp_size, seed = (uint64_t)(monotonic() * 1e9);
+    const uint64_t size = sum->paging->thp_size, seed = (uint64_t)(monotonic() * 1e9);
     int r =
         zeroes_measure(sum->root, sum->span, sum->span_count, size, size, seed, &service->zeroes);
 
-    zeroes_measure(sum->root, sum->small_span, sum->small_span_count, sum->modes->small_size, size,
-                   seed, &service->small_zeroes);
+    zeroes_measure(sum->root, sum->small_span, sum->small_span_count, sum->small_size, size, seed,
+                   &service->small_zeroes);
     if (r == -ESRCH)
         add_missing(service, "Waste is missing: its huge pages went away while they were read.");
     else if (r < 0)
@@ -112,10 +112,10 @@ static const char *what_totals_lack(const struct service *service)
 }
 
 static void inspect(struct root *root, const struct process_group *group,
-                    const struct thp_modes *modes, double most_walked, double deadline,
+                    const struct host_paging *paging, double most_walked, double deadline,
                     struct service *service)
 {
-    CLEANUP(mapping_sum_free) struct mapping_sum sum = { root, modes, group->count > 1 };
+    CLEANUP(mapping_sum_free) struct mapping_sum sum = mapping_sum_new(root, paging, group->count);
     const struct group_member *largest = group->member;
     struct cgroup cgroup = group_cgroup(root, group);
     double walked = largest->memory.resident - or_zero(cgroup.thp_anon) - or_zero(cgroup.thp_shmem);
@@ -138,7 +138,7 @@ static void inspect(struct root *root, const struct process_group *group,
             LEAST_READ * (inspection.read.bytes + inspection.late.bytes + inspection.denied.bytes))
         return from_mappings(&sum, &inspection, group->count, service);
 
-    service_from_totals(group, &cgroup, modes, service);
+    service_from_totals(group, &cgroup, paging, service);
     if (walked > most_walked)
         add_missing(service,
                     "%s, since reading the mappings of %s could pause it: raise "
@@ -172,7 +172,7 @@ struct service_scan services_inspect(struct root *root, const struct process_gro
                                      size_t count, double most_walked, struct text *storage)
 {
     CLEANUP(text_free) struct text pids = { 0 };
-    struct service_scan scan = { .count = count, .modes = thp_modes_read(root) };
+    struct service_scan scan = { .count = count, .paging = host_paging_read(root) };
     double end = monotonic() + SECONDS_ALLOWED;
 
     assert(!storage->length);
@@ -181,7 +181,7 @@ struct service_scan services_inspect(struct root *root, const struct process_gro
         double share = i + 1 < count ? 0.6 : 1; /* of the time that is left */
         struct service service;
 
-        inspect(root, group, &scan.modes, most_walked, monotonic() + (end - monotonic()) * share,
+        inspect(root, group, &scan.paging, most_walked, monotonic() + (end - monotonic()) * share,
                 &service);
         service.first_pid = pids.length / sizeof(pid_t);
         service.pid_count = group->count;

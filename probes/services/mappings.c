@@ -19,6 +19,18 @@ struct mapping_walk {
     struct runtime_signs signs;
 };
 
+struct mapping_sum mapping_sum_new(struct root *root, const struct host_paging *paging,
+                                   size_t processes)
+{
+    return (struct mapping_sum){
+        .root = root,
+        .paging = paging,
+        .has_several_processes = processes > 1,
+        .anon_grant = thp_grant(thp_anon_mode(&paging->thp, paging->thp_size).mode),
+        .small_size = thp_smaller_size(&paging->thp, paging->thp_size),
+    };
+}
+
 void mapping_sum_free(struct mapping_sum *sum)
 {
     free(sum->shared);
@@ -27,9 +39,9 @@ void mapping_sum_free(struct mapping_sum *sum)
     free(sum->mounts.mount);
 }
 
-static double whole_huge_pages(const struct thp_modes *modes, double bytes)
+static double whole_huge_pages(const struct host_paging *paging, double bytes)
 {
-    double size = modes->pool_page_size > 0 ? modes->pool_page_size : (double)modes->thp_size;
+    double size = paging->pool.page_size > 0 ? paging->pool.page_size : (double)paging->thp_size;
 
     return size > 0 && bytes >= size ? ceil(bytes / size) * size : 0;
 }
@@ -48,15 +60,15 @@ static void add_private(struct mapping_walk *walk, const struct mapping *mapping
                         enum memory_kind kind)
 {
     struct mapping_sum *sum = walk->sum;
-    struct memory_use use = mapping_use(mapping, kind, thp_grant(sum->modes->anon.mode),
-                                        walk->member->memory.thp_disabled, sum->modes->thp_size);
+    struct memory_use use = mapping_use(mapping, kind, sum->anon_grant,
+                                        walk->member->memory.thp_disabled, sum->paging->thp_size);
     /* After a fork, parent and child map the same pages. */
     double weight = sum->has_several_processes ? fmin(1, mapping->sizes.pss / use.resident) : 1;
 
     memory_use_add(&walk->private.use[kind], &use, weight);
     add_span(sum, walk->member, mapping, &use, weight);
-    if (sum->modes->small_size && kind != MEMORY_DATA && !mapping->is_ineligible &&
-        use.resident - use.huge >= (double)sum->modes->small_size)
+    if (sum->small_size && kind != MEMORY_DATA && !mapping->is_ineligible &&
+        use.resident - use.huge >= (double)sum->small_size)
         *APPEND(sum->small_span, sum->small_span_count) =
             (struct huge_span){ &walk->member->process,
                                 mapping->start,
@@ -67,14 +79,14 @@ static void add_private(struct mapping_walk *walk, const struct mapping *mapping
                                 mapping->asks_for_thp };
     if (mapping->is_writable)
         walk->private.mapped[kind] +=
-            whole_huge_pages(sum->modes, (double)(mapping->end - mapping->start));
+            whole_huge_pages(sum->paging, (double)(mapping->end - mapping->start));
 }
 
 static int add_mapping(void *data, const struct mapping *mapping)
 {
     struct mapping_walk *walk = data;
     struct mapping_sum *sum = walk->sum;
-    enum memory_kind kind = mapping_kind(mapping, &walk->before, sum->modes->page_size);
+    enum memory_kind kind = mapping_kind(mapping, &walk->before, sum->paging->page_size);
 
     runtime_note_mapping(&walk->signs, mapping);
     if (is_thread_arena(&walk->before, mapping))
@@ -191,7 +203,8 @@ static double add_shared(struct mapping_sum *sum, const struct shared_object *ob
                          const struct tmpfs_mount *mount, double factor, struct service *service)
 {
     enum memory_kind kind = object->first->kind;
-    enum thp_grant grant = thp_grant(memory_kind_mode(sum->modes, kind, mount).mode);
+    enum thp_grant grant =
+        thp_grant(memory_kind_mode(&sum->paging->thp, sum->paging->thp_size, kind, mount).mode);
     double shares = 0, most = 0, bytes;
 
     for (const struct shared_mapping *at = object->first; at < object->end; at++) {
@@ -209,12 +222,12 @@ static double add_shared(struct mapping_sum *sum, const struct shared_object *ob
 
         mapping.sizes.resident = fmax(mapping.sizes.resident, 1);
         use = mapping_use(&mapping, kind, grant, at->member->memory.thp_disabled,
-                          sum->modes->thp_size);
+                          sum->paging->thp_size);
         weight = fmax(mapping.sizes.pss, 1) / use.resident * bytes / shares;
         memory_use_add(&service->use[kind], &use, weight);
         add_span(sum, at->member, &mapping, &use, weight);
     }
-    service->mapped[kind] += whole_huge_pages(sum->modes, object->size);
+    service->mapped[kind] += whole_huge_pages(sum->paging, object->size);
     return bytes;
 }
 
@@ -266,7 +279,9 @@ static int by_process(const void *a, const void *b)
 void mapping_sum_finish(struct mapping_sum *sum, double private_factor, double shared_factor,
                         struct service *service)
 {
-    for (enum memory_kind kind = 0; is_private_memory(kind); kind++) {
+    for (enum memory_kind kind = 0; kind < MEMORY_KINDS; kind++) {
+        if (!is_private_memory(kind))
+            continue;
         memory_use_add(&service->use[kind], &sum->private.use[kind], private_factor);
         service->mapped[kind] = sum->private.mapped[kind];
     }
@@ -281,7 +296,9 @@ void mapping_sum_finish(struct mapping_sum *sum, double private_factor, double s
     service->has_reasons = service->has_mappings = true;
     service->anon = service->shared = service->huge = 0;
     service->hugetlb = service->use[MEMORY_HUGETLB].resident;
-    for (enum memory_kind kind = 0; kind < MEMORY_HUGETLB; kind++) {
+    for (enum memory_kind kind = 0; kind < MEMORY_KINDS; kind++) {
+        if (!follows_thp_policy(kind))
+            continue;
         round_use(&service->use[kind]);
         *(is_private_memory(kind) ? &service->anon : &service->shared) +=
             service->use[kind].resident;

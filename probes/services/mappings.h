@@ -4,11 +4,12 @@
 #include "probes/services/groups.h"
 #include "probes/services/service.h"
 
-/* Set the first three members, and zero the rest. */
 struct mapping_sum {
     struct root *root;
-    const struct thp_modes *modes;
+    const struct host_paging *paging;
     bool has_several_processes;
+    enum thp_grant anon_grant; /* for THPs of the largest size */
+    uint64_t small_size;       /* the largest of the smaller THP sizes that are on, or 0 */
 
     struct private_sum {
         struct memory_use use[MEMORY_KINDS];
@@ -20,6 +21,8 @@ struct mapping_sum {
     size_t span_count, small_span_count;
     struct tmpfs_mounts mounts;
 };
+struct mapping_sum mapping_sum_new(struct root *root, const struct host_paging *paging,
+                                   size_t processes);
 void mapping_sum_free(struct mapping_sum *sum);
 
 /* Adds all of a process's mappings, or none. The member must outlast the sum. Returns a negative

@@ -1,9 +1,9 @@
 #include "probes/services/service.h"
 
-const char *const memory_kind_names[] = { "heap",   "anonymous", "stack", "data",
-                                          "shared", "sysv",      "tmpfs", "hugetlb" };
-const char *const base_reason_ids[] = { "too_small", "opted_out", "policy", "never_asked",
-                                        "not_given" };
+const char *const base_reason_ids[] = {
+    [BASE_TOO_SMALL] = "too_small",     [BASE_OPTED_OUT] = "opted_out", [BASE_POLICY] = "policy",
+    [BASE_NEVER_ASKED] = "never_asked", [BASE_NOT_GIVEN] = "not_given",
+};
 
 void memory_use_add(struct memory_use *sum, const struct memory_use *use, double weight)
 {
@@ -20,8 +20,9 @@ struct memory_use service_use(const struct service *service)
 {
     struct memory_use sum = { 0 };
 
-    for (enum memory_kind kind = 0; kind < MEMORY_HUGETLB; kind++)
-        memory_use_add(&sum, &service->use[kind], 1);
+    for (enum memory_kind kind = 0; kind < MEMORY_KINDS; kind++)
+        if (follows_thp_policy(kind))
+            memory_use_add(&sum, &service->use[kind], 1);
     return sum;
 }
 
@@ -38,20 +39,4 @@ double service_huge_share(const struct service *service)
 double service_waste(const struct service *service)
 {
     return service->zeroes.waste + service->zeroes.asked_sparse + service->zeroes.unasked_blank;
-}
-
-struct thp_mode memory_kind_mode(const struct thp_modes *modes, enum memory_kind kind,
-                                 const struct tmpfs_mount *mount)
-{
-    struct thp_mode mode = { 0 };
-
-    if (is_private_memory(kind))
-        return modes->anon;
-    if (kind == MEMORY_SHARED)
-        return modes->shmem;
-    if (kind == MEMORY_SYSV || streq(modes->top_shmem.mode, "deny") ||
-        streq(modes->top_shmem.mode, "force"))
-        return modes->top_shmem;
-    FORMAT(mode.mode, "%s", mount->huge);
-    return mode;
 }

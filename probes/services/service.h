@@ -2,30 +2,12 @@
  * The records hold no pointers, so that a child can send them. */
 #pragma once
 
-#include "probes/host/mounts.h"
-#include "probes/host/thp_modes.h"
+#include "probes/host/paging.h"
 #include "probes/process/runtimes.h"
 #include "probes/process/zeroes.h"
+#include "probes/services/kinds.h"
 
-enum memory_kind {
-    MEMORY_HEAP, /* by brk */
-    MEMORY_ANON,
-    MEMORY_STACK,
-    MEMORY_DATA,   /* private copies of a file's pages */
-    MEMORY_SHARED, /* shared anonymous memory, and memfd */
-    MEMORY_SYSV,
-    MEMORY_TMPFS,
-    MEMORY_HUGETLB,
-    MEMORY_KINDS
-};
-extern const char *const memory_kind_names[MEMORY_KINDS];
-
-static inline bool is_private_memory(enum memory_kind kind)
-{
-    return kind <= MEMORY_DATA;
-}
-
-/* Why memory is on base pages. Where several hold, the first counts. */
+/* Why memory is on base pages. mapping_use decides which counts where several hold. */
 enum base_reason {
     BASE_TOO_SMALL,
     BASE_OPTED_OUT,
@@ -87,16 +69,12 @@ double service_huge_share(const struct service *service);
  * advance, and would be resident on base pages too. */
 double service_waste(const struct service *service);
 
-/* The setting that governs a kind of mapping. A tmpfs's mount has no file. */
-struct thp_mode memory_kind_mode(const struct thp_modes *modes, enum memory_kind kind,
-                                 const struct tmpfs_mount *mount);
-
 struct service_scan {
     const struct service *service;
     size_t count;
     const pid_t *pids;
-    struct thp_modes modes;
-    size_t seen;      /* services on the host */
-    bool some_hidden; /* /proc hides other users' processes */
-    double time;      /* in seconds since 1970; 0 if there is no reading */
+    struct host_paging paging; /* as it was when they were read */
+    size_t seen;               /* services on the host */
+    bool some_hidden;          /* /proc hides other users' processes */
+    double time;               /* in seconds since 1970; 0 if there is no reading */
 };

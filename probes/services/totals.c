@@ -28,10 +28,10 @@ static bool explain(struct memory_use *use, enum thp_grant grant, bool opted_out
 }
 
 void service_from_totals(const struct process_group *group, const struct cgroup *cgroup,
-                         const struct thp_modes *modes, struct service *service)
+                         const struct host_paging *paging, struct service *service)
 {
     struct memory_use anon = { NAN }, shared = { NAN };
-    bool opted_out = modes->thp_size;
+    bool opted_out = paging->thp_size;
 
     service->hugetlb = NAN;
     for (const struct group_member *member = group->member;
@@ -47,13 +47,14 @@ void service_from_totals(const struct process_group *group, const struct cgroup 
         shared.resident = fmax(shared.resident, cgroup->shmem);
     anon.huge = cgroup->thp_anon > anon.resident ? anon.resident : cgroup->thp_anon;
     shared.huge = cgroup->thp_shmem > shared.resident ? shared.resident : cgroup->thp_shmem;
-    if (shared.resident == 0 || (isnan(shared.huge) && !thp_grant(modes->top_shmem.mode)))
+    if (shared.resident == 0 || (isnan(shared.huge) && thp_grant(paging->thp.shmem) == GRANT_NONE))
         shared.huge = 0;
     service->anon = anon.resident;
     service->shared = shared.resident;
     service->huge = anon.huge + shared.huge;
-    service->has_reasons = explain(&anon, thp_grant(modes->anon.mode), opted_out) &&
-                           explain(&shared, thp_grant(modes->shmem.mode), opted_out);
+    service->has_reasons =
+        explain(&anon, thp_grant(thp_anon_mode(&paging->thp, paging->thp_size).mode), opted_out) &&
+        explain(&shared, thp_grant(thp_shmem_mode(&paging->thp, paging->thp_size).mode), opted_out);
     if (service->has_reasons) {
         service->use[MEMORY_ANON] = anon;
         service->use[MEMORY_SHARED] = shared;

@@ -9,4 +9,4 @@ struct cgroup group_cgroup(struct root *root, const struct process_group *group)
 
 /* Fills in the sizes, and the reasons where the host's settings leave no doubt. */
 void service_from_totals(const struct process_group *group, const struct cgroup *cgroup,
-                         const struct thp_modes *modes, struct service *service);
+                         const struct host_paging *paging, struct service *service);

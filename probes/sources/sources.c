@@ -45,7 +45,7 @@ static void forget_reading(struct sources *sources, enum source_id id)
     static struct facts unknown;
 
     assert(collection->facts == &sources->facts);
-    if (!unknown.thp.directory)
+    if (!*unknown.thp.directory)
         facts_init(&unknown);
     memcpy((char *)&sources->facts + collector->record_offset,
            (char *)&unknown + collector->record_offset, collector->record_size);

@@ -1,14 +1,15 @@
 #include "probes/trial/plan.h"
 
-#include "probes/host/thp_modes.h"
+#include "probes/host/thp_policy.h"
 #include "probes/process/tree.h"
 
 static bool check_policy(struct trial_plan *plan, struct root *root, bool ignores_policy,
                          char *error)
 {
-    struct thp_mode policy;
+    const struct thp_policy thp = thp_policy_read(root);
+    const struct thp_mode policy = thp_anon_mode(&thp, plan->host.thp_size);
 
-    if (!plan->host.thp_size || thp_mode_read(root, plan->host.thp_size, "enabled", &policy) < 0)
+    if (!plan->host.thp_size || !*policy.mode)
         return set_error(error, "this kernel has no transparent huge pages that can be collapsed");
     FORMAT(plan->policy, "%s", policy.mode);
 

@@ -56,6 +56,7 @@ struct change {
 #define TOTAL(member, value) IS(facts.vmstat.member, value)
 #define RATE(member, rate) GROWS(facts.vmstat.member, 0, rate)
 #define MODE(enabled_, defrag_) SAYS(facts.thp.enabled, enabled_), SAYS(facts.thp.defrag, defrag_)
+#define SIZE_MODE(i, mode) SAYS(facts.thp.by_size.size[i].enabled, mode)
 #define BOOTED(mode) SAYS(facts.boot.thp_mode, mode)
 #define TASK(i, name, path) SAYS(comm[i], name), SAYS(task_cgroup[i], path)
 
@@ -71,7 +72,7 @@ static inline void make_usual_host(struct made_host *host, double time)
     struct facts *facts = &host->facts;
 
     *host = (struct made_host){
-        .size = { { 64 * KIB, "", "", NAN, NAN, NAN }, { 2 * MIB, "", "", NAN, NAN, NAN } },
+        .size = { { 64 * KIB, NAN, NAN, NAN }, { 2 * MIB, NAN, NAN, NAN } },
         .zone = { { 0, "Normal", { [0] = 1000, [10] = 1000 } },
                   { 1, "Normal", { [0] = 1000, [10] = 1000 } } },
         .node = { { 0, 1, false, 32 * G, 16 * G, 8 * G, .hit = 1000 * time },
@@ -91,7 +92,10 @@ static inline void make_usual_host(struct made_host *host, double time)
     facts->time = time;
     facts->uptime = MONTH + time;
     facts->host = (struct host){ "6.12", "", 4096, 2 * MIB };
-    facts->thp = (struct thp_policy){ THP_DIRECTORY, "always", "madvise", "never", true };
+    facts->thp =
+        (struct thp_policy){ THP_DIRECTORY, "always",
+                             "madvise",     "never",
+                             true,          .by_size = { { { 64 * KIB }, { 2 * MIB } }, 2 } };
     facts->khugepaged = (struct khugepaged){ 1, 4096, 10, 60, 511, .pages_collapsed = 0 };
     facts->kthreads = (struct kthread_times){ 1, 1 };
     facts->vmstat = (struct vmstat){ .thp_fault_alloc = 10 * time, .pgfault = 1e9 + 1000 * time };
@@ -112,10 +116,8 @@ static inline void make_usual_host(struct made_host *host, double time)
     facts->pools = (struct hugetlb_pools){ host->pool, 2 };
     facts->cgroups = (struct cgroup_scan){ host->cgroup, .time = time + 1, .lists_all = true,
                                            .lists_all_hurt = true };
-    facts->services = (struct service_scan){
-        host->service, .modes = { 4096, 2 * MIB, .anon = { "always", "/enabled" },
-                                  .shmem = { "never", "/shmem_enabled" }, .pool_page_size = 2 * M }
-    };
+    facts->services =
+        (struct service_scan){ host->service, .paging = { 4096, 2 * MIB, facts->thp, { 2 * M } } };
 }
 
 static inline void apply_change(struct made_host *host, const struct change *change, double time)

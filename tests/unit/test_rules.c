@@ -27,7 +27,7 @@
         IS(cgroup[i].anon_lru, (anon_)*G), IS(service[i].huge, (huge_)*G),                         \
         IS(cgroup[i].thp_anon, (huge_)*G)
 #define UNASKED(i, size)                                                                           \
-    IS(service[i].has_reasons, true), SAYS(facts.services.modes.anon.mode, "madvise"),             \
+    IS(service[i].has_reasons, true), SAYS(facts.services.paging.thp.enabled, "madvise"),          \
         IS(service[i].use[MEMORY_ANON].resident, (size)*G),                                        \
         IS(service[i].use[MEMORY_ANON].base[BASE_NEVER_ASKED], (size)*G)
 #define KILLS(i)                                                                                   \
@@ -431,10 +431,10 @@ static const struct incident {
     { "a misspelt boot option", 60, { BOOTED("off") }, "policy_override info", "ignored", "echo" },
     { "a size of its own",
       60,
-      { SAYS(size[1].enabled, "never") },
+      { SIZE_MODE(1, "never") },
       "policy_override info",
       "echo inherit > /sys/kernel/mm/transparent_hugepage/hugepages-2048kB/enabled" },
-    { "small sizes at their default", 60, { SAYS(size[0].enabled, "never") } },
+    { "small sizes at their default", 60, { SIZE_MODE(0, "never") } },
 
     { "one task that compacts on 64 busy CPUs",
       60,
@@ -499,7 +499,7 @@ static const struct incident {
       60,
       { CGROUP(0, "/pod", 3.9, 3.9, 0, 3.9, 0), MEMORY(anon, 4 * G), MEMORY(active_anon, 4 * G),
         MEMORY(thp_anon, 0), MODE("madvise", "madvise"), IS(size[0].anon, 3.8 * G),
-        SAYS(size[0].enabled, "always") },
+        SIZE_MODE(0, "always") },
       "thp_bloat info for cgroup /pod",
       "echo madvise > /sys/kernel/mm/transparent_hugepage/hugepages-64kB/enabled",
       "transparent_hugepage/enabled" },
@@ -571,8 +571,8 @@ static const struct incident {
       "mm/hugepages" },
     { "a pool too small for its service",
       60,
-      { POOL(4096, 4096), IS(facts.services.modes.pool_pages, 4096),
-        IS(facts.services.modes.pool_idle_pages, 4096), SERVICE(0, "/db", 0.1, 0),
+      { POOL(4096, 4096), IS(facts.services.paging.pool.pages, 4096),
+        IS(facts.services.paging.pool.free, 4096), SERVICE(0, "/db", 0.1, 0),
         IS(service[0].mapped[MEMORY_SHARED], 9 * G) },
       "hugetlb_pool info, hugetlb_refused info for cgroup /db",
       "echo 4608 >",

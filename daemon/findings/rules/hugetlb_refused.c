@@ -91,10 +91,10 @@ static void judge_node(const struct rule_input *input, const struct node_pool *e
 
 static void judge_service(const struct rule_input *input, const struct service *service)
 {
-    const struct thp_modes *modes = &input->facts->services.modes;
+    const struct host_paging *paging = &input->facts->services.paging;
     struct finding *finding = finding_about_service(input, service);
-    double needed = pool_pages_needed(service, modes), idle = modes->pool_idle_pages;
-    struct hugetlb_pool pool = { modes->pool_page_size, modes->pool_pages };
+    double needed = pool_pages_needed(service, paging), idle = pool_idle_pages(&paging->pool);
+    struct hugetlb_pool pool = paging->pool;
 
     if (!finding)
         return;
@@ -107,12 +107,12 @@ static void judge_service(const struct rule_input *input, const struct service *
     name_victim(finding, service->comm, service->cgroup);
     evidence(finding, "needed_pages", needed);
     evidence(finding, "idle_pages", idle);
-    if (runtime_table[service->runtime].use_pool && advise_huge_pages(finding, service, modes))
+    if (runtime_table[service->runtime].use_pool && advise_huge_pages(finding, service, paging))
         return;
     if (needed > idle)
         advise_pool_size(finding,
                          "If the pool is meant for it, grow it, then restart the service:", &pool,
-                         pool.pages + needed - idle);
+                         pool_persistent_pages(&pool) + needed - idle);
     advise(finding,
            "Check its own setting for huge pages. A SysV segment also needs vm.hugetlb_shm_group.",
            NULL, NULL);

@@ -26,7 +26,7 @@ void judge_policy_override(const struct rule_input *input, struct finding *findi
     const struct window *window = input->window;
     const char *boot = input->facts->boot.sets_thp_mode ? input->facts->boot.thp_mode : NULL;
     const char *enabled = input->facts->thp.enabled;
-    struct effective_mode effective = facts_effective_mode(input->facts);
+    struct thp_mode effective = facts_effective_mode(input->facts);
     char file[128];
 
     FORMAT(file, "/%s/enabled", input->facts->thp.directory);

@@ -52,7 +52,8 @@ static void judge_files(const struct rule_input *input, const struct shmem_files
     name_victim(finding, NULL, owner ? owner->path : NULL);
     evidence(finding, "waste_bytes", files->slack);
     evidence(finding, "files", round(files->files));
-    advise_less_shared_thp(finding, files->kind, &files->mount, &facts->services.modes, NULL);
+    advise_less_shared_thp(finding, files->kind, &files->mount, &facts->thp, facts->host.thp_size,
+                           NULL);
 }
 
 /* The files may lie in a container's own tmpfs, or have holes, which only reading them would show.

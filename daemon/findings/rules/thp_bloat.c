@@ -118,9 +118,10 @@ static void judge_service(const struct rule_input *input, const struct service *
     if (!is_certain)
         advise(finding, "Its memory use without THPs settles that:", "thpmon compare -- COMMAND",
                NULL);
-    if (service_huge_kind(service) >= MEMORY_SHARED && in_small < waste / 2)
+    if (is_shared_memory(service_huge_kind(service)) && in_small < waste / 2)
         advise_less_shared_thp(finding, service_huge_kind(service), &service->mount,
-                               &facts->services.modes, service);
+                               &facts->services.paging.thp, facts->services.paging.thp_size,
+                               service);
     else
         advise_fewer_thps(input, finding, large->asked_sparse >= waste / 2);
 }
@@ -248,13 +249,15 @@ static void judge_host_growth(const struct rule_input *input, struct finding *fi
 /* The THPs of the services within that cgroup whose zeroes were counted. */
 static double measured_bytes(const struct facts *facts, const char *path)
 {
+    const struct host_paging *paging = &facts->services.paging;
     double bytes = 0;
 
     for (size_t i = 0; i < facts->services.count; i++) {
         const struct service *service = &facts->services.service[i];
 
         if (cgroup_contains(path, service->cgroup) && !isnan(service->zeroes.waste))
-            bytes += isnan(service->small_zeroes.waste) || !facts->services.modes.small_size
+            bytes += isnan(service->small_zeroes.waste) ||
+                             !thp_smaller_size(&paging->thp, paging->thp_size)
                          ? service->huge
                          : service->anon;
     }

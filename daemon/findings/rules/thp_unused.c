@@ -34,9 +34,9 @@ static double bytes_in_thps(const struct facts *facts)
 static void judge_service(const struct rule_input *input, const struct service *service,
                           double speedup)
 {
-    const struct thp_modes *modes = &input->facts->services.modes;
+    const struct host_paging *paging = &input->facts->services.paging;
     const struct memory_use use = service_use(service);
-    const struct service_reasons reasons = service_reasons(service, modes);
+    const struct service_reasons reasons = service_reasons(service, paging);
     double denied = use.base[BASE_POLICY] + use.base[BASE_OPTED_OUT];
     double lacking = denied + use.base[BASE_NEVER_ASKED];
     bool asks = use.asking - use.huge > lacking / 2 && denied > lacking / 2;
@@ -62,14 +62,14 @@ static void judge_service(const struct rule_input *input, const struct service *
                    ? "thpmon compare --server SERVER -- CLIENT"
                    : "thpmon trial TARGET",
                NULL);
-    if (!advise_huge_pages(finding, service, modes))
+    if (!advise_huge_pages(finding, service, paging))
         advise(finding, "This gives the details:", "thpmon services TARGET", NULL);
 }
 
 static void judge_host(const struct rule_input *input, struct finding *finding)
 {
     const struct facts *facts = input->facts;
-    struct effective_mode effective = facts_effective_mode(facts);
+    struct thp_mode effective = facts_effective_mode(facts);
     struct pool_usage pools = facts_pool_usage(facts);
     double anon = facts->memory.anon, total = facts->memory.total;
     double huge = bytes_in_thps(facts), speedup = measured_speedup(input->results);
