@@ -2,6 +2,7 @@
 
 #include "daemon/cli/command.h"
 #include "daemon/cli/output.h"
+#include "daemon/cli/trial_worker.h"
 #include "daemon/findings/rule.h"
 #include "daemon/findings/service_steps.h"
 #include "lib/log.h"
@@ -24,7 +25,7 @@ static bool is_agreed(const struct settings *settings, const struct trial *trial
     return strcasecmp(answer, "y") == 0 || strcasecmp(answer, "yes") == 0;
 }
 
-/* The service is looked at as the trial has left it. */
+/* The service is read as the trial has left it. */
 static void advise_on_outcome(struct finding *lasting, const struct trial *trial,
                               const struct process_group *group)
 {
@@ -43,21 +44,15 @@ static void advise_on_outcome(struct finding *lasting, const struct trial *trial
         advise_base_pages(lasting, scan.service->runtime, &scan.paging);
 }
 
-static void note_quit(int number)
-{
-    interrupted = number;
-}
-
 static int run_trial(const struct settings *settings, struct trial *trial,
                      const struct process_group *group)
 {
     CLEANUP(finding_free) struct finding lasting = { 0 };
     CLEANUP(text_free) struct text text = { 0 };
+    int status;
 
-    /* Nothing but SIGKILL may keep the pages from being put back. */
-    catch_interrupts();
-    signal(SIGQUIT, note_quit);
-    signal(SIGPIPE, SIG_IGN);
+    if (!trial_worker_start(&status))
+        return status;
     trial_run(trial);
     show_progress(NULL);
     advise_on_outcome(&lasting, trial, group);
@@ -67,10 +62,13 @@ static int run_trial(const struct settings *settings, struct trial *trial,
         trial_text(&text, trial, &lasting, wants_colour());
     if (*trial->stopped)
         log_message(LOG_ERR, "stopped early: %s", trial->stopped);
-    if (trial->unrestored > 0)
-        log_message(LOG_ERR, "%s could not be put back: %s", show_bytes(trial->unrestored).text,
-                    trial->unrestored_cause);
-    return print_results(&text) ?: *trial->stopped || trial->unrestored > 0;
+    if (!trial_left_as_found(trial)) {
+        CLEANUP(text_free) struct text traces = { 0 };
+
+        trial_traces_text(&traces, &trial->traces);
+        log_message(LOG_ERR, "%s is not as it was: %s", trial->name, traces.data);
+    }
+    return print_results(&text) ?: *trial->stopped || !trial_left_as_found(trial);
 }
 
 /* Without a terminal, a line now and then. */
@@ -91,20 +89,24 @@ static int try_service(const struct settings *settings, struct root *root,
     CLEANUP(free_pointer) char *name = clean_dup(group->name);
     CLEANUP(process_list_free) struct process_list processes = { 0 };
     CLEANUP(trial_free)
-    struct trial trial = { root,
-                           name,
-                           settings->counter,
-                           settings->trial_budget,
-                           settings->max_pause,
-                           settings->control,
-                           settings->ignore_policy,
-                           &interrupted,
-                           report_progress };
+    struct trial trial = { .root = root,
+                           .name = name,
+                           .counter = settings->counter,
+                           .budget = settings->trial_budget,
+                           .max_pause = settings->max_pause,
+                           .is_control = settings->control,
+                           .ignores_policy = settings->ignore_policy,
+                           .interrupted = &interrupted,
+                           .gives_up = &trial_gives_up,
+                           .progress = report_progress };
+    bool is_possible;
     char error[REASON_SIZE];
 
     for (size_t i = 0; i < group->count; i++)
         process_list_add(&processes, &group->member[i].process);
-    if (!trial_prepare(&trial, &processes, error))
+    is_possible = trial_prepare(&trial, &processes, error);
+    show_progress(NULL);
+    if (!is_possible)
         return log_error(
             EXIT_FAILURE,
             "no trial of %s: %s. thpmon compare --server measures it by restarting a copy", name,

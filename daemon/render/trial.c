@@ -23,15 +23,15 @@ void trial_plan_text(struct text *text, const struct trial *trial)
                     trial->name, show_seconds(trial->budget).text);
     fold(text, "",
          "This moves %s of the %s of %s between base and huge pages by turns, for up to %s, and "
-         "then "
-         "puts each page size back.",
+         "then puts each page size back.",
          show_bytes(plan->movable).text, show_bytes(plan->memory).text, trial->name,
          show_seconds(trial->budget).text);
-    fold(text, "  memory  ", "may grow by %s, since a huge page fills its holes%s.",
-         show_bytes(plan->added).text,
-         plan->rehearsal.frees_zeroes
-             ? ". It may shrink too, since a split frees pages that hold only zeroes"
-             : ". On this kernel they stay filled");
+    fold(text, "  memory  ", "may grow by %s%s, since a huge page fills its holes%s.",
+         show_bytes(plan->added).text, plan->rehearsal.frees_zeroes ? " meanwhile" : "",
+         plan->rehearsal.frees_zeroes ? "" : ", and on this kernel they stay filled");
+    if (plan->holes > plan->added)
+        fold(text, "          ", "A restart on huge pages would add %s.",
+             show_bytes(plan->holes).text);
     fold(text, "  pauses  ",
          "take about %s for each %s, and %s in all for each switch. One may take over 100 ms; one "
          "of more than %s ends the trial.",
@@ -43,7 +43,7 @@ void trial_plan_text(struct text *text, const struct trial *trial)
                  exclusion_names[i].words);
     if (trial->watch.is_blind)
         fold(text, "  limit   ",
-             "Its cgroup cannot be seen from here, so its limit is not checked.");
+             "Its cgroup cannot be seen from here, so next to no holes are filled.");
 }
 
 /* A trial that was cut short says so too, if it got a verdict. */
@@ -55,6 +55,8 @@ static void put_reason(char *reason, size_t size, const struct trial *trial)
         text_printf(&text, "stopped early: %s", trial->stopped);
     if (*trial->outcome.reason)
         text_printf(&text, "%s%s", text.length ? "; " : "", trial->outcome.reason);
+    if (*trial->outcome.reason && trial->forked_seconds > trial->seconds / 2)
+        text_printf(&text, "; most of the time went to waiting for its children to end");
     if (isfinite(trial->needed_budget))
         text_printf(&text, "; about --budget %.0fs should settle it", trial->needed_budget);
     clean_copy(reason, size, text_string(&text));
@@ -107,8 +109,55 @@ static void put_figures(struct text *text, const struct trial *trial)
              "Split memory can stay faster than it was, so a restart may gain "
              "up to half as much again. That was not measured here.");
     if (!isnan(outcome->memory_change))
-        fold(text, "  memory   ", "%s%s on huge pages", outcome->memory_change < 0 ? "-" : "+",
-             show_bytes(fabs(outcome->memory_change)).text);
+        fold(text, "  memory   ", "+%s after a restart on huge pages, from the holes in its heap",
+             show_bytes(outcome->memory_change).text);
+}
+
+static void add_trace(struct text *text, double bytes, const char *words)
+{
+    if (bytes > 0)
+        text_printf(text, "%s%s %s", text->length ? "; " : "", show_bytes(bytes).text, words);
+}
+
+void trial_traces_text(struct text *text, const struct trial_traces *traces)
+{
+    add_trace(text, traces->still_huge, "could not be put back on base pages");
+    add_trace(text, traces->still_base, "could not be put back on huge pages");
+    if (text->length)
+        text_printf(text, ", because %s", traces->cause);
+    add_trace(text, traces->strayed, "went to another NUMA node");
+    add_trace(text, traces->filled, "of holes stay filled");
+    add_trace(text, traces->freed, "of pages that held only zeroes were freed");
+}
+
+static void put_left(struct text *text, const struct trial *trial)
+{
+    CLEANUP(text_free) struct text traces = { 0 };
+
+    if (isnan(trial->memory_left))
+        return;
+    trial_traces_text(&traces, &trial->traces);
+    if (trial_left_as_found(trial))
+        fold(text, "  left     ", "on the page sizes that it had%s%s", traces.length ? "; " : "",
+             text_string(&traces));
+    else
+        fold(text, "  left     ", "not as it was: %s", traces.data);
+    fold(text, "           ", "%s resident, %s of it huge; before, %s and %s",
+         show_bytes(trial->memory_left).text, show_bytes(trial->huge_left).text,
+         show_bytes(trial->memory_found).text, show_bytes(trial->huge_found).text);
+}
+
+static void add_left(cJSON *object, const struct trial *trial)
+{
+    const struct trial_traces *traces = &trial->traces;
+
+    cJSON_AddBoolToObject(object, "as_found", trial_left_as_found(trial));
+    json_real(object, "still_huge_bytes", traces->still_huge);
+    json_real(object, "still_base_bytes", traces->still_base);
+    json_real(object, "other_node_bytes", traces->strayed);
+    json_real(object, "filled_bytes", traces->filled);
+    json_real(object, "freed_bytes", traces->freed);
+    json_string(object, "reason", traces->still_huge + traces->still_base > 0 ? traces->cause : "");
 }
 
 void trial_text(struct text *text, const struct trial *trial, const struct finding *lasting,
@@ -133,12 +182,7 @@ void trial_text(struct text *text, const struct trial *trial, const struct findi
     }
     if (trial->longest_pause > 0)
         fold(text, "  pause    ", "at most %s", show_seconds(trial->longest_pause).text);
-    if (trial->unrestored > 0)
-        fold(text, "  left     ", "%s could not be put back: %s",
-             show_bytes(trial->unrestored).text, trial->unrestored_cause);
-    else if (!isnan(trial->memory_left))
-        fold(text, "  left     ", "on the page sizes that it had, with %s resident; it had %s",
-             show_bytes(trial->memory_left).text, show_bytes(trial->memory_found).text);
+    put_left(text, trial);
     if (!lasting->step_count)
         return;
     text_put(text, "\n");
@@ -173,9 +217,12 @@ cJSON *trial_json(const struct trial *trial, const struct finding *lasting, cJSO
         json_speedup(json_object(object, "after_split"), outcome->residue, false);
     json_real(object, "restart_speedup_upper", outcome->restart_upper);
     json_real(object, "moved_bytes", trial->is_control ? 0 : trial->plan.movable);
-    json_real(object, "unrestored_bytes", trial->unrestored);
+    json_real(object, "unrestored_bytes", traces_unrestored(&trial->traces));
     json_real(object, "resident_before_bytes", round(trial->memory_found));
     json_real(object, "resident_after_bytes", round(trial->memory_left));
+    json_real(object, "huge_before_bytes", round(trial->huge_found));
+    json_real(object, "huge_after_bytes", round(trial->huge_left));
+    add_left(json_object(object, "left"), trial);
     left = json_object(object, "not_moved_bytes");
     for (enum exclusion i = 0; i < EXCLUSION_COUNT; i++)
         json_nonzero(left, exclusion_names[i].id, (uint64_t)trial->plan.left[i]);

@@ -12,3 +12,6 @@ void trial_plan_text(struct text *text, const struct trial *trial);
 void trial_text(struct text *text, const struct trial *trial, const struct finding *lasting,
                 bool colour);
 cJSON *trial_json(const struct trial *trial, const struct finding *lasting, cJSON *host);
+
+/* What differs from before the trial, as clauses. Nothing if nothing does. */
+void trial_traces_text(struct text *text, const struct trial_traces *traces);

@@ -114,6 +114,8 @@ void cgroup_tracks_add(struct cgroup_tracks *tracks, const struct facts *facts, 
         if (!track)
             continue;
         add_sample(track, sample, reach);
+        if (cgroup->is_under_trial)
+            track->trial_seen = scan->time;
     }
     for (size_t i = 0; scan->lists_all && i < tracks->count; i++)
         tracks->track[i].is_gone |= last_seen(&tracks->track[i]) < scan->time;
@@ -147,6 +149,8 @@ struct cgroup_change cgroup_change(const struct cgroup_tracks *tracks, const str
             !(track->sample[i].figure[CGROUP_THP_ANON] < change.most_huge.figure[CGROUP_THP_ANON]))
             change.most_huge = track->sample[i];
     change.seconds = now.time - then.time;
+    change.had_trial = cgroup->is_under_trial ||
+                       (track && track->trial_seen > 0 && track->trial_seen >= then.time);
     for (size_t i = 0; i < CGROUP_FIGURE_COUNT; i++) {
         bool is_counter = i < CGROUP_ANON;
 

@@ -33,6 +33,7 @@ struct cgroup_track {
     bool is_gone; /* the latest scan would have listed it, or lists its successor */
     struct cgroup_sample sample[TRACK_LENGTH]; /* the oldest first */
     size_t count;
+    double trial_seen; /* when a scan last found it under a trial; 0 for never */
 };
 
 /* Zero-initialised is empty. */
@@ -52,6 +53,7 @@ struct cgroup_change {
     double seconds;
     double before[CGROUP_FIGURE_COUNT], increase[CGROUP_FIGURE_COUNT];
     struct cgroup_sample most_huge; /* in that time; its figures are NAN if there is none */
+    bool had_trial;                 /* so its sizes and collapses are not its own doing */
 };
 
 /* From the latest scan back to the one nearest to `seconds` before it. All is NAN if the cgroup has

@@ -1,6 +1,6 @@
 #include "probes/bench/session.h"
 
-#include "probes/bench/room.h"
+#include "probes/process/room.h"
 
 #define DEFAULT_PIECE (64 * KIB)
 #define UNKNOWN_CACHE (32 * MIB)

@@ -2,6 +2,7 @@
 
 #include "probes/cgroup/identity.h"
 #include "probes/host/pressure.h"
+#include "probes/host/trial_mark.h"
 
 #define MOUNT "sys/fs/cgroup"
 
@@ -235,15 +236,28 @@ static int parse_stat(const struct cgroup_tree *tree, const char *stat, struct c
     return 0;
 }
 
-static void read_id_and_nodes(const struct cgroup_tree *tree, const char *path,
-                              struct cgroup *cgroup)
+double cgroup_read_peak(const struct cgroup_tree *tree, const char *path)
 {
-    char whole[ROOT_PATH_SIZE], *text;
+    return read_number(tree, tree->mount, path,
+                       tree->is_v1 ? "memory.max_usage_in_bytes" : "memory.peak");
+}
+
+uint64_t cgroup_read_id(const struct cgroup_tree *tree, const char *path)
+{
+    char whole[ROOT_PATH_SIZE];
     struct stat status;
 
     FORMAT(whole, "%s%s", tree->mount, path);
-    if (root_stat(tree->root, whole, &status) == 0)
-        cgroup->id = status.st_ino;
+    return root_stat(tree->root, whole, &status) == 0 ? status.st_ino : 0;
+}
+
+static void read_id_and_nodes(const struct cgroup_tree *tree, const char *path,
+                              struct cgroup *cgroup)
+{
+    char *text;
+
+    cgroup->id = cgroup_read_id(tree, path);
+    cgroup->is_under_trial = root_is_live(tree->root) && is_under_trial(MARKED_CGROUP, cgroup->id);
     if (root_read(tree->root, ROOT_ONCE, &text, MOUNT "%s%s/cpuset.%s",
                   tree->is_v1 ? "/cpuset" : "", directory(path),
                   tree->is_v1 ? "effective_mems" : "mems.effective") == 0 &&

@@ -29,6 +29,7 @@ struct cgroup {
     char path[CGROUP_PATH_SIZE]; /* cleaned, so fit for any output */
     uint64_t id;                 /* tells it from an earlier one with the same path */
     bool is_service;             /* processes live in it, and not only below it */
+    bool is_under_trial;         /* thpmon trial is moving the pages of a process in or below it */
     double usage;                /* with file cache */
     double limit;                /* the lower of memory.high and memory.max; NAN without both */
     double hard_limit;           /* memory.max, at which the kernel kills */
@@ -68,6 +69,12 @@ int cgroup_read(const struct cgroup_tree *tree, const char *path, struct cgroup 
 /* Adds `events` and `pool` to a record. Under v1, whose counts are local, they leave out the
  * cgroups below. What cannot be read stays unknown. */
 void cgroup_read_events(const struct cgroup_tree *tree, const char *path, struct cgroup *cgroup);
+
+/* The most that it has used; NAN under v2 before Linux 5.19. */
+double cgroup_read_peak(const struct cgroup_tree *tree, const char *path);
+
+/* The inode of its directory; 0 if there is none. */
+uint64_t cgroup_read_id(const struct cgroup_tree *tree, const char *path);
 
 /* Whether `path` is `ancestor` or lies below it. */
 bool cgroup_contains(const char *ancestor, const char *path);

@@ -7,6 +7,9 @@ struct scan_request {
     uint64_t size, flags, start, end, walk_end, regions, region_count, most_pages;
     uint64_t inverted, required, any_of, returned;
 };
+struct scan_region {
+    uint64_t start, end, categories;
+};
 #define SCAN_REQUEST _IOWR('f', 16, struct scan_request)
 enum {
     IS_PRESENT = 1 << 3,
@@ -17,13 +20,15 @@ enum {
 int pagemap_open(struct pagemap *pagemap, struct root *root, pid_t pid, uint64_t thp_size)
 {
     *pagemap = (struct pagemap){ root_open_file(root, "%s/pagemap", process_directory(pid).text),
-                                 (uint64_t)getpagesize(), thp_size };
+                                 -1, (uint64_t)getpagesize(), thp_size };
     return MIN(pagemap->fd, 0);
 }
 
 void pagemap_close(struct pagemap *pagemap)
 {
     close_fd(&pagemap->fd);
+    close_fd(&pagemap->contents_fd);
+    pagemap->fd = pagemap->contents_fd = -1;
 }
 
 void address_ranges_free(struct address_ranges *ranges)
@@ -32,14 +37,17 @@ void address_ranges_free(struct address_ranges *ranges)
     *ranges = (struct address_ranges){ 0 };
 }
 
-int pagemap_scan(struct pagemap *pagemap, uint64_t *start, uint64_t end, bool only_huge,
-                 struct scan_region *regions, size_t count)
+/* Lists resident pages other than the zero page, up to `most_pages` unless that is 0. Returns how
+ * many regions it found, and moves *start past what it has walked. */
+static int scan(struct pagemap *pagemap, uint64_t *start, uint64_t end, bool only_huge,
+                uint64_t most_pages, struct scan_region *regions, size_t count)
 {
     struct scan_request request = { .size = sizeof request,
                                     .start = *start,
                                     .end = end,
                                     .regions = (uintptr_t)regions,
                                     .region_count = count,
+                                    .most_pages = most_pages,
                                     .inverted = IS_ZERO_PAGE,
                                     .required =
                                         IS_PRESENT | IS_ZERO_PAGE | (only_huge ? IS_HUGE : 0),
@@ -57,7 +65,7 @@ int pagemap_find_huge(struct pagemap *pagemap, uint64_t start, uint64_t end,
     struct scan_region regions[256];
 
     while (start < end) {
-        int found = pagemap_scan(pagemap, &start, end, true, regions, LENGTH(regions));
+        int found = scan(pagemap, &start, end, true, 0, regions, LENGTH(regions));
 
         if (found < 0)
             return found;
@@ -107,7 +115,43 @@ bool pagemap_is_huge(struct pagemap *pagemap, uint64_t block)
 {
     struct scan_region region;
     uint64_t start = block;
-    int found = pagemap_scan(pagemap, &start, block + pagemap->page_size, true, &region, 1);
+    int found = scan(pagemap, &start, block + pagemap->page_size, true, 0, &region, 1);
 
     return found == -ENOTTY ? looks_huge(pagemap, block) : found > 0;
+}
+
+int pagemap_next_resident(struct pagemap *pagemap, uint64_t *address, uint64_t end)
+{
+    struct scan_region region;
+    uint64_t start = *address;
+    int found = scan(pagemap, &start, end, false, 1, &region, 1);
+
+    if (found >= 0)
+        *address = found ? region.start : end;
+    return MIN(found, 0);
+}
+
+/* Unlike process_vm_readv, this file does not unshare the pages of a fork. */
+int pagemap_open_contents(struct pagemap *pagemap, struct root *root, pid_t pid)
+{
+    pagemap->contents_fd = root_open_file(root, "%s/mem", process_directory(pid).text);
+    return MIN(pagemap->contents_fd, 0);
+}
+
+ssize_t pagemap_zero_bytes(const struct pagemap *pagemap, uint64_t address, size_t length)
+{
+    const size_t page = pagemap->page_size;
+    char bytes[256 * KIB]; /* a whole number of pages of any size */
+    ssize_t zero_bytes = 0;
+
+    for (size_t done = 0, size; zero_bytes >= 0 && done < length; done += size) {
+        size = MIN(sizeof bytes, length - done);
+        if (pread(pagemap->contents_fd, bytes, size, (off_t)(address + done)) != (ssize_t)size)
+            zero_bytes = -1;
+        for (const char *at = bytes; zero_bytes >= 0 && at < bytes + size; at += page)
+            if (!*at && memcmp(at, at + 1, page - 1) == 0)
+                zero_bytes += (ssize_t)page;
+        explicit_bzero(bytes, size);
+    }
+    return zero_bytes;
 }

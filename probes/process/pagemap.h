@@ -1,15 +1,16 @@
-/* Which pages of a process are resident, and which are THPs. Asking touches none of them.
+/* Which pages of a process are resident, which are THPs, and which hold only zeroes.
  * A function that fails returns a negative errno. */
 #pragma once
 
 #include "probes/process/process.h"
 
 struct pagemap {
-    int fd;
+    int fd, contents_fd;
     uint64_t page_size, thp_size;
     bool cannot_scan; /* before Linux 6.7 */
     bool is_guessing; /* pagemap_is_huge has taken a block for huge because all of it is resident */
 };
+#define NO_PAGEMAP ((struct pagemap){ -1, -1 })
 
 /* Close it even if this fails. The cause is in root->error. */
 int pagemap_open(struct pagemap *pagemap, struct root *root, pid_t pid, uint64_t thp_size);
@@ -36,13 +37,18 @@ bool pagemap_is_huge(struct pagemap *pagemap, uint64_t block);
 
 bool pagemap_is_resident(const struct pagemap *pagemap, uint64_t address);
 
-/* The two ways in which the kernel tells. The first lists resident pages other than the zero page,
- * returns how many regions it found, and moves *start past what it has walked. */
-struct scan_region {
-    uint64_t start, end, is_huge;
-};
-int pagemap_scan(struct pagemap *pagemap, uint64_t *start, uint64_t end, bool only_huge,
-                 struct scan_region *regions, size_t count);
+/* Moves *address to the first resident page from there on, or to `end`. It skips what has no page
+ * tables at no cost. Gives -ENOTTY before Linux 6.7. */
+int pagemap_next_resident(struct pagemap *pagemap, uint64_t *address, uint64_t end);
+
+/* What pagemap_zero_bytes needs. It takes the right to trace the process. */
+int pagemap_open_contents(struct pagemap *pagemap, struct root *root, pid_t pid);
+
+/* The bytes of the range that lie in pages of zeroes, or -1. The contents are counted and dropped.
+ * Ask only for resident pages: reading any other maps it, or swaps it in. */
+ssize_t pagemap_zero_bytes(const struct pagemap *pagemap, uint64_t address, size_t length);
+
+/* One for each page, with the bits below. The frame is 0 without CAP_SYS_ADMIN. */
 bool pagemap_entries(const struct pagemap *pagemap, uint64_t address, uint64_t *entries,
                      size_t count);
 

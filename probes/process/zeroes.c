@@ -30,7 +30,6 @@ struct data_search {
 
 struct zero_sampler {
     struct pagemap pagemap;
-    int memory; /* unlike process_vm_readv, this file does not unshare the pages of a fork */
     uint64_t random;
     double offset; /* of the next sample within its THP, from 0 to 1 */
     unsigned spare_tries, spare_searches;
@@ -48,20 +47,16 @@ static double random_share(uint64_t *state)
 /* 1 if they are all zero, 0 if not, and -1 if they cannot be read. */
 static int holds_zeroes(const struct zero_sampler *sampler, uint64_t address, size_t length)
 {
-    char bytes[64 * KIB];
-    int zero = 1;
+    for (size_t done = 0, size; done < length; done += size) {
+        ssize_t zero_bytes = -1;
 
-    for (size_t done = 0, size; zero == 1 && done < length; done += size) {
-        size = MIN(sizeof bytes, length - done);
-        /* Reading a page that has just been freed or swapped out would map it. */
-        if (!pagemap_is_resident(&sampler->pagemap, address + done) ||
-            pread(sampler->memory, bytes, size, (off_t)(address + done)) != (ssize_t)size)
-            zero = -1;
-        else
-            zero = !bytes[0] && memcmp(bytes, bytes + 1, size - 1) == 0;
-        explicit_bzero(bytes, size);
+        size = MIN(64 * KIB, length - done);
+        if (pagemap_is_resident(&sampler->pagemap, address + done))
+            zero_bytes = pagemap_zero_bytes(&sampler->pagemap, address + done, size);
+        if (zero_bytes != (ssize_t)size)
+            return zero_bytes < 0 ? -1 : 0;
     }
-    return zero;
+    return 1;
 }
 
 /* The golden ratio spreads the samples evenly over the pages of a THP, where data has a pattern. */
@@ -164,8 +159,6 @@ static void sample_span(struct zero_sampler *sampler, const struct huge_span *sp
 static void close_process(struct zero_sampler *sampler)
 {
     pagemap_close(&sampler->pagemap);
-    close_fd(&sampler->memory);
-    sampler->pagemap.fd = sampler->memory = -1;
 }
 
 /* The open files stay with the memory that was checked, whatever becomes of the pid. */
@@ -176,8 +169,7 @@ static int open_process(struct zero_sampler *sampler, struct root *root,
 
     close_process(sampler);
     r = pagemap_open(&sampler->pagemap, root, process->pid, thp_size);
-    if (r == 0)
-        r = sampler->memory = root_open_file(root, "%s/mem", process_directory(process->pid).text);
+    r = r ?: pagemap_open_contents(&sampler->pagemap, root, process->pid);
     return r < 0 ? r : process_is_unchanged(root, process) ? 0 : -ESRCH;
 }
 
@@ -210,9 +202,8 @@ int zeroes_measure(struct root *root, const struct huge_span *spans, size_t coun
                    uint64_t thp_size, uint64_t pmd_size, uint64_t seed, struct zeroes *zeroes)
 {
     CLEANUP(close_process)
-    struct zero_sampler sampler = {
-        { -1 }, -1, seed, .spare_tries = SPARE_TRIES, .spare_searches = SPARE_SEARCHES
-    };
+    struct zero_sampler sampler = { NO_PAGEMAP, seed, .spare_tries = SPARE_TRIES,
+                                    .spare_searches = SPARE_SEARCHES };
     const struct process *open = NULL;
     double total = 0, weight, due;
     int r = 0, failure = -ESRCH;

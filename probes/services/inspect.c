@@ -1,5 +1,6 @@
 #include "probes/services/inspect.h"
 
+#include "probes/host/trial_mark.h"
 #include "probes/services/mappings.h"
 #include "probes/services/totals.h"
 
@@ -9,7 +10,8 @@
 /* With less of a service's memory read, the totals say more than the mappings. */
 #define LEAST_READ 0.9
 
-#define MOST_TRIED 100 /* beyond the largest services, for THPs */
+#define MOST_ASKED_FOR_TRIAL 32 /* of its largest processes */
+#define MOST_TRIED 100          /* beyond the largest services, for THPs */
 
 #define HOW_TO_GET_IT                                                                              \
     "run thpmon services as root with CAP_SYS_PTRACE, or give the daemon the drop-in "             \
@@ -111,6 +113,14 @@ static const char *what_totals_lack(const struct service *service)
                                   : "The reasons are missing";
 }
 
+static bool group_is_under_trial(const struct process_group *group)
+{
+    for (size_t i = 0; i < MIN(group->count, MOST_ASKED_FOR_TRIAL); i++)
+        if (is_under_trial(MARKED_PROCESS, (uint64_t)group->member[i].process.pid))
+            return true;
+    return false;
+}
+
 static void inspect(struct root *root, const struct process_group *group,
                     const struct host_paging *paging, double most_walked, double deadline,
                     struct service *service)
@@ -179,10 +189,12 @@ struct service_scan services_inspect(struct root *root, const struct process_gro
     for (size_t i = 0; i < count; i++) {
         const struct process_group *group = &groups[i];
         double share = i + 1 < count ? 0.6 : 1; /* of the time that is left */
+        bool was_under_trial = group_is_under_trial(group);
         struct service service;
 
         inspect(root, group, &scan.paging, most_walked, monotonic() + (end - monotonic()) * share,
                 &service);
+        service.is_under_trial = was_under_trial || group_is_under_trial(group);
         service.first_pid = pids.length / sizeof(pid_t);
         service.pid_count = group->count;
         for (size_t j = 0; j < group->count; j++)

@@ -40,6 +40,7 @@ struct service {
     pid_t largest_pid;
     size_t first_pid, pid_count; /* its part of the scan's pids, which rise */
     enum runtime_id runtime;
+    bool is_under_trial; /* so its page sizes are thpmon's doing */
 
     double anon, shared, hugetlb; /* shared memory counts once */
     double huge;                  /* the THPs among the first two */

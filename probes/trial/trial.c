@@ -2,15 +2,22 @@
 
 #include "lib/hash.h"
 #include "probes/measure/stopping.h"
+#include "probes/trial/marks.h"
+#include "probes/trial/move.h"
 #include "probes/trial/work.h"
 
 #define TURNS_IN_BUDGET 100
 #define SHORTEST_TURN 0.05 /* seconds */
 #define SETTLING 0.2       /* of a turn, before it: caches refill and queues drain */
+#define FORK_POLL_INTERVAL 0.05
+
+/* A child that is older, in seconds, is taken for a worker that stays, and not for a snapshot. */
+#define OLDEST_SNAPSHOT (30 * 60)
 
 struct trial_state {
     struct trial *trial;
     struct mover mover;
+    struct trial_marks marks;
     struct thread_times threads;
     double start, risk;
     double last_count;
@@ -19,16 +26,65 @@ struct trial_state {
     double pair_seconds; /* the mean of the pairs so far, or what an unfinished one took */
 };
 
+static bool has_young_child(struct root *root, pid_t parent)
+{
+    CLEANUP(process_list_free) struct process_list all = { 0 };
+    const double now = clock_seconds(CLOCK_BOOTTIME), tick = 1 / (double)sysconf(_SC_CLK_TCK);
+
+    process_list_read(root, NULL, &all);
+    for (size_t i = 0; i < all.count; i++)
+        if (all.process[i].parent == parent &&
+            now - (double)all.process[i].started * tick < OLDEST_SNAPSHOT)
+            return true;
+    return false;
+}
+
+static bool is_mostly_forked(const struct trial_plan *plan)
+{
+    double own = 0;
+
+    for (size_t i = 0; i < plan->block_count; i++)
+        own += (double)plan->block[i].resident;
+    return plan->forked_block.address && plan->left[LEFT_FORKED] > own / 4;
+}
+
+/* A service may be taking a snapshot just now. That gets a quarter of the budget to end. */
+static bool gather_between_forks(struct trial *trial, const struct process_list *processes,
+                                 char *error)
+{
+    const double deadline = monotonic() + trial->budget / 4;
+    struct trial_plan *plan = &trial->plan;
+
+    while (plan_gather(plan, processes, error)) {
+        const struct process *forked = &plan->member[plan->forked_block.member].process;
+
+        if (!is_mostly_forked(plan) || monotonic() > deadline)
+            return true;
+        if (block_is_shared(plan, &plan->forked_block) &&
+            !has_young_child(plan->root, forked->pid) &&
+            !has_young_child(plan->root, forked->parent))
+            return true;
+        while (monotonic() < deadline && block_is_shared(plan, &plan->forked_block)) {
+            trial->progress("Waiting for its child to end");
+            usleep((useconds_t)(FORK_POLL_INTERVAL * 1e6));
+        }
+    }
+    return false;
+}
+
 bool trial_prepare(struct trial *trial, const struct process_list *processes,
                    char error[REASON_SIZE])
 {
     struct trial_plan *plan = &trial->plan;
 
-    if (!plan_make(plan, trial->root, processes, trial->ignores_policy, error))
+    if (!plan_open(plan, trial->root, trial->ignores_policy, error) ||
+        !gather_between_forks(trial, processes, error) ||
+        !watch_admit(&trial->watch, plan, error) ||
+        !plan_choose(plan, watch_most_filled(&trial->watch), error))
         return false;
-    trial->switch_seconds = 2 * plan->rehearsal.step * (double)plan->blocks;
+    trial->switch_seconds = 2 * plan->rehearsal.step * (double)plan->block_count;
     trial->turn_seconds = fmax(SHORTEST_TURN, trial->budget / TURNS_IN_BUDGET);
-    return watch_admit(&trial->watch, trial->root, plan, error);
+    return true;
 }
 
 bool trial_try_counter(struct trial *trial, char error[REASON_SIZE])
@@ -103,7 +159,7 @@ static bool take_turn(struct trial_state *state, struct turn *turn)
     if (!wait_for(state, SETTLING * trial->turn_seconds) || !read_work(state, &before) ||
         !wait_for(state, trial->turn_seconds) || !read_work(state, &after))
         return false;
-    if (!plan_look(&trial->plan, trial->root))
+    if (!plan_survey(&trial->plan))
         return set_error(trial->stopped, "the service has ended");
     *turn = (struct turn){
         .seconds = after.cpu.time - before.cpu.time,
@@ -126,9 +182,47 @@ static bool switch_to(struct trial_state *state, enum trial_side side)
     state->side = side;
     state->has_collapsed |= side == ON_THP;
     describe(state, side == ON_THP ? "collapsing" : "splitting", line, sizeof line);
-    return trial->is_control ||
-           move_all(&state->mover, side == ON_THP, state->start + trial->budget, line,
-                    trial->stopped) == MOVE_DONE;
+    marks_renew(&state->marks);
+    return trial->is_control || move_all(&state->mover, side == ON_THP,
+                                         state->start + trial->budget, line, trial->stopped);
+}
+
+/* Returns false if the budget ends first. */
+static bool wait_for_child(struct trial_state *state)
+{
+    struct trial *trial = state->trial;
+    const double start = monotonic(), before = trial->forked_seconds;
+    char line[160];
+
+    for (size_t i = 0; i < trial->plan.block_count; i++)
+        trial->plan.block[i].is_proven = false;
+    while (plan_is_forked(&trial->plan)) {
+        describe(state, "waiting for its child to end", line, sizeof line);
+        trial->progress(line);
+        if (monotonic() > state->start + trial->budget || !wait_for(state, FORK_POLL_INTERVAL))
+            return false;
+        trial->forked_seconds = before + monotonic() - start;
+    }
+    return true;
+}
+
+/* Shared pages cannot be moved, and a child competes with the service. So a switch or a turn that
+ * ends in a fork is made again once the child has ended. */
+static bool take_turn_on(struct trial_state *state, enum trial_side side, struct turn *turn)
+{
+    struct trial_plan *plan = &state->trial->plan;
+
+    do {
+        if (!switch_to(state, side))
+            return false;
+        if (plan_is_forked(plan))
+            continue;
+        if (!take_turn(state, turn))
+            return false;
+        if (!plan_is_forked(plan))
+            return true;
+    } while (wait_for_child(state));
+    return false;
 }
 
 static bool take_pair(struct trial_state *state, bool thp_first)
@@ -141,7 +235,7 @@ static bool take_pair(struct trial_state *state, bool thp_first)
 
         if (side == ON_BASE)
             pair.was_split = state->has_collapsed;
-        if (!switch_to(state, side) || !take_turn(state, &pair.turn[side]))
+        if (!take_turn_on(state, side, &pair.turn[side]))
             return false;
     }
     if (!isnan(pair.turn[ON_BASE].cpu_seconds + pair.turn[ON_THP].cpu_seconds))
@@ -180,7 +274,8 @@ static void take_pairs(struct trial_state *state)
             state->risk = risk;
             return;
         }
-        if (monotonic() + state->pair_seconds > state->start + trial->budget)
+        if (monotonic() + state->pair_seconds - trial->forked_seconds / (double)taken >
+            state->start + trial->budget)
             return;
     }
 }
@@ -193,9 +288,9 @@ static bool take_found_turns(struct trial_state *state)
     for (size_t i = 0; i < FOUND_TURNS; i++) {
         if (i && monotonic() - state->start > state->trial->budget / 5)
             break;
-        if (!take_turn(state, &turns->found[i]))
+        if (!take_turn(state, &turns->found[turns->found_count]))
             return false;
-        turns->found_count++;
+        turns->found_count += !plan_is_forked(&state->trial->plan);
     }
     check_saturation(state);
     return true;
@@ -218,19 +313,28 @@ void trial_run(struct trial *trial)
                                  .start = monotonic(),
                                  .risk = stopping_last_risk(),
                                  .side = SIDE_COUNT };
+    double forced_huge = plan->forced_huge;
 
     trial->turns = (struct turns){
         .has_counter = *trial->counter,
         .is_control = trial->is_control,
-        .found_on_base = (double)plan->huge_blocks < LEAST_MOVED * (double)plan->blocks,
-        .frees_zeroes = plan->rehearsal.frees_zeroes,
+        .found_on_base = plan->movable_huge < LEAST_MOVED * plan->movable,
         .planned_ratio = fmin(1, (plan->movable + plan->added) / (plan->memory + plan->added)),
+        .memory = { [ON_BASE] = plan->memory - plan->thp_zeroes,
+                    [ON_THP] = plan->memory + plan->holes },
     };
     trial->memory_found = plan->memory;
-    if (take_found_turns(&state))
+    trial->huge_found = plan->huge;
+    if (!trial->is_control)
+        marks_make(&state.marks, plan, &trial->watch);
+    if (take_found_turns(&state)) {
+        forced_huge = plan->forced_huge;
         take_pairs(&state);
-    trial->unrestored = move_back(&state.mover, trial->unrestored_cause);
-    trial->memory_left = plan_look(plan, trial->root) ? plan->memory : NAN;
+    }
+    trial->traces = restore_blocks(&state.mover, forced_huge, trial->gives_up);
+    trial->memory_left = plan_survey(plan) ? plan->memory : NAN;
+    trial->huge_left = isnan(trial->memory_left) ? NAN : plan->huge;
+    marks_free(&state.marks);
     trial->longest_pause = state.mover.longest_pause;
     trial->seconds = monotonic() - state.start;
 

@@ -1,8 +1,8 @@
 /* A trial: a running service is measured as it is, and then in pairs of turns on base and on huge
- * pages. A coin orders each pair, so no drift or rhythm of the load can favour one side. */
+ * pages. A coin orders each pair, so no drift or rhythm of the load can favour one page size. */
 #pragma once
 
-#include "probes/trial/move.h"
+#include "probes/trial/restore.h"
 #include "probes/trial/turns.h"
 
 struct trial {
@@ -13,6 +13,7 @@ struct trial {
     double budget, max_pause;
     bool is_control, ignores_policy;
     const volatile sig_atomic_t *interrupted;
+    const volatile sig_atomic_t *gives_up; /* on waiting for a child, to put the pages back */
     void (*progress)(const char *doing);
 
     /* From trial_prepare. */
@@ -25,10 +26,11 @@ struct trial {
     struct trial_outcome outcome;
     char stopped[REASON_SIZE]; /* why it was cut short; else empty */
     double seconds, longest_pause;
-    double needed_budget; /* a guess at what would give a verdict; NAN if time is not the lack */
+    double needed_budget;  /* a guess at what would give a verdict; NAN if time is not the lack */
+    double forked_seconds; /* for which it waited for a child of the service */
     double memory_found, memory_left;
-    double unrestored; /* bytes that could not be put back */
-    char unrestored_cause[REASON_SIZE];
+    double huge_found, huge_left;
+    struct trial_traces traces;
 };
 
 /* Changes nothing. Fails, with the cause, if a trial is impossible or would not be safe. */
@@ -40,4 +42,10 @@ bool trial_try_counter(struct trial *trial, char error[REASON_SIZE]);
 
 /* Takes the turns, and puts the pages back however they end. */
 void trial_run(struct trial *trial);
+
+static inline bool trial_left_as_found(const struct trial *trial)
+{
+    return traces_are_negligible(&trial->traces, trial->memory_found);
+}
+
 void trial_free(struct trial *trial);

@@ -94,21 +94,11 @@ static struct result side_result(const struct turns *turns, enum trial_side side
     return result;
 }
 
-/* Split memory says little here: a kernel keeps the filled holes, or frees more than those. So
- * where the service was found on base pages, the first collapse tells. */
 static void judge_memory(const struct turns *turns, struct trial_outcome *outcome)
 {
-    double base = quantile(turns, ON_BASE, memory, 0.5), thp = quantile(turns, ON_THP, memory, 0.5);
-
-    if (turns->found_on_base && turns->found_count && turns->count) {
-        base = turns->found[turns->found_count - 1].memory;
-        thp = turns->pair[0].turn[ON_THP].memory;
-    } else if (!turns->frees_zeroes) {
-        base = NAN;
-    }
-    figures_set(&outcome->result[ON_BASE].details, "resident_bytes", round(base));
-    figures_set(&outcome->result[ON_THP].details, "resident_bytes", round(thp));
-    outcome->memory_change = round(thp) - round(base);
+    for (enum trial_side side = 0; side < SIDE_COUNT; side++)
+        figures_set(&outcome->result[side].details, "resident_bytes", round(turns->memory[side]));
+    outcome->memory_change = round(turns->memory[ON_THP]) - round(turns->memory[ON_BASE]);
 }
 
 /* The first turns after a split are the nearest in time to those before any collapse. */

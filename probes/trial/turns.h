@@ -32,8 +32,9 @@ struct turns {
     bool has_counter;
     bool is_control;   /* nothing was moved, on purpose */
     bool is_saturated; /* some thread hardly slept */
-    bool found_on_base, frees_zeroes;
-    double planned_ratio; /* of the service's memory, that was to be moved */
+    bool found_on_base;
+    double memory[SIDE_COUNT]; /* that it would have after a restart on each page size */
+    double planned_ratio;      /* of the service's memory, that was to be moved */
 };
 
 struct trial_outcome {

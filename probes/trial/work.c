@@ -98,10 +98,9 @@ struct cpu_reading cpu_read(const struct trial_plan *plan)
         struct timespec time;
         clockid_t clock;
 
-        /* The pidfd becomes readable when the process ends, and its pid may then be another's. */
+        /* Once it has ended, its pid may be another's. */
         if (clock_getcpuclockid(member->process.pid, &clock) != 0 ||
-            clock_gettime(clock, &time) < 0 ||
-            poll(&(struct pollfd){ member->pidfd, POLLIN }, 1, 0))
+            clock_gettime(clock, &time) < 0 || member_has_ended(member))
             continue;
         reading.seconds += (double)time.tv_sec + (double)time.tv_nsec / 1e9;
         reading.processes++;

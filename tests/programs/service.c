@@ -1,12 +1,16 @@
 /* service STEP...: a service whose memory is known. It takes the steps in order, prints "ready",
- * and holds its memory until standard input ends. The steps are listed at the end. */
+ * and holds its memory until standard input ends. Each line there is one more step, and gets that
+ * answer too. The steps are listed at the end. */
 #include <err.h>
 #include <fcntl.h>
+#include <linux/mempolicy.h>
 #include <pthread.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/shm.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
 
 #include "lib/base.h"
 #include "lib/hash.h"
@@ -147,25 +151,48 @@ static void map_many(const char *count)
     }
 }
 
+static pid_t latest_child;
+
+static void end_child(const char *unused)
+{
+    if (kill(latest_child, SIGKILL) < 0 || waitpid(latest_child, NULL, 0) < 0)
+        err(1, "the child%s", unused);
+}
+
 static void fork_readers(const char *count_and_pages)
 {
+    const char *comma = strchr(count_and_pages, ','), *pages = comma ? comma + 1 : "1";
     int done[2];
     char byte = 0;
 
     if (pipe(done) < 0)
         err(1, "pipe");
     for (size_t i = 0; i < number(count_and_pages); i++) {
-        pid_t child = fork();
+        pid_t child = latest_child = fork();
 
         if (child == 0) {
             prctl(PR_SET_PDEATHSIG, SIGKILL);
-            read_every(strchr(count_and_pages, ',') ? strchr(count_and_pages, ',') + 1 : "1");
+            if (number(pages))
+                read_every(pages);
+            else
+                write_every("1");
             if (write(done[1], &byte, 1) == 1)
                 pause();
             _exit(1);
         }
         if (child < 0 || read(done[0], &byte, 1) != 1)
             err(1, "fork");
+    }
+    close(done[0]);
+    close(done[1]);
+}
+
+static void fork_workers(const char *count)
+{
+    for (size_t i = 0; i < number(count); i++) {
+        map_private("2");
+        fork_readers("1,0");
+        munmap(start, size);
     }
 }
 
@@ -216,6 +243,46 @@ static void lock(const char *unused)
         err(1, "mlock%s", unused);
 }
 
+static void free_lazily(const char *mib)
+{
+    if (madvise(start, number(mib) * MIB, MADV_FREE) < 0)
+        err(1, "madvise");
+}
+
+static void interleave(const char *unused)
+{
+    unsigned long nodes = 3;
+
+    if (syscall(SYS_mbind, start, size, MPOL_INTERLEAVE, &nodes, 8, 0) < 0)
+        err(1, "mbind%s", unused);
+}
+
+static void remap(const char *offset_pages)
+{
+    char *old = start;
+
+    map(size + HUGE_PAGE, MAP_PRIVATE | MAP_ANONYMOUS, -1);
+    size -= HUGE_PAGE;
+    mprotect(start, size + HUGE_PAGE, PROT_NONE);
+    start =
+        mremap(old, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, start + number(offset_pages) * PAGE);
+    if (start == MAP_FAILED)
+        err(1, "mremap");
+}
+
+static void burst(const char *mib)
+{
+    const size_t bytes = number(mib) * MIB;
+    char *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+    if (memory == MAP_FAILED)
+        err(1, "mmap");
+    madvise(memory, bytes, MADV_NOHUGEPAGE);
+    for (size_t at = 0; at < bytes; at += PAGE)
+        memory[at] = 1;
+    munmap(memory, bytes);
+}
+
 static void rename_self(const char *name)
 {
     prctl(PR_SET_NAME, name);
@@ -240,27 +307,39 @@ static const struct {
     { "malloc=", allocate },     /* so many MiB, in small objects */
     { "thread=", allocate_in_thread },
     { "mappings=", map_many },    /* twice so many */
-    { "readers=", fork_readers }, /* COUNT[,PAGES] children that read the mapping */
+    { "readers=", fork_readers }, /* COUNT[,PAGES] children that read it; with 0, write */
+    { "reap", end_child },        /* ends the latest of them */
+    { "workers=", fork_workers }, /* children that each write 2 MiB of their own */
     { "lock", lock },
+    { "lazy=", free_lazily },     /* the first so many MiB, with MADV_FREE */
+    { "interleave", interleave }, /* over the nodes 0 and 1 */
+    { "remap=", remap },          /* to so many pages past a new aligned address */
+    { "burst=", burst },          /* takes so many MiB more for a moment */
     { "drift=", set_drift },
     { "work=", start_work }, /* random/FILE or sequential/FILE: reads on, and counts there */
     { "name=", rename_self },
 };
 
+static void take_step(const char *text)
+{
+    size_t step = 0;
+
+    while (step < LENGTH(steps) && !skip_prefix(text, steps[step].prefix))
+        step++;
+    if (step == LENGTH(steps))
+        errx(2, "no step %s", text);
+    steps[step].take(skip_prefix(text, steps[step].prefix));
+}
+
 int main(int count, char **arguments)
 {
-    for (int i = 1; i < count; i++) {
-        size_t step = 0;
+    char line[256];
 
-        while (step < LENGTH(steps) && !skip_prefix(arguments[i], steps[step].prefix))
-            step++;
-        if (step == LENGTH(steps))
-            errx(2, "no step %s", arguments[i]);
-        steps[step].take(skip_prefix(arguments[i], steps[step].prefix));
+    for (int i = 1; i < count; i++)
+        take_step(arguments[i]);
+    while (puts("ready") >= 0 && fflush(stdout) == 0 && fgets(line, sizeof line, stdin)) {
+        *strchrnul(line, '\n') = '\0';
+        take_step(line);
     }
-    puts("ready");
-    fflush(stdout);
-    while (getchar() != EOF)
-        continue;
     return 0;
 }

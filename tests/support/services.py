@@ -89,6 +89,12 @@ class Started(contextlib.AbstractContextManager):
         else:
             assert b"ready\n" in iter(self.process.stdout.readline, b""), self.process.wait()
 
+    def take(self, *steps):
+        """Has the test service take more steps."""
+        for step in steps:
+            self.process.stdin.write(f"{step}\n".encode())
+            assert self.process.stdout.readline() == b"ready\n", self.process.wait()
+
     def __exit__(self, *_):
         with self.process, contextlib.suppress(ProcessLookupError):
             os.killpg(self.pid, signal.SIGKILL)
@@ -127,7 +133,7 @@ def redis(launcher="COMMAND", settings=(), mib=128):
     with open_directory() as directory:
         (directory / "conf").write_text("\n".join([
             "port 0", f"unixsocket {directory}/socket", 'save ""', "enable-debug-command yes",
-            "logfile /dev/null", *settings]) + "\n")
+            "logfile /dev/null", f"dir {directory}", *settings]) + "\n")
         client = ["redis-cli", "-s", directory / "socket"]
         with Started(["redis-server", directory / "conf"], launcher,
                      ready=lambda: answers(*client, "ping")) as server:

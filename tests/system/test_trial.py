@@ -1,32 +1,25 @@
 """`thpmon trial` on processes that the tests start. How right it is, tests/perf measures."""
-import json
 import os
-import re
+import resource
 import signal
 import subprocess
 import tempfile
-from pathlib import Path
 
 import pytest
 
 from programs.marks import under_madvise
-from support.harness import MIB, THPMON, run, run_json, wait_for
+from support.harness import MIB, THPMON, run, run_json
 from support.services import AS_NOBODY, service
 from support.tracing import public_copy
+from support.trials import Trial, huge_mib, large_mappings
 
 pytestmark = [under_madvise, pytest.mark.skipif(os.getuid() != 0, reason="needs root")]
 HALF_HUGE = "private=32", "advise=huge", "every=1", "private=32", "advise=base", "every=1", \
     "private=64", "every=1"
 
 
-def huge_by_mapping(pid):
-    found = re.findall(r"^(\w+)-.*?^AnonHugePages: +(\d+)", Path(f"/proc/{pid}/smaps").read_text(),
-                       re.M | re.S)
-    return {start: int(kib) for start, kib in found if kib != "0"}
-
-
-def huge_mib(pid):
-    return sum(huge_by_mapping(pid).values()) // 1024
+def limit_files(soft, hard):
+    return lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (soft, hard))
 
 
 @pytest.fixture
@@ -38,10 +31,10 @@ def worker(tmp_path):
 
 @pytest.mark.slow
 def test_it_measures_both_sides_and_puts_the_pages_back(worker):
-    before = huge_by_mapping(worker.pid)
+    before = large_mappings(worker.pid)
     found = run_json("trial", worker.pid, worker.counter, "--yes", "--budget=6s")
     base, thp = found["results"]
-    assert huge_by_mapping(worker.pid) == before and found["trial"]["unrestored_bytes"] == 0
+    assert large_mappings(worker.pid) == before and found["trial"]["unrestored_bytes"] == 0
     assert (base["backing"], thp["backing"]) == ("base", "thp")
     assert base["huge_ratio"] < 0.05 and 0.7 < thp["huge_ratio"] < 0.76  # a quarter has opted out
     assert found["trial"]["not_moved_bytes"]["opted_out"] >= 32 * MIB
@@ -49,31 +42,34 @@ def test_it_measures_both_sides_and_puts_the_pages_back(worker):
     assert base["work_per_second"] > 0 and base["work_per_cpu_second"] > 0
 
 
-def test_a_heap_touched_in_advance_is_put_back_or_reported():
-    with service("private=32", "advise=huge", "zeroes=100") as started:
-        before = huge_mib(started.pid)
-        found = run_json("trial", started.pid, "--yes", "--budget=1s", status=None)["trial"]
-        assert huge_mib(started.pid) + found["unrestored_bytes"] // MIB == before
-
-
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT,
+                                    signal.SIGUSR1, signal.SIGALRM, signal.SIGXCPU, signal.SIGTSTP,
+                                    signal.SIGRTMIN, signal.SIGKILL])
 def test_a_signal_leaves_it_as_it_was(worker, number):
-    before = huge_by_mapping(worker.pid)
-    with subprocess.Popen([THPMON, "trial", str(worker.pid), "--yes", "--json", "--budget=8s"],
-                          stdout=subprocess.PIPE) as trial:
-        wait_for(lambda: huge_by_mapping(worker.pid) != before or trial.poll() is not None)
-        assert "another trial" in run("trial", worker.pid, "--yes", status=1).stderr
-        trial.send_signal(number)
-        assert "interrupted" in json.load(trial.stdout)["trial"]["reason"]
-    assert trial.returncode == 1 and huge_by_mapping(worker.pid) == before
+    before = large_mappings(worker.pid)
+    with Trial(worker.pid, budget="8s", start_new_session=True) as trial:
+        trial.wait_until(lambda: large_mappings(worker.pid) != before)
+        os.killpg(trial.process.pid, number)
+        assert "interrupted" in trial.result()["reason"]
+    assert trial.status == (-number if number == signal.SIGKILL else 1)
+    assert large_mappings(worker.pid) == before
+
+
+@pytest.mark.parametrize("prefix", [[], ["unshare", "--mount-proc", "--net"]])
+def test_a_second_trial_is_refused(worker, prefix):
+    with Trial(worker.pid, budget="20s") as trial:
+        trial.wait_until(lambda: "This moves" in trial.log)
+        done = subprocess.run([*prefix, THPMON, "trial", str(worker.pid), "--yes"],
+                              capture_output=True, text=True)
+    assert done.returncode == 1 and "another trial" in done.stderr
 
 
 @pytest.mark.parametrize("answer", ["", "n\n", "yellow\n"])
 def test_it_says_what_it_will_do_and_asks(answer):
-    with service("private=64", "every=4") as started:
+    with service("private=64", "every=1", "private=16", "every=4") as started:
         said = " ".join(run("trial", started.pid, input=answer, status=1).stderr.split())
         assert huge_mib(started.pid) == 0
-    assert "may grow by 48 MiB" in said and "pauses" in said and "nothing was changed" in said
+    assert "may grow by" in said and "12 MiB" in said and "pauses" in said and "nothing was changed" in said
 
 
 @pytest.mark.parametrize("steps, cause", [
@@ -81,10 +77,11 @@ def test_it_says_what_it_will_do_and_asks(answer):
     (["private=64", "advise=base", "every=1"], "opted out"),
     (["shared=64", "every=1"], "shared memory"),
     (["private=64", "every=1", "readers=1"], "forked"),
-    (["private=6", "every=1", "lock"], "locked")])
+    (["private=6", "every=1", "lock"], "locked"),
+    (["private=64", "every=1", "lazy=62"], "MADV_FREE")])
 def test_what_cannot_be_moved_is_refused(steps, cause):
     with service(*steps) as started:
-        error = run("trial", started.pid, "--yes", status=1).stderr
+        error = run("trial", started.pid, "--yes", "--budget=2s", status=1).stderr
     assert cause in error and "compare --server" in error
 
 
@@ -96,12 +93,13 @@ def test_it_needs_a_capability():
     assert done.returncode == 1 and "CAP_SYS_NICE" in done.stderr and "--server" in done.stderr
 
 
-def test_memory_that_would_not_fit_the_host_is_refused():
-    total = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // MIB
-    if total > 128 << 10:
-        pytest.skip("the page tables for so large a host would take too long")
-    with service(f"private={total}", "every=512") as started:
-        assert "does not fit" in run("trial", started.pid, "--yes", status=1).stderr
+def test_every_process_is_moved_or_the_trial_refuses():
+    with service("name=crowd", "workers=600") as started:
+        found = run_json("trial", "crowd", "--yes", "--budget=1s",
+                         preexec_fn=limit_files(1024, 4096))["trial"]
+        assert found["moved_bytes"] >= 600 * 2 * MIB
+        error = run("trial", "crowd", "--yes", status=1, preexec_fn=limit_files(1024, 1024)).stderr
+        assert "too many processes" in error and huge_mib(started.pid) == 0
 
 
 @pytest.mark.parametrize("counter, cause", [

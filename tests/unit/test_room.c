@@ -1,4 +1,4 @@
-#include "probes/bench/room.h"
+#include "probes/process/room.h"
 #include "tests/unit/made_root.h"
 
 #define V2 "sys/fs/cgroup"

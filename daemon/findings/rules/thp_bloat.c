@@ -141,6 +141,9 @@ static double added_by_collapses(const struct rule_input *input, const struct cg
                                   change.increase[CGROUP_THP_ANON] / facts_thp_size(facts))
                            : change.increase[CGROUP_COLLAPSES];
 
+    *seconds = change.seconds;
+    if (change.had_trial)
+        return NAN;
     for (size_t i = 0; i < sum->task_count; i++)
         if (cgroup_contains(cgroup->path, sum->task[i].cgroup))
             traced += sum->task[i].increase[TASK_ADDED_PAGES] * facts_page_size(facts);
@@ -219,21 +222,26 @@ static void judge_cgroup_growth(const struct rule_input *input, const struct cgr
     advise_fewer_thps(input, finding, false);
 }
 
+static double khugepaged_collapses(const struct delta *sum)
+{
+    return fmin(sum->increase[COLLAPSES], sum->increase[BACKGROUND_COLLAPSES]);
+}
+
 /* Where no cgroup tells, the host's faults must be too few to explain its growth. */
 static void judge_host_growth(const struct rule_input *input, struct finding *finding,
                               const struct delta *sum, const struct bloat_figures *use)
 {
     const struct task_delta *target = top_task(sum->task, sum->task_count, TASK_COLLAPSES);
     double thp_size = facts_thp_size(input->facts), growth = sum->increase[ANON_GROWTH];
-    double collapsed = sum->increase[COLLAPSES] * thp_size;
+    double collapsed = khugepaged_collapses(sum) * thp_size;
     double faulted = sum->increase[PAGE_FAULTS] * facts_page_size(input->facts) +
                      sum->increase[THP_FAULTS] * thp_size;
     double traced = target ? target->increase[TASK_ADDED_PAGES] * facts_page_size(input->facts) : 0;
     double added = collapsed >= growth / 2 && faulted < growth / 2 ? growth : fmin(traced, growth);
 
-    /* What was collapsed and split again, as by a trial, has added nothing. */
-    if (added > sum->increase[THP_GROWTH])
-        added = sum->increase[THP_GROWTH];
+    /* What was split again has added nothing, and what a trial collapses will be. */
+    if (added > fmin(sum->increase[THP_GROWTH], collapsed))
+        added = fmin(sum->increase[THP_GROWTH], collapsed);
     if (!(added >= scaled_size(input, input->settings->bloat_growth) * (finding->held ? 0.8 : 1)) ||
         !judge_growth(input, finding, "anonymous memory", added, sum->seconds, use))
         return;
@@ -334,11 +342,12 @@ void judge_thp_bloat(const struct rule_input *input, struct finding *host)
     if (input->window)
         sum = window_sum(input->window, 2 * input->settings->sustained);
     for (size_t i = 0; i < facts->services.count; i++)
-        judge_service(input, &facts->services.service[i]);
+        if (!facts->services.service[i].is_under_trial)
+            judge_service(input, &facts->services.service[i]);
     FOR_EACH_CGROUP (cgroup, &facts->cgroups) {
         if (input->window && cgroup->is_service && !streq(cgroup->path, "/"))
             judge_cgroup_growth(input, cgroup, &sum);
-        if (!isnan(cgroup->limit))
+        if (!isnan(cgroup->limit) && !cgroup->is_under_trial)
             judge_tight_cgroup(input, cgroup);
     }
     drop_enclosing_findings(input);

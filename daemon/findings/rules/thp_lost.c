@@ -38,7 +38,7 @@ static void judge_cgroup(const struct rule_input *input, const struct cgroup *cg
     struct delta sum = window_sum_host(input->window, seconds);
     bool pages = sum.increase[SPLIT_PAGES] >= sum.increase[SPLIT_MAPPINGS] / 2;
 
-    if (!reaches(finding, "bytes no longer huge", lost, LEAST_LOST) ||
+    if (change.had_trial || !reaches(finding, "bytes no longer huge", lost, LEAST_LOST) ||
         !reaches(finding, "their share of its memory", lost / cgroup->anon, LEAST_LOST_SHARE) ||
         !(fmax(sum.increase[SPLIT_MAPPINGS], sum.increase[SPLIT_PAGES]) >= lost / size / 2))
         return;
@@ -63,13 +63,16 @@ static void judge_service(const struct rule_input *input, const struct service *
     double lacking = service_use(service).base[BASE_NOT_GIVEN];
     double enough = lacking / facts_thp_size(input->facts) / 2;
     double refused = vmstat->thp_fault_fallback + or_zero(vmstat->thp_file_fallback);
-    bool split = vmstat->thp_split_pmd > refused,
-         pages = vmstat->thp_split_page >= vmstat->thp_split_pmd / 2;
+    /* A trial splits as often as it collapses, and khugepaged does not count those collapses. */
+    double by_trials =
+        fmax(0, vmstat->thp_collapse_alloc - input->facts->khugepaged.pages_collapsed);
+    double splits = vmstat->thp_split_pmd - by_trials;
+    bool split = splits > refused, pages = vmstat->thp_split_page - by_trials >= splits / 2;
     struct finding *finding = finding_about_service(input, service);
 
     if (!finding || !reaches(finding, "bytes not given THPs", lacking, 2 * LEAST_LOST) ||
         !reaches(finding, "their share", lacking / service_bytes(service), LEAST_LACKING_SHARE) ||
-        !(fmax(vmstat->thp_split_pmd, refused) >= enough))
+        !(fmax(splits, refused) >= enough))
         return;
     finding_set(finding, SEVERITY_INFO,
                 "%s of the %s of %s may have THPs, and is on base pages. %s",
@@ -102,5 +105,6 @@ void judge_thp_lost(const struct rule_input *input, struct finding *host)
         if (input->window && cgroup->is_service)
             judge_cgroup(input, cgroup);
     for (size_t i = 0; i < facts->services.count; i++)
-        judge_service(input, &facts->services.service[i]);
+        if (!facts->services.service[i].is_under_trial)
+            judge_service(input, &facts->services.service[i]);
 }

@@ -1,8 +1,8 @@
 #include "probes/bench/round/guard.h"
 
 #include "lib/log.h"
-#include "probes/bench/room.h"
 #include "probes/host/pressure.h"
+#include "probes/process/room.h"
 
 #define SURVEY_SECONDS 0.1 /* 10 clock ticks of /proc/stat */
 #define CHECK_RUNNING 0.02

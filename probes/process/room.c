@@ -1,4 +1,4 @@
-#include "probes/bench/room.h"
+#include "probes/process/room.h"
 
 #include <numa.h>
 
@@ -43,47 +43,58 @@ static struct headroom parse_meminfo(const char *text, const char *prefix)
     return room;
 }
 
-static struct headroom allowed_nodes_room(struct root *root)
-{
-    struct headroom sum = { 0 };
-    bool confined = false;
-
-    if (numa_available() < 0)
-        return unlimited;
-    for (int node = 0; node <= numa_max_node(); node++) {
-        char prefix[24], *text;
-        struct headroom room;
-
-        FORMAT(prefix, "Node %d ", node);
-        if (root_read(root, ROOT_ONCE, &text, NODE_DIRECTORY "/node%d/meminfo", node) < 0)
-            continue;
-        if (!numa_bitmask_isbitset(numa_all_nodes_ptr, (unsigned)node)) {
-            confined |= find_bytes(text, prefix, "MemTotal") > 0;
-            continue;
-        }
-        room = parse_meminfo(text, prefix);
-        sum.available += room.available;
-        sum.free += room.free;
-        sum.inactive_file += room.inactive_file;
-    }
-    return confined ? sum : unlimited;
-}
+static const struct headroom unknown = { NAN, NAN, NAN };
 
 struct headroom room_of_host(struct root *root)
 {
-    struct headroom room = { NAN };
+    struct headroom room = unknown;
     char *text;
 
     if (root_read(root, ROOT_ONCE, &text, "proc/meminfo") == 0)
         room = parse_meminfo(text, "");
-    return isnan(room.available) ? (struct headroom){ NAN, NAN, NAN }
-                                 : tighter(room, allowed_nodes_room(root));
+    return isnan(room.available) ? unknown : tighter(room, unlimited);
 }
 
-/* File cache grows to any limit, so its inactive part counts as available. */
-struct headroom room_of_cgroup(struct root *root, const char *cgroup_path)
+struct headroom room_of_node(struct root *root, int node)
 {
-    struct headroom room = { INFINITY, INFINITY, 0 };
+    char prefix[24], *text;
+
+    FORMAT(prefix, "Node %d ", node);
+    if (root_read(root, ROOT_ONCE, &text, NODE_DIRECTORY "/node%d/meminfo", node) < 0)
+        return unknown;
+    return parse_meminfo(text, prefix);
+}
+
+static struct headroom allowed_nodes_room(struct root *root)
+{
+    struct headroom sum = { 0 };
+    bool is_confined = false;
+
+    for (int node = 0; numa_available() >= 0 && node <= numa_max_node(); node++) {
+        struct headroom room = room_of_node(root, node);
+
+        if (isnan(room.available))
+            continue;
+        if (!numa_bitmask_isbitset(numa_all_nodes_ptr, (unsigned)node)) {
+            is_confined |= room.available > 0;
+            continue;
+        }
+        sum.available += room.available;
+        sum.free += room.free;
+        sum.inactive_file += room.inactive_file;
+    }
+    return is_confined ? sum : unlimited;
+}
+
+struct cgroup_room {
+    struct headroom now;
+    double above_peak;
+};
+
+/* File cache grows to any limit, so its inactive part counts as available. */
+static struct cgroup_room read_limits(struct root *root, const char *cgroup_path)
+{
+    struct cgroup_room room = { { INFINITY, INFINITY, 0 }, INFINITY };
     char path[CGROUP_PATH_SIZE];
     struct cgroup_tree tree;
     struct cgroup cgroup;
@@ -92,22 +103,41 @@ struct headroom room_of_cgroup(struct root *root, const char *cgroup_path)
     if (!*path || cgroup_tree_find(&tree, root) < 0)
         return room;
     for (char *end = strchr(path, '\0'); end; end = strrchr(path, '/')) {
+        const char *level;
         double left, cache;
 
         *end = '\0';
-        cgroup_read(&tree, *path ? path : "/", &cgroup);
+        level = *path ? path : "/";
+        cgroup_read(&tree, level, &cgroup);
         left = cgroup.limit - cgroup.usage;
+        if (isnan(left))
+            continue;
         cache = fmin(fmax(0, cgroup.inactive_file), cgroup.usage);
-        if (!isnan(left))
-            room = tighter(room, (struct headroom){ fmax(0, left + cache), fmax(0, left), cache });
+        room.now =
+            tighter(room.now, (struct headroom){ fmax(0, left + cache), fmax(0, left), cache });
+        room.above_peak =
+            fmin(room.above_peak, fmax(0, cgroup.limit - cgroup_read_peak(&tree, level)));
     }
     return room;
 }
 
+struct headroom room_of_cgroup(struct root *root, const char *path)
+{
+    return read_limits(root, path).now;
+}
+
+double room_above_peak(struct root *root, const char *path)
+{
+    return read_limits(root, path).above_peak;
+}
+
 struct room room_read(struct root *root)
 {
+    struct headroom host = room_of_host(root);
     char path[CGROUP_PATH_SIZE];
 
+    if (!isnan(host.available))
+        host = tighter(host, allowed_nodes_room(root));
     process_read_cgroup(root, PROCESS_SELF, path);
-    return (struct room){ room_of_host(root), room_of_cgroup(root, path) };
+    return (struct room){ host, room_of_cgroup(root, path) };
 }
