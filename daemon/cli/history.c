@@ -31,9 +31,13 @@ int history_command(const struct settings *settings)
         return log_error(EXIT_USAGE, "--%s", error);
 
     /* The clock that wrote the files may have been ahead of this one. */
-    r = past_read(&past, path, (struct span){ span.since, span.open ? INFINITY : span.until });
+    r = past_read(&past, path, settings->history_host,
+                  (struct span){ span.since, span.open ? INFINITY : span.until });
     if (r < 0)
         return explain_failure(path, -r);
+    if (!past.files && *settings->history_host)
+        return log_error(EXIT_USAGE, "%s holds no history of the host %s", path,
+                         settings->history_host);
     if (!past.files && left_out->length)
         return log_error(EXIT_USAGE, "no history can be read in %s: %.*s", path,
                          (int)strcspn(left_out->data, "\n"), left_out->data);

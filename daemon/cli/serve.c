@@ -21,9 +21,9 @@ static int check_settings(const struct settings *settings)
     CLEANUP(root_close) struct root root;
     CLEANUP(text_free) struct text changed = { 0 };
     int listening = listeners_check(&settings->listen_addresses);
-    struct sources sources;
+    CLEANUP(sources_free) struct sources sources;
 
-    if (listening == -EINVAL || !open_host(settings, &root, &sources) ||
+    if (!open_host(settings, &root, &sources) || listening == -EINVAL ||
         (settings->check_secrets && !access_load(&access, settings, &(struct access){ 0 })))
         return EXIT_USAGE;
     settings_describe(&changed, settings);

@@ -35,22 +35,54 @@ int day_file_open(int directory, const char *name, int flags)
     return openat(directory, name, flags | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY, 0600);
 }
 
-void day_file_header(struct text *text, const char *host)
+void day_file_header(struct text *text, const struct file_origin *origin)
 {
     cJSON *header = check_alloc(cJSON_CreateObject());
 
     json_string(header, "format", HISTORY_FORMAT);
     json_count(header, "version", HISTORY_VERSION);
-    json_string(header, "host", host);
+    json_string(header, "host", origin->host);
+    json_string(header, "machine", origin->machine);
+    json_string(header, "directory", origin->directory);
     json_render(text, header, false);
 }
 
-/* A power cut can leave a new file empty, and such a one is ours. */
+/* NULL for a line that is missing, torn or too long. */
+static cJSON *read_object(FILE *stream)
+{
+    CLEANUP(free_pointer) char *line = check_alloc(malloc(RECORD_LIMIT + 1));
+
+    while (fgets(line, RECORD_LIMIT + 1, stream))
+        if (line[strspn(line, " \t\r\n")] || !strchr(line, '\n'))
+            return cJSON_Parse(line);
+    return NULL;
+}
+
+static void read_first_lines(FILE *stream, struct day_file *file)
+{
+    CLEANUP(json_free) cJSON *header = read_object(stream), *record = NULL;
+
+    if (ferror(stream))
+        return FORMAT(file->fault, "%s", strerror(errno));
+    if (!streq(json_get_string(header, "format"), HISTORY_FORMAT) ||
+        isnan(json_get_real(header, "version")))
+        return FORMAT(file->fault, "its first line is not that of thpmon's history");
+    if (json_get_real(header, "version") != HISTORY_VERSION)
+        return FORMAT(file->fault,
+                      "it has version %g of the format, and this thpmon reads version %d",
+                      json_get_real(header, "version"), HISTORY_VERSION);
+    CLEAN_COPY(file->origin.host, json_get_string(header, "host"));
+    CLEAN_COPY(file->origin.machine, json_get_string(header, "machine"));
+    CLEAN_COPY(file->origin.directory, json_get_string(header, "directory"));
+    record = read_object(stream);
+    file->follows_break =
+        !record || json_get(record, "start") || json_get(record, "clock_step_seconds");
+}
+
 static void inspect(int directory, struct day_file *file)
 {
-    CLEANUP(close_fd) int fd = day_file_open(directory, file->name, O_RDONLY);
-    CLEANUP(json_free) cJSON *header = NULL;
-    char head[1024] = "";
+    int fd = day_file_open(directory, file->name, O_RDONLY);
+    CLEANUP(close_file) FILE *stream = fd < 0 ? NULL : check_alloc(fdopen(fd, "r"));
     struct stat status;
 
     if (fd < 0 || fstat(fd, &status) < 0)
@@ -58,19 +90,9 @@ static void inspect(int directory, struct day_file *file)
     if (!S_ISREG(status.st_mode))
         return FORMAT(file->fault, "it is not a regular file");
     file->size = (uint64_t)status.st_size;
-    if (!file->size)
-        return;
-    if (read(fd, head, sizeof head - 1) < 0)
-        return FORMAT(file->fault, "%s", strerror(errno));
-    header = cJSON_Parse(head);
-    if (!streq(json_get_string(header, "format"), HISTORY_FORMAT) ||
-        isnan(json_get_real(header, "version")))
-        FORMAT(file->fault, "its first line is not that of thpmon's history");
-    else if (json_get_real(header, "version") != HISTORY_VERSION)
-        FORMAT(file->fault, "it has version %g of the format, and this thpmon reads version %d",
-               json_get_real(header, "version"), HISTORY_VERSION);
-    else
-        CLEAN_COPY(file->host, json_get_string(header, "host"));
+    file->follows_break = true;
+    if (file->size)
+        read_first_lines(stream, file);
 }
 
 static int compare_files(const void *one, const void *other)

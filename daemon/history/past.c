@@ -2,7 +2,7 @@
 
 #include <fcntl.h>
 
-#include "daemon/history/days.h"
+#include "daemon/history/origin.h"
 #include "daemon/history/record.h"
 
 #define LEAD_IN (FINDINGS_EVERY + 120) /* seconds that are read before the span */
@@ -68,29 +68,81 @@ static int read_file(struct past *past, int directory, const char *name, struct 
     return ferror(file) ? -errno : 0;
 }
 
-int past_read(struct past *past, const char *path, struct span span)
+/* The latest file that is understood and has that host's name, or any name for "". */
+static const struct day_file *latest_file(const struct day_files *files, const char *host)
+{
+    for (size_t i = files->count; i--;) {
+        const struct day_file *file = &files->file[i];
+
+        if (!*file->fault && file->size && (!*host || streq(file->origin.host, host)))
+            return file;
+    }
+    return NULL;
+}
+
+static void choose_files(struct day_files *files, int directory, const char *host)
+{
+    const struct file_origin own = own_origin(directory);
+    const bool has_own = day_files_find_owners(files, &own);
+    const struct day_file *latest;
+
+    if (host == THIS_HOST || (has_own && !*host))
+        return;
+    latest = latest_file(files, host);
+    if (latest)
+        day_files_find_owners(files, &latest->origin);
+    for (size_t i = 0; *host && i < files->count; i++)
+        if (!latest || files->file[i].owner == FROM_EARLIER_NAME)
+            files->file[i].owner = FROM_OTHER_HOST;
+}
+
+static void note_name(struct stored_facts *facts, const char *host)
+{
+    if (!*host || streq(facts->host, host))
+        return;
+    if (*facts->host)
+        list_add(&facts->earlier_names, check_alloc(strdup(facts->host)));
+    FORMAT(facts->host, "%s", host);
+}
+
+static void note_left_out(struct stored_facts *facts, const struct day_file *file, int error)
+{
+    if (facts->left_out.length >= MOST_LEFT_OUT)
+        return;
+    if (error || *file->fault)
+        text_printf(&facts->left_out, "%s: %s\n", file->name,
+                    error ? strerror(error) : file->fault);
+    else
+        text_printf(&facts->left_out, "%s: it is from another host, %s\n", file->name,
+                    *file->origin.host ? file->origin.host : "which has no name");
+}
+
+int past_read(struct past *past, const char *path, const char *host, struct span span)
 {
     CLEANUP(close_fd) int directory = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     CLEANUP(day_files_free) struct day_files files = { 0 };
     int r = directory < 0 ? -errno : day_files_list(&files, directory);
 
+    if (r < 0)
+        return r;
+    choose_files(&files, directory, host);
     for (size_t i = 0; i < files.count; i++) {
         const struct day_file *file = &files.file[i];
-        const char *fault = file->fault;
-        int failed = 0;
 
-        past->files += !*fault;
+        if (file->owner == FROM_OTHER_HOST) {
+            if (file->day + DAY > span.since && file->day < span.until)
+                note_left_out(&past->facts, file, 0);
+            continue;
+        }
+        past->files++;
         if (!is_wanted(past, span, file->day, file->day + DAY))
             continue;
-        if (*file->host)
-            FORMAT(past->facts.host, "%s", file->host);
-        if (!*fault)
-            failed = read_file(past, directory, file->name, span);
-        if ((*fault || failed) && past->facts.left_out.length < MOST_LEFT_OUT)
-            text_printf(&past->facts.left_out, "%s: %s\n", file->name,
-                        failed ? strerror(-failed) : fault);
+        note_name(&past->facts, file->origin.host);
+        r = read_file(past, directory, file->name, span);
+        if (r < 0)
+            note_left_out(&past->facts, file, -r);
     }
-    return r;
+    return 0;
 }
 
 static int compare_minutes(const void *one, const void *other)
@@ -162,4 +214,5 @@ void past_free(struct past *past)
         minute_free(&past->minute[i]);
     free(past->minute);
     text_free(&past->facts.left_out);
+    list_free_items(&past->facts.earlier_names);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/history/minute.h"
+#include "lib/list.h"
 
 #define DAY 86400.0
 
@@ -18,10 +19,11 @@ bool span_parse(struct span *span, const char *since, const char *until, double 
 
 /* What the stored days were like, beside their minutes. */
 struct stored_facts {
-    char host[72];        /* as the latest file names it */
-    bool earlier, later;  /* there are records before the span, and after it */
-    size_t damaged_lines; /* in the span, or near it */
-    struct text left_out; /* a line for each day file that could not be read, with the cause */
+    char host[72];             /* as the latest file names it */
+    struct list earlier_names; /* under which it wrote some of the span */
+    bool earlier, later;       /* there are records before the span, and after it */
+    size_t damaged_lines;      /* in the span, or near it */
+    struct text left_out;      /* a line for each day file that was not read, with the cause */
 };
 
 /* Borrowed from the timeline, or from what was read of the stored days. */

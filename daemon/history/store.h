@@ -1,10 +1,11 @@
-/* Appends records to the day files, and removes old ones. Every call can block on the disk. */
+/* Appends records to the day files, and removes old ones of this host, with a line in the log
+ * for each. Every call can block on the disk. */
 #pragma once
 
 #include "daemon/history/days.h"
 
 struct store_config {
-    const char *path, *host;
+    const char *path;
     double retention;
     uint64_t max_size;
 };
@@ -12,10 +13,11 @@ struct store_config {
 struct store {
     struct store_config config;
     int directory; /* open and locked, or -1 */
+    struct file_origin origin;
     struct day_files files;
-    double listed;           /* on the steady clock; -INFINITY if `files` is out of date */
-    double offset;           /* of the wall clock from the steady one */
-    double started, stepped; /* on the steady clock: the first call, and the last step */
+    double listed;  /* on the steady clock; -INFINITY if `files` is out of date */
+    double offset;  /* of the wall clock from the steady one; NAN before the first call */
+    double stepped; /* on the steady clock: when that last changed */
 
     /* For the caller. */
     uint64_t torn_lines, evicted_days;
@@ -30,5 +32,5 @@ void store_close(struct store *store);
  * directory. `now` is the wall clock, and `steady` one that does not step. */
 int store_append(struct store *store, const char *line, double now, double steady);
 
-/* Of the files that are understood, as of the last call. */
+/* Of the files that count against `max_size`, as of the last call. */
 uint64_t store_size(const struct store *store);

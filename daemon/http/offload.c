@@ -6,11 +6,11 @@
 #include "daemon/http/web.h"
 #include "lib/json.h"
 
-/* In seconds. The first two add up to less than a request may take. */
+/* In seconds. A client's wait for its turn and its child's work together stay under the 10 s for
+ * which the server lets a request last. */
 #define PATIENCE 4.0 /* of a client that waits for its turn */
-#define DEADLINE 5.0
-#define REST 10.0 /* without a child, after one that hung */
-#define MOST_WAITING 8
+#define DEADLINE 5.0 /* of a child */
+#define REST 10.0    /* without a child, after one that hung */
 
 #define TOO_SLOW "it took over 5 s"
 
@@ -60,7 +60,7 @@ static void resume(struct web *web, struct client *client)
     sd_event_source_set_enabled(web->buffered, SD_EVENT_ONESHOT);
 }
 
-/* The child's client goes on without a reply, and those that wait try their luck again. */
+/* The child's client goes on without a reply, and those that wait ask for a child again. */
 static void release_clients(struct web *web, const char *failure)
 {
     struct offload *offload = &web->offload;
@@ -116,7 +116,7 @@ static const char *wait_for_turn(struct web *web, struct client *client)
 
     for (size_t i = 0; i < LENGTH(web->clients); i++)
         waiting += web->clients[i].connection && web->clients[i].suspended;
-    if (waiting >= MIN(MOST_WAITING, web->capacity / 2) || monotonic() - client->since > PATIENCE)
+    if (waiting >= web->capacity / 2 || monotonic() - client->since > PATIENCE)
         return "too many clients want it at once";
     suspend(client);
     return NULL;

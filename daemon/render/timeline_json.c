@@ -37,6 +37,10 @@ cJSON *timeline_json(const struct minutes *minutes)
         json_string(document, "host", stored->host);
         json_nonzero(document, "damaged_lines", stored->damaged_lines);
     }
+    if (stored && stored->earlier_names.count)
+        cJSON_AddItemToObject(
+            document, "earlier_hosts",
+            cJSON_CreateStringArray(stored->earlier_names.item, (int)stored->earlier_names.count));
     if (stored && stored->left_out.length) {
         CLEANUP(free_pointer) char *copy = check_alloc(strdup(stored->left_out.data));
         cJSON *list = json_array(document, "left_out");

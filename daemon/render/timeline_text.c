@@ -153,6 +153,10 @@ static void put_coverage(struct text *text, const struct minutes *minutes)
                     show_seconds(missing).text);
     if (stored && stored->damaged_lines)
         text_printf(text, "Damaged lines that were skipped: %zu. ", stored->damaged_lines);
+    for (size_t i = 0; stored && i < stored->earlier_names.count; i++)
+        text_printf(text, "%s%s%s", i ? ", " : "Earlier files name the host ",
+                    stored->earlier_names.item[i],
+                    i + 1 < stored->earlier_names.count ? "" : ", and are taken for its past. ");
     for (const char *at = stored ? text_string(&stored->left_out) : ""; *at;
          at = strchr(at, '\n') + 1)
         text_printf(text, "Left out: %.*s. ", (int)strcspn(at, "\n"), at);

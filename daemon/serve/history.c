@@ -139,7 +139,7 @@ static void put_with_stored(struct exchange *exchange, void *data)
     struct history_request *request = data;
     struct minutes *recent = &request->recent, all;
     CLEANUP(past_free) struct past past = { 0 };
-    int r = past_read(&past, request->storage->path, recent->span);
+    int r = past_read(&past, request->storage->path, THIS_HOST, recent->span);
 
     if (r < 0) {
         recent->trouble = strerror(-r);
@@ -162,7 +162,14 @@ static bool memory_suffices(const struct minutes *recent)
     return before && before->time + 60 <= recent->span.since;
 }
 
-void history_reply(struct exchange *exchange, struct span span,
+static void refuse_for_now(struct exchange *exchange, const char *trouble)
+{
+    exchange->header = (struct header){ "Retry-After", "5" };
+    reply_error(exchange, MHD_HTTP_SERVICE_UNAVAILABLE, "the stored history could not be read: %s",
+                trouble);
+}
+
+void history_reply(struct exchange *exchange, struct span span, bool needs_all,
                    void (*put)(struct exchange *exchange, const struct minutes *minutes,
                                void *data),
                    void *data)
@@ -179,11 +186,12 @@ void history_reply(struct exchange *exchange, struct span span,
     *recent = timeline_span(&daemon->history->timeline, span, monotonic());
     recent->round_running = span.open && rounds_running(daemon);
     if (request.storage->path && !memory_suffices(recent)) {
-        recent->trouble = request.storage->locked_out
-                              ? request.storage->trouble
-                              : reply_from_child(exchange, put_with_stored, &request);
-        if (!recent->trouble)
+        if (request.storage->locked_out)
+            recent->trouble = request.storage->trouble;
+        else if (!(recent->trouble = reply_from_child(exchange, put_with_stored, &request)))
             return;
+        else if (needs_all)
+            return refuse_for_now(exchange, recent->trouble);
     }
     put(exchange, recent, data);
     malloc_trim(0); /* a whole day's text takes megabytes */

@@ -20,9 +20,9 @@ bool history_read_span(struct exchange *exchange, double usual, struct span *spa
 
 /* Has `put` write the reply from the span's minutes, the stored ones included. If those are needed,
  * `put` runs in a fork of the daemon that has no descriptors: gather all else into `data` first,
- * and change nothing in `put`. If the disk does not answer, `put` gets what memory has, with
- * `trouble`. */
-void history_reply(struct exchange *exchange, struct span span,
+ * and change nothing in `put`. If the disk does not answer in time, the reply is status 503;
+ * without `needs_all`, `put` gets what memory has instead, with `trouble`. */
+void history_reply(struct exchange *exchange, struct span span, bool needs_all,
                    void (*put)(struct exchange *exchange, const struct minutes *minutes,
                                void *data),
                    void *data);

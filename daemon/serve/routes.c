@@ -62,7 +62,7 @@ static void get_history(struct exchange *exchange)
     struct span span;
 
     if (history_read_span(exchange, KEPT_SECONDS, &span))
-        history_reply(exchange, span, put_history, NULL);
+        history_reply(exchange, span, true, put_history, NULL);
 }
 
 static void put_status(struct exchange *exchange, const struct minutes *minutes, void *data)
@@ -107,7 +107,7 @@ static void get_status(struct exchange *exchange)
     }
     if ((exchange_wants_html(exchange) || page.since || page.until) &&
         (!page.report->since_boot || history_storage(daemon)->path))
-        history_reply(exchange, span, put_status, &page);
+        history_reply(exchange, span, page.since || page.until, put_status, &page);
     else
         put_status(exchange, NULL, &page);
 }

@@ -22,7 +22,6 @@ struct storage {
     struct daemon *daemon;
     const struct timeline *timeline;
     struct store_config config;
-    char host[HOST_NAME_MAX + 1];
     struct storage_state state;
     struct child writer;
 
@@ -117,8 +116,6 @@ static void count_events(struct storage *storage, const cJSON *answer)
 
     if (torn)
         log_message(LOG_NOTICE, "the history ended in a torn line, which will be skipped");
-    if (evicted)
-        log_message(LOG_NOTICE, "history has reached storage.max-size, so its oldest day is gone");
     storage->torn_lines += torn;
     storage->evicted_days += evicted;
 }
@@ -239,13 +236,12 @@ struct storage *storage_open(struct daemon *daemon, const struct timeline *timel
     *storage = (struct storage){
         .daemon = daemon,
         .timeline = timeline,
-        .config = { path, storage->host, settings->storage_retention, settings->storage_size },
+        .config = { path, settings->storage_retention, settings->storage_size },
         .state = { path, settings->storage_retention },
         .writer = { storage, on_answer, on_writer_end },
         .retry_delay = FIRST_RETRY,
         .bytes = NAN,
     };
-    gethostname(storage->host, sizeof storage->host - 1);
     log_message(LOG_INFO, "keeping %s of history in %s",
                 show_seconds(settings->storage_retention).text, path);
     start_writer(storage);

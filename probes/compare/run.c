@@ -6,6 +6,8 @@
 
 #include "probes/compare/server.h"
 
+#define WATCHER_KILLED "the process that watched over the run was killed"
+
 /* Runs --prepare or the program until its first process ends. Closes the descriptors. */
 static void execute(struct keeper *keeper, struct spawn *spawn, const char *name, bool on_backing,
                     bool sampled)
@@ -89,6 +91,24 @@ static enum output_stream read_figures(struct keeper *keeper)
     return STREAMS;
 }
 
+/* Makes this process the heir of all that it starts, and has it stop when its parent dies. In a
+ * session of its own, it outlives whatever is sent to thpmon's process group. */
+static bool become_reaper(struct keeper *keeper, const char *name, pid_t parent,
+                          const sigset_t *signals)
+{
+    for (size_t i = 0; i < LENGTH(keeper->watched); i++)
+        keeper->watched[i] = (struct pollfd){ .fd = -1, .events = POLLIN };
+    signal(SIGPIPE, SIG_IGN);
+    prctl(PR_SET_NAME, name);
+    keeper->watched[STREAMS].fd = signalfd(-1, signals, SFD_CLOEXEC | SFD_NONBLOCK);
+    if (keeper->watched[STREAMS].fd >= 0 && setsid() >= 0 &&
+        prctl(PR_SET_CHILD_SUBREAPER, 1) == 0 && prctl(PR_SET_PDEATHSIG, SIGTERM) == 0 &&
+        getppid() == parent && root_open_live(&keeper->root, "/proc", "/sys") == 0)
+        return true;
+    run_fail(keeper->run, "cannot watch over the run: %s", strerror(errno));
+    return false;
+}
+
 static void supervise(const struct program *program, struct program_run *run, pid_t parent,
                       const sigset_t *signals)
 {
@@ -98,23 +118,13 @@ static void supervise(const struct program *program, struct program_run *run, pi
 
     keeper.program = program;
     keeper.run = run;
-    for (size_t i = 0; i < LENGTH(keeper.watched); i++)
-        keeper.watched[i] = (struct pollfd){ .fd = -1, .events = POLLIN };
     for (enum output_stream stream = 0; stream < PREPARE_OUTPUT; stream++) {
         keeper.output[stream].figure = program->figure;
         keeper.output[stream].figure_count = program->figure_count;
         keeper.output[stream].match = keeper.match;
     }
-    signal(SIGPIPE, SIG_IGN);
-    prctl(PR_SET_NAME, "thpmon-keeper");
-    /* In a session of its own, it outlives whatever is sent to thpmon's process group. */
-    keeper.watched[STREAMS].fd = signalfd(-1, signals, SFD_CLOEXEC | SFD_NONBLOCK);
-    if (keeper.watched[STREAMS].fd < 0 || setsid() < 0 || prctl(PR_SET_CHILD_SUBREAPER, 1) < 0 ||
-        prctl(PR_SET_PDEATHSIG, SIGTERM) < 0 || getppid() != parent ||
-        root_open_live(&keeper.root, "/proc", "/sys") < 0) {
-        run_fail(run, "cannot watch over the run: %s", strerror(errno));
+    if (!become_reaper(&keeper, "thpmon-keeper", parent, signals))
         return;
-    }
 
     shown_stream = take_steps(&keeper);
     keeper_end_all(&keeper);
@@ -124,6 +134,35 @@ static void supervise(const struct program *program, struct program_run *run, pi
     if (length && shown_stream < STREAMS && *keeper.output[shown_stream].last)
         snprintf(run->failure + length, sizeof run->failure - length, "; its last line was \"%s\"",
                  keeper.output[shown_stream].last);
+}
+
+/* The keeper's parent. If the keeper is killed, the run's processes pass to it, and it ends them.
+ * thpmon cannot do that itself, since it may have children that are not its to end. */
+static void back_up_keeper(const struct program *program, struct program_run *run, pid_t parent,
+                           const sigset_t *signals)
+{
+    static struct keeper backup;
+    const pid_t self = getpid();
+
+    backup.program = program;
+    backup.run = run;
+    if (!become_reaper(&backup, "thpmon-backup", parent, signals))
+        return;
+    backup.pid = fork();
+    if (backup.pid == 0)
+        return supervise(program, run, self, signals);
+    if (backup.pid < 0)
+        return run_fail(run, "cannot start a process: %s", strerror(errno));
+    while (backup.pid) {
+        keeper_wait(&backup, INFINITY);
+        if (backup.pid && backup.stopping)
+            kill(backup.pid, SIGTERM);
+    }
+    if (!backup.status)
+        return;
+    run_fail(run, WATCHER_KILLED);
+    backup.stopping = true;
+    keeper_end_all(&backup);
 }
 
 void run_program(const struct program *program, struct program_run *run)
@@ -146,7 +185,7 @@ void run_program(const struct program *program, struct program_run *run)
     sigprocmask(SIG_BLOCK, &signals, &before);
     pid = *program->interrupted ? -1 : fork();
     if (pid == 0) {
-        supervise(program, shared, parent, &signals);
+        back_up_keeper(program, shared, parent, &signals);
         _exit(0);
     }
     if (pid < 0)
@@ -163,7 +202,7 @@ void run_program(const struct program *program, struct program_run *run)
     if (interrupt)
         raise(interrupt); /* hand it on to the caller's handler */
     if (status)
-        run_fail(shared, "the process that watched over the run was killed");
+        run_fail(shared, WATCHER_KILLED);
     *run = *shared;
     munmap(shared, sizeof *run);
 }

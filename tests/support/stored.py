@@ -1,9 +1,10 @@
 """Writes days of history in the documented format."""
 import datetime
 import json
+import socket
 
 DAY = 86400
-HEADER = {"format": "thpmon-history", "version": 1, "host": "db7"}
+HOST = socket.gethostname()
 
 
 def stamp(time):
@@ -25,11 +26,13 @@ def minute(time, stalls=0):
     return record
 
 
-def write_days(directory, records):
+def write_days(directory, records, /, part="", host=HOST, **origin):
     """Returns the files."""
+    header = {"format": "thpmon-history", "version": 1, "host": host, **origin}
     days = {}
     for record in records:
-        days.setdefault(directory / f"thpmon-{record['time'][:10]}.jsonl", [HEADER]).append(record)
+        path = directory / f"thpmon-{record['time'][:10]}{part}.jsonl"
+        days.setdefault(path, [header]).append(record)
     directory.mkdir(exist_ok=True)
     for path, lines in days.items():
         path.write_text("".join(json.dumps(line, separators=(",", ":")) + "\n" for line in lines))

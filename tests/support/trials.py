@@ -20,12 +20,12 @@ def huge_mib(pid):
 
 
 def large_mappings(pid):
-    """The resident, huge and lazily freed KiB of each anonymous mapping of 2 MiB or more."""
-    found = re.findall(r"^Size: +(\d+).*?^Anonymous: +(\d+).*?^LazyFree: +(\d+)"
-                       r".*?^AnonHugePages: +(\d+)", Path(f"/proc/{pid}/smaps").read_text(),
-                       re.M | re.S)
-    return sorted(tuple(map(int, sizes)) for size, *sizes in found
-                  if int(size) >= 2048 and sizes[0] != "0")
+    """The resident, huge and lazily freed KiB of each mapping that holds over 1 MiB. The last is
+    rounded, since a CPU marks such pages in batches."""
+    found = re.findall(r"^Anonymous: +(\d+).*?^LazyFree: +(\d+).*?^AnonHugePages: +(\d+)",
+                       Path(f"/proc/{pid}/smaps").read_text(), re.M | re.S)
+    return sorted((int(resident), int(huge), round(int(lazy) / 1024) * 1024)
+                  for resident, lazy, huge in found if int(resident) > 1024)
 
 
 class Trial(contextlib.AbstractContextManager):

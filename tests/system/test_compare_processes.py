@@ -49,7 +49,7 @@ def test_a_timeout_ends_even_what_ignores_sigterm(tmp_path):
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGKILL])
 def test_a_signal_leaves_nothing_behind(tmp_path, number):
     script = (f"echo >>runs; [ $(wc -l <runs) -lt 30 ] && exit; {DAEMON.format('')}; "
-              "trap 'touch tidied; exit' TERM; echo $$ >>pids; touch stuck; sleep 900")
+              "trap 'touch tidied; exit' TERM; echo $$ >>pids; sleep 900 & touch stuck; wait")
     with subprocess.Popen([THPMON, "compare", "--json", "--backing", "base,base", "--runs", "99",
                            "sh", "-c", script], cwd=tmp_path, start_new_session=True, text=True,
                           stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:

@@ -4,12 +4,13 @@ import os
 import resource
 import signal
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from support.harness import MIB, SOURCE, WRITER, Daemon, run, run_json, wait_for
 from support.made_host import FILES, THP, make_host, write
-from support.stored import DAY, minute, stamp, write_days
+from support.stored import DAY, HOST, minute, stamp, write_days
 
 HTML = {"Accept": "text/html"}
 NOW = int(time.time()) // 60 * 60
@@ -118,6 +119,7 @@ def test_old_days_go_and_other_files_stay(days, serve):
     write(days, others)
     with serve() as daemon:
         has_written(daemon)
+        assert f"deleted {old}: it is older than storage.retention" in daemon.log
     assert kept.exists() and not old.exists()
     assert {name: (days / name).read_text() for name in others} == others
     assert any("version 2" in line for line in stored(days)["left_out"])
@@ -131,6 +133,70 @@ def test_a_clock_that_is_weeks_ahead_deletes_nothing(days, serve):
     assert all(path.exists() for path in files)
 
 
+@pytest.mark.parametrize("ago", [0, 5])
+def test_an_oversized_file_costs_no_day(days, serve, ago):
+    files = write_days(days, [minute(NOW - ago * DAY) for ago in range(14)])
+    with files[ago].open("a") as file:
+        file.write(files[ago].read_text().splitlines(True)[1] * 100_000)
+    sizes = [path.stat().st_size for path in files]
+    with serve() as daemon:
+        has_written(daemon)
+    assert sizes[ago] > 31 * MIB and files[ago].stat().st_size == sizes[ago]
+    assert all(path.exists() for path in files)
+    assert any("start" in minute for minute in stored(days, "--since=1h")["minutes"])
+
+
+@pytest.mark.parametrize("origin", [
+    {"host": "db8"}, {"host": "db8", "machine": "0" * 32, "directory": "1-2-3"}])
+def test_another_hosts_files_are_kept_apart(days, serve, origin):
+    write_days(days, [minute(NOW - ago * DAY, 60) for ago in (3, 1)])
+    theirs = write_days(days, [minute(NOW - ago * DAY, 6000) for ago in (40, 2, 0)], **origin)
+    before = [path.read_bytes() for path in theirs]
+    with serve("--storage.max-size=1M") as daemon:
+        has_written(daemon)
+        assert stalls(daemon.json("/api/v1/history?since=60d")) == 120
+    assert [path.read_bytes() for path in theirs] == before
+    assert (stalls(stored(days)), stalls(stored(days, "--host=db8"))) == (120, 18000)
+    assert "from another host, db8" in " ".join(run("history", "--storage.path", days).stdout.split())
+
+
+@pytest.mark.skipif(os.getuid() != 0, reason="needs root")
+@pytest.mark.parametrize("machines, keeps_past", [("11", True), ("--", True), ("12", False)])
+def test_a_renamed_host_or_a_replaced_pod_keeps_its_past(tmp_path, days, serve, machines, keeps_past):
+    def as_host(name, machine):
+        return ["unshare", "--uts", "--mount", "sh", "-c", f"mount -t tmpfs none /etc && hostname {name}"
+                + f" && echo {machine * 32} >/etc/machine-id" * (machine != "-") + ' && exec "$@"', "sh"]
+
+    with serve(prefix=as_host("old", machines[0])) as daemon:
+        stall(tmp_path, daemon)
+    with serve(prefix=as_host("new", machines[1])) as daemon:
+        has_written(daemon)
+        found = daemon.json("/api/v1/history?since=2d")
+    assert (stalls(found), found.get("earlier_hosts")) == ((500, ["old"]) if keeps_past else (0, None))
+
+
+def test_files_that_name_only_a_pod_are_read_as_its_successors_past(days, serve):
+    files = [path for number, ago in enumerate((40, 2, 0))
+             for path in write_days(days, [minute(NOW - ago * DAY, 60)], host=f"pod-{number}")]
+    before = [path.read_bytes() for path in files]
+    assert stalls(stored(days)) == 180
+    with serve() as daemon:
+        has_written(daemon)
+    assert stored(days)["earlier_hosts"] == ["pod-0", "pod-1", "pod-2"]
+    assert stalls(stored(days)) == 180 and [path.read_bytes() for path in files] == before
+
+
+def test_parallel_requests_get_all_or_503(days, serve):
+    def ask(_):
+        answer = daemon.request("/api/v1/history?since=14d")
+        return answer.status, answer.body.count(b'"seconds"') >= 13 * 1440
+
+    write_days(days, [minute(time) for time in range(NOW - 13 * DAY, NOW, 60)])
+    with serve() as daemon, ThreadPoolExecutor(40) as pool:
+        answers = set(pool.map(ask, range(40)))
+    assert {(200, True)} <= answers <= {(200, True), (503, False)}
+
+
 def test_several_starts_in_a_minute_are_counted(days):
     write_days(days, [{"time": stamp(NOW), "start": {"time": stamp(NOW + second)}}
                       for second in (1, 1, 20, 40)])
@@ -142,6 +208,7 @@ def test_the_cap_evicts_the_oldest_day(days, serve):
     files = write_days(days, [minute(time) for time in range(start, start + 4 * DAY, 60)])
     with serve("--storage.max-size=1M") as daemon:
         has_written(daemon)
+        assert f"deleted {files[0]}: it is the oldest" in daemon.log
     assert sum(path.stat().st_size for path in days.iterdir()) <= MIB
     assert files[-1].exists() and not files[0].exists()
 
@@ -185,7 +252,7 @@ def test_a_span_and_its_gap(days, serve):
                       for at in [*range(10), *range(60, 90)]])
     since, until = stamp(start + 300), stamp(start + 4800)
     found = stored(days, "--since", since, "--until", until)
-    assert (found["host"], len(found["minutes"]), stalls(found)) == ("db7", 25, 120)
+    assert (found["host"], len(found["minutes"]), stalls(found)) == (HOST, 25, 120)
     assert found["gaps"] == [{"from": stamp(start + 600), "to": stamp(start + 3600)}]
     text = run("history", "--storage.path", days).stdout
     assert "gap: nothing was recorded for 50 min" in text and "pid 4242 postgres" in text

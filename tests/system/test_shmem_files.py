@@ -77,8 +77,7 @@ def scan_beside_fuse(base):
     os.link(tmpfs / "below/0", tmpfs / "second-name")
     with Fuse(remote, Path(SERVICE).read_bytes()) as fuse, open(remote / "held") as held:
         mount_tmpfs(remote / "directory")
-        with Started([remote / "program", "private=64"], ready="ready",
-                     pass_fds=[held.fileno()]) as started:
+        with Started([remote / "program", "private=64"], pass_fds=[held.fileno()]) as started:
             flags = made_host(base / "host", "force", [started.pid])
             asked = len(fuse.askers)
             assert asked

@@ -142,8 +142,8 @@ def test_redis_under_load_and_taking_snapshots_is_measured_and_left_as_it_was():
     with redis(settings=["rdb-key-save-delay 5"]) as server:
         directory = server.client[2].parent
         counter = f"redis-cli -s {directory}/socket info stats | sed -n 's/keyspace_hits://p'"
-        with subprocess.Popen(["redis-benchmark", "-s", directory / "socket", "-l", "-q", "-P8",
-                               "-r32768", "eval", "redis.call('get', KEYS[1] + 1)", "1",
+        with subprocess.Popen(["redis-benchmark", "-s", directory / "socket", "-l", "-q", "-P", "8",
+                               "-r", "32768", "eval", "redis.call('get', KEYS[1] + 1)", "1",
                                "__rand_int__"], stdout=subprocess.DEVNULL) as load:
             try:
                 resident = wait_for(lambda: info("keyspace_hits") > 1e4

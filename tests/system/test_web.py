@@ -275,7 +275,8 @@ def test_prometheus_keeps_its_connection():
         return socket_names(daemon)
 
     with Daemon(*QUIET) as daemon:
-        own = socket_names(daemon)
+        daemon.wait_for_collector("shmem_files")  # the last scan, each of which has a socket
+        own = wait_for(lambda: len(names := socket_names(daemon)) == IDLE_SOCKETS and names)
         with Prometheus(job("thpmon", daemon.port, scrape_interval="15s")) as prometheus:
             assert sockets() == sockets() > own
             assert prometheus.query("min_over_time(up[1h])")[0][1] == 1
