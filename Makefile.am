@@ -25,6 +25,7 @@ include probes/cgroup/local.am
 include probes/process/local.am
 include probes/services/local.am
 include probes/facts/local.am
+include probes/own_round/local.am
 include probes/counters/local.am
 include probes/scans/local.am
 include probes/trace/local.am

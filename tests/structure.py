@@ -11,7 +11,7 @@ from pathlib import Path
 
 LAYERS = ["lib",
           *(f"probes/{name}" for name in ("host", "metrics", "cgroup", "process", "services",
-                                          "facts", "counters", "scans", "trace",
+                                          "facts", "own_round", "counters", "scans", "trace",
                                           "measure", "bench", "compare", "trial", "sources")),
           *(f"daemon/{name}" for name in ("settings", "window", "findings", "history", "render",
                                           "http", "serve", "cli"))]

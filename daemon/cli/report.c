@@ -1,14 +1,14 @@
 #include "daemon/cli/command.h"
 #include "daemon/cli/output.h"
-#include "daemon/cli/round_watch.h"
 #include "daemon/findings/engine.h"
 #include "daemon/render/report_json.h"
 #include "daemon/render/report_text.h"
 #include "daemon/render/status.h"
 #include "daemon/serve/tracing.h"
-#include "daemon/window/own_round.h"
 #include "lib/json.h"
 #include "lib/log.h"
+#include "probes/own_round/facts.h"
+#include "probes/own_round/watch.h"
 
 #define FEWEST_READINGS 20   /* enough to tell a burst from steady work */
 #define LONGEST_INTERVAL 0.5 /* so that no round of a daemon passes unseen */
@@ -18,7 +18,7 @@ struct report_watch {
     struct tracer *tracer;
     struct round_watch rounds;
     struct round_usage usage; /* of the rounds, at the latest reading */
-    struct net_facts net;
+    struct roundless_facts roundless;
     struct delta_reader reader;
     struct window window;
     struct engine engine;
@@ -29,7 +29,7 @@ static void watch_free(struct report_watch *watch)
     sources_free(&watch->sources);
     tracer_close(&watch->tracer);
     round_watch_free(&watch->rounds);
-    net_facts_free(&watch->net);
+    roundless_facts_free(&watch->roundless);
     delta_free(&watch->reader.totals);
     window_free(&watch->window);
     engine_free(&watch->engine);
@@ -37,7 +37,7 @@ static void watch_free(struct report_watch *watch)
 
 static const struct facts *host_facts(struct report_watch *watch)
 {
-    return facts_without_round(&watch->net, &watch->sources.facts, &watch->usage);
+    return facts_without_round(&watch->roundless, &watch->sources.facts, &watch->usage);
 }
 
 static void take_reading(struct report_watch *watch)

@@ -3,10 +3,10 @@
 
 #include "daemon/cli/command.h"
 #include "daemon/cli/output.h"
-#include "daemon/cli/round_watch.h"
 #include "daemon/render/stalls.h"
 #include "daemon/render/top.h"
 #include "daemon/serve/tracing.h"
+#include "probes/own_round/watch.h"
 
 /* More than a screen has rows, as --json lists them all, and few enough to read in each update. */
 #define MOST_PROCESSES 1000

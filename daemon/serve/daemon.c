@@ -3,6 +3,7 @@
 #include "daemon/serve/daemon.h"
 
 #include <malloc.h>
+#include <sys/prctl.h>
 #include <systemd/sd-daemon.h>
 
 #include "daemon/serve/reload.h"
@@ -14,6 +15,7 @@
 #include "lib/log.h"
 #include "lib/privileges.h"
 #include "probes/counters/self.h"
+#include "probes/process/round_name.h"
 
 #define SELF_CHECK_INTERVAL 10.0 /* seconds, without a watchdog and until the first passes */
 
@@ -132,7 +134,8 @@ int daemon_run(const struct settings *settings)
     size_t started = 0;
     int status;
 
-    child_disable_own_thp(); /* under `always`, one would multiply our memory */
+    prctl(PR_SET_NAME, DAEMON_PROCESS_NAME); /* whatever its file is called: see round.h */
+    child_disable_own_thp();                 /* under `always`, one would multiply our memory */
     daemon->current = *settings;
     daemon->settings = &daemon->current;
     daemon->started = wall_clock();

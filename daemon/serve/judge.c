@@ -6,8 +6,8 @@
 #include "daemon/serve/rounds.h"
 #include "daemon/serve/scans.h"
 #include "daemon/serve/tracing.h"
-#include "daemon/window/own_round.h"
 #include "lib/log.h"
+#include "probes/own_round/facts.h"
 
 /* The rules fall into step with the scrapes and use their readings, so that the timer fires only
  * when none comes. In intervals since the latest reading: */
@@ -17,7 +17,7 @@
 
 struct judge {
     struct timer timer;
-    struct net_facts net;
+    struct roundless_facts roundless;
     struct delta_reader reader;
     struct window window;
     struct streaks streaks;
@@ -46,7 +46,7 @@ const struct facts *judge_facts(struct daemon *daemon)
 {
     struct round_usage rounds = rounds_usage(daemon);
 
-    return facts_without_round(&daemon->judge->net, &daemon->sources.facts, &rounds);
+    return facts_without_round(&daemon->judge->roundless, &daemon->sources.facts, &rounds);
 }
 
 /* If the counters of a --root never change, use the totals since boot. */
@@ -197,7 +197,7 @@ static void stop(struct daemon *daemon)
 
     rounds_watch(daemon, (struct round_hooks){ 0 });
     timer_cancel(&judge->timer);
-    net_facts_free(&judge->net);
+    roundless_facts_free(&judge->roundless);
     delta_free(&judge->reader.totals);
     window_free(&judge->window);
     engine_free(&judge->engine);

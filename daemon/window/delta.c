@@ -123,7 +123,7 @@ void delta_subtract_round(struct delta *delta)
     /* A round can report a step one reading after the kernel has counted it. */
     for (size_t i = 0; i < HOST_COUNTER_COUNT; i++)
         if (own[i] > 0)
-            delta->increase[i] -= fmin(own[i], delta->increase[i]);
+            subtract_round(&delta->increase[i], own[i]);
 }
 
 static double mthp_faults(const struct thp_sizes *sizes)

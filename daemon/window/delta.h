@@ -1,8 +1,8 @@
 /* What changed between two readings. The rules and the history both start from this. */
 #pragma once
 
-#include "probes/bench/usage.h"
 #include "probes/facts/facts.h"
+#include "probes/own_round/usage.h"
 #include "probes/trace/stall.h"
 
 enum host_counter {

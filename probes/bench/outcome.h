@@ -3,8 +3,8 @@
 #pragma once
 
 #include "lib/json.h"
-#include "probes/bench/usage.h"
 #include "probes/measure/result.h"
+#include "probes/own_round/usage.h"
 
 /* Why a round was skipped or cut short. */
 enum skip {

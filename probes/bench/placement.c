@@ -7,6 +7,7 @@
 #include "probes/bench/round/load.h"
 
 #define MOSTLY_IDLE 0.75
+#define HALF_BUSY 0.5
 #define MOST_PROBES 4
 #define PROBE_SECONDS 0.25
 #define PROBE_SAMPLES 125
@@ -109,7 +110,8 @@ static double measure_load(struct root *root, int cpu)
     start = end = load_read(&meter);
     for (; end.total - start.total < PROBE_SECONDS; end = load_read(&meter))
         load_sleep(&meter, PROBE_SECONDS / PROBE_SAMPLES);
-    end.total -= clock_seconds(CLOCK_THREAD_CPUTIME_ID) - own; /* others had no chance at that */
+    end.total -= clock_seconds(CLOCK_THREAD_CPUTIME_ID) -
+                 own; /* the probe's own CPU time was not there for others to use */
     return load_between(start, end);
 }
 
@@ -126,6 +128,9 @@ static void narrow_for_round(struct placement *placement, const struct survey *s
         placement->busy = measure_load(root, placement->cpu[first]);
         if (isnan(placement->busy)) /* a kernel without CONFIG_SCHED_INFO */
             placement->busy = 1 - survey->idle[placement->cpu[first]];
+        else if (placement->busy >
+                 HALF_BUSY) /* where /proc/stat is not far off, and may see more */
+            placement->busy = fmax(placement->busy, 1 - survey->idle[placement->cpu[first]]);
         log_message(LOG_DEBUG, "round: CPU %d is %.0f%% busy", placement->cpu[first],
                     100 * placement->busy);
         if (placement->busy <= MOST_BUSY)

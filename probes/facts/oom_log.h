@@ -10,6 +10,7 @@ struct oom_report {
     double time;        /* seconds since boot, by the log's clock; NAN if it has none */
     double later_kills; /* how many came after it */
     char comm[64], cgroup[CGROUP_PATH_SIZE]; /* the victim's; cleaned */
+    bool was_round;                          /* of a thpmon daemon */
     enum {
         OOM_OF_HOST,
         OOM_OF_NODES, /* those that the task was bound to */

@@ -1,6 +1,6 @@
 #include "probes/process/scan.h"
 
-#include "probes/process/round_name.h"
+#include "probes/process/round.h"
 #include "probes/process/smaps.h"
 
 /* Hundreds of database backends that map one large buffer would take minutes. */
@@ -52,7 +52,7 @@ static void add_to_scan(struct root *root, const struct weighed_process *candida
     CLEAN_COPY(huge.cgroup, cgroup);
     if (process_read(root, candidate->process->pid, &huge.process) < 0 ||
         huge.process.started != candidate->process->started ||
-        streq(huge.process.comm, ROUND_PROCESS_NAME))
+        process_is_round(root, &huge.process))
         return;
     text_add(storage, (const char *)&huge, sizeof huge);
     scan->process = (struct huge_process *)storage->data;
@@ -78,7 +78,7 @@ int process_scan(struct root *root, size_t largest, struct text *storage, struct
         const struct process *process = &all.process[i];
         struct process_memory memory;
 
-        if (process->is_kernel_thread || streq(process->comm, ROUND_PROCESS_NAME))
+        if (process->is_kernel_thread || process_is_round(root, process))
             continue;
         memory = process_read_memory(root, process->pid);
         if (!isnan(memory.resident))

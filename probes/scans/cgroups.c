@@ -1,6 +1,6 @@
 /* The largest cgroups. */
+#include "probes/own_round/cgroups.h"
 #include "probes/counters/collector.h"
-#include "probes/process/rounds.h"
 
 static int read_cgroups(struct collection *collection)
 {

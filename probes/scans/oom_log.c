@@ -1,6 +1,7 @@
 #include "probes/scans/oom_log.h"
 
 #include "probes/counters/collector.h"
+#include "probes/process/round.h"
 
 static const struct oom_report unknown_report = { .limit = NAN, .huge = NAN };
 
@@ -109,6 +110,7 @@ void oom_log_parse(char *log, struct text *reports)
 
 static int read_oom_log(struct collection *collection)
 {
+    struct oom_report *reports;
     uint64_t kills;
     char *log;
     int r = root_find_count(collection->root, "proc/vmstat", "oom_kill", &kills);
@@ -118,6 +120,9 @@ static int read_oom_log(struct collection *collection)
         return r;
     collection->facts->oom_log.kills = (double)kills;
     oom_log_parse(log, &collection->lists[0]);
+    reports = (struct oom_report *)collection->lists[0].data;
+    for (size_t i = 0; i < collection->lists[0].length / sizeof *reports; i++)
+        reports[i].was_round = was_round(collection->root, reports[i].comm, reports[i].cgroup);
     return 0;
 }
 

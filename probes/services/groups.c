@@ -1,7 +1,7 @@
 #include "probes/services/groups.h"
 
 #include "probes/cgroup/identity.h"
-#include "probes/process/round_name.h"
+#include "probes/process/round.h"
 
 /* A cgroup's totals stand for a group that holds this share of its memory. The rest leaves room for
  * a shell or a supervisor beside the service. */
@@ -90,7 +90,7 @@ static int read_members(struct root *root, struct process_groups *groups)
         char cgroup[CGROUP_PATH_SIZE];
 
         if (process->is_kernel_thread || process->pid == self.pid ||
-            streq(process->comm, ROUND_PROCESS_NAME))
+            process_is_round(root, process))
             continue;
         memory = process_read_memory(root, process->pid);
         if (isnan(memory.resident))

@@ -40,6 +40,7 @@ struct cgroup {
     struct cgroup_subsys_state self;
     struct kernfs_node *kn;
     struct cgroup_root *root;
+    int level;
 } KERNEL_TYPE;
 
 struct css_set {
@@ -83,7 +84,16 @@ struct capture_control {
     struct compact_control *cc;
 } KERNEL_TYPE;
 
+typedef struct {
+    unsigned val;
+} KERNEL_TYPE kuid_t;
+
+struct cred {
+    kuid_t uid;
+} KERNEL_TYPE;
+
 struct task_struct {
+    const struct cred *real_cred;
     unsigned flags;
     struct task_struct *group_leader, *real_parent;
     struct pid *thread_pid;

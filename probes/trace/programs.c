@@ -101,6 +101,7 @@ static int adapt_to_kernel(struct trace_programs *programs, struct text *lacking
         .layout = programs->layout,
         .own_namespace = namespace.st_ino,
         .own_pid = (__u64)getpid(),
+        .own_uid = getuid(),
         .memory_controller = kernel_enum_value(btf, "cgroup_subsys_id", "memory_cgrp_id"),
         /* A THP is what one page of 8-byte table entries maps. */
         .thp_order = __builtin_ctz((unsigned)getpagesize() / 8),

@@ -114,7 +114,7 @@ struct event_limits {
 /* Fixed before loading. */
 struct trace_setup {
     struct argument_layout layout;
-    __u64 own_namespace, own_pid;
+    __u64 own_namespace, own_pid, own_uid;
     int memory_controller; /* its index among the cgroup subsystems, or -1 */
     int thp_order;
     int deferred_outcome, success_outcome;

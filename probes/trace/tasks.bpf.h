@@ -59,12 +59,19 @@ static __always_inline void add_sum(struct stall_sum *sum, const struct stall_su
         sum->order = more->order;
 }
 
-/* The loader knows its pid only within its own namespace, which may be a container's. */
-static __noinline bool is_loader(struct task_struct *task)
+/* A process's pid and namespace, as it sees them itself. */
+static __always_inline struct upid *innermost_pid(struct task_struct *task)
 {
     struct pid *pid = BPF_CORE_READ(task, group_leader, thread_pid);
     __u64 offset = (__u64)BPF_CORE_READ(pid, level) * bpf_core_type_size(struct upid);
-    struct upid *innermost = (void *)((char *)&pid->numbers + offset);
+
+    return (void *)((char *)&pid->numbers + offset);
+}
+
+/* The loader knows its pid only within its own namespace, which may be a container's. */
+static __noinline bool is_loader(struct task_struct *task)
+{
+    struct upid *innermost = innermost_pid(task);
 
     return (__u64)BPF_CORE_READ(innermost, nr) == setup.own_pid &&
            BPF_CORE_READ(innermost, ns, ns.inum) == setup.own_namespace;
@@ -75,24 +82,6 @@ static __always_inline void write_comm(char comm[COMM_SIZE], struct task_struct 
     struct task_struct *leader = BPF_CORE_READ(task, group_leader);
 
     bpf_probe_read_kernel_str(comm, COMM_SIZE, &leader->comm);
-}
-
-/* A round goes by its name, so that those of other daemons are recognised too. */
-static __noinline bool is_round(struct task_struct *task)
-{
-    static const union {
-        char name[COMM_SIZE];
-        __u64 words[2];
-    } round = { ROUND_PROCESS_NAME };
-    __u64 name[2] = { 0 };
-
-    write_comm((char *)name, task);
-    return name[0] == round.words[0] && name[1] == round.words[1];
-}
-
-static __always_inline bool is_own(struct task_struct *task)
-{
-    return is_round(task) || is_loader(task) || is_loader(BPF_CORE_READ(task, real_parent));
 }
 
 /* The memory cgroup if that controller is on v1, and otherwise the task's v2 cgroup. */
@@ -107,6 +96,55 @@ static __noinline struct cgroup *cgroup_of(struct task_struct *task)
     if (memory && BPF_CORE_READ(memory, cgroup, root, hierarchy_id))
         return BPF_CORE_READ(memory, cgroup);
     return BPF_CORE_READ(set, dfl_cgrp);
+}
+
+union short_name {
+    char text[COMM_SIZE];
+    __u64 words[2];
+};
+
+static __noinline bool is_named(const char *name, const union short_name *wanted)
+{
+    union short_name found = { .words = { 0 } };
+
+    bpf_probe_read_kernel_str(found.text, COMM_SIZE, name);
+    return found.words[0] == wanted->words[0] && found.words[1] == wanted->words[1];
+}
+
+static __always_inline bool has_comm(struct task_struct *task, const union short_name *comm)
+{
+    struct task_struct *leader = BPF_CORE_READ(task, group_leader);
+
+    return is_named((const char *)&leader->comm, comm);
+}
+
+/* The rule of probes/process/round.h, with PID namespaces standing for containers. */
+static __noinline bool is_trusted_daemon(struct task_struct *task)
+{
+    static const union short_name comm = { DAEMON_PROCESS_NAME }, slice = { DAEMON_SLICE },
+                                  unit = { DAEMON_UNIT };
+    struct cgroup *cgroup = cgroup_of(task);
+    struct upid *innermost = innermost_pid(task);
+    __u64 uid = BPF_CORE_READ(task, real_cred, uid.val);
+
+    if (!has_comm(task, &comm))
+        return false;
+    if (BPF_CORE_READ(cgroup, level) == 2 && is_named(BPF_CORE_READ(cgroup, kn, name), &unit) &&
+        is_named(BPF_CORE_READ(cgroup, self.parent, cgroup, kn, name), &slice))
+        return true;
+    return (uid == 0 || uid == setup.own_uid) &&
+           (BPF_CORE_READ(task, thread_pid, level) == 0 ||
+            BPF_CORE_READ(innermost, ns, ns.inum) == setup.own_namespace);
+}
+
+/* The loader, one of its children, or the round of another daemon. */
+static __noinline bool is_own(struct task_struct *task)
+{
+    static const union short_name round = { ROUND_PROCESS_NAME };
+    struct task_struct *parent = BPF_CORE_READ(task, real_parent);
+
+    return is_loader(task) || is_loader(parent) ||
+           (has_comm(task, &round) && is_trusted_daemon(parent));
 }
 
 /* Done here and not by the loader, since the cgroup may be gone by the time that looks. */

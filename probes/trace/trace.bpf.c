@@ -291,7 +291,7 @@ static __always_inline int charge_owner(struct mm_struct *memory, const struct s
 
     if (bpf_core_field_exists(memory->owner))
         owner = BPF_CORE_READ(memory, owner);
-    if (owner)
+    if (owner && !is_own(owner))
         charge(owner, KIND_COLLAPSE, more);
     else
         add_sum(&totals.unnamed[KIND_COLLAPSE], more);

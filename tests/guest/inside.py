@@ -66,6 +66,11 @@ class Cgroup(contextlib.AbstractContextManager):
         wait_for(self._remove)
 
 
+def under_a_daemon(prefix=""):
+    """A launcher that gives a workload a parent with the daemon's name."""
+    return f"""exec {prefix} sh -c 'printf thpmon >/proc/$$/comm; "$@"; exit' sh COMMAND"""
+
+
 class Workload(contextlib.AbstractContextManager):
     """A recipe of workload.c, ready when this returns. `name` becomes its comm.
     `launcher` is a shell command that starts it, with the word COMMAND in its place."""

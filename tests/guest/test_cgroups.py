@@ -3,7 +3,7 @@ import subprocess
 
 import pytest
 
-from guest.inside import THP
+from guest.inside import THP, under_a_daemon
 from guest.rig import Guest
 from support.harness import BUILD, MIB, Metrics
 
@@ -15,7 +15,7 @@ def test_a_round_adds_nothing_to_the_cgroup_that_it_shares(cgroup, workload, set
     settings.write(THP / "enabled", "madvise")
     group = cgroup("pods/shared")
     service = workload("dense", 32, cgroup=group)
-    workload("dense", 64, cgroup=group, name="thpmon-round")
+    workload("dense", 64, cgroup=group, name="thpmon-round", launcher=under_a_daemon())
     metrics = Metrics(subprocess.check_output(
         [*group.prefix, *wrapper, BUILD / "thpmon", "metrics", "--cgroup.include=/pods",
          "--process.largest=5"], text=True))

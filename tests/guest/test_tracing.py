@@ -14,7 +14,8 @@ from pathlib import Path
 
 import pytest
 
-from guest.inside import CGROUPS, THP, VM, WORKLOAD, Settings, Workload, numbers, vmstat
+from guest.inside import (CGROUPS, THP, VM, WORKLOAD, Settings, Workload, numbers, under_a_daemon,
+                          vmstat)
 from guest.rig import Guest
 from support.harness import MIB, Daemon, built_with_bpf, wait_for
 from support.top_terminal import Terminal
@@ -248,13 +249,35 @@ def test_our_own_round_is_self(daemon, fragmented, tmp_path):
     assert not [task for task in tasks(daemon) if task["comm"].startswith("thpmon")]
 
 
-def test_the_round_of_another_daemon_is_self(daemon, fragmented, workload):
-    grown = Growth(daemon)
-    other = workload("stall", 32, name="thpmon-round")
+def as_user(uid):
+    return under_a_daemon(f"setpriv --reuid={uid} --regid={uid} --clear-groups")
+
+
+@pytest.mark.parametrize("uid, unit", [(0, "other"), (61184, "thpmon")])
+def test_the_round_of_another_daemon_is_self(daemon, fragmented, workload, cgroup, uid, unit):
+    grown, group = Growth(daemon), cgroup(f"system.slice/{unit}.service")
+    other = workload("stall", 32, name="thpmon-round", cgroup=group, launcher=as_user(uid))
     wait_for(lambda: other.again() or grown.read()(PASSES, origin="self"))
-    assert not tasks(daemon, comm="thpmon-round") + events(daemon, "thpmon-round")
-    similar = workload("stall", 32, name="thpmon-round2")
-    wait_for(lambda: similar.again() or tasks(daemon, comm="thpmon-round2"))
+    assert not tasks(daemon, cgroup=group.name, comm="thpmon-round")
+
+
+def test_collapses_in_a_round_are_nobodys(daemon, workload, cgroup, settings):
+    settings.write(THP / "khugepaged/scan_sleep_millisecs", 10)
+    settings.write(THP / "khugepaged/alloc_sleep_millisecs", 10)
+    group = cgroup("system.slice/collapsed.service")
+    workload("collapse", 8, name="thpmon-round", cgroup=group, launcher=as_user(0))
+    workload("collapse", 8, name="bystander", cgroup=group)
+    wait_for(lambda: tasks(daemon, cgroup=group.name, comm="bystander"))
+    scans = THP / "khugepaged/full_scans"
+    enough = int(scans.read_text()) + 1
+    wait_for(lambda: int(scans.read_text()) >= enough)
+    assert not tasks(daemon, cgroup=group.name, comm="thpmon-round")
+
+
+def test_another_user_cannot_pose_as_a_round(daemon, fragmented, workload, cgroup):
+    group = cgroup("user.slice/system.slice/thpmon.service")
+    impostor = workload("stall", 32, name="thpmon-round", cgroup=group, launcher=as_user(4242))
+    wait_for(lambda: impostor.again() or tasks(daemon, cgroup=group.name, comm="thpmon-round"))
 
 
 def test_the_victim_is_the_top_staller(guest, daemon, fragmented, workload, cgroup):

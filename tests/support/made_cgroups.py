@@ -34,3 +34,10 @@ def process(pid, comm, thp_mib, hugetlb_mib=0, cgroup="/system.slice/db.service"
         "smaps_rollup": "1000-9000 ---p 00000000 00:00 0    [rollup]\n"
                         f"AnonHugePages: {thp_mib * 1024} kB\n"
                         "ShmemPmdMapped: 0 kB\nFilePmdMapped: 0 kB\n"}.items()}
+
+
+def daemon_of(pid, cgroup="/system.slice/thpmon.service", uid=61184):
+    """The process that makes its child with that pid a round. Add it after that child."""
+    return {"proc/5/stat": "5 (thpmon) S 1" + " 0" * 48 + "\n", "proc/5/cgroup": f"0::{cgroup}\n",
+            "proc/5/status": f"Uid:\t{uid}\t{uid}\t{uid}\t{uid}\n",
+            f"proc/{pid}/stat": f"{pid} (thpmon-round) R 5" + " 0" * 48 + "\n"}

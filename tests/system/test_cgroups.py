@@ -7,7 +7,7 @@ import pytest
 
 from support.harness import (MIB, Daemon, check_with_promtool, run_json, run_metrics, status_of,
                              wait_for)
-from support.made_cgroups import MOUNT, many, process, v2
+from support.made_cgroups import MOUNT, daemon_of, many, process, v2
 from support.made_host import make_host, write
 from support.tracing import reload
 
@@ -120,7 +120,7 @@ def test_a_round_is_no_part_of_a_service(tmp_path):
     """The round holds 48 MiB: 16 in THPs, and 4 more from a pool."""
     unit = "/system.slice/thpmon.service"
     make_host(tmp_path, {**v2({unit: 49, f"{unit}2": 40}), **process(7, "db", 2),
-                         **process(8, "thpmon-round", 16, 4, unit),
+                         **process(8, "thpmon-round", 16, 4, unit), **daemon_of(8),
                          f"{MOUNT}/system.slice/hugetlb.2MB.current": f"{6 * MIB}\n"})
     flags = "--cgroup.largest=1", "--cgroup.include=/system.slice", "--process.largest=5"
     with Daemon("--root", tmp_path, *flags) as daemon:

@@ -1,6 +1,7 @@
 """How the verdict, the timeline and `top` show thpmon's own rounds, and leave out what they use."""
 import json
 import os
+import shutil
 import signal
 import subprocess
 from pathlib import Path
@@ -9,7 +10,9 @@ import pytest
 
 from guest.inside import numbers
 from support.harness import MIB, THPMON, Daemon, run, run_json, wait_for
+from support.made_cgroups import daemon_of
 from support.made_host import FILES, make_host, write
+from support.services import AS_NOBODY, Started, build_service, describe, open_directory
 from support.verdicts import Report, verdict_of
 
 HTML = {"Accept": "text/html"}
@@ -28,10 +31,10 @@ def running_round(daemon):
     return next((pid for pid, name in daemon.children().items() if name == "thpmon-round"), None)
 
 
-def made_round(stalls=0):
+def made_round(stalls=0, **daemon):
     usage = {"thp_anon": 128 * MIB, "compact_stalls": stalls, "compact_failures": stalls}
     return {"proc/77/comm": "thpmon-round\n",
-            "proc/77/stat": "77 (thpmon-round) R 1" + " 0" * 48 + "\n",
+            **daemon_of(77, **daemon),
             "proc/77/status": "VmRSS: 262144 kB\nRssAnon: 262144 kB\nHugetlbPages: 0 kB\n",
             "proc/77/cmdline": "thpmon\0round\0" + json.dumps({"usage": usage}) + "   \0"}
 
@@ -49,6 +52,26 @@ def test_report_and_top_leave_out_the_buffers_of_a_round(tmp_path):
         {"pid": 77, "anon_bytes": 256 * MIB, "thp_anon_bytes": 128 * MIB, "hugetlb_bytes": 0}]
     assert "own round (pid 77) is running. Its stalls and its 256 MiB are left out" in words(
         run("top", "--once", *paths_of(tmp_path)).stdout)
+
+
+@pytest.mark.parametrize("cgroup, uid, is_round", [
+    ("/system.slice/thpmon.service", 61184, True), ("/", 0, True), ("/", 4242, False),
+    ("/user.slice/user-4242.slice/user@4242.service/system.slice/thpmon.service", 4242, False),
+    (f"/system.slice/docker-{'a' * 64}.scope", 0, False)])
+def test_a_round_is_known_by_what_no_other_user_can_set(tmp_path, cgroup, uid, is_round):
+    make_host(tmp_path, made_round(cgroup=cgroup, uid=uid))
+    assert bool(run_json("top", *paths_of(tmp_path)).get("own_rounds")) == is_round
+
+
+@pytest.mark.skipif(os.getuid() != 0, reason="needs root")
+@pytest.mark.parametrize("prefix, parent", [([], "bash"), (AS_NOBODY, "thpmon")])
+def test_a_process_that_takes_the_names_is_a_service(prefix, parent):
+    with open_directory() as directory, \
+            Started([*prefix, shutil.copy(build_service(), directory), "name=thpmon-round",
+                     "workers=1", f"name={parent}"]) as started:
+        pid = int(Path(f"/proc/{started.pid}/task/{started.pid}/children").read_text())
+        assert describe(pid)["anon_bytes"] >= 2 * MIB
+        assert pid not in [row["pid"] for row in run_json("top", "--no-trace").get("own_rounds", [])]
 
 
 @pytest.mark.slow

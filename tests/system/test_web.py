@@ -274,9 +274,8 @@ def test_prometheus_keeps_its_connection():
         wait_for(lambda: prometheus.query("count_over_time(up[1h])") != scrapes)
         return socket_names(daemon)
 
-    with Daemon(*QUIET) as daemon:
-        daemon.wait_for_collector("shmem_files")  # the last scan, each of which has a socket
-        own = wait_for(lambda: len(names := socket_names(daemon)) == IDLE_SOCKETS and names)
+    with Daemon(*QUIET, "--no-collector.cgroups") as daemon:  # a scan has a socket too
+        own = socket_names(daemon)
         with Prometheus(job("thpmon", daemon.port, scrape_interval="15s")) as prometheus:
             assert sockets() == sockets() > own
             assert prometheus.query("min_over_time(up[1h])")[0][1] == 1

@@ -3,7 +3,7 @@
 
 #include "daemon/cli/command.h"
 #include "daemon/findings/engine.h"
-#include "daemon/window/own_round.h"
+#include "probes/own_round/facts.h"
 #include "tests/unit/unit.h"
 
 #define G ((double)GIB)
@@ -140,7 +140,7 @@ static inline void apply_change(struct made_host *host, const struct change *cha
 struct scene {
     struct settings settings;
     struct made_host host;
-    struct net_facts net;
+    struct roundless_facts roundless;
     struct delta_reader reader;
     struct window window;
     struct engine engine;
@@ -153,7 +153,7 @@ struct scene {
 static inline void scene_free(struct scene *scene)
 {
     settings_free(&scene->settings);
-    net_facts_free(&scene->net);
+    roundless_facts_free(&scene->roundless);
     delta_free(&scene->reader.totals);
     window_free(&scene->window);
     engine_free(&scene->engine);
@@ -200,7 +200,7 @@ static inline void scene_read(struct scene *scene, const struct change *changes)
 
 static inline const struct facts *scene_facts(struct scene *scene)
 {
-    return facts_without_round(&scene->net, &scene->host.facts, &scene->host.round);
+    return facts_without_round(&scene->roundless, &scene->host.facts, &scene->host.round);
 }
 
 static inline void scene_judge(struct scene *scene, const struct window *window)

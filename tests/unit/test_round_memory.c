@@ -1,5 +1,6 @@
 /* Scans of a host whose files change at chosen moments, as a round starts, grows or ends. */
-#include "probes/process/rounds.h"
+#include "probes/own_round/cgroups.h"
+#include "probes/process/process.h"
 #include "tests/unit/made_root.h"
 
 #define GROUP "sys/fs/cgroup/pods/a"
@@ -41,6 +42,8 @@ static void set_round(struct changing_host *host, int pid, int mib)
         anon - (size_t)mib * MIB / 2, anon);
     if (!pid)
         return;
+    put(host, 5, "stat", "5 (thpmon) S 1 5 5 0 -1 0 0 0 0 0 0 0 0 0 20 0 1 0 50\n");
+    put(host, 5, "status", "Uid: 0 0 0 0\n");
     put(host, pid, "comm", "thpmon-round\n");
     put(host, pid, "stat", "%d (thpmon-round) R 5 5 5 0 -1 0 %d 0 0 0 0 0 0 0 20 0 1 0 50\n", pid,
         ++host->faults);

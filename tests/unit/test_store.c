@@ -68,6 +68,7 @@ TEST(no_wrong_clock_costs_a_day)
 
         run_daemon(midnight - 2, 5);
         run_daemon(midnight + 10, 60);
+        print_message("%g days off\n", days_off[i]);
         assert_true(has_day(6) && has_day(20));
     }
 }

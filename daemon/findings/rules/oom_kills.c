@@ -11,7 +11,7 @@ struct death {
     double kills, seconds;
     const char *comm, *cgroup;    /* of the victim, or NULL */
     char scope[CGROUP_PATH_SIZE]; /* the cgroup whose limit was hit, or empty */
-    bool of_host, of_nodes;
+    bool was_round, of_host, of_nodes;
     double limit;
     double huge;    /* in THPs within the scope, */
     bool huge_then; /* at that moment; otherwise the most that it can have had */
@@ -35,6 +35,7 @@ static void take_report(struct death *death, const struct oom_report *report,
 {
     death->comm = report->comm;
     death->cgroup = report->cgroup;
+    death->was_round = report->was_round;
     FORMAT(death->scope, "%.*s", (int)report->owner_length, report->cgroup);
     death->of_host = report->scope == OOM_OF_HOST;
     death->of_nodes = report->scope == OOM_OF_NODES;
@@ -161,8 +162,8 @@ static double own_kills(const struct rule_input *input, const struct cgroup *cgr
 
 static bool was_own_round(const struct rule_input *input, const struct death *death, double seconds)
 {
-    return death->comm ? streq(death->comm, ROUND_PROCESS_NAME)
-                       : strstr(death->scope, "thpmon") &&
+    return death->comm ? death->was_round
+                       : streq(death->scope, "/" DAEMON_SLICE "/" DAEMON_UNIT) &&
                              window_sum_host(input->window, seconds).round_seconds > 0;
 }
 

@@ -9,6 +9,7 @@
 #define IDLE_WAKE_UP 2e-6  /* on an idle CPU a task waits no longer than this */
 #define SLOW_WAKE_UP 50e-6 /* on a busy CPU a timer is less late than this */
 #define STOLEN 200e-6      /* if it is later still, the hypervisor had taken the CPU away */
+#define SECOND_SLEEP 20e-6 /* long enough for another task to get the CPU back */
 
 struct load_meter load_meter_new(struct root *root)
 {
@@ -32,22 +33,33 @@ static double seconds_waited(const struct load_meter *meter)
     return scan_count(&at, &ran) < 0 || scan_count(&at, &waited) < 0 ? NAN : (double)waited / 1e9;
 }
 
-/* With exponential sleeps, the share of wake-ups that find the CPU busy is the share of time. */
-void load_sleep(struct load_meter *meter, double seconds)
+/* Returns whether the thread found its CPU busy when it woke. */
+static bool sleep_and_sample(struct load_meter *meter, double sleep)
 {
-    double uniform = ((double)(random_next(&meter->random) >> 11) + 1) / 0x1p53;
-    double sleep = -log(uniform) * seconds, before = seconds_waited(meter);
-    double due = monotonic() + sleep, waited, late;
+    double before = seconds_waited(meter), due = monotonic() + sleep, woke, waited, late;
 
     usleep((useconds_t)(1e6 * sleep) + 1);
+    woke = monotonic();
     waited = seconds_waited(meter) - before;
-    late = monotonic() - due - waited;
+    late = woke - due - waited;
     meter->slept += sleep + fmax(0, late - STOLEN); /* that time is neither busy nor idle */
-    meter->sampled += seconds;
 
     /* An idle virtual CPU can take 100 us to wake. Whoever else falls due meanwhile runs first, so
      * a shorter wait than that does not show a busy CPU. */
-    if (waited > (meter->doubts_slow_wakes && late > SLOW_WAKE_UP ? late : IDLE_WAKE_UP))
+    return waited > (meter->doubts_slow_wakes && late > SLOW_WAKE_UP ? late : IDLE_WAKE_UP);
+}
+
+/* With exponential sleeps, the share of wake-ups that find the CPU busy is the share of time.
+ *
+ * A task whose time slice has run out gives way at once, even to SCHED_BATCH, which looks like an
+ * idle CPU. It has a new slice when we sleep again, so a second wake-up right after tells. */
+void load_sleep(struct load_meter *meter, double seconds)
+{
+    double uniform = ((double)(random_next(&meter->random) >> 11) + 1) / 0x1p53;
+
+    meter->sampled += seconds;
+    if (sleep_and_sample(meter, -log(uniform) * seconds) ||
+        (!meter->doubts_slow_wakes && sleep_and_sample(meter, SECOND_SLEEP)))
         meter->sampled_busy += seconds;
 }
 

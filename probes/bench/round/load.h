@@ -26,7 +26,11 @@ void load_sleep(struct load_meter *meter, double seconds);
 
 struct load load_read(const struct load_meter *meter);
 
+/* What a hypervisor takes from a waiting thread counts as busy, and not always towards the total.
+ */
 static inline double load_between(struct load from, struct load to)
 {
-    return (to.busy - from.busy) / (to.total - from.total);
+    double share = (to.busy - from.busy) / (to.total - from.total);
+
+    return share > 1 ? 1 : share;
 }

@@ -1,6 +1,7 @@
-#include "probes/process/rounds.h"
+#include "probes/own_round/cgroups.h"
 
-#include "probes/process/round_name.h"
+#include "probes/own_round/usage.h"
+#include "probes/process/round.h"
 #include "probes/process/smaps.h"
 
 #define SCAN_ATTEMPTS 2
@@ -19,18 +20,6 @@ struct known_rounds {
     bool siblings_only;
     struct process_list list;
 };
-
-int process_find_rounds(struct root *root, struct process_list *rounds)
-{
-    return process_list_read(root, ROUND_PROCESS_NAME, rounds);
-}
-
-static void find_rounds(const struct cgroup_tree *tree, struct known_rounds *rounds)
-{
-    if (!rounds->siblings_only ||
-        process_list_siblings(tree->root, ROUND_PROCESS_NAME, &rounds->list) < 0)
-        process_find_rounds(tree->root, &rounds->list);
-}
 
 /* Under v1 an exiting process shows the root cgroup, so then its parent's is taken. */
 static bool is_in_cgroup(struct root *root, const struct process *round, const char *cgroup)
@@ -67,19 +56,13 @@ static struct round_memory read_memory(struct root *root, const struct process_l
     return held;
 }
 
-/* The kernel's counts are approximate, so a difference can be a little below 0. */
-static void subtract(double *bytes, double part)
-{
-    *bytes = *bytes < part ? 0 : *bytes - part;
-}
-
 static void subtract_rounds(struct cgroup *cgroup, const struct round_memory *held)
 {
-    subtract(&cgroup->usage, held->anon);
-    subtract(&cgroup->anon, held->anon);
-    subtract(&cgroup->anon_lru, held->anon);
-    subtract(&cgroup->thp_anon, held->thp_anon);
-    subtract(&cgroup->hugetlb, held->hugetlb);
+    subtract_round(&cgroup->usage, held->anon);
+    subtract_round(&cgroup->anon, held->anon);
+    subtract_round(&cgroup->anon_lru, held->anon);
+    subtract_round(&cgroup->thp_anon, held->thp_anon);
+    subtract_round(&cgroup->hugetlb, held->hugetlb);
 }
 
 /* The rounds are read before and after the cgroup, and must not have changed in between. */
@@ -121,7 +104,7 @@ static bool allow_for_new_rounds(const struct cgroup_tree *tree, struct known_ro
     bool spoiled = false;
 
     rounds->list = (struct process_list){ 0 };
-    find_rounds(tree, rounds);
+    rounds_find(tree->root, rounds->siblings_only, &rounds->list);
     for (size_t i = 0; i < rounds->list.count; i++) {
         const struct process *round = &rounds->list.process[i];
 
@@ -145,7 +128,7 @@ int scan_cgroups_without_rounds(struct root *root, const struct cgroup_choice *c
 
     if (r < 0)
         return r;
-    find_rounds(&tree, &rounds);
+    rounds_find(root, rounds.siblings_only, &rounds.list);
     for (int attempt = 0; attempt < SCAN_ATTEMPTS; attempt++) {
         storage->length = 0;
         *scan = cgroup_scan(&tree, choice, read_without_rounds, &rounds, storage);

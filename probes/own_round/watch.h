@@ -1,7 +1,7 @@
 /* Follows the rounds of the daemons that run beside a command. */
 #pragma once
 
-#include "probes/bench/usage.h"
+#include "probes/own_round/usage.h"
 #include "probes/process/process.h"
 
 /* Zero-initialised is new. */

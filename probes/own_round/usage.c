@@ -1,4 +1,4 @@
-#include "probes/bench/usage.h"
+#include "probes/own_round/usage.h"
 
 #include "lib/json.h"
 
@@ -7,12 +7,20 @@
 static const struct usage_field {
     const char *key;
     size_t offset;
+    bool is_total;
 } fields[] = {
 #define FIELD(name) #name, offsetof(struct round_usage, name)
-    { FIELD(anon) },           { FIELD(thp_anon) },           { FIELD(hugetlb) },
-    { FIELD(page_faults) },    { FIELD(thp_faults) },         { FIELD(thp_fallbacks) },
-    { FIELD(compact_stalls) }, { FIELD(compact_failures) },   { FIELD(reclaim_stalls) },
-    { FIELD(stall_seconds) },  { FIELD(directly_reclaimed) },
+    { FIELD(anon) },
+    { FIELD(thp_anon) },
+    { FIELD(hugetlb) },
+    { FIELD(page_faults), true },
+    { FIELD(thp_faults), true },
+    { FIELD(thp_fallbacks), true },
+    { FIELD(compact_stalls), true },
+    { FIELD(compact_failures), true },
+    { FIELD(reclaim_stalls), true },
+    { FIELD(directly_reclaimed), true },
+    { FIELD(stall_seconds), true },
 };
 _Static_assert(LENGTH(fields) * sizeof(double) == sizeof(struct round_usage), "a row for each");
 
@@ -24,7 +32,7 @@ static double *member(const struct round_usage *usage, size_t field)
 void round_usage_add(struct round_usage *sum, const struct round_usage *usage, double weight)
 {
     for (size_t i = 0; i < LENGTH(fields); i++)
-        if (fields[i].offset >= offsetof(struct round_usage, page_faults))
+        if (fields[i].is_total)
             *member(sum, i) += weight * *member(usage, i);
 }
 

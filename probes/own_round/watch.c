@@ -1,6 +1,6 @@
-#include "daemon/cli/round_watch.h"
+#include "probes/own_round/watch.h"
 
-#include "probes/process/rounds.h"
+#include "probes/process/round.h"
 
 /* An exiting round shows neither its memory nor its command line, and keeps its last figures. */
 static void update_usage(struct watched_round *round, struct root *root)
@@ -34,7 +34,7 @@ struct round_usage round_watch_read(struct round_watch *watch, struct root *root
     struct round_usage sum;
 
     if (root_is_live(root))
-        process_find_rounds(root, &found);
+        rounds_find(root, false, &found);
     forget_ended(watch, &found);
     sum = watch->ended;
     for (size_t next = 0; next < found.count; next++) {

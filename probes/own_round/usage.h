@@ -17,6 +17,13 @@ struct round_usage {
     double stall_seconds;
 };
 
+/* Takes a round's part out of a figure. The two are not of the same instant, so the result stops at
+ * 0. It is NAN if either is. */
+static inline void subtract_round(double *figure, double part)
+{
+    *figure = *figure < part ? fmin(*figure, 0) : *figure - part;
+}
+
 /* Adds `weight` times each of the totals, and leaves the bytes held alone. */
 void round_usage_add(struct round_usage *sum, const struct round_usage *usage, double weight);
 
