@@ -36,6 +36,7 @@ include probes/trial/local.am
 include probes/sources/local.am
 include daemon/settings/local.am
 include daemon/window/local.am
+include daemon/advice/local.am
 include daemon/findings/local.am
 include daemon/history/local.am
 include daemon/render/local.am

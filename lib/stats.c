@@ -146,8 +146,8 @@ struct interval stats_ratio(const double *a, size_t a_count, const double *b, si
     return (struct interval){ exp(shift), exp(shift - half_width), exp(shift + half_width) };
 }
 
-struct interval stats_ratio_of_sittings(const double *a, size_t a_count, const double *b,
-                                        size_t b_count, double drift)
+struct interval stats_ratio_of_batches(const double *a, size_t a_count, const double *b,
+                                       size_t b_count, double drift)
 {
     struct interval ratio = stats_ratio(a, a_count, b, b_count);
     double a_error, b_error, half_width;

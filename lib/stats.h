@@ -45,11 +45,11 @@ struct interval stats_grouped_median(const double *values, size_t count, size_t 
  * Welch's t on their logarithms. The bounds are NAN unless both have two values or more. */
 struct interval stats_ratio(const double *a, size_t a_count, const double *b, size_t b_count);
 
-/* The same for samples that were each taken in one sitting. The machine's state, which all values
- * of a sitting share, is taken to vary between sittings as much as the values do within one, and by
- * at least `drift` (a standard deviation of the logarithm). */
-struct interval stats_ratio_of_sittings(const double *a, size_t a_count, const double *b,
-                                        size_t b_count, double drift);
+/* The same for samples that were each taken in one batch, one value right after another. The
+ * machine's state, which all values of a batch share, is taken to vary between batches as much as
+ * the values do within one, and by at least `drift` (a standard deviation of the logarithm). */
+struct interval stats_ratio_of_batches(const double *a, size_t a_count, const double *b,
+                                       size_t b_count, double drift);
 
 /* The share of hits among random samples, with Wilson's 95% interval. */
 struct interval stats_share(double hits, double samples);

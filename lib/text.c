@@ -194,3 +194,19 @@ struct word show_time(double unix_seconds)
              (int)((unix_seconds - (double)whole) * 1000));
     return word;
 }
+
+struct word show_percent(double share)
+{
+    struct word word;
+
+    FORMAT(word.text, share >= 0.0005 && share < 0.0995 ? "%.1f%%" : "%.0f%%", 100 * share);
+    return word;
+}
+
+struct word show_number(double value)
+{
+    struct word word;
+
+    FORMAT(word.text, fabs(value) >= 100 ? "%.0f" : "%.3g", value);
+    return word;
+}

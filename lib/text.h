@@ -64,6 +64,8 @@ struct word {
 struct word show_count(uint64_t count);     /* 18446744073709551615 */
 struct word show_grouped(double count);     /* 3,003,324 */
 struct word show_real(double value);        /* as Prometheus and JSON take it */
+struct word show_number(double value);      /* 1.5 or 3003324 */
+struct word show_percent(double share);     /* 12% */
 struct word show_bytes(double bytes);       /* 1.5 GiB */
 struct word show_seconds(double seconds);   /* 12.3 ms, 5 min */
 struct word show_age(double seconds);       /* 42 s, 7 min, 3 h: in whole units */

@@ -13,8 +13,8 @@ LAYERS = ["lib",
           *(f"probes/{name}" for name in ("host", "metrics", "cgroup", "process", "services",
                                           "facts", "own_round", "counters", "scans", "trace",
                                           "measure", "bench", "compare", "trial", "sources")),
-          *(f"daemon/{name}" for name in ("settings", "window", "findings", "history", "render",
-                                          "http", "serve", "cli"))]
+          *(f"daemon/{name}" for name in ("settings", "window", "advice", "findings", "history",
+                                          "render", "http", "serve", "cli"))]
 
 COMMENT_OR_LITERAL = re.compile(r"""/\*.*?\*/|//[^\n]*|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'""", re.S)
 INCLUDE = re.compile(r'^\s*#\s*include\s*(?:"([^"]+)"|<((?:lib|probes|daemon)/[^>]+)>)', re.M)

@@ -2,7 +2,7 @@
 #include "daemon/cli/output.h"
 #include "daemon/cli/repeat.h"
 #include "daemon/render/results.h"
-#include "daemon/render/table.h"
+#include "daemon/render/text/table.h"
 #include "daemon/settings/checks.h"
 #include "lib/json.h"
 #include "lib/log.h"

@@ -60,13 +60,13 @@ static bool load_capture(struct settings settings, char *path, struct saved *sav
     return policy.count || log_error(0, "%s: no huge page setting can be read in it", path);
 }
 
-static int diff_captures(const struct settings *settings, struct saved saved[SIDES])
+static int diff_captures(const struct settings *settings, struct saved saved[COMPARED_FILES])
 {
     CLEANUP(text_free) struct text text = { 0 };
     const struct changes changes = { .saved = saved };
 
-    for (int side = 0; side < SIDES; side++)
-        if (!load_capture(*settings, settings->operands[side], &saved[side]))
+    for (int which = 0; which < COMPARED_FILES; which++)
+        if (!load_capture(*settings, settings->operands[which], &saved[which]))
             return EXIT_FAILURE;
     if (settings->json)
         json_render(&text, changes_json(&changes), true);
@@ -75,18 +75,18 @@ static int diff_captures(const struct settings *settings, struct saved saved[SID
     return print_text(&text);
 }
 
-static int diff(const struct settings *settings, struct saved saved[SIDES])
+static int diff(const struct settings *settings, struct saved saved[COMPARED_FILES])
 {
     CLEANUP(changes_free) struct changes changes = { 0 };
     CLEANUP(text_free) struct text text = { 0 };
     char error[REASON_SIZE];
 
-    for (int side = 0; side < SIDES; side++) {
-        const char *path = settings->operands[side];
+    for (int which = 0; which < COMPARED_FILES; which++) {
+        const char *path = settings->operands[which];
 
-        if (!saved_load(&saved[side], path, error))
+        if (!saved_load(&saved[which], path, error))
             return log_error(EXIT_FAILURE, "%s", error);
-        if (saved[side].mixed)
+        if (saved[which].mixed)
             log_message(LOG_WARNING,
                         "%s: its runs had different settings; those of the first are compared",
                         path);
@@ -102,11 +102,11 @@ static int diff(const struct settings *settings, struct saved saved[SIDES])
 
 int diff_command(const struct settings *settings)
 {
-    struct saved saved[SIDES] = { 0 };
+    struct saved saved[COMPARED_FILES] = { 0 };
     bool captures;
     int status;
 
-    if (settings->operand_count != SIDES)
+    if (settings->operand_count != COMPARED_FILES)
         return log_error(EXIT_USAGE, "diff needs two files: thpmon diff BEFORE.json AFTER.json");
     captures = is_directory(settings->operands[BEFORE]);
     if (captures != is_directory(settings->operands[AFTER]))

@@ -1,6 +1,6 @@
 #include "daemon/cli/help.h"
 
-#include "daemon/render/table.h"
+#include "daemon/render/text/table.h"
 
 #define WIDTH 80
 #define FLAG_WIDTH 30

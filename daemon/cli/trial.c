@@ -1,10 +1,9 @@
 #include "daemon/render/trial.h"
 
+#include "daemon/advice/service_steps.h"
 #include "daemon/cli/command.h"
 #include "daemon/cli/output.h"
 #include "daemon/cli/trial_worker.h"
-#include "daemon/findings/rule.h"
-#include "daemon/findings/service_steps.h"
 #include "lib/log.h"
 #include "probes/measure/json.h"
 #include "probes/services/inspect.h"
@@ -26,7 +25,7 @@ static bool is_agreed(const struct settings *settings, const struct trial *trial
 }
 
 /* The service is read as the trial has left it. */
-static void advise_on_outcome(struct finding *lasting, const struct trial *trial,
+static void advise_on_outcome(struct steps *lasting, const struct trial *trial,
                               const struct process_group *group)
 {
     CLEANUP(text_free) struct text storage = { 0 };
@@ -36,18 +35,16 @@ static void advise_on_outcome(struct finding *lasting, const struct trial *trial
     if (trial->is_control || (verdict != FASTER && verdict != SLOWER))
         return;
     scan = services_inspect(trial->root, group, 1, INFINITY, &storage);
-    name_victim(lasting, scan.service->comm, scan.service->cgroup);
-    lasting->id = verdict == FASTER ? "thpmon-huge-pages" : "thpmon-opt-out";
     if (verdict == FASTER)
         advise_huge_pages(lasting, scan.service, &scan.paging);
     else if (scan.service->huge > 0)
-        advise_base_pages(lasting, scan.service->runtime, &scan.paging);
+        advise_base_pages(lasting, scan.service->cgroup, scan.service->runtime, &scan.paging);
 }
 
 static int run_trial(const struct settings *settings, struct trial *trial,
                      const struct process_group *group)
 {
-    CLEANUP(finding_free) struct finding lasting = { 0 };
+    CLEANUP(steps_free) struct steps lasting = { 0 };
     CLEANUP(text_free) struct text text = { 0 };
     int status;
 

@@ -185,13 +185,13 @@ void variant_apply(struct comparison *comparison, const struct settings *setting
     program->input = substitute(parameters, index, settings->input);
     for (size_t i = 0; i < settings->operand_count; i++)
         list_add(&program->arguments, substitute(parameters, index, settings->operands[i]));
-    for (size_t side = 0; side < comparison->backings->count; side++) {
+    for (size_t backing = 0; backing < comparison->backings->count; backing++) {
         for (size_t i = 0; i < entries->count; i++) {
             const char *setting =
-                setting_for(entries->item[i], &comparison->backings->backing[side]);
+                setting_for(entries->item[i], &comparison->backings->backing[backing]);
 
             if (setting)
-                list_add(&comparison->environment[side], substitute(parameters, index, setting));
+                list_add(&comparison->environment[backing], substitute(parameters, index, setting));
         }
     }
 }

@@ -123,8 +123,8 @@ static void put_in_past(struct finding *finding, const char *past, const char *l
     free(finding->summary);
     finding->summary = summary.data;
     finding->state = loss ? FINDING_UNKNOWN : FINDING_OVER;
-    steps_free(finding);
-    advise(finding,
+    steps_free(&finding->steps);
+    advise(&finding->steps,
            loss ? "Nothing can be advised without the evidence, and it cannot end without it."
                 : "Nothing for now. It ends unless it comes back.",
            NULL, NULL);
@@ -372,13 +372,20 @@ static bool is_harmed(const struct engine *engine, size_t rule, const struct fin
     return false;
 }
 
+static void remember_undos(struct engine *engine, const struct facts *facts)
+{
+    for (const struct rule_state *state = engine->rule; state < engine->rule + RULE_COUNT; state++)
+        for (size_t i = 0; i < state->count; i++)
+            if (state->tracked[i]->shown.severity && !state->tracked[i]->omitted)
+                undos_remember(&engine->undos, &state->tracked[i]->shown, facts);
+    undos_update(&engine->undos, facts);
+}
+
 void engine_judge(struct engine *engine, const struct rule_input *input, double wall_time)
 {
     struct rule_input own = *input;
     const char *harm = NULL;
 
-    offers_follow(&engine->offers, input->facts);
-    own.offers = &engine->offers;
     for (size_t i = 0; i < RULE_COUNT; i++) {
         own.state = &engine->rule[i];
 
@@ -394,6 +401,7 @@ void engine_judge(struct engine *engine, const struct rule_input *input, double 
             harm = rules[i].id;
     }
     engine->since_boot = !input->window;
+    remember_undos(engine, input->facts);
 }
 
 void engine_free(struct engine *engine)
@@ -405,5 +413,5 @@ void engine_free(struct engine *engine)
         free(state->reason);
         free(state->loss);
     }
-    offers_free(&engine->offers);
+    undos_free(&engine->undos);
 }

@@ -1,7 +1,8 @@
 /* Runs the rules, and gives each rule and subject its own hysteresis, so that none flaps. */
 #pragma once
 
-#include "daemon/findings/offers.h"
+#include "daemon/findings/rule.h"
+#include "daemon/findings/undos.h"
 
 /* One rule on one subject. It is kept while a finding is shown or pending. */
 struct tracked_finding {
@@ -35,7 +36,7 @@ struct rule_state {
 struct engine {
     struct rule_state rule[RULE_COUNT];
     bool since_boot; /* of the last input */
-    struct offers offers;
+    struct undos undos;
 
     /* The finding that ended last, or a worse one that ended less than a window before it. */
     struct {
@@ -52,8 +53,8 @@ struct engine {
  * once. A later one must last for the settings' `hold` or `clear`. */
 void engine_judge(struct engine *engine, const struct rule_input *input, double wall_time);
 
-/* Replaces the report with the verdict and the findings. It lasts until the next call of either
- * function, or the next reading. The facts may be newer than those judged. */
-void engine_report(struct engine *engine, const struct rule_input *input, double wall_time,
+/* Replaces the report with the verdict and the findings. It lasts until the next
+ * engine_judge, or the next reading. The facts may be newer than those judged. */
+void engine_report(const struct engine *engine, const struct rule_input *input, double wall_time,
                    struct report *report);
 void engine_free(struct engine *engine);

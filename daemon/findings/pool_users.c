@@ -1,6 +1,6 @@
 #include "daemon/findings/pool_users.h"
 
-#include "daemon/findings/service_steps.h"
+#include "daemon/advice/service_steps.h"
 
 #define LEAST_IDLE (32.0 * MIB)
 

@@ -41,27 +41,9 @@ void put_standing(struct text *text, const struct finding *finding)
         text_put(text, text->length > start ? ", muted" : "muted");
 }
 
-void step_free(struct step *step)
-{
-    free(step->action);
-    free(step->command);
-    free(step->undo);
-    free(step->file);
-    free(step->wanted);
-    free(step->present);
-    *step = (struct step){ 0 };
-}
-
-void steps_free(struct finding *finding)
-{
-    for (size_t i = 0; i < finding->step_count; i++)
-        step_free(&finding->step[i]);
-    finding->step_count = 0;
-}
-
 void finding_clear(struct finding *finding)
 {
-    steps_free(finding);
+    steps_free(&finding->steps);
     free(finding->summary);
     free(finding->process);
     free(finding->cgroup);
@@ -78,6 +60,8 @@ void finding_free(struct finding *finding)
 
 void report_free(struct report *report)
 {
+    for (size_t i = 0; i < report->finding_count; i++)
+        steps_free(&report->finding[i].steps);
     free(report->finding);
     free(report->applied);
     for (size_t i = 0; i < report->line_count; i++) {
@@ -86,20 +70,4 @@ void report_free(struct report *report)
     }
     free(report->line);
     *report = (struct report){ 0 };
-}
-
-struct word show_percent(double share)
-{
-    struct word word;
-
-    FORMAT(word.text, share >= 0.0005 && share < 0.0995 ? "%.1f%%" : "%.0f%%", 100 * share);
-    return word;
-}
-
-struct word show_number(double value)
-{
-    struct word word;
-
-    FORMAT(word.text, fabs(value) >= 100 ? "%.0f" : "%.3g", value);
-    return word;
 }

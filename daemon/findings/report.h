@@ -1,10 +1,12 @@
 /* The verdict on a host, with all that its outputs show. Every string is cleaned for a terminal. */
 #pragma once
 
+#include "daemon/advice/steps.h"
 #include "lib/json.h"
 #include "probes/facts/facts.h"
 #include "probes/measure/result.h"
 
+/* A scale: each is worse than the one before. */
 enum severity {
     SEVERITY_NONE,
     SEVERITY_INFO, /* a risk that has not hurt yet: the host is still healthy */
@@ -21,13 +23,6 @@ enum health {
     HEALTH_UNKNOWN
 };
 extern const char *const health_names[4];
-
-/* One thing to try. The commands are a line each for a root shell, and may be NULL. A step that
- * has been taken has only its undo. */
-struct step {
-    char *action, *command, *undo;
-    char *file, *wanted, *present; /* if it writes one kernel file; otherwise NULL */
-};
 
 enum rule_index {
 #define RULE(id, ...) RULE_##id,
@@ -65,8 +60,6 @@ enum finding_state {
 };
 extern const char *const finding_state_names[3];
 
-#define MAX_STEPS 8
-
 /* What one rule makes of one subject. Without a severity there is nothing to report. */
 struct finding {
     const char *id;
@@ -74,10 +67,9 @@ struct finding {
     enum severity severity;
     char *summary;
     struct figures evidence;
-    char *process, *cgroup;      /* NULL where not known */
-    char *holder;                /* the cgroup whose pages are in the way, or NULL */
-    struct step step[MAX_STEPS]; /* the narrowest first */
-    size_t step_count;
+    char *process, *cgroup; /* NULL where not known */
+    char *holder;           /* the cgroup whose pages are in the way, or NULL */
+    struct steps steps;     /* the narrowest first */
     enum finding_state state;
     bool muted;                      /* it is listed, and counts for nothing */
     char program[PROCESS_NAME_SIZE]; /* `process` in full, for mutes; empty if not known */
@@ -106,7 +98,8 @@ struct rule_outcome {
 
 /* A setting that a remedy was for, and that no longer has its first value. */
 struct applied_remedy {
-    const char *id, *file, *first, *now, *undo;
+    const char *id, *file, *first, *undo;
+    struct word now;
 };
 
 /* How much was judged. */
@@ -140,7 +133,8 @@ struct status_line {
     char *label, *text;
 };
 
-/* Zero-initialised is empty. All strings but those of its lines are borrowed. */
+/* Zero-initialised is empty. All strings but those of its lines and its findings' steps are
+ * borrowed. */
 struct report {
     enum health verdict;
     char headline[640]; /* "2 warnings, 1 note in the last 60 s; 10 of 12 rules judged" */
@@ -164,9 +158,3 @@ struct report {
 void report_free(struct report *report);
 void finding_free(struct finding *finding);
 void finding_clear(struct finding *finding); /* keeps the rule and the subject */
-void steps_free(struct finding *finding);
-void step_free(struct step *step);
-
-/* "12%"; "1.5" or "3003324". */
-struct word show_percent(double share);
-struct word show_number(double value);

@@ -32,7 +32,6 @@ struct rule_input {
 
     /* Set by the engine while a rule runs. */
     struct rule_state *state;
-    const struct offers *offers;
 };
 
 /* `recent` is the window's last `seconds`, or without a window the totals since boot. */

@@ -69,7 +69,7 @@ enum stall_cause stall_cause(const struct rule_input *input, const struct task_d
     if (requests[CAUSE_COLLAPSES] >= fmax(1, stalls / 2) &&
         increase[COLLAPSE_FAILURES] >= increase[THP_FALLBACKS])
         return CAUSE_COLLAPSES;
-    for (enum stall_cause each = 0; each < CAUSE_OTHER; each++) {
+    for (enum stall_cause each = 0; each < LENGTH(requests); each++) {
         all += or_zero(requests[each]);
         if (requests[each] > most) {
             most = requests[each];

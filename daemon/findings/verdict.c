@@ -10,12 +10,6 @@ struct tally {
     const char *pending;           /* a rule that is about to have one */
 };
 
-/* The engine's findings, in the order of the report. */
-struct listing {
-    struct finding **finding;
-    size_t count;
-};
-
 static void count_finding(struct tally *tally, struct rule_outcome *outcome,
                           const struct finding *finding)
 {
@@ -32,23 +26,33 @@ static void count_finding(struct tally *tally, struct rule_outcome *outcome,
         tally->unknown = finding;
 }
 
+/* The report has steps of its own, since it adapts them. */
+static void add_finding(struct report *report, const struct finding *finding)
+{
+    struct finding *copy = APPEND(report->finding, report->finding_count);
+
+    *copy = *finding;
+    copy->steps = (struct steps){ 0 };
+    steps_append(&copy->steps, &finding->steps);
+}
+
 static void list_findings(const struct engine *engine, bool muted, enum severity severity,
-                          struct listing *listing, struct tally *tally, struct report *report)
+                          struct tally *tally, struct report *report)
 {
     for (size_t rule = 0; rule < RULE_COUNT; rule++) {
         for (size_t i = 0; i < engine->rule[rule].count; i++) {
-            struct tracked_finding *tracked = engine->rule[rule].tracked[i];
+            const struct tracked_finding *tracked = engine->rule[rule].tracked[i];
 
             if (!tracked->shown.severity)
                 tally->pending = engine->rule[rule].id;
             if (tracked->shown.severity != severity || tracked->shown.muted != muted)
                 continue;
-            assert(tracked->shown.summary && tracked->shown.step_count);
+            assert(tracked->shown.summary && tracked->shown.steps.count);
             count_finding(tally, &report->rule[rule], &tracked->shown);
             if (tracked->omitted)
                 report->omitted++;
             else
-                *APPEND(listing->finding, listing->count) = &tracked->shown;
+                add_finding(report, &tracked->shown);
         }
     }
 }
@@ -67,11 +71,11 @@ static bool contradicts(const struct step *a, const struct step *b)
 /* Where two rules want different values in one file, the finding that is listed first has it. */
 static void give_way(struct finding *later, const struct finding *first)
 {
-    for (struct step *step = later->step; step < END_OF(later->step, later->step_count); step++) {
-        for (size_t i = 0; i < first->step_count; i++) {
+    FOR_EACH_STEP (step, &later->steps) {
+        FOR_EACH_STEP (other, &first->steps) {
             char action[REASON_SIZE];
 
-            if (streq(later->id, first->id) || !contradicts(step, &first->step[i]))
+            if (streq(later->id, first->id) || !contradicts(step, other))
                 continue;
             FORMAT(action, "Leave %s to the remedy for %s, which comes first.", step->file,
                    first->id);
@@ -168,10 +172,9 @@ static enum health decide(const struct report *report, const struct rule_input *
                                                                             : HEALTH_UNKNOWN;
 }
 
-void engine_report(struct engine *engine, const struct rule_input *input, double wall_time,
+void engine_report(const struct engine *engine, const struct rule_input *input, double wall_time,
                    struct report *report)
 {
-    struct listing listing = { 0 };
     struct tally tally = { 0 };
     const char *loss;
 
@@ -183,17 +186,14 @@ void engine_report(struct engine *engine, const struct rule_input *input, double
     }
     for (int muted = 0; muted < 2; muted++)
         for (enum severity severity = SEVERITY_CRITICAL; severity; severity--)
-            list_findings(engine, muted, severity, &listing, &tally, report);
+            list_findings(engine, muted, severity, &tally, report);
 
-    offers_follow(&engine->offers, input->facts);
-    for (size_t i = 0; i < listing.count; i++) {
+    for (size_t i = 0; i < report->finding_count; i++) {
         for (size_t earlier = 0; earlier < i; earlier++)
-            give_way(listing.finding[i], listing.finding[earlier]);
-        offers_attach(&engine->offers, listing.finding[i], input->facts);
-        *APPEND(report->finding, report->finding_count) = *listing.finding[i];
+            give_way(&report->finding[i], &report->finding[earlier]);
+        undos_attach(&engine->undos, input->facts, &report->finding[i]);
     }
-    free(listing.finding);
-    offers_report(&engine->offers, input->facts->time, report);
+    undos_list_applied(&engine->undos, input->facts, report);
 
     loss = first_loss(engine, &tally);
     report->verdict = decide(report, input, &tally, loss);

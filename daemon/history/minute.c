@@ -1,6 +1,6 @@
 #include "daemon/history/minute.h"
 
-const char *const rate_keys[HOST_FLOWS] = {
+const char *const rate_keys[FLOW_COUNT] = {
     [FLOW_COMPACTIONS] = "compaction_stalls_per_second",
     [FLOW_RECLAIMS] = "reclaim_stalls_per_second",
     [FLOW_THP_FAULTS] = "thp_faults_per_second",

@@ -25,7 +25,6 @@ enum flow {
     FLOW_OWN_THP_FAULTS,
     FLOW_COUNT
 };
-#define HOST_FLOWS FLOW_OWN_COMPACTIONS
 
 /* What is taken from a minute's last reading, without a round's buffers. */
 enum level {
@@ -44,8 +43,8 @@ enum service_size {
     SIZE_COUNT
 };
 
-/* Their keys in JSON. */
-extern const char *const rate_keys[HOST_FLOWS], *const level_keys[LEVEL_COUNT];
+/* Their keys in JSON. A round's own flows have none, as they are stored with the round. */
+extern const char *const rate_keys[FLOW_COUNT], *const level_keys[LEVEL_COUNT];
 extern const char *const size_keys[SIZE_COUNT];
 
 /* A round that was refused, stopped early, failed or was killed. */

@@ -47,9 +47,12 @@ static int get_choice(const cJSON *object, const char *key, const char *const *n
 static void read_figures(const cJSON *record, struct minute *minute)
 {
     minute->seconds = or_zero(get_amount(record, "seconds"));
-    for (size_t i = 0; minute->seconds > 0 && i < HOST_FLOWS; i++) {
-        double sum = get_amount(record, rate_keys[i]) * minute->seconds;
+    for (size_t i = 0; minute->seconds > 0 && i < FLOW_COUNT; i++) {
+        double sum;
 
+        if (!rate_keys[i])
+            continue;
+        sum = get_amount(record, rate_keys[i]) * minute->seconds;
         minute->flow[i] = i == FLOW_PRESSURE ? sum : round(sum);
     }
     for (size_t i = 0; i < LEVEL_COUNT; i++)

@@ -11,8 +11,9 @@ static void add_figures(cJSON *object, const struct minute *minute)
 {
     json_time(object, "time", minute->time);
     json_real(object, "seconds", rounded(minute->seconds));
-    for (size_t i = 0; i < HOST_FLOWS; i++)
-        json_real(object, rate_keys[i], rounded(minute->flow[i] / minute->seconds));
+    for (size_t i = 0; i < FLOW_COUNT; i++)
+        if (rate_keys[i])
+            json_real(object, rate_keys[i], rounded(minute->flow[i] / minute->seconds));
     for (size_t i = 0; i < LEVEL_COUNT; i++)
         json_real(object, level_keys[i], rounded(minute->level[i]));
 }

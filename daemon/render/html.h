@@ -2,7 +2,7 @@
  * document with nothing to fetch. Links are relative, so that they work behind a proxy. */
 #pragma once
 
-#include "daemon/render/svg.h"
+#include "daemon/render/html/svg.h"
 
 #define HTML_TYPE "text/html; charset=utf-8"
 

@@ -4,7 +4,7 @@
 #include "probes/measure/changes.h"
 
 /* "12.3 GB/s", "85.1 ns", "0.50"; empty for NAN. */
-struct word show_value(enum unit unit, double value);
+struct word show_value(enum result_unit unit, double value);
 
 /* "1.36x (1.31 to 1.40)"; empty without an estimate. */
 struct word show_speedup(struct interval speedup);
@@ -41,3 +41,14 @@ void comparison_table(struct text *text, const struct compared_program *program,
 /* The text is ASCII of at most 72 columns, whatever the files hold. */
 void changes_text(struct text *text, const struct changes *changes);
 cJSON *changes_json(const struct changes *changes);
+
+/* An array of {"key", "before", "after"}. */
+cJSON *changed_settings_json(const struct saved *saved);
+
+static inline bool change_has_verdict(const struct change *change)
+{
+    return isfinite(change->speedup.lower);
+}
+#define TOO_FEW_RUNS                                                                               \
+    "no verdict with only one run in a file: separate runs differ more than the pairs within "     \
+    "one, so record several, as with --repeat 5"

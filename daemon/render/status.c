@@ -285,8 +285,8 @@ void put_evidence(struct text *text, const struct finding *finding)
 bool is_among_steps(const struct report *report, const char *undo)
 {
     for (size_t i = 0; i < report->finding_count; i++)
-        for (size_t k = 0; k < report->finding[i].step_count; k++)
-            if (streq(report->finding[i].step[k].undo ?: "", undo))
+        for (size_t k = 0; k < report->finding[i].steps.count; k++)
+            if (streq(report->finding[i].steps.step[k].undo ?: "", undo))
                 return true;
     return false;
 }

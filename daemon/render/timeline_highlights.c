@@ -1,5 +1,5 @@
 /* What stands out over days, for somebody who does not yet know where to look. */
-#include "daemon/render/table.h"
+#include "daemon/render/text/table.h"
 #include "daemon/render/timeline.h"
 
 #define SHOWN 5

@@ -31,7 +31,7 @@ static const struct part privileges_part = { .start = drop_privileges };
 /* In the order of starting, so only tracing works with all capabilities. History forks its writer
  * while there is little memory to copy. */
 static const struct part *const parts[] = { &history_part, &tracing_part, &privileges_part,
-                                            &scans_part,   &rounds_part,  &judge_part };
+                                            &scans_part,   &rounds_part,  &judging_part };
 
 const struct snapshot *daemon_collect(struct daemon *daemon, const char *scraper)
 {

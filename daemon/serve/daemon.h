@@ -27,7 +27,7 @@ struct daemon {
     struct tracing *tracing;
     struct scans *scans;
     struct rounds *rounds;
-    struct judge *judge;
+    struct judging *judging;
 };
 
 /* Any function but `start` may be NULL. */
@@ -43,7 +43,7 @@ struct part {
     void (*stop)(struct daemon *daemon);
 };
 
-extern const struct part history_part, tracing_part, scans_part, rounds_part, judge_part;
+extern const struct part history_part, tracing_part, scans_part, rounds_part, judging_part;
 
 /* Runs until SIGTERM or SIGINT, and returns the exit status. */
 int daemon_run(const struct settings *settings);

@@ -11,17 +11,20 @@
 #include "daemon/render/report_text.h"
 #include "daemon/render/services.h"
 #include "daemon/render/stalls.h"
-#include "daemon/render/table.h"
+#include "daemon/render/text/table.h"
 #include "daemon/render/timeline.h"
 #include "daemon/serve/history.h"
-#include "daemon/serve/judge.h"
+#include "daemon/serve/judging.h"
 #include "daemon/serve/reload.h"
 #include "daemon/serve/rounds.h"
 #include "daemon/serve/tracing.h"
 
 static void get_report(struct exchange *exchange)
 {
-    reply_json(exchange, report_json(judge_report(exchange->data)));
+    CLEANUP(report_free) struct report report = { 0 };
+
+    judging_report(exchange->data, &report);
+    reply_json(exchange, report_json(&report));
 }
 
 /* An empty list would say that nobody stalled. */
@@ -94,13 +97,15 @@ static void get_status(struct exchange *exchange)
                          .replayed = root_is_live(&daemon->root) ? NULL : daemon->settings->root,
                          .storage_trouble = history_storage(daemon)->trouble,
                          .retention = history_storage(daemon)->retention };
+    CLEANUP(report_free) struct report report = { 0 };
     char host[HOST_NAME_MAX + 1], *text;
     struct span span;
 
     if (!history_read_span(exchange, KEPT_SECONDS, &span))
         return;
-    page.report = judge_report(daemon);
-    page.facts = judge_facts(daemon);
+    judging_report(daemon, &report);
+    page.report = &report;
+    page.facts = judging_facts(daemon);
     if (root_read(&daemon->root, ROOT_ONCE, &text, "proc/sys/kernel/hostname") == 0) {
         CLEAN_COPY(host, next_line(&text) ?: "");
         page.host = *host ? host : NULL;

@@ -77,6 +77,13 @@ static bool is_worth_retrying(const struct schedule *schedule, const struct roun
            schedule->spent <= (1 - BUDGET_TO_RETRY) * schedule->budget;
 }
 
+/* Whether the experiment may have caused that, and not the state of the host. */
+static bool may_be_its_own_fault(enum skip skip)
+{
+    return skip == SKIP_BUDGET || skip == SKIP_DEADLINE || skip == SKIP_KILLED ||
+           skip == SKIP_FAILED;
+}
+
 double schedule_ended(struct schedule *schedule, const struct round_plan *plan,
                       const struct round_outcome *outcome)
 {
@@ -89,7 +96,7 @@ double schedule_ended(struct schedule *schedule, const struct round_plan *plan,
     }
 
     /* An experiment that no round can finish must not keep the others from their turns. */
-    if (outcome->skip >= SKIP_BUDGET)
+    if (may_be_its_own_fault(outcome->skip))
         schedule_finished(schedule, plan->selection.experiment[0]->name);
     schedule->retry = 0;
     schedule->backoff =

@@ -102,16 +102,6 @@ void settings_default(struct settings *settings)
     }
 }
 
-/* A daemon that has started with an empty value must go on starting. */
-static bool accepts_empty(const struct command *command, const struct option_row *row)
-{
-    if (row->not_empty && (command->bit != SERVE || *row->fallback || row->flag_only))
-        return false;
-    if (command->summary && !row->two_words && !row->check)
-        log_message(LOG_WARNING, IS_EMPTY, row->name);
-    return true;
-}
-
 static bool set_flags(struct settings *settings, const struct command *command,
                       const struct list *pairs, char *error)
 {
@@ -125,8 +115,10 @@ static bool set_flags(struct settings *settings, const struct command *command,
             first += 2;
         if (!option_set(settings, row, value, first == i, cause))
             return set_error(error, "--%s=%.60s: %.280s", name, value, cause);
-        if (value && !*value && !accepts_empty(command, row))
+        if (value && !*value && row->not_empty)
             return set_error(error, IS_EMPTY, name);
+        if (value && !*value && command->summary && !row->two_words && !row->check)
+            log_message(LOG_WARNING, IS_EMPTY, name);
     }
     return true;
 }

@@ -28,13 +28,41 @@ static struct cgroup_sample sample_of(const struct cgroup *cgroup, double time)
     };
 }
 
-/* The figures before `first_unknown` are 0. */
-static struct cgroup_sample blank_sample(double time, enum cgroup_figure first_unknown)
+enum figure_kind {
+    HARM_COUNTER = 1, /* one that gets a cgroup into a scan once it is above 0 */
+    OTHER_COUNTER = 2,
+    SIZE = 4,
+    SETTING = 8,
+
+    NO_FIGURES = 0,
+    COUNTERS = HARM_COUNTER | OTHER_COUNTER,
+    ZERO_AT_BIRTH = COUNTERS | SIZE
+};
+
+static const enum figure_kind figure_kinds[CGROUP_FIGURE_COUNT] = {
+    [CGROUP_KILLS] = HARM_COUNTER,
+    [CGROUP_OOMS] = HARM_COUNTER,
+    [CGROUP_OWN_OOMS] = HARM_COUNTER,
+    [CGROUP_POOL_REFUSALS] = HARM_COUNTER,
+    [CGROUP_LIMIT_HITS] = OTHER_COUNTER,
+    [CGROUP_PRESSURE] = OTHER_COUNTER,
+    [CGROUP_FAULTS] = OTHER_COUNTER,
+    [CGROUP_THP_FAULTS] = OTHER_COUNTER,
+    [CGROUP_COLLAPSES] = OTHER_COUNTER,
+    [CGROUP_ANON] = SIZE,
+    [CGROUP_THP_ANON] = SIZE,
+    [CGROUP_THP_SHMEM] = SIZE,
+    [CGROUP_USAGE] = SIZE,
+    [CGROUP_HARD_LIMIT] = SETTING,
+};
+
+/* The figures of those kinds are 0, and the rest unknown. */
+static struct cgroup_sample blank_sample(double time, enum figure_kind zero)
 {
     struct cgroup_sample sample = { time };
 
-    for (size_t i = first_unknown; i < CGROUP_FIGURE_COUNT; i++)
-        sample.figure[i] = NAN;
+    for (size_t i = 0; i < CGROUP_FIGURE_COUNT; i++)
+        sample.figure[i] = figure_kinds[i] & zero ? 0 : NAN;
     return sample;
 }
 
@@ -74,7 +102,7 @@ static struct cgroup_track *track_for(struct cgroup_tracks *tracks, const struct
     *track = (struct cgroup_track){ check_alloc(strdup(cgroup->path)), cgroup->id };
     if (is_new || tracks->lists_all_hurt)
         track->sample[track->count++] =
-            blank_sample(tracks->time, is_new ? CGROUP_HARD_LIMIT : CGROUP_LIMIT_HITS);
+            blank_sample(tracks->time, is_new ? ZERO_AT_BIRTH : HARM_COUNTER);
     return track;
 }
 
@@ -136,14 +164,14 @@ struct cgroup_change cgroup_change(const struct cgroup_tracks *tracks, const str
 {
     const struct cgroup_track *track = tracks ? find_track(tracks, cgroup->path) : NULL;
     struct cgroup_sample now = sample_of(cgroup, tracks ? tracks->time : NAN);
-    struct cgroup_sample then = blank_sample(NAN, tracks ? 0 : CGROUP_HARD_LIMIT);
+    struct cgroup_sample then = blank_sample(NAN, tracks ? NO_FIGURES : ZERO_AT_BIRTH);
     struct cgroup_change change;
 
     for (size_t i = 0; track && i + 1 < track->count; i++)
         if (!(fabs(now.time - track->sample[i].time - seconds) >
               fabs(now.time - then.time - seconds)))
             then = track->sample[i];
-    change.most_huge = blank_sample(NAN, 0);
+    change.most_huge = blank_sample(NAN, NO_FIGURES);
     for (size_t i = 0; track && i + 1 < track->count; i++)
         if (track->sample[i].time >= then.time &&
             !(track->sample[i].figure[CGROUP_THP_ANON] < change.most_huge.figure[CGROUP_THP_ANON]))
@@ -152,7 +180,7 @@ struct cgroup_change cgroup_change(const struct cgroup_tracks *tracks, const str
     change.had_trial = cgroup->is_under_trial ||
                        (track && track->trial_seen > 0 && track->trial_seen >= then.time);
     for (size_t i = 0; i < CGROUP_FIGURE_COUNT; i++) {
-        bool is_counter = i < CGROUP_ANON;
+        bool is_counter = figure_kinds[i] & COUNTERS;
 
         change.before[i] = then.figure[i];
         change.increase[i] = now.figure[i] - then.figure[i];

@@ -4,20 +4,20 @@
 #include "probes/facts/facts.h"
 
 enum cgroup_figure {
-    CGROUP_KILLS, /* the events of struct cgroup_events that get a cgroup into a scan, */
+    CGROUP_KILLS,
     CGROUP_OOMS,
     CGROUP_OWN_OOMS,
     CGROUP_POOL_REFUSALS,
-    CGROUP_LIMIT_HITS, /* the other counters, */
+    CGROUP_LIMIT_HITS,
     CGROUP_PRESSURE,
     CGROUP_FAULTS,
     CGROUP_THP_FAULTS,
     CGROUP_COLLAPSES,
-    CGROUP_ANON, /* the sizes, */
+    CGROUP_ANON,
     CGROUP_THP_ANON,
     CGROUP_THP_SHMEM,
     CGROUP_USAGE,
-    CGROUP_HARD_LIMIT, /* and what has no value before the cgroup exists */
+    CGROUP_HARD_LIMIT,
     CGROUP_FIGURE_COUNT
 };
 

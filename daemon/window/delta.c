@@ -41,8 +41,8 @@ void delta_count_task(struct delta *delta, const char *comm, const char *cgroup,
             *task = task[-1];
         *task = (struct task_delta){ check_alloc(strdup(comm)), check_alloc(strdup(cgroup)) };
     }
-    task->increase[counter] = counter >= TASK_LONGEST ? fmax(task->increase[counter], value)
-                                                      : task->increase[counter] + value;
+    task->increase[counter] = is_task_maximum(counter) ? fmax(task->increase[counter], value)
+                                                       : task->increase[counter] + value;
 }
 
 static int compare_nodes(const void *a, const void *b)
@@ -245,11 +245,12 @@ struct delta delta_advance(struct delta_reader *reader, struct delta totals, dou
         if (task->increase[TASK_COMPACTIONS] != (earlier ? earlier->increase[TASK_COMPACTIONS] : 0))
             delta_count_task(&delta, task->comm, task->cgroup, TASK_ORDER,
                              task->increase[TASK_ORDER]);
-        for (enum task_counter counter = 0; counter < TASK_ORDER; counter++) {
+        for (enum task_counter counter = 0; counter < TASK_COUNTER_COUNT; counter++) {
             double now = task->increase[counter], then = earlier ? earlier->increase[counter] : 0;
 
-            delta_count_task(&delta, task->comm, task->cgroup, counter,
-                             now >= then ? now - then : now);
+            if (!is_task_maximum(counter))
+                delta_count_task(&delta, task->comm, task->cgroup, counter,
+                                 now >= then ? now - then : now);
         }
     }
     add_nodes(&delta, &totals);

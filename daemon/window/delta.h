@@ -30,12 +30,12 @@ enum host_counter {
     SPLIT_MAPPINGS, /* of THPs, which may stay whole */
     SPLIT_PAGES,
     OOM_KILLS,
-    SOME_PRESSURE, /* in seconds, as are the next three */
-    FULL_PRESSURE,
+    SOME_PRESSURE, /* in seconds */
+    FULL_PRESSURE, /* in seconds */
     KCOMPACTD_SECONDS,
     KHUGEPAGED_SECONDS,
-    ANON_GROWTH, /* this and the next may fall */
-    THP_GROWTH,
+    ANON_GROWTH, /* may be negative */
+    THP_GROWTH,  /* may be negative */
     HOST_COUNTER_COUNT
 };
 
@@ -47,10 +47,16 @@ enum task_counter {
     TASK_COLLAPSES,
     TASK_ADDED_PAGES, /* the base pages that those collapses filled with zeroes */
     TASK_SUCCESSES,   /* its compactions that made a block */
-    TASK_LONGEST,     /* its longest wait for a large block; from here on maxima, not sums */
+    TASK_LONGEST,     /* its longest wait for a large block */
     TASK_ORDER,       /* of the blocks that it compacted for */
     TASK_COUNTER_COUNT
 };
+
+/* Over several readings, such a one is the highest value and not the sum. */
+static inline bool is_task_maximum(enum task_counter counter)
+{
+    return counter == TASK_LONGEST || counter == TASK_ORDER;
+}
 
 /* The processes of one name in one cgroup. Empty names stand for all that the tracer left out. */
 struct task_delta {

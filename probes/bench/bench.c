@@ -3,13 +3,13 @@
 #define SWEEP_START (128 * KIB)
 #define SWEEP_STEPS 43 /* to 2 GiB, in thirds of a power of two */
 
-/* Some experiments work on whole units, and on two at least. */
+/* Some experiments work on whole chunks, and on two at least. */
 static double bytes_needed(const struct session *session, const struct experiment *experiment,
                            size_t size)
 {
-    double unit = (double)session->unit;
+    double chunk = (double)session->chunk;
 
-    return fmax(2, experiment->copies * ceil((double)size / unit)) * unit;
+    return fmax(2, experiment->copies * ceil((double)size / chunk)) * chunk;
 }
 
 static bool is_wanted(const struct session *session)
@@ -58,7 +58,7 @@ static void run_experiment(struct session *session)
         sweep_sizes(session);
     } else if (request->sweep && experiment->sweep == SWEEP_PIECE) {
         for (size_t piece = session->host.page_size;
-             piece <= MIN(4 * session->unit, size / 2) && session_continues(session); piece *= 2)
+             piece <= MIN(4 * session->chunk, size / 2) && session_continues(session); piece *= 2)
             session_run(session, size, piece);
     } else {
         session_run(session, size, request->piece);

@@ -20,7 +20,7 @@ struct experiment {
     unsigned copies; /* buffers of that size on each backing */
     enum sweep sweep;
     const char *swept_case; /* the one that a sweep runs unless others are asked for */
-    enum unit swept_unit;
+    enum result_unit swept_unit;
     bool scheduled;    /* by default: it stays on its own CPU */
     bool spans_nodes;  /* it puts memory on other nodes on purpose */
     bool faults_first; /* it starts from untouched memory */

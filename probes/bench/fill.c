@@ -24,46 +24,48 @@ static void report_held(struct session *session)
     asked = usage->thp_faults + usage->thp_fallbacks;
     given = asked > 0 ? usage->thp_faults / asked : 0;
     usage->anon = usage->thp_anon = usage->hugetlb = 0;
-    for (const struct arm *arm = session->arms; arm < session->arms + session->arm_count; arm++) {
-        double bytes = (double)arm->buffer.touched;
+    for (const struct contender *contender = session->contenders;
+         contender < session->contenders + session->contender_count; contender++) {
+        double bytes = (double)contender->buffer.touched;
 
-        *(arm->backing.kind == BACKING_HUGETLB ? &usage->hugetlb : &usage->anon) += bytes;
-        if (arm->backing.kind == BACKING_THP)
-            usage->thp_anon += bytes * (isnan(arm->huge_ratio) ? given : arm->huge_ratio);
+        *(contender->backing.kind == BACKING_HUGETLB ? &usage->hugetlb : &usage->anon) += bytes;
+        if (contender->backing.kind == BACKING_THP)
+            usage->thp_anon +=
+                bytes * (isnan(contender->huge_ratio) ? given : contender->huge_ratio);
     }
     guard_report(session->guard);
 }
 
-static bool is_over_stall_budget(const struct session *session, const struct arm *arm)
+static bool is_over_stall_budget(const struct session *session, const struct contender *contender)
 {
-    return session->guard && arm->backing.kind != BACKING_BASE &&
+    return session->guard && contender->backing.kind != BACKING_BASE &&
            session->guard->outcome.usage.stall_seconds >= session->guard->stall_budget;
 }
 
-static void explain_mapping(struct arm *arm, int error)
+static void explain_mapping(struct contender *contender, int error)
 {
     if (error == -EFAULT)
-        FORMAT(arm->reason,
+        FORMAT(contender->reason,
                "the hugetlb pool has pages, but this cgroup or cpuset may not take them");
     else if (error == -EMLINK)
-        FORMAT(arm->reason, "this size needs more mappings than vm.max_map_count allows");
+        FORMAT(contender->reason, "this size needs more mappings than vm.max_map_count allows");
     else
-        FORMAT(arm->reason, "cannot map the buffer: %s", strerror(-error));
+        FORMAT(contender->reason, "cannot map the buffer: %s", strerror(-error));
 }
 
 void session_unmap(struct session *session)
 {
-    for (size_t i = 0; i < session->arm_count; i++)
-        buffer_unmap(&session->arms[i].buffer);
+    for (size_t i = 0; i < session->contender_count; i++)
+        buffer_unmap(&session->contenders[i].buffer);
     session->mapped = session->filled = 0;
     report_held(session);
 }
 
 void session_release(struct session *session)
 {
-    for (size_t i = 0; session->guard && i < session->arm_count; i++) {
-        struct buffer *buffer = &session->arms[i].buffer;
-        size_t piece = MAX(FREED_IN_STEP, session->arms[i].backing.page_size);
+    for (size_t i = 0; session->guard && i < session->contender_count; i++) {
+        struct buffer *buffer = &session->contenders[i].buffer;
+        size_t piece = MAX(FREED_IN_STEP, session->contenders[i].backing.page_size);
 
         while (buffer->touched) {
             size_t from = (buffer->touched - 1) / piece * piece;
@@ -72,7 +74,7 @@ void session_release(struct session *session)
                 return;
             buffer_discard(buffer, from, MIN(piece, buffer->size - from));
             buffer->touched = from;
-            if (from % (4 * session->unit) == 0)
+            if (from % (4 * session->chunk) == 0)
                 report_held(session);
         }
     }
@@ -85,55 +87,56 @@ void session_map(struct session *session, size_t bytes)
     if (!session_continues(session))
         return;
     session->mapped = bytes;
-    for (size_t i = 0; i < session->arm_count; i++) {
-        struct arm *arm = &session->arms[i];
+    for (size_t i = 0; i < session->contender_count; i++) {
+        struct contender *contender = &session->contenders[i];
         int r;
 
-        if (*arm->reason && is_over_stall_budget(session, arm))
+        if (*contender->reason && is_over_stall_budget(session, contender))
             continue;
-        arm->huge_ratio = NAN;
-        if (*arm->reason && arm->backing.page_size > session->unit)
+        contender->huge_ratio = NAN;
+        if (*contender->reason && contender->backing.page_size > session->chunk)
             continue;
-        if (backing_ruled_out(session->root, &arm->backing, bytes, arm->reason))
+        if (backing_ruled_out(session->root, &contender->backing, bytes, contender->reason))
             continue;
-        r = buffer_map(&arm->buffer, session->root, &arm->backing, bytes);
+        r = buffer_map(&contender->buffer, session->root, &contender->backing, bytes);
         if (r < 0)
-            explain_mapping(arm, r);
+            explain_mapping(contender, r);
     }
 }
 
-void session_refresh(struct session *session, struct arm *arm, size_t offset)
+void session_refresh(struct session *session, struct contender *contender, size_t offset)
 {
     int r;
 
-    if (arm->buffer.touched > offset)
-        session_verify(session, arm);
-    if (*arm->reason)
+    if (contender->buffer.touched > offset)
+        session_verify(session, contender);
+    if (*contender->reason)
         return;
-    r = buffer_refresh(&arm->buffer, session->root, offset);
+    r = buffer_refresh(&contender->buffer, session->root, offset);
     if (r < 0)
-        explain_mapping(arm, r);
+        explain_mapping(contender, r);
 }
 
-void arm_discard(struct arm *arm, size_t offset, size_t length)
+void contender_discard(struct contender *contender, size_t offset, size_t length)
 {
-    int r = buffer_discard(&arm->buffer, offset, length);
+    int r = buffer_discard(&contender->buffer, offset, length);
 
     if (r < 0)
-        explain_mapping(arm, r);
+        explain_mapping(contender, r);
 }
 
-void session_before_faults(struct session *session, const struct arm *arm)
+void session_before_faults(struct session *session, const struct contender *contender)
 {
-    if (session->guard && arm->backing.kind != BACKING_BASE)
+    if (session->guard && contender->backing.kind != BACKING_BASE)
         guard_before_faults(session->guard);
 }
 
-void session_after_faults(struct session *session, const struct arm *arm)
+void session_after_faults(struct session *session, const struct contender *contender)
 {
-    if (!session->guard || arm->backing.kind == BACKING_BASE || guard_after_faults(session->guard))
+    if (!session->guard || contender->backing.kind == BACKING_BASE ||
+        guard_after_faults(session->guard))
         return;
-    FOR_ARMS (huge, session) {
+    FOR_CONTENDERS (huge, session) {
         if (huge->backing.kind == BACKING_BASE)
             continue;
         huge->huge_ratio = buffer_huge_ratio(&huge->buffer, session->root);
@@ -144,21 +147,21 @@ void session_after_faults(struct session *session, const struct arm *arm)
     }
 }
 
-void session_verify(struct session *session, struct arm *arm)
+void session_verify(struct session *session, struct contender *contender)
 {
-    bool base = arm->backing.kind == BACKING_BASE;
+    bool base = contender->backing.kind == BACKING_BASE;
 
-    if (*arm->reason || !session_yield(session))
+    if (*contender->reason || !session_yield(session))
         return;
-    arm->huge_ratio = buffer_huge_ratio(&arm->buffer, session->root);
-    if (base && arm->huge_ratio > 0)
-        FORMAT(arm->reason, "the kernel ignored MADV_NOHUGEPAGE");
-    else if (!base && isnan(arm->huge_ratio))
-        FORMAT(arm->reason, "cannot verify that the buffer got huge pages");
-    else if (!base && arm->huge_ratio < HUGE_ENOUGH &&
-             !backing_ruled_out(session->root, &arm->backing, 0, arm->reason))
-        FORMAT(arm->reason, "fragmentation: only %.0f%% of the buffer got huge pages",
-               floor(100 * arm->huge_ratio));
+    contender->huge_ratio = buffer_huge_ratio(&contender->buffer, session->root);
+    if (base && contender->huge_ratio > 0)
+        FORMAT(contender->reason, "the kernel ignored MADV_NOHUGEPAGE");
+    else if (!base && isnan(contender->huge_ratio))
+        FORMAT(contender->reason, "cannot verify that the buffer got huge pages");
+    else if (!base && contender->huge_ratio < HUGE_ENOUGH &&
+             !backing_ruled_out(session->root, &contender->backing, 0, contender->reason))
+        FORMAT(contender->reason, "fragmentation: only %.0f%% of the buffer got huge pages",
+               floor(100 * contender->huge_ratio));
 }
 
 /* In turns, so that no backing gets the better part of physical memory. */
@@ -166,20 +169,23 @@ static void fill_unit(struct session *session, size_t at, touch_hook *touch, voi
 {
     size_t order[MAX_BACKINGS] = { 0 };
 
-    random_order(&session->random, order, session->arm_count);
-    for (size_t i = 0; i < session->arm_count; i++) {
-        struct arm *arm = &session->arms[order[i]];
-        size_t piece = arm->backing.kind == BACKING_BASE ? MAX(FAULT_PIECE, arm->backing.page_size)
-                                                         : session->unit;
+    random_order(&session->random, order, session->contender_count);
+    for (size_t i = 0; i < session->contender_count; i++) {
+        struct contender *contender = &session->contenders[order[i]];
+        size_t piece = contender->backing.kind == BACKING_BASE
+                           ? MAX(FAULT_PIECE, contender->backing.page_size)
+                           : session->chunk;
 
-        if (*arm->reason || arm->buffer.touched >= MIN(at + session->unit, arm->buffer.size))
+        if (*contender->reason ||
+            contender->buffer.touched >= MIN(at + session->chunk, contender->buffer.size))
             continue;
-        for (size_t from = at; from < at + session->unit && session_yield(session); from += piece) {
-            session_before_faults(session, arm);
+        for (size_t from = at; from < at + session->chunk && session_yield(session);
+             from += piece) {
+            session_before_faults(session, contender);
             if (touch)
-                touch(data, arm, from, piece);
-            buffer_touch(&arm->buffer, from, piece);
-            session_after_faults(session, arm);
+                touch(data, contender, from, piece);
+            buffer_touch(&contender->buffer, from, piece);
+            session_after_faults(session, contender);
         }
     }
     if (at >= session->filled)
@@ -202,17 +208,17 @@ static bool fill(struct session *session, size_t bytes, bool may_shrink, touch_h
         session_map(session, bytes);
     filled_before = session->filled;
     session_progress(session, "faulting in");
-    for (size_t at = 0; at < bytes && session_continues(session); at += session->unit) {
+    for (size_t at = 0; at < bytes && session_continues(session); at += session->chunk) {
         if (may_shrink && is_out_of_time(session, at)) {
             session->usual_size = at;
             break;
         }
         fill_unit(session, at, touch, data);
-        session->filled = MAX(session->filled, at + session->unit);
+        session->filled = MAX(session->filled, at + session->chunk);
     }
-    FOR_ARMS (arm, session)
-        if (isnan(arm->huge_ratio) || session->filled > filled_before)
-            session_verify(session, arm);
+    FOR_CONTENDERS (contender, session)
+        if (isnan(contender->huge_ratio) || session->filled > filled_before)
+            session_verify(session, contender);
     return session_continues(session);
 }
 
@@ -225,15 +231,16 @@ bool session_fill_first(struct session *session, touch_hook *touch, void *data)
 {
     if (session->guard)
         return fill(session, session->usual_size, true, touch, data);
-    return fill(session, roundup(session->size, session->unit), false, touch, data);
+    return fill(session, roundup(session->size, session->chunk), false, touch, data);
 }
 
-static bool pool_holds(struct session *session, const struct arm *arm, size_t bytes)
+static bool pool_holds(struct session *session, const struct contender *contender, size_t bytes)
 {
     char reason[REASON_SIZE];
 
-    return bytes <= arm->buffer.size ||
-           !backing_ruled_out(session->root, &arm->backing, bytes - arm->buffer.size, reason);
+    return bytes <= contender->buffer.size ||
+           !backing_ruled_out(session->root, &contender->backing, bytes - contender->buffer.size,
+                              reason);
 }
 
 /* A round's buffer is filled already. Its places overlap if they must. */
@@ -256,9 +263,10 @@ struct places session_fill_places(struct session *session, size_t bytes)
         count--;
 
     /* A small pool costs precision, not the result. */
-    for (const struct arm *arm = session->arms; arm < session->arms + session->arm_count; arm++)
-        if (arm->backing.kind == BACKING_HUGETLB && pool_holds(session, arm, stride))
-            while (count > 1 && !pool_holds(session, arm, count * stride))
+    for (const struct contender *contender = session->contenders;
+         contender < session->contenders + session->contender_count; contender++)
+        if (contender->backing.kind == BACKING_HUGETLB && pool_holds(session, contender, stride))
+            while (count > 1 && !pool_holds(session, contender, count * stride))
                 count--;
     if (!session_fill(session, (count - 1) * stride + bytes))
         count = 0;

@@ -13,12 +13,12 @@
 
 /* A round's case ends early once the interval of each speedup is this narrow. */
 #define NARROW_INTERVAL 0.025
-#define PAIRS_BETWEEN_LOOKS 64
+#define PAIRS_BETWEEN_CHECKS 64
 
 /* Beyond these, an interval is as wide as the host's drift or the placements make it. */
 #define MOST_PAIRS_IN_ROUND 512
 
-struct arm_samples {
+struct contender_samples {
     double value[MAX_PAIRS], median;
     double faults, user, system;
     struct pmu_counts events;
@@ -27,33 +27,34 @@ struct arm_samples {
 struct case_samples {
     bool interrupted[MAX_PAIRS];
     size_t whole; /* pairs that were not */
-    struct arm_samples arm[];
+    struct contender_samples contender[];
 };
 
-static void measure(struct paired_case *paired, struct arm *arm, struct case_samples *all)
+static void measure(struct paired_case *paired, struct contender *contender,
+                    struct case_samples *all)
 {
     struct session *session = paired->session;
-    struct arm_samples *samples = &all->arm[arm->number];
+    struct contender_samples *samples = &all->contender[contender->number];
     struct rusage before, after;
     struct pmu_counts events;
     struct stopwatch step;
     double seconds;
 
     if (paired->prepare)
-        paired->prepare(paired, arm, paired->done);
-    if (*arm->reason)
+        paired->prepare(paired, contender, paired->done);
+    if (*contender->reason)
         return;
     if (paired->faults)
-        session_before_faults(session, arm);
+        session_before_faults(session, contender);
     getrusage(RUSAGE_SELF, &before);
     pmu_read(&session->pmu, &events);
     step = stopwatch_start();
-    paired->step(paired, arm, paired->done);
+    paired->step(paired, contender, paired->done);
     step = stopwatch_since(step);
     pmu_add_since(&session->pmu, &events, &samples->events);
     getrusage(RUSAGE_SELF, &after);
     if (paired->faults)
-        session_after_faults(session, arm);
+        session_after_faults(session, contender);
 
     /* A thread that waits for others yields its CPU, which is part of the step. */
     if (paired->threads > 1)
@@ -67,18 +68,18 @@ static void measure(struct paired_case *paired, struct arm *arm, struct case_sam
     samples->user += timeval_seconds(after.ru_utime) - timeval_seconds(before.ru_utime);
     samples->system += timeval_seconds(after.ru_stime) - timeval_seconds(before.ru_stime);
     if (paired->finish)
-        paired->finish(paired, arm, paired->done);
+        paired->finish(paired, contender, paired->done);
 }
 
 /* Steps that are longer than the gaps in other work leave too few whole pairs. All pairs count
  * then, each without the time that went to other tasks. */
 static struct pairs pairs_of(const struct paired_case *paired, const struct case_samples *all,
-                             const struct arm *arm)
+                             const struct contender *contender)
 {
-    bool has_baseline = arm->number > 0 && !*paired->session->arms[0].reason;
+    bool has_baseline = contender->number > 0 && !*paired->session->contenders[0].reason;
 
-    return (struct pairs){ .values = all->arm[arm->number].value,
-                           .baseline = has_baseline ? all->arm[0].value : NULL,
+    return (struct pairs){ .values = all->contender[contender->number].value,
+                           .baseline = has_baseline ? all->contender[0].value : NULL,
                            .dropped = all->whole >= STEADY_PAIRS ? all->interrupted : NULL,
                            .count = paired->done,
                            .groups = paired->places,
@@ -87,8 +88,8 @@ static struct pairs pairs_of(const struct paired_case *paired, const struct case
 
 static bool is_precise(struct paired_case *paired, const struct case_samples *all)
 {
-    FOR_ARMS (arm, paired->session) {
-        struct pairs pairs = pairs_of(paired, all, arm);
+    FOR_CONTENDERS (contender, paired->session) {
+        struct pairs pairs = pairs_of(paired, all, contender);
         struct interval speedup;
 
         if (!pairs.baseline || !session_yield(paired->session))
@@ -122,8 +123,8 @@ static bool goes_on(struct paired_case *paired, const struct case_samples *all, 
         return false;
     if (clock_seconds(CLOCK_THREAD_CPUTIME_ID) >= until)
         return guard && paired->done < STEADY_PAIRS && guard_spent(guard) < BUDGET_FOR_CASES;
-    return !guard || paired->done < 2 * PAIRS_BETWEEN_LOOKS || paired->done % PAIRS_BETWEEN_LOOKS ||
-           !is_precise(paired, all);
+    return !guard || paired->done < 2 * PAIRS_BETWEEN_CHECKS ||
+           paired->done % PAIRS_BETWEEN_CHECKS || !is_precise(paired, all);
 }
 
 /* Returns false if it was stopped short. Several threads cannot rest: the others would spin. */
@@ -134,12 +135,12 @@ static bool run_pairs(struct paired_case *paired, struct case_samples *all)
     size_t order[MAX_BACKINGS] = { 0 };
 
     for (; goes_on(paired, all, until); paired->done++) {
-        random_order(&session->random, order, session->arm_count);
-        for (size_t i = 0; i < session->arm_count; i++) {
+        random_order(&session->random, order, session->contender_count);
+        for (size_t i = 0; i < session->contender_count; i++) {
             if (!(paired->threads > 1 ? session_continues(session) : session_rest(session)))
                 return false;
-            if (!*session->arms[order[i]].reason)
-                measure(paired, &session->arms[order[i]], all);
+            if (!*session->contenders[order[i]].reason)
+                measure(paired, &session->contenders[order[i]], all);
         }
         all->whole += !all->interrupted[paired->done];
     }
@@ -156,7 +157,7 @@ static void add_placement_error(struct interval *speedup)
 
 /* On a noisy host two medians can come from different moments, and their ratio is then not that of
  * the pairs. So the pairs decide: a backing's value is the baseline's times its speedup. */
-static void derive_value(const struct arm_samples *baseline, struct result *result)
+static void derive_value(const struct contender_samples *baseline, struct result *result)
 {
     struct interval *value = &result->value;
     double speedup = result->speedup.estimate;
@@ -169,12 +170,12 @@ static void derive_value(const struct arm_samples *baseline, struct result *resu
 }
 
 /* A full node sends some faults elsewhere, and not those of each backing alike. */
-static void check_locality(const struct session *session, const struct arm *arm,
+static void check_locality(const struct session *session, const struct contender *contender,
                            struct result *result)
 {
     int node = nearest_memory_node(session->placement.cpu[0], -1);
-    double own = buffer_share_on_node(&arm->buffer, node);
-    double first = buffer_share_on_node(&session->arms[0].buffer, node);
+    double own = buffer_share_on_node(&contender->buffer, node);
+    double first = buffer_share_on_node(&session->contenders[0].buffer, node);
 
     if (!(fabs(own - first) > LOCALITY_TOLERANCE))
         return;
@@ -185,31 +186,31 @@ static void check_locality(const struct session *session, const struct arm *arm,
 }
 
 static void summarise(const struct paired_case *paired, struct case_samples *all,
-                      const struct arm *arm, struct result *result)
+                      const struct contender *contender, struct result *result)
 {
     const struct session *session = paired->session;
-    struct arm_samples *samples = &all->arm[arm->number];
-    struct pairs pairs = pairs_of(paired, all, arm);
+    struct contender_samples *samples = &all->contender[contender->number];
+    struct pairs pairs = pairs_of(paired, all, contender);
     bool fits_cache = session->guard && !paired->cached && !paired->faults &&
                       session->usual_size <= session->cache;
 
-    if (isnan(all->arm[0].median))
+    if (isnan(all->contender[0].median))
         pairs.baseline = NULL;
     result_summarise(result, &pairs);
     samples->median = result->value.estimate;
     if (pairs.baseline) {
         add_placement_error(&result->speedup);
-        derive_value(&all->arm[0], result);
+        derive_value(&all->contender[0], result);
     }
     if (pairs.baseline && fits_cache) {
         FORMAT(result->reason, "the buffer fits in the CPU's cache, so this is not memory's speed");
     } else if (pairs.baseline && isnan(result->speedup.lower)) {
         FORMAT(result->reason, "no interval: there was room for too few placements of the buffer");
-    } else if (!pairs.baseline && arm->number > 0) {
+    } else if (!pairs.baseline && contender->number > 0) {
         FORMAT(result->reason, "no speedup: the first backing has no result");
     }
     if (pairs.baseline && !session->experiment->spans_nodes)
-        check_locality(session, arm, result);
+        check_locality(session, contender, result);
     figures_set(&result->counters, "page_faults", samples->faults);
     pmu_report(&session->pmu, &samples->events, &result->counters);
     if (paired->cpu_times) {
@@ -220,7 +221,8 @@ static void summarise(const struct paired_case *paired, struct case_samples *all
 
 bool paired_run(struct session *session, struct paired_case *paired)
 {
-    size_t size = sizeof(struct case_samples) + session->arm_count * sizeof(struct arm_samples);
+    size_t size =
+        sizeof(struct case_samples) + session->contender_count * sizeof(struct contender_samples);
     CLEANUP(free_pointer) struct case_samples *all = NULL;
 
     if (!session_continues(session))
@@ -236,20 +238,21 @@ bool paired_run(struct session *session, struct paired_case *paired)
         return false;
 
     /* Again, since reclaim or a split may have changed the backing meanwhile. */
-    FOR_ARMS (arm, session)
+    FOR_CONTENDERS (contender, session)
         if (!paired->splits)
-            session_verify(session, arm);
-    for (struct arm *arm = session->arms; arm < session->arms + session->arm_count; arm++) {
-        struct result result = session_result(session, arm, paired->name, paired->unit);
+            session_verify(session, contender);
+    for (struct contender *contender = session->contenders;
+         contender < session->contenders + session->contender_count; contender++) {
+        struct result result = session_result(session, contender, paired->name, paired->unit);
 
         result.threads = paired->threads ?: 1;
         if (result.status == STATUS_OK) {
-            summarise(paired, all, arm, &result);
+            summarise(paired, all, contender, &result);
             if (paired->conclude)
-                paired->conclude(paired, arm, &result);
+                paired->conclude(paired, contender, &result);
         }
         if (result.status != STATUS_OK)
-            all->arm[arm->number].median = NAN;
+            all->contender[contender->number].median = NAN;
         session_emit(session, &result);
     }
     return session_continues(session);

@@ -10,13 +10,13 @@
 #define LEAST_PAIRS 8
 
 struct paired_case;
-typedef void paired_hook(struct paired_case *paired, struct arm *arm, size_t pair);
+typedef void paired_hook(struct paired_case *paired, struct contender *contender, size_t pair);
 
 struct paired_case {
     const char *name;
-    enum unit unit;   /* bytes per second, or seconds for one operation */
-    double work;      /* bytes or operations in one step; `prepare` may set it for each */
-    unsigned threads; /* 0 for one */
+    enum result_unit unit; /* bytes per second, or seconds for one operation */
+    double work;           /* bytes or operations in one step; `prepare` may set it for each */
+    unsigned threads;      /* 0 for one */
     void *data;
 
     size_t pairs;       /* at most, unless least_pairs is more; 0 for the usual number */
@@ -34,7 +34,8 @@ struct paired_case {
 
     /* After the last pair, for each backing: checks the answer, and may add to the result. May
      * be NULL. */
-    void (*conclude)(struct paired_case *paired, struct arm *arm, struct result *result);
+    void (*conclude)(struct paired_case *paired, struct contender *contender,
+                     struct result *result);
 
     /* Set by paired_run. */
     struct session *session;

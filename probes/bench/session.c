@@ -10,15 +10,16 @@ static void choose_unit(struct session *session)
 {
     bool thp_fits = !session->guard || session->host.thp_size <= SMALLEST_ROUND_BUFFER;
 
-    session->unit = MAX(2 * MIB, thp_fits ? session->host.thp_size : 0);
-    for (struct arm *arm = session->arms; arm < session->arms + session->arm_count; arm++) {
-        if (arm->backing.page_size <= session->unit ||
-            backing_ruled_out(session->root, &arm->backing, 1, arm->reason))
+    session->chunk = MAX(2 * MIB, thp_fits ? session->host.thp_size : 0);
+    for (struct contender *contender = session->contenders;
+         contender < session->contenders + session->contender_count; contender++) {
+        if (contender->backing.page_size <= session->chunk ||
+            backing_ruled_out(session->root, &contender->backing, 1, contender->reason))
             continue;
-        if (session->guard && arm->backing.page_size > SMALLEST_ROUND_BUFFER / 2)
-            FORMAT(arm->reason, "pages of this size are too large for a scheduled round");
+        if (session->guard && contender->backing.page_size > SMALLEST_ROUND_BUFFER / 2)
+            FORMAT(contender->reason, "pages of this size are too large for a scheduled round");
         else
-            session->unit = arm->backing.page_size;
+            session->chunk = contender->backing.page_size;
     }
 }
 
@@ -38,13 +39,13 @@ struct session *session_open(const struct bench_request *request, struct root *r
                                  .root = root,
                                  .host = host,
                                  .guard = request->guard,
-                                 .arm_count = backings.count,
+                                 .contender_count = backings.count,
                                  .cache = host_caches(root, caches) ?: UNKNOWN_CACHE,
                                  .random = request->seed };
     for (size_t i = 0; i < backings.count; i++) {
         backings.backing[i].fixed_pool = true;
-        session->arms[i] =
-            (struct arm){ .number = i, .backing = backings.backing[i], .huge_ratio = NAN };
+        session->contenders[i] =
+            (struct contender){ .number = i, .backing = backings.backing[i], .huge_ratio = NAN };
     }
     choose_unit(session);
     session->usual_size = MIN(MAX(roundup(4 * session->cache, 4 * MIB), 128 * MIB), 512 * MIB);
@@ -60,11 +61,11 @@ void session_run(struct session *session, size_t size, size_t piece)
     session->experiment->run(session);
 }
 
-struct arm *session_next_arm(struct session *session, size_t from)
+struct contender *session_next_arm(struct session *session, size_t from)
 {
-    while (from < session->arm_count && *session->arms[from].reason)
+    while (from < session->contender_count && *session->contenders[from].reason)
         from++;
-    return from < session->arm_count ? &session->arms[from] : NULL;
+    return from < session->contender_count ? &session->contenders[from] : NULL;
 }
 
 bool session_continues(struct session *session)
@@ -106,32 +107,32 @@ bool session_wants(const struct session *session, const char *name)
 double session_room(struct session *session)
 {
     struct room room = room_read(session->root);
-    double held = 0, arms = 0;
+    double held = 0, contenders = 0;
 
-    for (size_t i = 0; i < session->arm_count; i++) {
-        if (session->arms[i].backing.kind != BACKING_HUGETLB) {
-            held += (double)session->arms[i].buffer.touched;
-            arms++;
+    for (size_t i = 0; i < session->contender_count; i++) {
+        if (session->contenders[i].backing.kind != BACKING_HUGETLB) {
+            held += (double)session->contenders[i].buffer.touched;
+            contenders++;
         }
     }
     /* The margin is for page tables, rounding to huge pages and everyone else. */
     return ((fmin(room.host.available, room.cgroup.available) + held) * 0.85 - 8.0 * MIB) /
-           fmax(arms, 1);
+           fmax(contenders, 1);
 }
 
-struct result session_result(const struct session *session, const struct arm *arm, const char *name,
-                             enum unit unit)
+struct result session_result(const struct session *session, const struct contender *contender,
+                             const char *name, enum result_unit unit)
 {
-    struct result result = result_new(session->experiment->name, name, arm->backing.name);
+    struct result result = result_new(session->experiment->name, name, contender->backing.name);
 
-    result.page_size = arm->backing.page_size;
+    result.page_size = contender->backing.page_size;
     result.size = session->size;
     result.piece = session->piece;
     result.unit = unit;
-    result.huge_ratio = arm->huge_ratio;
+    result.huge_ratio = contender->huge_ratio;
     result.cpu_busy = load_between(session->began, load_read(&session->meter));
-    if (*arm->reason)
-        result_void(&result, STATUS_SKIPPED, "%s", arm->reason);
+    if (*contender->reason)
+        result_void(&result, STATUS_SKIPPED, "%s", contender->reason);
     return result;
 }
 
@@ -141,10 +142,11 @@ void session_emit(const struct session *session, const struct result *result)
         session->request->on_result(session->request->data, result);
 }
 
-void session_skip(struct session *session, const char *name, enum unit unit, const char *reason)
+void session_skip(struct session *session, const char *name, enum result_unit unit,
+                  const char *reason)
 {
-    for (size_t i = 0; i < session->arm_count; i++) {
-        struct result result = session_result(session, &session->arms[i], name, unit);
+    for (size_t i = 0; i < session->contender_count; i++) {
+        struct result result = session_result(session, &session->contenders[i], name, unit);
 
         result.huge_ratio = result.cpu_busy = NAN;
         result.threads = session->request->threads ?: 1;

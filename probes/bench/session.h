@@ -1,4 +1,5 @@
-/* What experiments share: an arm for each backing, with a buffer that outlives one experiment. */
+/* What experiments share: a contender for each backing, with a buffer that outlives one experiment.
+ */
 #pragma once
 
 #include "probes/bench/bench.h"
@@ -8,7 +9,8 @@
 
 #define HUGE_ENOUGH 0.9
 
-struct arm {
+/* One of the backings that a benchmark compares, with its buffer. */
+struct contender {
     size_t number;
     struct backing backing;
     struct buffer buffer;
@@ -24,13 +26,13 @@ struct session {
     struct guard *guard;
     struct placement placement;
     struct pmu pmu;
-    struct arm arms[MAX_BACKINGS];
-    size_t arm_count;
+    struct contender contenders[MAX_BACKINGS];
+    size_t contender_count;
     size_t cache;       /* the last level */
-    size_t unit;        /* holds whole pages of every usable backing, and a THP if one fits */
+    size_t chunk;       /* holds whole pages of every usable backing, and a THP if one fits */
     size_t usual_size;  /* well beyond that, or what a round may take */
     size_t size, piece; /* for the experiment at hand */
-    size_t mapped;      /* bytes asked for on each arm */
+    size_t mapped;      /* bytes asked for on each contender */
     size_t filled;      /* how many of them have been faulted in */
     struct load_meter meter;
     struct load began;       /* as the experiment at hand did */
@@ -45,10 +47,10 @@ struct session *session_open(const struct bench_request *request, struct root *r
 /* Runs session->experiment at this size. `piece` is 0 for the default. */
 void session_run(struct session *session, size_t size, size_t piece);
 
-/* The first arm at or after `from` that can be measured, or NULL. */
-struct arm *session_next_arm(struct session *session, size_t from);
-#define FOR_ARMS(variable, session)                                                                \
-    for (struct arm * (variable) = session_next_arm(session, 0); (variable);                       \
+/* The first contender at or after `from` that can be measured, or NULL. */
+struct contender *session_next_arm(struct session *session, size_t from);
+#define FOR_CONTENDERS(variable, session)                                                          \
+    for (struct contender * (variable) = session_next_arm(session, 0); (variable);                 \
          (variable) = session_next_arm(session, (variable)->number + 1))
 
 /* False once the run is to stop. */
@@ -63,16 +65,17 @@ bool session_rest(struct session *session);
  * of --case. */
 bool session_wants(const struct session *session, const char *name);
 
-/* The most bytes that each arm may have, in `bench`. */
+/* The most bytes that each contender may have, in `bench`. */
 double session_room(struct session *session);
 
-/* A result of the experiment at hand, skipped if the arm is retired. */
-struct result session_result(const struct session *session, const struct arm *arm, const char *name,
-                             enum unit unit);
+/* A result of the experiment at hand, skipped if the contender is retired. */
+struct result session_result(const struct session *session, const struct contender *contender,
+                             const char *name, enum result_unit unit);
 void session_emit(const struct session *session, const struct result *result);
 
 /* Reports the case as skipped on every backing. */
-void session_skip(struct session *session, const char *name, enum unit unit, const char *reason);
+void session_skip(struct session *session, const char *name, enum result_unit unit,
+                  const char *reason);
 
 void session_progress(const struct session *session, const char *doing);
 

@@ -33,7 +33,7 @@ struct backing_runs {
 struct comparison_state {
     struct root *root;
     const struct comparison *comparison;
-    struct backing_runs side[MAX_BACKINGS];
+    struct backing_runs contender[MAX_BACKINGS];
     size_t count, pairs, figures;
     char unit[MAX_METRICS][8]; /* of the first run */
     bool has_units;
@@ -49,12 +49,12 @@ static double event_count(struct root *root, const char *key)
     return root_find_count(root, "proc/vmstat", key, &count) < 0 ? NAN : (double)count;
 }
 
-static struct program_run run_side(struct comparison_state *state, size_t index, bool sampled)
+static struct program_run run_contender(struct comparison_state *state, size_t index, bool sampled)
 {
     const struct comparison *comparison = state->comparison;
     const struct backing *backing = &comparison->backings->backing[index];
     struct program_run run = { .backing = backing,
-                               .environment = &state->side[index].environment,
+                               .environment = &state->contender[index].environment,
                                .default_pool = backing->page_size == state->default_pool,
                                .sampled = sampled,
                                .is_server = *comparison->program.server };
@@ -89,7 +89,7 @@ static void check_units(struct comparison_state *state, struct program_run *run)
 }
 
 /* Returns whether the run counts. If not, the comparison ends. */
-static bool accept_run(struct comparison_state *state, struct backing_runs *side,
+static bool accept_run(struct comparison_state *state, struct backing_runs *contender,
                        struct program_run *run)
 {
     check_units(state, run);
@@ -97,33 +97,34 @@ static bool accept_run(struct comparison_state *state, struct backing_runs *side
         state->ended_by = "interrupted";
     } else if (*run->failure) {
         state->ended_by = "stopped by the failure";
-        result_void(&side->result, STATUS_FAILED, "%s", run->failure);
+        result_void(&contender->result, STATUS_FAILED, "%s", run->failure);
     }
     return !state->ended_by;
 }
 
 static bool add_switch(struct comparison_state *state, size_t index, enum runtime_id runtime)
 {
-    struct backing_runs *side = &state->side[index];
+    struct backing_runs *contender = &state->contender[index];
 
-    return switch_add(&side->environment, runtime, &state->comparison->backings->backing[index],
-                      side->result.method, sizeof side->result.method);
+    return switch_add(&contender->environment, runtime,
+                      &state->comparison->backings->backing[index], contender->result.method,
+                      sizeof contender->result.method);
 }
 
 static void warm_up(struct comparison_state *state, size_t index)
 {
-    struct backing_runs *side = &state->side[index];
-    struct program_run *run = &side->warm_up;
+    struct backing_runs *contender = &state->contender[index];
+    struct program_run *run = &contender->warm_up;
     char reason[REASON_SIZE];
     double fallbacks;
     int tries = 0;
 
     /* A short program can slip between the samples, above all on a busy host. */
     if (index)
-        add_switch(state, index, state->side[0].warm_up.peak.runtime);
+        add_switch(state, index, state->contender[0].warm_up.peak.runtime);
     do {
         fallbacks = -event_count(state->root, "thp_fault_fallback");
-        *run = run_side(state, index, true);
+        *run = run_contender(state, index, true);
         fallbacks += event_count(state->root, "thp_fault_fallback");
     } while (!*run->failure &&
              (add_switch(state, index, run->peak.runtime) ||
@@ -134,15 +135,15 @@ static void warm_up(struct comparison_state *state, size_t index)
     if (*run->failure && index && !*state->comparison->program.interrupted &&
         run->backing->kind == BACKING_HUGETLB &&
         backing_ruled_out(state->root, run->backing, 1, reason)) {
-        result_void(&side->result, STATUS_SKIPPED, "%s, and %s", reason, run->failure);
+        result_void(&contender->result, STATUS_SKIPPED, "%s, and %s", reason, run->failure);
         return;
     }
-    if (!accept_run(state, side, run))
+    if (!accept_run(state, contender, run))
         return;
-    side->result.huge_ratio = huge_share(run);
-    side->timed = explain_backing(state->root, run, fallbacks, side->result.reason);
-    if (!side->timed)
-        side->result.status = STATUS_SKIPPED;
+    contender->result.huge_ratio = huge_share(run);
+    contender->timed = explain_backing(state->root, run, fallbacks, contender->result.reason);
+    if (!contender->timed)
+        contender->result.status = STATUS_SKIPPED;
 }
 
 static void run_pair(struct comparison_state *state, uint64_t *random)
@@ -151,44 +152,46 @@ static void run_pair(struct comparison_state *state, uint64_t *random)
 
     random_order(random, order, state->count);
     for (size_t i = 0; i < state->count; i++) {
-        struct backing_runs *side = &state->side[order[i]];
+        struct backing_runs *contender = &state->contender[order[i]];
         double stalls;
         struct program_run run;
 
-        if (!side->timed)
+        if (!contender->timed)
             continue;
         stalls = -event_count(state->root, "compact_stall");
-        run = run_side(state, order[i], false);
+        run = run_contender(state, order[i], false);
         stalls += event_count(state->root, "compact_stall");
-        if (!accept_run(state, side, &run))
+        if (!accept_run(state, contender, &run))
             return;
         const double row[COLUMNS] = { [WALL] = run.seconds, run.user,    run.system, run.faults,
                                       run.major_faults,     run.max_rss, stalls };
         for (enum run_figure column = 0; column < COLUMNS; column++)
-            side->column[column][state->pairs] = column < WALL ? run.value[column] : row[column];
-        side->misses += *state->comparison->program.server
-                            ? huge_share(&run) < side->result.huge_ratio / 2
-                            : missed_huge_pages(&run, &side->warm_up, &state->side[0].warm_up);
+            contender->column[column][state->pairs] =
+                column < WALL ? run.value[column] : row[column];
+        contender->misses +=
+            *state->comparison->program.server
+                ? huge_share(&run) < contender->result.huge_ratio / 2
+                : missed_huge_pages(&run, &contender->warm_up, &state->contender[0].warm_up);
     }
     state->pairs++;
 }
 
 static bool is_compared(const struct comparison_state *state, size_t index)
 {
-    return index && state->side[0].timed && state->side[index].timed;
+    return index && state->contender[0].timed && state->contender[index].timed;
 }
 
 static struct result summarise(const struct comparison_state *state, size_t index, size_t figure,
                                double risk)
 {
     const struct program *program = &state->comparison->program;
-    struct result result = state->side[index].result;
+    struct result result = state->contender[index].result;
 
     result_summarise(
         &result,
         &(struct pairs){
-            .values = state->side[index].column[figure],
-            .baseline = is_compared(state, index) ? state->side[0].column[figure] : NULL,
+            .values = state->contender[index].column[figure],
+            .baseline = is_compared(state, index) ? state->contender[0].column[figure] : NULL,
             .count = state->pairs,
             .higher_is_better = program->figure_count && program->figure[figure].higher_is_better,
             .by_ranks = true,
@@ -218,7 +221,7 @@ static void run_pairs(struct comparison_state *state, size_t most)
     bool any = false;
 
     for (size_t i = 0; i < state->count; i++)
-        any |= state->side[i].timed;
+        any |= state->contender[i].timed;
     state->pairs_start = monotonic();
     state->risk = comparison->pairs ? 0.05 : stopping_last_risk();
     while (any && !state->ended_by && state->pairs < most) {
@@ -237,24 +240,24 @@ static void add_reason(struct result *result, const char *more)
              more);
 }
 
-static void add_costs(const struct comparison_state *state, const struct backing_runs *side,
+static void add_costs(const struct comparison_state *state, const struct backing_runs *contender,
                       struct result *result)
 {
     struct figures *details = &result->details, *counters = &result->counters;
     double median[COLUMNS], stalls = 0;
 
     for (size_t i = 0; i < state->pairs; i++)
-        stalls += side->column[STALLS][i];
+        stalls += contender->column[STALLS][i];
     /* Not the values: sorting them would break up the pairs. */
     for (enum run_figure column = WALL; column < STALLS; column++)
-        median[column] = stats_quantile(side->column[column], state->pairs, 0.5);
+        median[column] = stats_quantile(contender->column[column], state->pairs, 0.5);
     figures_set(details, "wall_seconds", median[WALL]);
     figures_set(details, "user_seconds", median[USER]);
     figures_set(details, "system_seconds", median[SYSTEM]);
     figures_set(details, "max_rss_bytes", round(median[MAX_RSS]));
     /* The resident set is that of one process, and leaves out hugetlb pages. */
     figures_set(details, "peak_memory_bytes",
-                round(fmax(median[MAX_RSS], side->warm_up.peak.footprint.total)));
+                round(fmax(median[MAX_RSS], contender->warm_up.peak.footprint.total)));
     figures_set(counters, "page_faults", round(median[FAULTS]));
     figures_set(counters, "major_faults", round(median[MAJOR_FAULTS]));
     figures_set(counters, "host_compact_stalls", stalls / (double)state->pairs);
@@ -279,15 +282,16 @@ static void say_time_needed(const struct comparison_state *state, struct result 
 
 static void conclude(const struct comparison_state *state, size_t index, struct result *result)
 {
-    const struct backing_runs *side = &state->side[index];
+    const struct backing_runs *contender = &state->contender[index];
     bool fixed = state->comparison->pairs;
     char note[160];
 
     if (result->status != STATUS_OK)
         return;
-    if (side->misses) {
+    if (contender->misses) {
         FORMAT(note, "%s%zu of its timed runs missed the warm-up's huge pages",
-               *state->comparison->program.server ? "" : "by their page faults, ", side->misses);
+               *state->comparison->program.server ? "" : "by their page faults, ",
+               contender->misses);
         add_reason(result, note);
     }
     if (!state->pairs) {
@@ -296,11 +300,12 @@ static void conclude(const struct comparison_state *state, size_t index, struct 
         FORMAT(note, "%s after %zu pair%s", state->ended_by, state->pairs,
                state->pairs == 1 ? "" : "s");
         add_reason(result, note);
-    } else if (index && !state->side[0].timed) {
+    } else if (index && !state->contender[0].timed) {
         add_reason(result, "no speedup, since the baseline was skipped");
     } else if (index && isnan(result->speedup.lower)) {
         FORMAT(note, "a verdict takes at least %d pairs: raise %s",
-               fixed ? FEWEST_FOR_INTERVAL : FEWEST_FOR_LAST_LOOK, fixed ? "--runs" : "--budget");
+               fixed ? FEWEST_FOR_INTERVAL : FEWEST_FOR_LAST_CHECKPOINT,
+               fixed ? "--runs" : "--budget");
         add_reason(result, note);
     } else if (index && stats_verdict(result->speedup) == INCONCLUSIVE) {
         say_time_needed(state, result);
@@ -312,14 +317,16 @@ static void add_result(const struct comparison_state *state, size_t index, size_
                        struct results *results)
 {
     const struct comparison *comparison = state->comparison;
-    const struct backing_runs *side = &state->side[index];
+    const struct backing_runs *contender = &state->contender[index];
     const char *name =
         comparison->program.figure_count ? comparison->program.figure[figure].name : "";
-    bool has_pairs = side->timed && state->pairs, has_parameters = strchr(comparison->name, '=');
-    struct result result = has_pairs ? summarise(state, index, figure, state->risk) : side->result;
+    bool has_pairs = contender->timed && state->pairs,
+         has_parameters = strchr(comparison->name, '=');
+    struct result result =
+        has_pairs ? summarise(state, index, figure, state->risk) : contender->result;
 
     if (has_pairs && !figure)
-        add_costs(state, side, &result);
+        add_costs(state, contender, &result);
     if (*name) {
         FORMAT(result.name, "%.88s%sfigure=%s", has_parameters ? comparison->name : "",
                has_parameters ? " " : "", name);
@@ -346,16 +353,17 @@ bool comparison_run(struct root *root, const struct comparison *comparison, stru
     root_find_count(root, "proc/meminfo", "Hugepagesize", &state.default_pool);
     for (size_t i = 0; i < count; i++) {
         const struct backing *backing = &comparison->backings->backing[i];
-        struct backing_runs *side = &state.side[i];
+        struct backing_runs *contender = &state.contender[i];
 
-        side->result = result_new("compare", comparison->name, backing->name);
+        contender->result = result_new("compare", comparison->name, backing->name);
         for (size_t k = 0; k < comparison->environment[i].count; k++)
-            list_add(&side->environment, check_alloc(strdup(comparison->environment[i].item[k])));
-        side->result.page_size = backing->page_size;
-        side->result.threads = 0; /* only the program knows */
-        side->result.unit = comparison->program.figure_count ? METRIC : SECONDS;
+            list_add(&contender->environment,
+                     check_alloc(strdup(comparison->environment[i].item[k])));
+        contender->result.page_size = backing->page_size;
+        contender->result.threads = 0; /* only the program knows */
+        contender->result.unit = comparison->program.figure_count ? METRIC : SECONDS;
         for (enum run_figure column = 0; column < COLUMNS; column++)
-            side->column[column] = values + (i * COLUMNS + column) * most;
+            contender->column[column] = values + (i * COLUMNS + column) * most;
         if (!state.ended_by)
             warm_up(&state, i);
     }
@@ -364,6 +372,6 @@ bool comparison_run(struct root *root, const struct comparison *comparison, stru
         for (size_t i = 0; i < count; i++)
             add_result(&state, i, figure, results);
     for (size_t i = 0; i < count; i++)
-        list_free_items(&state.side[i].environment);
+        list_free_items(&state.contender[i].environment);
     return !state.ended_by;
 }

@@ -112,16 +112,19 @@ static bool become_reaper(struct keeper *keeper, const char *name, pid_t parent,
 static void supervise(const struct program *program, struct program_run *run, pid_t parent,
                       const sigset_t *signals)
 {
+    static const enum output_stream with_figures[] = { STANDARD_OUTPUT, STANDARD_ERROR };
     static struct keeper keeper;
     enum output_stream shown_stream;
     size_t length;
 
     keeper.program = program;
     keeper.run = run;
-    for (enum output_stream stream = 0; stream < PREPARE_OUTPUT; stream++) {
-        keeper.output[stream].figure = program->figure;
-        keeper.output[stream].figure_count = program->figure_count;
-        keeper.output[stream].match = keeper.match;
+    for (size_t i = 0; i < LENGTH(with_figures); i++) {
+        struct line_reader *output = &keeper.output[with_figures[i]];
+
+        output->figure = program->figure;
+        output->figure_count = program->figure_count;
+        output->match = keeper.match;
     }
     if (!become_reaper(&keeper, "thpmon-keeper", parent, signals))
         return;

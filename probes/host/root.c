@@ -243,7 +243,7 @@ static void keep_content(const struct root *root, struct cached_file *cached, in
     cached->kept.length = 0;
     text_add(&cached->kept, text_string(&root->content), root->content.length);
     cached->is_missing = result < 0;
-    cached->era = root->cache->era;
+    cached->generation = root->cache->generation;
 }
 
 /* `cached` is NULL, or the entry of a setting that was missing. */
@@ -299,7 +299,7 @@ static int load(struct root *root, enum root_caching caching, content_reader *re
     cached = caching == ROOT_ONCE ? NULL : root_cache_find(root->cache, root->path);
     root->content.length = 0;
     if (cached && ((cached->fd < 0 && !cached->is_missing) ||
-                   (caching == ROOT_SETTING && cached->era == root->cache->era))) {
+                   (caching == ROOT_SETTING && cached->generation == root->cache->generation))) {
         text_add(&root->content, text_string(&cached->kept), cached->kept.length);
         r = cached->is_missing ? -ENOENT : 0;
     } else if (cached && cached->fd >= 0) {
@@ -313,7 +313,7 @@ static int load(struct root *root, enum root_caching caching, content_reader *re
 void root_forget_settings(struct root *root)
 {
     if (root->cache)
-        root->cache->era++;
+        root->cache->generation++;
 }
 
 static void notify_observer(const struct root *root)

@@ -9,7 +9,7 @@ struct root_cache *root_cache_new(void)
     struct root_cache *cache = check_alloc(calloc(1, sizeof *cache));
     struct rlimit limit = { 0 };
 
-    cache->era = 1;
+    cache->generation = 1;
     getrlimit(RLIMIT_NOFILE, &limit);
     cache->fd_limit = (int)MIN(limit.rlim_cur / 2, INT_MAX);
     return cache;

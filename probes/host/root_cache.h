@@ -8,18 +8,18 @@
 
 struct cached_file {
     char *path;
-    int fd;           /* -1 if only the content is kept */
-    size_t length;    /* at the last read of the descriptor */
-    struct text kept; /* the content */
-    bool is_missing;  /* a setting that this kernel does not have */
-    unsigned era;     /* of the cache, when a setting was last read */
+    int fd;              /* -1 if only the content is kept */
+    size_t length;       /* at the last read of the descriptor */
+    struct text kept;    /* the content */
+    bool is_missing;     /* a setting that this kernel does not have */
+    unsigned generation; /* of the cache, when a setting was last read */
 };
 
 struct root_cache {
     struct cached_file slots[ROOT_CACHE_SLOTS];
     size_t count;
-    unsigned era; /* counts from 1 how often the settings were forgotten */
-    int fd_limit; /* only lower descriptors are kept */
+    unsigned generation; /* counts from 1 how often the settings were forgotten */
+    int fd_limit;        /* only lower descriptors are kept */
 };
 
 /* It keeps only descriptors whose numbers are below half of RLIMIT_NOFILE, which leaves the other

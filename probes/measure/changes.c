@@ -1,12 +1,12 @@
 #include "probes/measure/changes.h"
 
 /* Runs within so many seconds share the state of their machine, which drifts by at least this. */
-#define SITTING 3600
+#define BATCH_SECONDS 3600
 #define LEAST_DRIFT 0.01
 
 #define MOST_COMPARED 2000 /* earlier runs, in search of a copy */
 
-const char *const side_names[] = { "before", "after" };
+const char *const compared_file_names[] = { "before", "after" };
 
 void describe_case(struct text *text, const struct result *result)
 {
@@ -55,78 +55,79 @@ static bool is_copy(const struct result *a, const struct result *b)
 
 static void add_run(struct change *change, int which, const struct result *result)
 {
-    struct change_side *side = &change->side[which];
+    struct change_runs *runs = &change->of[which];
 
     /* The two results of base,base come from one process, so they are not two runs. */
-    if (side->last && side->last->run == result->run)
+    if (runs->last && runs->last->run == result->run)
         return;
-    side->last = result;
+    runs->last = result;
     if (result->status != STATUS_OK || !isfinite(result->value.estimate))
         return;
-    for (size_t i = side->runs - MIN(side->runs, MOST_COMPARED); i < side->runs; i++) {
-        if (is_copy(side->results[i], result)) {
-            side->copies++;
+    for (size_t i = runs->runs - MIN(runs->runs, MOST_COMPARED); i < runs->runs; i++) {
+        if (is_copy(runs->results[i], result)) {
+            runs->copies++;
             return;
         }
     }
-    side->results = grow_array(side->results, side->runs, sizeof(struct result *));
-    side->results[side->runs] = result;
-    *APPEND(side->values, side->runs) = result->value.estimate;
+    runs->results = grow_array(runs->results, runs->runs, sizeof(struct result *));
+    runs->results[runs->runs] = result;
+    *APPEND(runs->values, runs->runs) = result->value.estimate;
 }
 
 static void average(struct change *change, int which)
 {
-    struct change_side *side = &change->side[which];
-    double sum = 0, logarithms = 0, runs = (double)side->runs;
+    struct change_runs *runs = &change->of[which];
+    double sum = 0, logarithms = 0, count = (double)runs->runs;
 
-    for (size_t i = 0; i < side->runs; i++) {
-        sum += side->values[i];
-        logarithms += log(side->values[i]);
+    for (size_t i = 0; i < runs->runs; i++) {
+        sum += runs->values[i];
+        logarithms += log(runs->values[i]);
     }
-    side->value = isfinite(logarithms) && side->runs ? exp(logarithms / runs) : sum / runs;
-    if (!side->last)
-        FORMAT(change->reason, "not measured %s", side_names[which]);
-    else if (!side->runs)
-        FORMAT(change->reason, "%s %s: %.350s", status_names[side->last->status], side_names[which],
-               *side->last->reason ? side->last->reason : "it has no value");
+    runs->value = isfinite(logarithms) && runs->runs ? exp(logarithms / count) : sum / count;
+    if (!runs->last)
+        FORMAT(change->reason, "not measured %s", compared_file_names[which]);
+    else if (!runs->runs)
+        FORMAT(change->reason, "%s %s: %.350s", status_names[runs->last->status],
+               compared_file_names[which],
+               *runs->last->reason ? runs->last->reason : "it has no value");
     else if (!isfinite(logarithms))
         FORMAT(change->reason, "a value %s is not above zero, so there is no ratio",
-               side_names[which]);
+               compared_file_names[which]);
 }
 
-static bool is_one_sitting(const struct change_side *side)
+static bool is_one_batch(const struct change_runs *runs)
 {
     double first = NAN, last = NAN;
 
-    for (size_t i = 0; i < side->runs; i++) {
-        first = fmin(first, side->results[i]->time);
-        last = fmax(last, side->results[i]->time);
+    for (size_t i = 0; i < runs->runs; i++) {
+        first = fmin(first, runs->results[i]->time);
+        last = fmax(last, runs->results[i]->time);
     }
-    return last - first < SITTING;
+    return last - first < BATCH_SECONDS;
 }
 
 static void estimate_speedup(struct change *change, const struct saved *saved)
 {
-    enum unit unit = change->what->unit;
+    enum result_unit unit = change->what->unit;
     double own = figures_get(&change->what->details, "higher_is_better");
     bool higher = !isnan(own)      ? own > 0
                   : unit == METRIC ? saved->higher_is_better
                                    : unit != SECONDS;
-    struct change_side *denominator = &change->side[higher ? BEFORE : AFTER];
-    struct change_side *numerator = &change->side[higher ? AFTER : BEFORE];
+    struct change_runs *denominator = &change->of[higher ? BEFORE : AFTER];
+    struct change_runs *numerator = &change->of[higher ? AFTER : BEFORE];
 
     average(change, BEFORE);
     average(change, AFTER);
     if (!*change->reason &&
-        figures_get(&change->side[BEFORE].last->details, "higher_is_better") +
-                figures_get(&change->side[AFTER].last->details, "higher_is_better") ==
+        figures_get(&change->of[BEFORE].last->details, "higher_is_better") +
+                figures_get(&change->of[AFTER].last->details, "higher_is_better") ==
             1)
         FORMAT(change->reason, "%s", "it was --higher in one file, and --lower in the other");
     if (*change->reason)
         return;
-    change->speedup = is_one_sitting(denominator) || is_one_sitting(numerator)
-                          ? stats_ratio_of_sittings(denominator->values, denominator->runs,
-                                                    numerator->values, numerator->runs, LEAST_DRIFT)
+    change->speedup = is_one_batch(denominator) || is_one_batch(numerator)
+                          ? stats_ratio_of_batches(denominator->values, denominator->runs,
+                                                   numerator->values, numerator->runs, LEAST_DRIFT)
                           : stats_ratio(denominator->values, denominator->runs, numerator->values,
                                         numerator->runs);
 }
@@ -156,7 +157,8 @@ static bool explain_mismatch(const struct saved *saved, char *error)
         streq(a->name, b->name) && a->size != b->size ? "--size" : "arguments");
 }
 
-bool changes_find(struct changes *changes, const struct saved saved[SIDES], char error[REASON_SIZE])
+bool changes_find(struct changes *changes, const struct saved saved[COMPARED_FILES],
+                  char error[REASON_SIZE])
 {
     bool common = false;
 
@@ -165,14 +167,14 @@ bool changes_find(struct changes *changes, const struct saved saved[SIDES], char
         saved[BEFORE].higher_is_better != saved[AFTER].higher_is_better)
         return set_error(error,
                          "the files do not match: they differ in --metric or --higher-is-better");
-    for (int side = 0; side < SIDES; side++) {
-        for (size_t i = 0; i < saved[side].results.count; i++) {
-            struct change *change = row_for(changes, &saved[side].results.result[i]);
+    for (int which = 0; which < COMPARED_FILES; which++) {
+        for (size_t i = 0; i < saved[which].results.count; i++) {
+            struct change *change = row_for(changes, &saved[which].results.result[i]);
 
             if (!change)
                 return set_error(error, "more than %d different results", MAX_CHANGES);
-            add_run(change, side, &saved[side].results.result[i]);
-            common = common || (side == AFTER && change->side[BEFORE].last);
+            add_run(change, which, &saved[which].results.result[i]);
+            common = common || (which == AFTER && change->of[BEFORE].last);
         }
     }
     if (!common)
@@ -185,9 +187,9 @@ bool changes_find(struct changes *changes, const struct saved saved[SIDES], char
 void changes_free(struct changes *changes)
 {
     for (size_t i = 0; i < changes->count; i++) {
-        for (int side = 0; side < SIDES; side++) {
-            free(changes->change[i].side[side].values);
-            free(changes->change[i].side[side].results);
+        for (int which = 0; which < COMPARED_FILES; which++) {
+            free(changes->change[i].of[which].values);
+            free(changes->change[i].of[which].results);
         }
     }
     free(changes->change);

@@ -8,7 +8,7 @@ enum status {
     STATUS_SKIPPED,
     STATUS_FAILED
 };
-enum unit {
+enum result_unit {
     BYTES_PER_SECOND,
     SECONDS,
     RATIO,
@@ -38,7 +38,7 @@ struct result {
     enum status status;
     char reason[REASON_SIZE]; /* why there is no value, or no speedup */
     char method[64];          /* the vector kernel that was chosen */
-    enum unit unit;
+    enum result_unit unit;
     struct interval value, speedup;
     double huge_ratio, checksum;
     double cpu_busy; /* the share of its CPU that other work took meanwhile */

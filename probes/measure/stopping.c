@@ -1,23 +1,23 @@
 #include "probes/measure/stopping.h"
 
 /* Just enough for nine pairs that all agree. */
-#define RISK_OF_LOOK 0.004
+#define RISK_OF_CHECKPOINT 0.004
 
-static const size_t looks[] = { FIRST_LOOK, 13, 20, 32, 60, 120, 300 };
+static const size_t checkpoints[] = { FIRST_CHECKPOINT, 13, 20, 32, 60, 120, 300 };
 
 double stopping_risk(size_t pairs)
 {
-    for (size_t i = 0; i < LENGTH(looks); i++)
-        if (looks[i] == pairs)
-            return RISK_OF_LOOK;
+    for (size_t i = 0; i < LENGTH(checkpoints); i++)
+        if (checkpoints[i] == pairs)
+            return RISK_OF_CHECKPOINT;
     return 0;
 }
 
 double stopping_last_risk(void)
 {
-    size_t count = LENGTH(looks);
+    size_t count = LENGTH(checkpoints);
 
-    return 0.05 - RISK_OF_LOOK * (double)count;
+    return 0.05 - RISK_OF_CHECKPOINT * (double)count;
 }
 
 /* An interval shrinks with the root of the pairs, and must come to fit on one side of a margin. */
@@ -26,6 +26,6 @@ double stopping_pairs_needed(struct interval speedup, size_t pairs)
     double half = log(speedup.upper / speedup.lower) / 2;
     double distance = fmax(fabs(fabs(log(speedup.estimate)) - VERDICT_MARGIN), VERDICT_MARGIN / 2);
 
-    return ceil(isnan(half) ? 2 * FIRST_LOOK
+    return ceil(isnan(half) ? 2 * FIRST_CHECKPOINT
                             : (double)pairs * fmax(1.5, 1.25 * pow(half / distance, 2)));
 }

@@ -61,32 +61,32 @@ bool services_may_differ(const struct host_state *then, const struct host_state 
 }
 
 /* In seconds. */
-static double age_when_due(const struct due_rule *rule, double unit,
+static double age_when_due(const struct due_rule *rule, double interval,
                            const struct last_reading *last, const struct host_state *now)
 {
-    double age = rule->max_age * unit;
+    double age = rule->max_age * interval;
 
     if (rule->trigger && rule->trigger(&last->host, now)) {
         double for_its_cost =
-            fmin(or_zero(last->seconds) / EARLY_READING_DUTY, rule->costly_min_age * unit);
+            fmin(or_zero(last->seconds) / EARLY_READING_DUTY, rule->costly_min_age * interval);
 
-        age = fmin(age, fmax(rule->min_age * unit, for_its_cost));
+        age = fmin(age, fmax(rule->min_age * interval, for_its_cost));
     }
-    return last->was_cut_short ? fmin(age, unit) : age;
+    return last->was_cut_short ? fmin(age, interval) : age;
 }
 
-double due_time(const struct due_rule *rule, double unit, const struct last_reading *last,
+double due_time(const struct due_rule *rule, double interval, const struct last_reading *last,
                 const struct host_state *now)
 {
-    double age = age_when_due(rule, unit, last, now);
+    double age = age_when_due(rule, interval, last, now);
 
     return last->time == 0 && isfinite(age) ? 0 : last->time + age;
 }
 
-bool is_due(const struct due_rule *rule, double unit, const struct last_reading *last,
+bool is_due(const struct due_rule *rule, double interval, const struct last_reading *last,
             const struct host_state *now, double time)
 {
-    double age = age_when_due(rule, unit, last, now);
+    double age = age_when_due(rule, interval, last, now);
 
     return isfinite(age) && (last->time == 0 || time - last->time >= (1 - TOLERANCE) * age);
 }

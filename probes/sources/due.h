@@ -41,11 +41,11 @@ struct last_reading {
 };
 
 /* When the source is due, on the monotonic clock: 0 for at once, INFINITY for not as things are.
- * `unit` is that of the rule's ages, in seconds. */
-double due_time(const struct due_rule *rule, double unit, const struct last_reading *last,
+ * The rule's ages are multiples of `interval`, in seconds. */
+double due_time(const struct due_rule *rule, double interval, const struct last_reading *last,
                 const struct host_state *now);
 
 /* The same question for this instant. It says yes a little early, so that a caller who comes at
  * the rule's own interval does not just miss it. */
-bool is_due(const struct due_rule *rule, double unit, const struct last_reading *last,
+bool is_due(const struct due_rule *rule, double interval, const struct last_reading *last,
             const struct host_state *now, double time);

@@ -3,14 +3,16 @@
 
 #include "probes/process/round_name.h"
 
+/* The kinds of stall index the arrays that BPF shares with the loader. */
+#define STALL_KINDS 3
+
 enum trace_kind {
-    KIND_COMPACTION,
-    KIND_RECLAIM,
-    KIND_MEMCG_RECLAIM,
-    KIND_COLLAPSE, /* not a stall, but counted by task like one */
+    KIND_COMPACTION = 0,
+    KIND_RECLAIM = 1,
+    KIND_MEMCG_RECLAIM = 2,
+    KIND_COLLAPSE = STALL_KINDS, /* not a stall, but counted by task like one */
     KINDS
 };
-#define STALL_KINDS KIND_COLLAPSE
 
 /* Of the histograms: upper bounds in nanoseconds. One more bucket takes the rest. */
 #define BUCKET_BOUNDS                                                                              \

@@ -2,13 +2,13 @@
 
 #include <poll.h>
 
-#include "probes/trace/ledger.h"
+#include "probes/trace/task_table.h"
 #include "probes/trace/totals.h"
 
 struct tracer {
     struct trace_programs programs;
-    struct ledger ledger;
-    struct stall_sum unnamed[KINDS];         /* the part of totals->unnamed that the ledger has */
+    struct task_table table;
+    struct stall_sum unnamed[KINDS];         /* the part of totals->unnamed that the table has */
     struct stall stalls[TRACER_KEPT_STALLS]; /* a ring */
     uint64_t stall_count;
 };
@@ -61,14 +61,14 @@ static void take_task(void *data, const struct task_key *key, const struct task_
     struct tracer *tracer = data;
     CLEANUP(free_pointer) char *cgroup = path_string(&added->path);
 
-    ledger_add(&tracer->ledger, (enum trace_kind)key->kind, key->comm, cgroup, added->sum);
+    task_table_add(&tracer->table, (enum trace_kind)key->kind, key->comm, cgroup, added->sum);
 }
 
 void tracer_adjust(struct tracer *tracer, const struct trace_config *config)
 {
     programs_limit(&tracer->programs, config);
-    tracer->ledger.max_series = config->max_series;
-    tracer->ledger.expiry = config->expiry;
+    tracer->table.max_series = config->max_series;
+    tracer->table.expiry = config->expiry;
 }
 
 struct tracer *tracer_open(const struct trace_config *config, char note[REASON_SIZE])
@@ -88,7 +88,7 @@ void tracer_close(struct tracer **tracer)
     if (!*tracer)
         return;
     programs_close(&(*tracer)->programs);
-    ledger_free(&(*tracer)->ledger);
+    task_table_free(&(*tracer)->table);
     for (size_t i = 0; i < TRACER_KEPT_STALLS; i++)
         free_stall(&(*tracer)->stalls[i]);
     free(*tracer);
@@ -102,13 +102,13 @@ void tracer_read(struct tracer *tracer)
         struct stall_sum now = tracer->programs.totals->unnamed[kind],
                          *had = &tracer->unnamed[kind];
 
-        ledger_add_unnamed(&tracer->ledger, kind,
-                           (struct stall_sum){ now.count - had->count,
-                                               now.nanoseconds - had->nanoseconds,
-                                               now.gained - had->gained });
+        task_table_add_unnamed(&tracer->table, kind,
+                               (struct stall_sum){ now.count - had->count,
+                                                   now.nanoseconds - had->nanoseconds,
+                                                   now.gained - had->gained });
         *had = now;
     }
-    ledger_update(&tracer->ledger, monotonic());
+    task_table_update(&tracer->table, monotonic());
 }
 
 int tracer_fd(const struct tracer *tracer)
@@ -145,7 +145,7 @@ void tracer_collect(struct tracer *tracer, struct snapshot *snapshot, const char
 
     tracer_read(tracer);
     totals_collect(&tracer->programs, snapshot);
-    ledger_collect(&tracer->ledger, snapshot, traced, scraper, monotonic());
+    task_table_collect(&tracer->table, snapshot, traced, scraper, monotonic());
 }
 
 const struct stall *tracer_next_stall(const struct tracer *tracer, uint64_t *cursor)
@@ -159,12 +159,12 @@ const struct stall *tracer_next_stall(const struct tracer *tracer, uint64_t *cur
 
 struct task_total *tracer_tasks(const struct tracer *tracer, size_t *count)
 {
-    return ledger_tasks(&tracer->ledger, count);
+    return task_table_tasks(&tracer->table, count);
 }
 
 struct task_total *tracer_series(const struct tracer *tracer, size_t *count)
 {
-    return ledger_series(&tracer->ledger, UINT64_MAX, count);
+    return task_table_series(&tracer->table, UINT64_MAX, count);
 }
 
 bool tracer_durations(const struct tracer *tracer, enum trace_kind kind, double counts[BUCKETS])

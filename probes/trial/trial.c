@@ -21,7 +21,7 @@ struct trial_state {
     struct thread_times threads;
     double start, risk;
     double last_count;
-    enum trial_side side; /* SIDE_COUNT while the pages are as they were found */
+    enum trial_backing backing; /* TRIAL_BACKINGS while the pages are as they were found */
     bool has_collapsed;
     double pair_seconds; /* the mean of the pairs so far, or what an unfinished one took */
 };
@@ -154,7 +154,7 @@ static bool take_turn(struct trial_state *state, struct turn *turn)
     struct work_reading before, after;
     char line[160];
 
-    describe(state, doing[trial->is_control ? SIDE_COUNT : state->side], line, sizeof line);
+    describe(state, doing[trial->is_control ? TRIAL_BACKINGS : state->backing], line, sizeof line);
     trial->progress(line);
     if (!wait_for(state, SETTLING * trial->turn_seconds) || !read_work(state, &before) ||
         !wait_for(state, trial->turn_seconds) || !read_work(state, &after))
@@ -173,17 +173,17 @@ static bool take_turn(struct trial_state *state, struct turn *turn)
     return true;
 }
 
-/* Also where the side stays the same: khugepaged and the service move pages too. */
-static bool switch_to(struct trial_state *state, enum trial_side side)
+/* Also where the backing stays the same: khugepaged and the service move pages too. */
+static bool switch_to(struct trial_state *state, enum trial_backing backing)
 {
     struct trial *trial = state->trial;
     char line[160];
 
-    state->side = side;
-    state->has_collapsed |= side == ON_THP;
-    describe(state, side == ON_THP ? "collapsing" : "splitting", line, sizeof line);
+    state->backing = backing;
+    state->has_collapsed |= backing == ON_THP;
+    describe(state, backing == ON_THP ? "collapsing" : "splitting", line, sizeof line);
     marks_renew(&state->marks);
-    return trial->is_control || move_all(&state->mover, side == ON_THP,
+    return trial->is_control || move_all(&state->mover, backing == ON_THP,
                                          state->start + trial->budget, line, trial->stopped);
 }
 
@@ -208,12 +208,12 @@ static bool wait_for_child(struct trial_state *state)
 
 /* Shared pages cannot be moved, and a child competes with the service. So a switch or a turn that
  * ends in a fork is made again once the child has ended. */
-static bool take_turn_on(struct trial_state *state, enum trial_side side, struct turn *turn)
+static bool take_turn_on(struct trial_state *state, enum trial_backing backing, struct turn *turn)
 {
     struct trial_plan *plan = &state->trial->plan;
 
     do {
-        if (!switch_to(state, side))
+        if (!switch_to(state, backing))
             return false;
         if (plan_is_forked(plan))
             continue;
@@ -230,12 +230,12 @@ static bool take_pair(struct trial_state *state, bool thp_first)
     struct turns *turns = &state->trial->turns;
     struct turn_pair pair;
 
-    for (int i = 0; i < SIDE_COUNT; i++) {
-        enum trial_side side = (i == 0) == thp_first ? ON_THP : ON_BASE;
+    for (int i = 0; i < TRIAL_BACKINGS; i++) {
+        enum trial_backing backing = (i == 0) == thp_first ? ON_THP : ON_BASE;
 
-        if (side == ON_BASE)
+        if (backing == ON_BASE)
             pair.was_split = state->has_collapsed;
-        if (!take_turn_on(state, side, &pair.turn[side]))
+        if (!take_turn_on(state, backing, &pair.turn[backing]))
             return false;
     }
     if (!isnan(pair.turn[ON_BASE].cpu_seconds + pair.turn[ON_THP].cpu_seconds))
@@ -312,7 +312,7 @@ void trial_run(struct trial *trial)
                                             trial->max_pause, trial->progress },
                                  .start = monotonic(),
                                  .risk = stopping_last_risk(),
-                                 .side = SIDE_COUNT };
+                                 .backing = TRIAL_BACKINGS };
     double forced_huge = plan->forced_huge;
 
     trial->turns = (struct turns){

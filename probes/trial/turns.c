@@ -34,19 +34,19 @@ static double memory(const struct turn *turn)
 }
 
 /* To free. */
-static double *column(const struct turns *turns, enum trial_side side, turn_figure *figure)
+static double *column(const struct turns *turns, enum trial_backing backing, turn_figure *figure)
 {
     double *values = check_alloc(calloc(turns->count + 1, sizeof *values));
 
     for (size_t i = 0; i < turns->count; i++)
-        values[i] = figure(&turns->pair[i].turn[side]);
+        values[i] = figure(&turns->pair[i].turn[backing]);
     return values;
 }
 
-static double quantile(const struct turns *turns, enum trial_side side, turn_figure *figure,
+static double quantile(const struct turns *turns, enum trial_backing backing, turn_figure *figure,
                        double share)
 {
-    CLEANUP(free_pointer) double *values = column(turns, side, figure);
+    CLEANUP(free_pointer) double *values = column(turns, backing, figure);
 
     return stats_quantile(values, turns->count, share);
 }
@@ -56,10 +56,10 @@ static bool has_worked(const struct turn *turn)
     return turn->cpu_seconds > 0 && !(turn->work <= 0);
 }
 
-static void summarise(const struct turns *turns, enum trial_side side, turn_figure *figure,
+static void summarise(const struct turns *turns, enum trial_backing backing, turn_figure *figure,
                       double risk, struct result *result)
 {
-    CLEANUP(free_pointer) double *values = column(turns, side, figure);
+    CLEANUP(free_pointer) double *values = column(turns, backing, figure);
     CLEANUP(free_pointer) double *baseline = column(turns, ON_BASE, figure);
     CLEANUP(free_pointer) bool *dropped = check_alloc(calloc(turns->count + 1, sizeof *dropped));
 
@@ -67,7 +67,7 @@ static void summarise(const struct turns *turns, enum trial_side side, turn_figu
         dropped[i] =
             !has_worked(&turns->pair[i].turn[ON_BASE]) || !has_worked(&turns->pair[i].turn[ON_THP]);
     result_summarise(result, &(struct pairs){ .values = values,
-                                              .baseline = side == ON_THP ? baseline : NULL,
+                                              .baseline = backing == ON_THP ? baseline : NULL,
                                               .dropped = dropped,
                                               .count = turns->count,
                                               .higher_is_better = figure != cpus_used,
@@ -75,29 +75,30 @@ static void summarise(const struct turns *turns, enum trial_side side, turn_figu
                                               .risk = risk });
 }
 
-static struct result side_result(const struct turns *turns, enum trial_side side, const char *name,
-                                 double risk)
+static struct result backing_result(const struct turns *turns, enum trial_backing backing,
+                                    const char *name, double risk)
 {
-    const char *backing = turns->is_control ? "control" : side == ON_THP ? "thp" : "base";
-    struct result result = result_new("trial", name, backing);
+    const char *title = turns->is_control ? "control" : backing == ON_THP ? "thp" : "base";
+    struct result result = result_new("trial", name, title);
 
     result.threads = 0;
     result.unit = turns->has_counter ? METRIC : RATIO;
-    summarise(turns, side, turns->has_counter ? efficiency : cpus_used, risk, &result);
-    result.huge_ratio = quantile(turns, side, huge_ratio, 0.5);
+    summarise(turns, backing, turns->has_counter ? efficiency : cpus_used, risk, &result);
+    result.huge_ratio = quantile(turns, backing, huge_ratio, 0.5);
     if (turns->has_counter) {
-        figures_set(&result.details, "work_per_second", quantile(turns, side, throughput, 0.5));
+        figures_set(&result.details, "work_per_second", quantile(turns, backing, throughput, 0.5));
         figures_set(&result.details, "work_per_cpu_second", result.value.estimate);
     }
-    figures_set(&result.details, "cpus_used", quantile(turns, side, cpus_used, 0.5));
-    figures_set(&result.details, "peak_memory_bytes", round(quantile(turns, side, memory, 1)));
+    figures_set(&result.details, "cpus_used", quantile(turns, backing, cpus_used, 0.5));
+    figures_set(&result.details, "peak_memory_bytes", round(quantile(turns, backing, memory, 1)));
     return result;
 }
 
 static void judge_memory(const struct turns *turns, struct trial_outcome *outcome)
 {
-    for (enum trial_side side = 0; side < SIDE_COUNT; side++)
-        figures_set(&outcome->result[side].details, "resident_bytes", round(turns->memory[side]));
+    for (enum trial_backing backing = 0; backing < TRIAL_BACKINGS; backing++)
+        figures_set(&outcome->result[backing].details, "resident_bytes",
+                    round(turns->memory[backing]));
     outcome->memory_change = round(turns->memory[ON_THP]) - round(turns->memory[ON_BASE]);
 }
 
@@ -124,11 +125,12 @@ static double load_spread(const struct turns *turns)
     turn_figure *load = !turns->has_counter ? cpus_used : throughput;
     double spread = 1;
 
-    for (enum trial_side side = 0; side < SIDE_COUNT; side++) {
-        double ratio = quantile(turns, side, load, 0.9) / quantile(turns, side, load, 0.1);
+    for (enum trial_backing backing = 0; backing < TRIAL_BACKINGS; backing++) {
+        double ratio = quantile(turns, backing, load, 0.9) / quantile(turns, backing, load, 0.1);
 
         if (turns->is_saturated && isfinite(ratio))
-            ratio = quantile(turns, side, efficiency, 0.9) / quantile(turns, side, efficiency, 0.1);
+            ratio = quantile(turns, backing, efficiency, 0.9) /
+                    quantile(turns, backing, efficiency, 0.1);
         spread = fmax(spread, ratio);
     }
     return spread;
@@ -179,8 +181,8 @@ void turns_judge(const struct turns *turns, const char *name, double risk,
     struct result *thp = &outcome->result[ON_THP], rate = result_new("", "", "");
 
     *outcome = (struct trial_outcome){ .residue = measure_residue(turns) };
-    for (enum trial_side side = 0; side < SIDE_COUNT; side++)
-        outcome->result[side] = side_result(turns, side, name, risk);
+    for (enum trial_backing backing = 0; backing < TRIAL_BACKINGS; backing++)
+        outcome->result[backing] = backing_result(turns, backing, name, risk);
     if (turns->has_counter)
         summarise(turns, ON_THP, throughput, risk, &rate);
     outcome->throughput = rate.speedup;
@@ -199,9 +201,9 @@ void turns_judge(const struct turns *turns, const char *name, double risk,
     outcome->verdict = stats_verdict(thp->speedup);
     outcome->restart_upper =
         isnan(outcome->residue.upper) ? NAN : thp->speedup.upper * fmax(1, outcome->residue.upper);
-    for (enum trial_side side = 0; side < SIDE_COUNT; side++)
-        if (!outcome->result[side].pairs)
-            result_void(&outcome->result[side], STATUS_SKIPPED, "%s", outcome->reason);
+    for (enum trial_backing backing = 0; backing < TRIAL_BACKINGS; backing++)
+        if (!outcome->result[backing].pairs)
+            result_void(&outcome->result[backing], STATUS_SKIPPED, "%s", outcome->reason);
 }
 
 bool outcome_is_settled(const struct trial_outcome *outcome)

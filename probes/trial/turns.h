@@ -6,10 +6,10 @@
 
 #define FOUND_TURNS 6
 
-enum trial_side {
+enum trial_backing {
     ON_BASE,
     ON_THP,
-    SIDE_COUNT
+    TRIAL_BACKINGS
 };
 
 struct turn {
@@ -19,7 +19,7 @@ struct turn {
 };
 
 struct turn_pair {
-    struct turn turn[SIDE_COUNT];
+    struct turn turn[TRIAL_BACKINGS];
     bool was_split; /* its turn on base pages came after a collapse */
 };
 
@@ -33,12 +33,12 @@ struct turns {
     bool is_control;   /* nothing was moved, on purpose */
     bool is_saturated; /* some thread hardly slept */
     bool found_on_base;
-    double memory[SIDE_COUNT]; /* that it would have after a restart on each page size */
-    double planned_ratio;      /* of the service's memory, that was to be moved */
+    double memory[TRIAL_BACKINGS]; /* that it would have after a restart on each page size */
+    double planned_ratio;          /* of the service's memory, that was to be moved */
 };
 
 struct trial_outcome {
-    struct result result[SIDE_COUNT];
+    struct result result[TRIAL_BACKINGS];
     enum verdict verdict;
     char reason[REASON_SIZE]; /* why it is inconclusive */
     bool wants_time;          /* only for lack of pairs */

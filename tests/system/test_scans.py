@@ -82,7 +82,7 @@ def test_a_collector_that_a_reload_turns_on_has_its_capabilities():
             "services"] if found["pids"] == [started.pid]]
 
     with tempfile.TemporaryDirectory() as directory, \
-            service("name=reloaded", "private=128") as started:
+            service("name=reloaded", "private=128", "every=1") as started:
         binary, config = public_copy(directory), Path(directory, "conf")
         config.write_text("[collector]\nservices = false\nshmem_files = false\nblockers = false\n")
         with Daemon(*QUIET, "--services.largest=100", "--config", config, binary=binary,

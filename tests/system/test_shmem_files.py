@@ -76,6 +76,8 @@ def scan_beside_fuse(base):
         os.close(add_slack(os.open(tmpfs / f"below/{number}", os.O_CREAT | os.O_WRONLY)))
     os.link(tmpfs / "below/0", tmpfs / "second-name")
     with Fuse(remote, Path(SERVICE).read_bytes()) as fuse, open(remote / "held") as held:
+        # The kernel asks once whether FUSE wants a flush. In a vfork, no thread could answer.
+        os.close(os.dup(held.fileno()))
         mount_tmpfs(remote / "directory")
         with Started([remote / "program", "private=64"], pass_fds=[held.fileno()]) as started:
             flags = made_host(base / "host", "force", [started.pid])

@@ -19,6 +19,7 @@ RESULTS = SOURCE / "tests/fixtures/saved/bench-1.json"
 
 @pytest.mark.parametrize("command, flag", [
     ("report", "root"), ("metrics", "root"), ("report", "path.procfs"), ("serve", "path.sysfs"),
+    ("serve", "root"), ("serve", "storage.path"),
     ("serve", "config"), ("history", "storage.path"), ("compare", "server"), ("trial", "counter")])
 def test_an_empty_value_does_not_select_something_else(command, flag):
     done = run(command, f"--{flag}", "", status=2)
@@ -27,12 +28,6 @@ def test_an_empty_value_does_not_select_something_else(command, flag):
 
 def test_an_empty_root_is_unknown_to_a_monitoring_system():
     assert not run("report", "--check", "--root", "", status=3).stdout
-
-
-@pytest.mark.parametrize("flag", ["root", "storage.path"])
-def test_a_daemon_starts_with_an_empty_value(flag):
-    with Daemon(*QUIET, f"--{flag}=") as daemon:
-        assert f"--{flag} is empty" in daemon.log
 
 
 def test_empty_values_in_a_file_and_empty_arguments_are_named(tmp_path):

@@ -48,11 +48,14 @@ TEST(stopping_keeps_the_risk_whenever_the_budget_ends)
 
 TEST(the_stated_fewest_pairs_give_an_interval)
 {
-    double values[FIRST_LOOK] = { 0 };
+    double values[FIRST_CHECKPOINT] = { 0 };
 
-    assert_false(isnan(stats_median(values, FIRST_LOOK, stopping_risk(FIRST_LOOK)).lower));
-    assert_false(isnan(stats_median(values, FEWEST_FOR_LAST_LOOK, stopping_last_risk()).lower));
-    assert_true(isnan(stats_median(values, FEWEST_FOR_LAST_LOOK - 1, stopping_last_risk()).lower));
+    assert_false(
+        isnan(stats_median(values, FIRST_CHECKPOINT, stopping_risk(FIRST_CHECKPOINT)).lower));
+    assert_false(
+        isnan(stats_median(values, FEWEST_FOR_LAST_CHECKPOINT, stopping_last_risk()).lower));
+    assert_true(
+        isnan(stats_median(values, FEWEST_FOR_LAST_CHECKPOINT - 1, stopping_last_risk()).lower));
 }
 
 /* Feeds the text in pieces of random length. NAN if it is refused. */

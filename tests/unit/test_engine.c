@@ -72,13 +72,13 @@ TEST(a_held_finding_keeps_its_date_and_advises_nothing)
     scene.time = 1000;
     scene_tick(&scene, overridden);
     scene_tick(&scene, overridden);
-    assert_non_null(scene_finding(&scene, "policy_override", "")->step[0].command);
+    assert_non_null(scene_finding(&scene, "policy_override", "")->steps.step[0].command);
     scene_tick(&scene, NULL);
     finding = scene_finding(&scene, "policy_override", "");
     assert_int_equal(finding->severity, SEVERITY_WARNING);
     assert_near(finding->since, 1000, 0);
-    assert_int_equal(finding->step_count, 1);
-    assert_null(finding->step[0].command);
+    assert_int_equal(finding->steps.count, 1);
+    assert_null(finding->steps.step[0].command);
 }
 
 TEST(a_change_of_mode_is_noted_for_ten_minutes)

@@ -1,7 +1,7 @@
 #include "tests/unit/unit.h"
 
 #include "daemon/render/results.h"
-#include "daemon/render/table.h"
+#include "daemon/render/text/table.h"
 
 static struct result *add(struct results *results, const char *backing, size_t size, double value)
 {

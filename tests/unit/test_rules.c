@@ -293,7 +293,7 @@ static const struct incident {
       60,
       { SERVICE(0, "/system.slice/$(id).service", 2, 0), UNASKED(0, 2) },
       "thp_unused info for cgroup /system.slice/$(id).service",
-      "/'$(id).service.d'/thp_unused.conf" },
+      "/'$(id).service.d'/thpmon-huge-pages.conf" },
 
     { "hint faults",
       330,
@@ -657,12 +657,12 @@ static void describe(const struct report *report, struct text *found, struct tex
         text_printf(found, "%s%s %s%s%s", found->length ? ", " : "", at->id,
                     severity_names[at->severity], subject_prefixes[at->subject.kind],
                     at->subject.name);
-        assert_true(at->step_count && at->evidence.count);
+        assert_true(at->steps.count && at->evidence.count);
         put_line(words, at->summary);
-        for (size_t i = 0; i < at->step_count; i++) {
-            put_line(words, at->step[i].action);
-            put_line(words, at->step[i].command);
-            put_line(words, at->step[i].undo);
+        for (size_t i = 0; i < at->steps.count; i++) {
+            put_line(words, at->steps.step[i].action);
+            put_line(words, at->steps.step[i].command);
+            put_line(words, at->steps.step[i].undo);
         }
     }
 }

@@ -61,14 +61,13 @@ TEST(a_right_clock_keeps_the_retention)
 
 TEST(no_wrong_clock_costs_a_day)
 {
-    static const double days_off[] = { 3, 10, 365, 366, 900, 30, -400, 15, -19000 };
+    static const double days_off[] = { 3, 10, 365, 370, 900, 30, -400, 15, -19000 };
 
     for (size_t i = 0; i < LENGTH(days_off); i++) {
         double midnight = FIRST_DAY + (21 + days_off[i]) * DAY;
 
         run_daemon(midnight - 2, 5);
         run_daemon(midnight + 10, 60);
-        print_message("%g days off\n", days_off[i]);
         assert_true(has_day(6) && has_day(20));
     }
 }

@@ -24,14 +24,14 @@ static struct trial_outcome judge(struct made_trial made, uint64_t seed)
     for (size_t i = 0; i < PAIRS; i++) {
         bool thp_first = random_next(&seed) & 1;
 
-        for (enum trial_side side = 0; side < SIDE_COUNT; side++) {
-            double time = (double)(2 * i + ((side == ON_THP) != thp_first));
+        for (enum trial_backing backing = 0; backing < TRIAL_BACKINGS; backing++) {
+            double time = (double)(2 * i + ((backing == ON_THP) != thp_first));
             double work = 1000 * (1 + made.swing * sin(time / 7));
             double cost = 1 + 0.1 * sin(time / 5) + (double)(random_next(&seed) % 1000) / 2e4;
 
-            pairs[i].turn[side] =
-                (struct turn){ 1, work * cost / 2000 / (side == ON_THP ? made.gain : 1),
-                               made.lacks_counter ? NAN : work, side == ON_THP ? made.huge : 0,
+            pairs[i].turn[backing] =
+                (struct turn){ 1, work * cost / 2000 / (backing == ON_THP ? made.gain : 1),
+                               made.lacks_counter ? NAN : work, backing == ON_THP ? made.huge : 0,
                                1e9 };
         }
     }

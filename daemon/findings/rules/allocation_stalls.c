@@ -1,6 +1,6 @@
 /* Tasks wait while the kernel compacts memory for them. Reclaim alone is a shortage of memory, and
  * not this finding. */
-#include "daemon/findings/obstacle.h"
+#include "daemon/findings/blockers.h"
 #include "daemon/findings/remedy.h"
 #include "daemon/findings/stall_cause.h"
 
@@ -77,16 +77,17 @@ static bool is_refused(const struct rule_input *input, const struct finding *fin
 static void advise_on_faults(const struct rule_input *input, struct finding *finding, bool shared)
 {
     if (!*input->facts->thp.defrag)
-        advise(finding,
+        advise(&finding->steps,
                "Set defrag to defer, or to never on a kernel that lacks it. Its present value "
                "was not observed, so note that first:",
                "cat /sys/kernel/mm/transparent_hugepage/defrag", NULL);
     else
-        advise_no_waiting(input, finding);
+        advise_no_waiting(input->facts, &finding->steps);
     if (finding->process)
         advise_opt_out(input, finding);
-    else if (shared && !finding->step_count)
-        advise(finding, "Set shmem_enabled to never, and mount no tmpfs with huge=.", NULL, NULL);
+    else if (shared && !finding->steps.count)
+        advise(&finding->steps, "Set shmem_enabled to never, and mount no tmpfs with huge=.", NULL,
+               NULL);
 }
 
 static void advise_on_cause(const struct rule_input *input, struct finding *finding,
@@ -95,19 +96,19 @@ static void advise_on_cause(const struct rule_input *input, struct finding *find
     if (cause == CAUSE_FAULTS || cause == CAUSE_SHARED_FAULTS) {
         advise_on_faults(input, finding, cause == CAUSE_SHARED_FAULTS);
     } else if (cause == CAUSE_COLLAPSES) {
-        advise(finding,
+        advise(&finding->steps,
                "A program calls MADV_COLLAPSE, which waits whatever enabled and defrag say. Stop "
                "that in its own settings, or use a release that does not call it.",
                NULL, NULL);
         if (finding->process)
             advise_base_pages_for(input, finding);
     } else if (cause == CAUSE_POOL) {
-        advise(finding,
+        advise(&finding->steps,
                "A hugetlb pool is growing, by a resize or by overcommit. Reserve its pages once, "
                "best with hugepages= at boot.",
                NULL, NULL);
     } else {
-        advise(finding,
+        advise(&finding->steps,
                finding->process
                    ? "It asks the kernel for large blocks, and not for THPs, so THP settings will "
                      "not help. Make the buffers smaller that it has the kernel allocate."
@@ -134,8 +135,8 @@ static void describe(const struct rule_input *input, struct finding *finding,
     double order = victim && victim->increase[TASK_ORDER] > 0 ? victim->increase[TASK_ORDER] : NAN;
     double failed = victim ? failures_of(victim) / victim->increase[TASK_COMPACTIONS]
                            : recent->increase[COMPACT_FAILURES] / recent->increase[COMPACT_STALLS];
-    struct obstacle obstacle =
-        failed >= 0.5 ? find_obstacle(input, order, ANY_NODE) : (struct obstacle){ OBSTACLE_NONE };
+    struct blocker blocker =
+        failed >= 0.5 ? find_blocker(input, order, ANY_NODE) : (struct blocker){ BLOCKER_NONE };
     char asked[120] = "";
 
     if (!isnan(order + failed))
@@ -144,7 +145,7 @@ static void describe(const struct rule_input *input, struct finding *finding,
                show_percent(failed).text);
     else if (*causes[cause])
         FORMAT(asked, ", mostly%s", causes[cause]);
-    finding_set(finding, severity, "%s%s%s", start, asked, obstacle.sentence);
+    finding_set(finding, severity, "%s%s%s", start, asked, blocker.sentence);
     evidence(finding, "compaction_stalls", recent->increase[COMPACT_STALLS]);
     evidence(finding, "compaction_failures", recent->increase[COMPACT_FAILURES]);
     evidence(finding, "task_stalls_per_second", stalls_of_tasks(input) / recent->seconds);
@@ -156,12 +157,12 @@ static void describe(const struct rule_input *input, struct finding *finding,
         name_victim(finding, victim->comm, victim->cgroup);
     }
     if (cause == CAUSE_OTHER || cause == CAUSE_POOL) {
-        advise_on_obstacle(input, finding, &obstacle);
+        advise_on_blocker(input, finding, &blocker);
         advise_on_cause(input, finding, cause);
     } else {
         advise_on_cause(input, finding, cause);
-        if (obstacle.kind)
-            advise_on_obstacle(input, finding, &obstacle);
+        if (blocker.kind)
+            advise_on_blocker(input, finding, &blocker);
     }
 }
 

@@ -19,21 +19,23 @@ static void advise_on_khugepaged(const struct rule_input *input, struct finding 
     double usual_pages = 8 * facts_thp_size(facts) / facts_page_size(facts);
 
     if (scan_sleep < 10000)
-        advise_khugepaged(input, finding, "Give khugepaged its default pause between scans:",
+        advise_khugepaged(input->facts, &finding->steps,
+                          "Give khugepaged its default pause between scans:",
                           "scan_sleep_millisecs", 10000, round(scan_sleep));
     if (pages > usual_pages)
-        advise_khugepaged(input, finding, "Give it its default share of work:", "pages_to_scan",
-                          usual_pages, pages);
+        advise_khugepaged(input->facts, &finding->steps,
+                          "Give it its default share of work:", "pages_to_scan", usual_pages,
+                          pages);
     if (failing && alloc_sleep < 60000)
-        advise_khugepaged(input, finding,
+        advise_khugepaged(input->facts, &finding->steps,
                           "Give it its default pause after a failure:", "alloc_sleep_millisecs",
                           60000, round(alloc_sleep));
-    advise_khugepaged(input, finding, "Stop khugepaged from compacting:", "defrag", 0,
-                      facts->khugepaged.defrag);
-    if (!finding->step_count)
-        advise_less_thp(input, finding);
-    if (!finding->step_count)
-        advise(finding,
+    advise_khugepaged(input->facts, &finding->steps, "Stop khugepaged from compacting:", "defrag",
+                      0, facts->khugepaged.defrag);
+    if (!finding->steps.count)
+        advise_less_thp(input->facts, &finding->steps);
+    if (!finding->steps.count)
+        advise(&finding->steps,
                "Set khugepaged/defrag to 0, or lengthen scan_sleep_millisecs. Their present "
                "values were not observed, so note them first:",
                "grep -r . /sys/kernel/mm/transparent_hugepage/khugepaged", NULL);
@@ -43,17 +45,18 @@ static void advise_on_kcompactd(const struct rule_input *input, struct finding *
 {
     const struct thp_policy *thp = &input->facts->thp;
 
-    advise_number(finding,
+    advise_number(&finding->steps,
                   "Stop compacting ahead of demand:", "/proc/sys/vm/compaction_proactiveness", 0,
                   input->facts->sysctl.compaction_proactiveness);
     if (skip_prefix(thp->defrag, "defer"))
-        advise_defrag(input, finding, "Stop THP faults from waking kcompactd:",
+        advise_defrag(input->facts, &finding->steps, "Stop THP faults from waking kcompactd:",
                       streq(thp->defrag, "defer") ? "never" : "madvise");
-    advise_number(finding, "Stop fragmenting allocations from waking it:",
+    advise_number(&finding->steps, "Stop fragmenting allocations from waking it:",
                   "/proc/sys/vm/watermark_boost_factor", 0,
                   input->facts->sysctl.watermark_boost_factor);
-    advise(finding, "Have the VM or service that keeps allocating take its memory once, at start.",
-           NULL, NULL);
+    advise(&finding->steps,
+           "Have the VM or service that keeps allocating take its memory once, at start.", NULL,
+           NULL);
 }
 
 void judge_background_churn(const struct rule_input *input, struct finding *finding)

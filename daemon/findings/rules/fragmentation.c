@@ -1,5 +1,5 @@
 /* Free memory is in pieces too small for a THP, and faults that want one go without. */
-#include "daemon/findings/obstacle.h"
+#include "daemon/findings/blockers.h"
 #include "daemon/findings/remedy.h"
 
 #define FEWEST_FAULTS 100
@@ -15,11 +15,11 @@ static void remedy(const struct rule_input *input, struct finding *finding, cons
 
     if (node)
         FORMAT(command, "echo 1 > /sys/devices/system/node/node%s/compact", node);
-    advise(finding,
+    advise(&finding->steps,
            "Compact once. It takes CPU for some seconds, and leaves nothing to undo:", command,
            NULL);
     advise_more_compaction(input, finding);
-    advise(finding,
+    advise(&finding->steps,
            "If that frees no large blocks, pinned or kernel pages are in the way: restart what "
            "holds them, or reserve a hugetlb pool at boot for what needs huge pages.",
            NULL, NULL);
@@ -35,7 +35,7 @@ static void judge_node(const struct rule_input *input, const struct node_fragmen
     double unusable = fmax(node->unusable, earlier ? earlier->unusable : NAN);
     double faults = recent->increase[THP_FAULTS] + fallbacks;
     double failures = recent->increase[COMPACT_FAILURES];
-    struct obstacle obstacle;
+    struct blocker blocker;
     bool compaction_fails;
 
     if (!reaches(finding, "unusable share of free memory", unusable,
@@ -54,14 +54,14 @@ static void judge_node(const struct rule_input *input, const struct node_fragmen
     if (!compaction_fails && !(input->window && fallbacks >= NEARLY_ALL * faults) &&
         memory->free / memory->total < input->settings->memory_short)
         return log_rule(finding, "the host is merely full, which also leaves no large blocks");
-    obstacle = find_obstacle(input, facts_thp_order(input->facts), node->node);
+    blocker = find_blocker(input, facts_thp_order(input->facts), node->node);
     finding_set(finding, compaction_fails ? SEVERITY_WARNING : SEVERITY_INFO,
                 "%s of node %s's free memory is too scattered for a THP%s, and %s of THP faults "
                 "fell back %s%s",
                 show_percent(unusable).text, finding->subject.name,
                 node->order_guessed ? " (taking the two highest orders as huge)" : "",
                 show_percent(fallbacks / faults).text, during(input, recent).text,
-                obstacle.sentence);
+                blocker.sentence);
     finding->extent = unusable;
     evidence(finding, "numa_node", (double)node->node);
     evidence(finding, "unusable_free_ratio", unusable);
@@ -69,8 +69,8 @@ static void judge_node(const struct rule_input *input, const struct node_fragmen
     evidence(finding, "thp_fallbacks", fallbacks);
     evidence(finding, "compaction_failures", failures);
     evidence(finding, "free_bytes", memory->free);
-    if (obstacle.kind)
-        advise_on_obstacle(input, finding, &obstacle);
+    if (blocker.kind)
+        advise_on_blocker(input, finding, &blocker);
     else
         remedy(input, finding, is_only_node ? NULL : finding->subject.name);
 }

@@ -8,7 +8,7 @@
 static void resize(struct finding *finding, const char *action, const struct hugetlb_pool *pool,
                    double pages)
 {
-    advise_pool_size(finding, action, pool, pages);
+    advise_pool_size(&finding->steps, action, pool, pages);
     evidence(finding, "page_size_bytes", pool->page_size);
     evidence(finding, "pages", pool->pages);
     evidence(finding, "idle_pages", pool_idle_pages(pool));
@@ -22,7 +22,7 @@ static void grow(const struct rule_input *input, struct finding *finding,
 
     resize(finding, "Grow the pool, then read the file back to see how many pages came:", pool,
            fmin(wanted, pool->pages + room));
-    advise(finding,
+    advise(&finding->steps,
            "If too few come, memory is short or fragmented. Only hugepages= on the kernel "
            "command line reserves them before that happens.",
            NULL, NULL);
@@ -109,16 +109,16 @@ static void judge_idle(const struct rule_input *input, struct finding *finding,
     evidence(finding, "idle_bytes", pools->idle_bytes);
     evidence(finding, "memory_available_bytes", available);
     if (pools_are_wanted(input))
-        return advise(finding,
+        return advise(&finding->steps,
                       "A service seems to be failing to use them, so keep them: see the "
                       "finding hugetlb_refused, and hugetlb.*.events of the cgroups.",
                       NULL, NULL);
     if (idlest->page_size != input->facts->memory.default_pool.page_size)
-        advise(finding,
+        advise(&finding->steps,
                "They are not of the default size, so a program gets them only if it asks "
                "for that size. default_hugepagesz= at boot changes the default.",
                NULL, NULL);
-    advise(finding,
+    advise(&finding->steps,
            "If a service was meant to use them, check its huge page setting and its container's "
            "hugetlb limit.",
            NULL, NULL);

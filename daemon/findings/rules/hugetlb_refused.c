@@ -1,8 +1,8 @@
 /* A service cannot have the hugetlb pages that the host has: its cgroup's limit refuses them, they
  * are on another node, or they are too few for its mapping. */
+#include "daemon/advice/service_steps.h"
 #include "daemon/findings/pool_users.h"
 #include "daemon/findings/remedy.h"
-#include "daemon/findings/service_steps.h"
 #include "probes/cgroup/identity.h"
 
 static void advise_higher_limit(const struct rule_input *input, struct finding *finding,
@@ -13,8 +13,8 @@ static void advise_higher_limit(const struct rule_input *input, struct finding *
     char path[CGROUP_PATH_SIZE + 100];
 
     if (cgroup_owner(cgroup->path).kind == OWNER_POD)
-        advise(finding, "Give the pod hugepages-2Mi or hugepages-1Gi under resources.limits.", NULL,
-               NULL);
+        advise(&finding->steps,
+               "Give the pod hugepages-2Mi or hugepages-1Gi under resources.limits.", NULL, NULL);
     if (isnan(pool->limit) || !(idle > 0))
         return;
     FORMAT(path, "/sys/fs/cgroup%s%.*s/%s", input->facts->cgroups.is_v1 ? "/hugetlb" : "",
@@ -23,7 +23,8 @@ static void advise_higher_limit(const struct rule_input *input, struct finding *
     text_printf(&command, "echo %.0f > %s", fmax(pool->usage, pool->limit) + idle * pool->page_size,
                 file.data);
     text_printf(&undo, "echo %.0f > %s", pool->limit, file.data);
-    advise(finding, "Raise the limit by the idle pages, and then where that cgroup is configured:",
+    advise(&finding->steps,
+           "Raise the limit by the idle pages, and then where that cgroup is configured:",
            command.data, undo.data);
 }
 
@@ -53,7 +54,7 @@ static void judge_limit(const struct rule_input *input, const struct cgroup *cgr
     evidence(finding, "limit_bytes", pool->limit);
     evidence(finding, "idle_pages", idle);
     advise_higher_limit(input, finding, cgroup, idle);
-    advise(finding,
+    advise(&finding->steps,
            "If it is not meant to have them, tell the program not to try, as with huge_pages = off "
            "for PostgreSQL.",
            NULL, NULL);
@@ -83,10 +84,11 @@ static void judge_node(const struct rule_input *input, const struct node_pool *e
     evidence(finding, "idle_pages", idle);
     FORMAT(file, "/" NODE_DIRECTORY "/node%s/%s/nr_hugepages", finding->subject.name,
            size_directory("hugepages", (uint64_t)empty->page_size).path);
-    advise_number(finding, "If a service there fails to get them, add pages on that node:", file,
+    advise_number(&finding->steps,
+                  "If a service there fails to get them, add pages on that node:", file,
                   empty->pages + fmin(idle, room), empty->pages);
-    advise(finding, "Or let that service use the other nodes: see its cpuset.mems and numactl.",
-           NULL, NULL);
+    advise(&finding->steps,
+           "Or let that service use the other nodes: see its cpuset.mems and numactl.", NULL, NULL);
 }
 
 static void judge_service(const struct rule_input *input, const struct service *service)
@@ -107,13 +109,14 @@ static void judge_service(const struct rule_input *input, const struct service *
     name_victim(finding, service->comm, service->cgroup);
     evidence(finding, "needed_pages", needed);
     evidence(finding, "idle_pages", idle);
-    if (runtime_table[service->runtime].use_pool && advise_huge_pages(finding, service, paging))
+    if (runtime_table[service->runtime].use_pool &&
+        advise_huge_pages(&finding->steps, service, paging))
         return;
     if (needed > idle)
-        advise_pool_size(finding,
+        advise_pool_size(&finding->steps,
                          "If the pool is meant for it, grow it, then restart the service:", &pool,
                          pool_persistent_pages(&pool) + needed - idle);
-    advise(finding,
+    advise(&finding->steps,
            "Check its own setting for huge pages. A SysV segment also needs vm.hugetlb_shm_group.",
            NULL, NULL);
 }

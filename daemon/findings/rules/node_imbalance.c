@@ -1,5 +1,5 @@
 /* One NUMA node has run out while another has room. Cache counts as room, since it can make way. */
-#include "daemon/findings/launch.h"
+#include "daemon/advice/startup.h"
 #include "daemon/findings/remedy.h"
 
 #define SPILLING_SHARE 0.1
@@ -46,7 +46,7 @@ static bool has_room(const struct rule_input *input, const struct finding *findi
 
 static void advise_no_zone_reclaim(const struct rule_input *input, struct finding *finding)
 {
-    advise_number(finding, "Use another node's free memory before reclaiming:",
+    advise_number(&finding->steps, "Use another node's free memory before reclaiming:",
                   "/proc/sys/vm/zone_reclaim_mode", 0, input->facts->sysctl.zone_reclaim_mode);
 }
 
@@ -79,10 +79,10 @@ static void judge_full(const struct rule_input *input, struct finding *finding,
     advise_no_zone_reclaim(input, finding);
     FORMAT(mask, "NUMAMask=%s", nodes.text);
     FORMAT(wrapper, "numactl --interleave=%s", nodes.text);
-    if (!advise_wrapper(finding,
+    if (!advise_wrapper(&finding->steps, finding->cgroup, "thpmon-interleave",
                         "Unless it is bound on purpose, spread the large program over the nodes",
                         wrapper, (const char *[]){ "NUMAPolicy=interleave", mask, NULL }))
-        advise(finding,
+        advise(&finding->steps,
                "Unless it is bound on purpose, let the large program use every node: see the "
                "cpuset of its container, or the NUMA settings of its machine.",
                NULL, NULL);

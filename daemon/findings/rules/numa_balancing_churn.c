@@ -41,13 +41,13 @@ void judge_numa_balancing_churn(const struct rule_input *input, struct finding *
     evidence(finding, "already_local_ratio", sum.increase[LOCAL_HINT_FAULTS] / hints);
     evidence(finding, "migrated_bytes", bytes);
     FORMAT(command, "numactl --interleave=%s COMMAND", nodes_to_interleave(input->facts).text);
-    advise(finding,
+    advise(&finding->steps,
            "Restart the large program with a memory policy of its own, which balancing leaves "
            "alone. To undo, start it as before:",
            command, NULL);
-    if (!advise_number(finding, "Switch balancing off:", "/proc/sys/kernel/numa_balancing",
+    if (!advise_number(&finding->steps, "Switch balancing off:", "/proc/sys/kernel/numa_balancing",
                        mode > TIERING ? TIERING : 0, mode))
-        advise(finding,
+        advise(&finding->steps,
                "Set kernel.numa_balancing to 0. Its present value was not observed, so note that "
                "first:",
                "cat /proc/sys/kernel/numa_balancing", NULL);

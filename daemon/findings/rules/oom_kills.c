@@ -1,7 +1,7 @@
 /* The OOM killer has struck: at which limit, and what part huge pages played. A kill in which they
  * played none is only a note. */
+#include "daemon/advice/service_steps.h"
 #include "daemon/findings/remedy.h"
-#include "daemon/findings/service_steps.h"
 #include "probes/process/round_name.h"
 
 #define LEAST_PART 0.1 /* of the limit; fewer huge pages did not fill it */
@@ -135,13 +135,14 @@ static void describe(const struct rule_input *input, struct finding *finding,
     evidence(finding, "limit_bytes", death->limit);
     evidence(finding, "huge_bytes", by_thps || death->huge_then ? death->huge : NAN);
     if (by_pool)
-        advise(finding, "Have a service use the pool, or shrink it: see the finding hugetlb_pool.",
-               NULL, NULL);
+        advise(&finding->steps,
+               "Have a service use the pool, or shrink it: see the finding hugetlb_pool.", NULL,
+               NULL);
     if (by_thps) {
         advise_opt_out(input, finding);
-        advise_less_thp(input, finding);
+        advise_less_thp(input->facts, &finding->steps);
     }
-    advise(finding,
+    advise(&finding->steps,
            by_thps ? "If it dies without THPs too, it needs that memory: raise the limit."
                    : "Raise the limit, or make the program need less.",
            NULL, NULL);

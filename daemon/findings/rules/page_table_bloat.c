@@ -16,7 +16,7 @@ static void advise_pool(const struct rule_input *input, struct finding *finding,
         if (pool->page_size != size)
             continue;
         if (pool_idle_pages(pool) >= needed)
-            return advise(finding,
+            return advise(&finding->steps,
                           "The hugetlb pool has room for the shared segment. Have the service use "
                           "it (PostgreSQL: huge_pages=on), and restart it.",
                           NULL, NULL);
@@ -27,9 +27,9 @@ static void advise_pool(const struct rule_input *input, struct finding *finding,
                    "shared segment in that pool (PostgreSQL: huge_pages=on).",
                    show_real(present).text,
                    show_real(pool->pages + needed - pool_idle_pages(pool)).text);
-            return advise(finding, text, NULL, NULL);
+            return advise(&finding->steps, text, NULL, NULL);
         }
-        advise_pool_size(finding,
+        advise_pool_size(&finding->steps,
                          "Reserve a pool as large as the shared memory, then restart the service "
                          "with its segment in it (PostgreSQL: huge_pages=on):",
                          pool, pool->pages + needed - pool_idle_pages(pool));
@@ -42,7 +42,7 @@ static void advise_fewer_tables(const struct rule_input *input, struct finding *
 {
     const struct service *service = finding->cgroup ? finding_service(input->facts, finding) : NULL;
 
-    advise(finding,
+    advise(&finding->steps,
            "Run fewer of the processes that have the most, say behind a connection pooler:",
            "grep -s VmPTE /proc/[0-9]*/status | sort -k2 -n | tail", NULL);
     if (service && service->mapped[MEMORY_SHARED] + service->mapped[MEMORY_SYSV] > 0)
@@ -78,6 +78,7 @@ static void judge_host(const struct rule_input *input, struct finding *finding)
     const struct facts *facts = input->facts;
     double tables = facts->memory.page_tables, share = tables / facts->memory.total;
     double shared = facts->memory.shmem;
+    enum severity severity = SEVERITY_INFO;
     bool serious, is_short;
 
     if (isnan(share))
@@ -88,9 +89,10 @@ static void judge_host(const struct rule_input *input, struct finding *finding)
         return;
     serious = reaches(finding, "their share of RAM", share, SERIOUS_SHARE);
     is_short = memory_is_short(input, finding);
-    finding_set(finding, SEVERITY_INFO + serious + is_short, "Page tables take %s, %s of RAM%s",
-                show_bytes(tables).text, show_percent(share).text,
-                is_short ? ", and memory is short" : "");
+    if (serious || is_short)
+        severity = serious && is_short ? SEVERITY_CRITICAL : SEVERITY_WARNING;
+    finding_set(finding, severity, "Page tables take %s, %s of RAM%s", show_bytes(tables).text,
+                show_percent(share).text, is_short ? ", and memory is short" : "");
     evidence(finding, "page_tables_bytes", tables);
     evidence(finding, "shared_memory_bytes", shared);
     evidence(finding, "memory_available_bytes", facts_available_memory(facts));

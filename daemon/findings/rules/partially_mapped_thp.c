@@ -53,12 +53,12 @@ static void describe(const struct rule_input *input, struct finding *finding, do
     evidence(finding, "unmapped_anon_bytes", unmapped > 0 ? unmapped : NAN);
     evidence(finding, "limit_bytes", limit);
     name_victim(finding, NULL, cgroup);
-    advise(finding,
+    advise(&finding->steps,
            "The kernel frees this when memory runs short. It matters where usage is billed, or "
            "decides an eviction.",
            NULL, NULL);
     advise_opt_out(input, finding);
-    advise_less_thp(input, finding);
+    advise_less_thp(input->facts, &finding->steps);
 }
 
 static void judge_cgroup(const struct rule_input *input, const struct cgroup *cgroup,

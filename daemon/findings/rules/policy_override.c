@@ -12,10 +12,10 @@ static void remedy(const struct rule_input *input, struct finding *finding, cons
 {
     evidence(finding, "thp_anon_bytes", input->facts->memory.thp_anon);
     evidence(finding, "uptime_seconds", input->facts->uptime);
-    advise_word(finding,
+    advise_word(&finding->steps,
                 "If that was not meant, put it back. Running programs keep their THPs:", file,
                 wanted, present);
-    advise(finding,
+    advise(&finding->steps,
            "Find the writer, perhaps tuned, a unit or a node agent, and keep the setting in one "
            "place:",
            "grep -rlsi transparent_huge /etc /usr/lib/tuned /usr/lib/tmpfiles.d", NULL);
@@ -37,8 +37,8 @@ void judge_policy_override(const struct rule_input *input, struct finding *findi
                     "The kernel ignored transparent_hugepage=%.40s at boot, and the mode is %s",
                     boot, enabled);
         evidence(finding, "thp_anon_bytes", input->facts->memory.thp_anon);
-        advise(finding, "On the kernel command line, spell it always, madvise or never.", NULL,
-               NULL);
+        advise(&finding->steps, "On the kernel command line, spell it always, madvise or never.",
+               NULL, NULL);
     } else if (boot && !streq(boot, enabled)) {
         /* It hurts once programs hold THPs that the boot option was to keep from them. */
         bool hurts =

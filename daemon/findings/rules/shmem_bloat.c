@@ -1,6 +1,6 @@
 /* Small files of shared memory each take a whole huge page. */
+#include "daemon/advice/service_steps.h"
 #include "daemon/findings/remedy.h"
-#include "daemon/findings/service_steps.h"
 
 #define LEAST_SLACK (16.0 * MIB)
 #define LEAST_OF_LIMIT 0.1
@@ -52,8 +52,8 @@ static void judge_files(const struct rule_input *input, const struct shmem_files
     name_victim(finding, NULL, owner ? owner->path : NULL);
     evidence(finding, "waste_bytes", files->slack);
     evidence(finding, "files", round(files->files));
-    advise_less_shared_thp(finding, files->kind, &files->mount, &facts->thp, facts->host.thp_size,
-                           NULL);
+    advise_less_shared_thp(&finding->steps, files->kind, &files->mount, &facts->thp,
+                           facts->host.thp_size, NULL);
 }
 
 /* The files may lie in a container's own tmpfs, or have holes, which only reading them would show.
@@ -75,7 +75,7 @@ static void judge_unmapped(const struct rule_input *input, const struct cgroup *
     finding->extent = unmapped;
     name_victim(finding, NULL, cgroup->path);
     evidence(finding, "thp_shmem_bytes", cgroup->thp_shmem);
-    advise(finding,
+    advise(&finding->steps,
            "Compare the size of the data in its tmpfs with what that takes. If the second is far "
            "more, use within_size or never for huge= and shmem_enabled:",
            "du -sh --apparent-size DIRECTORY; du -sh DIRECTORY", NULL);

@@ -1,8 +1,8 @@
 /* THPs hold memory that was never used. That is measured: as zeroes in a service's THPs, and as the
  * pages that collapses add to it. Counters cannot tell a sparse heap from a dense one, so where
  * nothing was measured, tight memory gives only a suspicion. */
+#include "daemon/advice/service_steps.h"
 #include "daemon/findings/remedy.h"
-#include "daemon/findings/service_steps.h"
 
 #define LEAST_OF_LIMIT 0.1 /* fewer THPs than this cannot be why memory is short */
 #define LONGEST_TARGET 64  /* in a command; without one, it lists the largest services */
@@ -57,18 +57,19 @@ static void advise_no_filling(const struct rule_input *input, struct finding *fi
     double ptes_none = input->facts->khugepaged.max_ptes_none;
 
     evidence(finding, "max_ptes_none", ptes_none);
-    advise_khugepaged(input, finding, "Stop khugepaged from filling holes:", "max_ptes_none", 0,
-                      ptes_none);
+    advise_khugepaged(input->facts, &finding->steps,
+                      "Stop khugepaged from filling holes:", "max_ptes_none", 0, ptes_none);
 }
 
 static void advise_fewer_thps(const struct rule_input *input, struct finding *finding, bool asked)
 {
     if (streq(facts_mode_in_use(input->facts).mode, "never"))
-        advise(finding, "THP is off already. Restart the service, so that it gives up its THPs.",
-               NULL, NULL);
+        advise(&finding->steps,
+               "THP is off already. Restart the service, so that it gives up its THPs.", NULL,
+               NULL);
     advise_opt_out(input, finding);
     if (!asked || !streq(facts_mode_in_use(input->facts).mode, "always"))
-        advise_less_thp(input, finding);
+        advise_less_thp(input->facts, &finding->steps);
 }
 
 /* Zeroes that the program may have written on purpose would be resident on base pages too. */
@@ -116,10 +117,10 @@ static void judge_service(const struct rule_input *input, const struct service *
     evidence(finding, "zero_upper_bytes", large->zero.upper + in_small);
     add_figures(finding, &use);
     if (!is_certain)
-        advise(finding, "Its memory use without THPs settles that:", "thpmon compare -- COMMAND",
-               NULL);
+        advise(&finding->steps,
+               "Its memory use without THPs settles that:", "thpmon compare -- COMMAND", NULL);
     if (is_shared_memory(service_huge_kind(service)) && in_small < waste / 2)
-        advise_less_shared_thp(finding, service_huge_kind(service), &service->mount,
+        advise_less_shared_thp(&finding->steps, service_huge_kind(service), &service->mount,
                                &facts->services.paging.thp, facts->services.paging.thp_size,
                                service);
     else
@@ -211,7 +212,7 @@ static void judge_cgroup_growth(const struct rule_input *input, const struct cgr
         finding_append(finding, measured.summary);
         finding->severity = MAX(finding->severity, measured.severity);
         finding_clear(&measured);
-        steps_free(finding);
+        steps_free(&finding->steps);
         evidence(finding, "growth_bytes", added);
     } else if (judge_growth(input, finding, cgroup->path, added, seconds, &use)) {
         name_victim(finding, NULL, cgroup->path);
@@ -295,7 +296,8 @@ static void describe_suspicion(const struct rule_input *input, struct finding *f
         text_put(&command, " ");
         text_shell_word(&command, finding->cgroup);
     }
-    advise(finding, "A dense heap looks the same. As root on that host, this measures the waste:",
+    advise(&finding->steps,
+           "A dense heap looks the same. As root on that host, this measures the waste:",
            command.data, NULL);
     advise_fewer_thps(input, finding, false);
 }

@@ -14,16 +14,16 @@ static void advise_on_splits(const struct rule_input *input, struct finding *fin
     const struct khugepaged *khugepaged = &input->facts->khugepaged;
     double pace = 64 * facts_thp_size(input->facts) / facts_page_size(input->facts);
 
-    advise(finding,
+    advise(&finding->steps,
            pages ? "Look for what splits them: reclaim at its limit, swapping, or NUMA balancing."
                  : "If it forks to take snapshots, take them less often, or on a replica.",
            NULL, NULL);
     if (khugepaged->pages_to_scan < pace)
-        advise_khugepaged(input, finding,
+        advise_khugepaged(input->facts, &finding->steps,
                           "Have khugepaged put them together sooner, at some cost in CPU:",
                           "pages_to_scan", pace, khugepaged->pages_to_scan);
-    advise(finding, "Whether that is worth it shows in what they gain:", "thpmon trial TARGET",
-           NULL);
+    advise(&finding->steps,
+           "Whether that is worth it shows in what they gain:", "thpmon trial TARGET", NULL);
 }
 
 /* Memory that was freed is not lost. The host's splits must be enough to explain the rest. */
@@ -88,7 +88,7 @@ static void judge_service(const struct rule_input *input, const struct service *
     if (split)
         advise_on_splits(input, finding, pages);
     else
-        advise(finding,
+        advise(&finding->steps,
                "khugepaged mends that slowly once large blocks are free and its limit has room. A "
                "restart then does it at once.",
                NULL, NULL);

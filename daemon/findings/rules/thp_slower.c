@@ -79,10 +79,11 @@ void judge_thp_slower(const struct rule_input *input, struct finding *finding)
     evidence(finding, "speedup_upper", worst->speedup.upper);
     evidence(finding, "rounds", losses);
     FORMAT(command, "thpmon bench %s", worst->benchmark);
-    advise(finding, "Measure again, at greater length:", command, NULL);
-    advise(finding, "See whether a real program loses too. Short-lived ones are the likeliest:",
+    advise(&finding->steps, "Measure again, at greater length:", command, NULL);
+    advise(&finding->steps,
+           "See whether a real program loses too. Short-lived ones are the likeliest:",
            "thpmon compare -- COMMAND", NULL);
     advise_opt_out(input, finding);
     if (streq(worst->benchmark, "fault"))
-        advise_no_waiting(input, finding);
+        advise_no_waiting(input->facts, &finding->steps);
 }

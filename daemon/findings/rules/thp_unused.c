@@ -1,8 +1,8 @@
 /* Much memory is on base pages only because nothing asks for THPs. Advice, never an alarm. */
+#include "daemon/advice/service_reasons.h"
+#include "daemon/advice/service_steps.h"
 #include "daemon/findings/pool_users.h"
 #include "daemon/findings/remedy.h"
-#include "daemon/findings/service_reasons.h"
-#include "daemon/findings/service_steps.h"
 
 #define LEAST_OF_RAM 0.25
 #define MOST_HUGE 0.1
@@ -57,13 +57,13 @@ static void judge_service(const struct rule_input *input, const struct service *
     evidence(finding, "shared_bytes", service->shared);
     evidence(finding, "best_speedup", speedup);
     if (!asks)
-        advise(finding, "Measure what it would gain. If that is worth a restart, go on:",
+        advise(&finding->steps, "Measure what it would gain. If that is worth a restart, go on:",
                service->shared > service->anon || use.base[BASE_OPTED_OUT] > lacking / 2
                    ? "thpmon compare --server SERVER -- CLIENT"
                    : "thpmon trial TARGET",
                NULL);
-    if (!advise_huge_pages(finding, service, paging))
-        advise(finding, "This gives the details:", "thpmon services TARGET", NULL);
+    if (!advise_huge_pages(&finding->steps, service, paging))
+        advise(&finding->steps, "This gives the details:", "thpmon services TARGET", NULL);
 }
 
 static void judge_host(const struct rule_input *input, struct finding *finding)
@@ -97,17 +97,17 @@ static void judge_host(const struct rule_input *input, struct finding *finding)
     evidence(finding, "thp_anon_bytes", huge);
     evidence(finding, "best_speedup", speedup);
     name_victim(finding, NULL, MAIN_HOLDER(facts, anon, anon));
-    advise_word(finding,
+    advise_word(&finding->steps,
                 "Unless THP is off on purpose, allow it to programs that ask:", effective.file,
                 "madvise", effective.mode);
     if (streq(effective.mode, "never") && streq(facts->boot.thp_mode, "never"))
-        advise(finding,
+        advise(&finding->steps,
                "Change transparent_hugepage= on the kernel command line to match. Until the next "
                "boot, policy_override will report the difference.",
                NULL, NULL);
-    advise(finding, "Measure what the program itself would gain:", "thpmon compare -- COMMAND",
-           NULL);
-    advise(finding, "If it gains, this gives the switch that works for each large service:",
+    advise(&finding->steps,
+           "Measure what the program itself would gain:", "thpmon compare -- COMMAND", NULL);
+    advise(&finding->steps, "If it gains, this gives the switch that works for each large service:",
            "thpmon services", NULL);
 }
 

@@ -13,13 +13,13 @@ struct bandwidth_run {
     struct team team;
     struct tuning tuning;
     struct buffer zeros[MAX_BACKINGS];
-    bool lacks_zeros[MAX_BACKINGS]; /* the arm is retired for this case alone */
+    bool lacks_zeros[MAX_BACKINGS]; /* the contender is retired for this case alone */
     struct places places;
     size_t share; /* bytes of an array that one thread owns */
     size_t slice, slices, repeats;
     size_t first; /* the case walks on from where tuning stopped, into memory not yet cached */
     bool cached;
-    struct arm *arm; /* the step at hand */
+    struct contender *contender; /* the step at hand */
     size_t pair;
 };
 
@@ -58,16 +58,17 @@ bool bandwidth_is_copy(const double *a, size_t from, size_t bytes)
     return is_answer(COPY, a, from, bytes);
 }
 
-static double *array_at(const struct bandwidth_run *run, const struct arm *arm, size_t pair,
-                        size_t which)
+static double *array_at(const struct bandwidth_run *run, const struct contender *contender,
+                        size_t pair, size_t which)
 {
-    return (void *)(arm->buffer.data + place_offset(&run->places, pair) + which * run->spec.array);
+    return (void *)(contender->buffer.data + place_offset(&run->places, pair) +
+                    which * run->spec.array);
 }
 
-static void write_sources(const struct bandwidth_run *run, const struct arm *arm, size_t pair,
-                          size_t from, size_t bytes)
+static void write_sources(const struct bandwidth_run *run, const struct contender *contender,
+                          size_t pair, size_t from, size_t bytes)
 {
-    double *b = array_at(run, arm, pair, 0), *c = array_at(run, arm, pair, 2);
+    double *b = array_at(run, contender, pair, 0), *c = array_at(run, contender, pair, 2);
 
     for (size_t i = from / sizeof *b; i < (from + bytes) / sizeof *b; i++)
         b[i] = b_value(i);
@@ -84,10 +85,11 @@ static void work(void *data, unsigned member)
 {
     const struct bandwidth_run *run = data;
     size_t at = slice_offset(run, run->pair, member) / sizeof(double);
-    const double *b = run->spec.zero_source ? (const void *)run->zeros[run->arm->number].data
-                                            : array_at(run, run->arm, run->pair, 0);
-    struct operands operands = { array_at(run, run->arm, run->pair, 1) + at, b + at,
-                                 array_at(run, run->arm, run->pair, run->spec.arrays - 1) + at,
+    const double *b = run->spec.zero_source ? (const void *)run->zeros[run->contender->number].data
+                                            : array_at(run, run->contender, run->pair, 0);
+    struct operands operands = { array_at(run, run->contender, run->pair, 1) + at, b + at,
+                                 array_at(run, run->contender, run->pair, run->spec.arrays - 1) +
+                                     at,
                                  SCALAR, run->slice };
 
     for (size_t i = 0; i < run->repeats; i++) {
@@ -98,34 +100,34 @@ static void work(void *data, unsigned member)
     }
 }
 
-static void run_step(struct bandwidth_run *run, struct arm *arm, size_t pair)
+static void run_step(struct bandwidth_run *run, struct contender *contender, size_t pair)
 {
-    run->arm = arm;
+    run->contender = contender;
     run->pair = pair;
     team_run(&run->team, work, run);
 }
 
-static void step(struct paired_case *paired, struct arm *arm, size_t pair)
+static void step(struct paired_case *paired, struct contender *contender, size_t pair)
 {
     struct bandwidth_run *run = paired->data;
 
-    run_step(run, arm, run->first + pair);
+    run_step(run, contender, run->first + pair);
 }
 
 /* Spoils the next slice, runs it and checks all of it. Checking between timed steps would warm
  * the caches and the TLB. */
-static void conclude(struct paired_case *paired, struct arm *arm, struct result *result)
+static void conclude(struct paired_case *paired, struct contender *contender, struct result *result)
 {
     struct bandwidth_run *run = paired->data;
-    double *a = array_at(run, arm, paired->done, 1);
+    double *a = array_at(run, contender, paired->done, 1);
 
     for (unsigned member = 0; member < run->team.size; member++) {
         size_t from = slice_offset(run, paired->done, member);
 
-        write_sources(run, arm, paired->done, from, run->slice);
+        write_sources(run, contender, paired->done, from, run->slice);
         memset((char *)a + from, 0xff, run->slice);
     }
-    run_step(run, arm, paired->done);
+    run_step(run, contender, paired->done);
     for (unsigned member = 0; member < run->team.size; member++) {
         size_t from = slice_offset(run, paired->done, member);
         const char *bytes = (const char *)a + from;
@@ -149,13 +151,13 @@ static double time_tuning(void *data, const struct tuning *tuning)
     double seconds = 0;
 
     run->tuning = *tuning;
-    FOR_ARMS (arm, run->session) {
+    FOR_CONTENDERS (contender, run->session) {
         if (!session_rest(run->session))
             break;
         if (run->cached)
-            run_step(run, arm, run->first);
+            run_step(run, contender, run->first);
         seconds -= monotonic();
-        run_step(run, arm, run->first);
+        run_step(run, contender, run->first);
         seconds += monotonic();
     }
     run->first++;
@@ -172,24 +174,25 @@ static bool write_arrays(const struct bandwidth_run *run)
     for (size_t place = 0; place < run->places.count; place++)
         for (size_t from = 0; from < run->spec.array && session_continues(run->session);
              from += SLICE)
-            FOR_ARMS (arm, run->session)
-                write_sources(run, arm, place, from, MIN(SLICE, run->spec.array - from));
+            FOR_CONTENDERS (contender, run->session)
+                write_sources(run, contender, place, from, MIN(SLICE, run->spec.array - from));
     return session_continues(run->session);
 }
 
 /* Reading maps the shared zero page, so this costs no memory. hugetlb has no such page. */
 static void map_zeros(struct bandwidth_run *run)
 {
-    FOR_ARMS (arm, run->session) {
-        struct buffer *zeros = &run->zeros[arm->number];
-        uint64_t shared = arm->backing.kind != BACKING_HUGETLB;
+    FOR_CONTENDERS (contender, run->session) {
+        struct buffer *zeros = &run->zeros[contender->number];
+        uint64_t shared = contender->backing.kind != BACKING_HUGETLB;
 
-        if (arm->backing.kind == BACKING_THP)
+        if (contender->backing.kind == BACKING_THP)
             root_read_count(run->session->root, ROOT_ONCE, &shared, "%s/use_zero_page",
                             thp_directory(run->session->root));
-        if (!shared || buffer_map(zeros, run->session->root, &arm->backing, run->spec.array) < 0) {
-            run->lacks_zeros[arm->number] = true;
-            FORMAT(arm->reason, "no shared zero page backs untouched memory of this kind");
+        if (!shared ||
+            buffer_map(zeros, run->session->root, &contender->backing, run->spec.array) < 0) {
+            run->lacks_zeros[contender->number] = true;
+            FORMAT(contender->reason, "no shared zero page backs untouched memory of this kind");
             continue;
         }
         for (size_t at = 0; at < run->spec.array; at += run->session->host.page_size)
@@ -251,10 +254,10 @@ bool bandwidth_run(struct session *session, const struct bandwidth *bandwidth, s
     if (session_team(session, &run.team, threads, session->placement.cpu, bandwidth->name))
         run_paired(&run);
     team_stop(&run.team);
-    for (size_t i = 0; i < session->arm_count; i++) {
+    for (size_t i = 0; i < session->contender_count; i++) {
         buffer_unmap(&run.zeros[i]);
         if (run.lacks_zeros[i])
-            *session->arms[i].reason = '\0';
+            *session->contenders[i].reason = '\0';
     }
     return session_continues(session);
 }

@@ -16,7 +16,7 @@ struct bandwidth {
     bool zero_source;   /* b is memory that was never written */
 };
 
-/* Fills the arms, writes the arrays and tunes the kernel as far as needed, and runs the case.
+/* Fills the contenders, writes the arrays and tunes the kernel as far as needed, and runs the case.
  * *written counts the places where b and c already hold their values. Returns session_continues().
  */
 bool bandwidth_run(struct session *session, const struct bandwidth *bandwidth, size_t *written);

@@ -43,26 +43,27 @@ struct chase {
     } walks[MAX_BACKINGS][PLACEMENTS];
 };
 
-static struct line *lines_of(const struct chase *chase, const struct arm *arm, size_t place)
+static struct line *lines_of(const struct chase *chase, const struct contender *contender,
+                             size_t place)
 {
-    return (void *)(arm->buffer.data + place_offset(&chase->places, place));
+    return (void *)(contender->buffer.data + place_offset(&chase->places, place));
 }
 
-/* All arms advance together, so that none is left with more of its cycle in the cache. */
+/* All contenders advance together, so that none is left with more of its cycle in the cache. */
 static bool lay_cycles(struct session *session, struct chase *chase, size_t place)
 {
     struct tour tour = chase->start;
     uint64_t stops[4097] = { tour_next(&tour) };
 
-    FOR_ARMS (arm, session)
-        chase->walks[arm->number][place].at = &lines_of(chase, arm, place)[stops[0]];
+    FOR_CONTENDERS (contender, session)
+        chase->walks[contender->number][place].at = &lines_of(chase, contender, place)[stops[0]];
     for (size_t left = tour.count; left;) {
         size_t count = MIN(left, LENGTH(stops) - 1);
 
         for (size_t i = 1; i <= count; i++)
             stops[i] = tour_next(&tour);
-        FOR_ARMS (arm, session) {
-            struct line *lines = lines_of(chase, arm, place);
+        FOR_CONTENDERS (contender, session) {
+            struct line *lines = lines_of(chase, contender, place);
 
             for (size_t i = 0; i < count; i++)
                 lines[stops[i]].next = &lines[stops[i + 1]];
@@ -75,36 +76,37 @@ static bool lay_cycles(struct session *session, struct chase *chase, size_t plac
     return true;
 }
 
-static void warm_up(struct paired_case *paired, struct arm *arm, size_t pair)
+static void warm_up(struct paired_case *paired, struct contender *contender, size_t pair)
 {
     const struct chase *chase = paired->data;
-    const volatile struct line *lines = lines_of(chase, arm, pair % chase->places.count);
+    const volatile struct line *lines = lines_of(chase, contender, pair % chase->places.count);
 
     for (size_t i = 0; i < chase->start.count; i++)
         (void)lines[i].next;
 }
 
-static void step(struct paired_case *paired, struct arm *arm, size_t pair)
+static void step(struct paired_case *paired, struct contender *contender, size_t pair)
 {
     struct chase *chase = paired->data;
-    const struct line *at = chase->walks[arm->number][pair % chase->places.count].at;
+    const struct line *at = chase->walks[contender->number][pair % chase->places.count].at;
 
     for (size_t hop = 0; hop < chase->hops; hop++)
         at = at->next;
-    chase->walks[arm->number][pair % chase->places.count].at = at;
-    chase->walks[arm->number][pair % chase->places.count].hops += chase->hops;
+    chase->walks[contender->number][pair % chase->places.count].at = at;
+    chase->walks[contender->number][pair % chase->places.count].hops += chase->hops;
 }
 
-static void conclude(struct paired_case *paired, struct arm *arm, struct result *result)
+static void conclude(struct paired_case *paired, struct contender *contender, struct result *result)
 {
     const struct chase *chase = paired->data;
 
     for (size_t place = 0; place < chase->places.count; place++) {
         struct tour tour = chase->start;
 
-        for (size_t hop = chase->walks[arm->number][place].hops % tour.count; hop; hop--)
+        for (size_t hop = chase->walks[contender->number][place].hops % tour.count; hop; hop--)
             tour_next(&tour);
-        if (chase->walks[arm->number][place].at != &lines_of(chase, arm, place)[tour_next(&tour)])
+        if (chase->walks[contender->number][place].at !=
+            &lines_of(chase, contender, place)[tour_next(&tour)])
             paired_fail(result, "the walk ended on the wrong line");
     }
 }
@@ -117,19 +119,19 @@ struct unlaid_chase {
     volatile size_t zero;
 };
 
-static void choose_lines(struct paired_case *paired, struct arm *arm, size_t pair)
+static void choose_lines(struct paired_case *paired, struct contender *contender, size_t pair)
 {
     struct unlaid_chase *chase = paired->data;
 
-    (void)arm, (void)pair;
+    (void)contender, (void)pair;
     for (size_t hop = 0; hop < HOPS_IN_ROUND; hop++)
         chase->offsets[hop] = tour_next(&chase->tour) * CACHE_LINE;
 }
 
-static void step_unlaid(struct paired_case *paired, struct arm *arm, size_t pair)
+static void step_unlaid(struct paired_case *paired, struct contender *contender, size_t pair)
 {
     const struct unlaid_chase *chase = paired->data;
-    const volatile char *bytes = arm->buffer.data;
+    const volatile char *bytes = contender->buffer.data;
     size_t zero = chase->zero, nothing = 0;
 
     (void)pair;
@@ -146,13 +148,13 @@ static void run_unlaid(struct session *session, struct tour tour)
                                   .prepare = choose_lines,
                                   .step = step_unlaid };
 
-    /* What ran before left more of one arm's page tables in the cache than of another's. That
+    /* What ran before left more of one contender's page tables in the cache than of another's. That
      * would outlast a case which ends early. */
     for (size_t hops = 0; hops < session->size / session->host.page_size && session_yield(session);
          hops += HOPS_IN_ROUND) {
-        FOR_ARMS (arm, session) {
-            choose_lines(&paired, arm, 0);
-            step_unlaid(&paired, arm, 0);
+        FOR_CONTENDERS (contender, session) {
+            choose_lines(&paired, contender, 0);
+            step_unlaid(&paired, contender, 0);
         }
     }
     paired_run(session, &paired);

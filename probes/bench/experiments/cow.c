@@ -6,19 +6,20 @@
 #include "probes/bench/paired.h"
 
 struct cow {
-    size_t unit, units;
+    size_t chunk, chunks;
     pid_t child;
     int error[MAX_BACKINGS];
 };
 
-/* Buffers are not inherited as a rule, so that a fork copies one arm's page tables alone. */
-static void share(struct paired_case *paired, struct arm *arm, size_t pair)
+/* Buffers are not inherited as a rule, so that a fork copies one contender's page tables alone. */
+static void share(struct paired_case *paired, struct contender *contender, size_t pair)
 {
     (void)pair;
-    madvise(arm->buffer.data, roundup(paired->session->size, arm->backing.page_size), MADV_DOFORK);
+    madvise(contender->buffer.data, roundup(paired->session->size, contender->backing.page_size),
+            MADV_DOFORK);
 }
 
-static void fork_sleeper(struct paired_case *paired, struct arm *arm, size_t pair)
+static void fork_sleeper(struct paired_case *paired, struct contender *contender, size_t pair)
 {
     struct cow *cow = paired->data;
     pid_t parent = getpid();
@@ -26,7 +27,7 @@ static void fork_sleeper(struct paired_case *paired, struct arm *arm, size_t pai
     (void)pair;
     cow->child = fork();
     if (cow->child < 0)
-        cow->error[arm->number] = errno;
+        cow->error[contender->number] = errno;
     if (cow->child != 0)
         return;
     prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -35,7 +36,7 @@ static void fork_sleeper(struct paired_case *paired, struct arm *arm, size_t pai
     _exit(0);
 }
 
-static void end_sleeper(struct paired_case *paired, struct arm *arm, size_t pair)
+static void end_sleeper(struct paired_case *paired, struct contender *contender, size_t pair)
 {
     const struct cow *cow = paired->data;
 
@@ -44,59 +45,63 @@ static void end_sleeper(struct paired_case *paired, struct arm *arm, size_t pair
         kill(cow->child, SIGKILL);
         TEMP_FAILURE_RETRY(waitpid(cow->child, NULL, 0));
     }
-    madvise(arm->buffer.data, arm->buffer.size, MADV_DONTFORK);
+    madvise(contender->buffer.data, contender->buffer.size, MADV_DONTFORK);
 }
 
-static void conclude_fork(struct paired_case *paired, struct arm *arm, struct result *result)
+static void conclude_fork(struct paired_case *paired, struct contender *contender,
+                          struct result *result)
 {
     const struct cow *cow = paired->data;
 
-    if (cow->error[arm->number])
-        result_void(result, STATUS_SKIPPED, "cannot fork: %s", strerror(cow->error[arm->number]));
+    if (cow->error[contender->number])
+        result_void(result, STATUS_SKIPPED, "cannot fork: %s",
+                    strerror(cow->error[contender->number]));
 }
 
-/* A write splits its THP for good, so each pair has a unit of its own, or the arm starts afresh. */
-static void prepare_write(struct paired_case *paired, struct arm *arm, size_t pair)
+/* A write splits its THP for good, so each pair has a chunk of its own, or the contender starts
+ * afresh. */
+static void prepare_write(struct paired_case *paired, struct contender *contender, size_t pair)
 {
     const struct cow *cow = paired->data;
 
-    if (pair && pair % cow->units == 0) {
-        arm->buffer.touched = 0; /* split on purpose: there is nothing to verify */
-        session_refresh(paired->session, arm, 0);
-        if (!*arm->reason)
-            buffer_touch(&arm->buffer, 0, paired->session->size);
-        session_verify(paired->session, arm);
+    if (pair && pair % cow->chunks == 0) {
+        contender->buffer.touched = 0; /* split on purpose: there is nothing to verify */
+        session_refresh(paired->session, contender, 0);
+        if (!*contender->reason)
+            buffer_touch(&contender->buffer, 0, paired->session->size);
+        session_verify(paired->session, contender);
     }
     /* Without a spare page the kernel takes the child's, and copies nothing. */
-    if (!*arm->reason && arm->backing.kind == BACKING_HUGETLB)
-        backing_ruled_out(paired->session->root, &arm->backing, 1, arm->reason);
-    if (*arm->reason)
+    if (!*contender->reason && contender->backing.kind == BACKING_HUGETLB)
+        backing_ruled_out(paired->session->root, &contender->backing, 1, contender->reason);
+    if (*contender->reason)
         return;
-    share(paired, arm, pair);
-    fork_sleeper(paired, arm, pair);
+    share(paired, contender, pair);
+    fork_sleeper(paired, contender, pair);
     usleep(500); /* for the child to fall asleep, and not run in the middle of the write */
 }
 
-static void write_once(struct paired_case *paired, struct arm *arm, size_t pair)
+static void write_once(struct paired_case *paired, struct contender *contender, size_t pair)
 {
     const struct cow *cow = paired->data;
 
-    ((volatile char *)arm->buffer.data)[pair % cow->units * cow->unit] = 2;
+    ((volatile char *)contender->buffer.data)[pair % cow->chunks * cow->chunk] = 2;
 }
 
-static void conclude_write(struct paired_case *paired, struct arm *arm, struct result *result)
+static void conclude_write(struct paired_case *paired, struct contender *contender,
+                           struct result *result)
 {
-    if (arm->buffer.data[0] != 2 || arm->buffer.data[1] != 0)
+    if (contender->buffer.data[0] != 2 || contender->buffer.data[1] != 0)
         paired_fail(result, "the copied page lost its content");
-    if (arm->backing.kind != BACKING_MTHP)
+    if (contender->backing.kind != BACKING_MTHP)
         figures_set(&result->details, "huge_ratio_after",
-                    buffer_huge_ratio(&arm->buffer, paired->session->root));
-    conclude_fork(paired, arm, result);
+                    buffer_huge_ratio(&contender->buffer, paired->session->root));
+    conclude_fork(paired, contender, result);
 }
 
 static void run(struct session *session)
 {
-    struct cow cow = { .unit = session->unit };
+    struct cow cow = { .chunk = session->chunk };
     struct paired_case paired = { .name = "fork",
                                   .unit = SECONDS,
                                   .work = 1,
@@ -108,11 +113,11 @@ static void run(struct session *session)
                                   .finish = end_sleeper,
                                   .conclude = conclude_fork };
 
-    cow.units = MAX(1, session->size / cow.unit);
+    cow.chunks = MAX(1, session->size / cow.chunk);
     session_map(session, session->size);
     if (session_fill(session, session->size) && paired_run(session, &paired)) {
         paired.name = "first-write";
-        paired.pairs = cow.units;
+        paired.pairs = cow.chunks;
         paired.splits = true;
         paired.prepare = prepare_write;
         paired.step = write_once;

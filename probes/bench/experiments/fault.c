@@ -17,17 +17,17 @@ struct fault {
     struct first_pass first[MAX_BACKINGS];
 };
 
-static void time_each_fault(void *data, struct arm *arm, size_t offset, size_t length)
+static void time_each_fault(void *data, struct contender *contender, size_t offset, size_t length)
 {
     struct fault *fault = data;
-    struct first_pass *first = &fault->first[arm->number];
-    size_t page = arm->backing.page_size;
-    volatile char *bytes = arm->buffer.data;
+    struct first_pass *first = &fault->first[contender->number];
+    size_t page = contender->backing.page_size;
+    volatile char *bytes = contender->buffer.data;
     struct stopwatch piece;
     double *slowest;
 
     if (!first->seconds)
-        first->seconds = check_alloc(calloc(arm->buffer.size / page, sizeof *first->seconds));
+        first->seconds = check_alloc(calloc(contender->buffer.size / page, sizeof *first->seconds));
     slowest = &first->seconds[first->count];
     piece = stopwatch_start();
     for (size_t at = offset; at < offset + length; at += page) {
@@ -47,47 +47,48 @@ static void time_each_fault(void *data, struct arm *arm, size_t offset, size_t l
         *slowest = fmin(*slowest, piece.cpu);
 }
 
-/* A round's step is as few pages as will do. Each pair has a unit of its own, until all are used.
+/* A round's step is as few pages as will do. Each pair has a chunk of its own, until all are used.
  */
-static void prepare(struct paired_case *paired, struct arm *arm, size_t pair)
+static void prepare(struct paired_case *paired, struct contender *contender, size_t pair)
 {
     const struct session *session = paired->session;
     struct fault *fault = paired->data;
-    size_t unit = session->unit, units = session->filled / unit;
+    size_t chunk = session->chunk, chunks = session->filled / chunk;
 
-    fault->length = session->guard ? MAX(2 * FAULT_PIECE, arm->backing.page_size) : unit;
-    fault->offset = pair % units * unit + pair / units * fault->length % unit;
+    fault->length = session->guard ? MAX(2 * FAULT_PIECE, contender->backing.page_size) : chunk;
+    fault->offset = pair % chunks * chunk + pair / chunks * fault->length % chunk;
     paired->work = (double)fault->length;
-    if (arm->backing.kind == BACKING_BASE) { /* after a sleep, the kernel's own code is cold */
-        arm_discard(arm, 0, 2 * arm->backing.page_size);
-        buffer_touch(&arm->buffer, 0, 2 * arm->backing.page_size);
+    if (contender->backing.kind ==
+        BACKING_BASE) { /* after a sleep, the kernel's own code is cold */
+        contender_discard(contender, 0, 2 * contender->backing.page_size);
+        buffer_touch(&contender->buffer, 0, 2 * contender->backing.page_size);
     }
-    arm_discard(arm, fault->offset, fault->length);
+    contender_discard(contender, fault->offset, fault->length);
 }
 
-static void step(struct paired_case *paired, struct arm *arm, size_t pair)
+static void step(struct paired_case *paired, struct contender *contender, size_t pair)
 {
     const struct fault *fault = paired->data;
 
     (void)pair;
-    buffer_touch(&arm->buffer, fault->offset, fault->length);
+    buffer_touch(&contender->buffer, fault->offset, fault->length);
 }
 
-static void conclude(struct paired_case *paired, struct arm *arm, struct result *result)
+static void conclude(struct paired_case *paired, struct contender *contender, struct result *result)
 {
-    struct first_pass *first = &((struct fault *)paired->data)->first[arm->number];
+    struct first_pass *first = &((struct fault *)paired->data)->first[contender->number];
     double slower = stats_quantile(first->seconds, first->count, 0.5) * result->value.estimate /
-                    (double)arm->backing.page_size;
+                    (double)contender->backing.page_size;
 
     if (slower > NOTABLY_SLOWER && !*result->reason)
         FORMAT(result->reason,
                "throughput is that of reused pages; the first pass was %.0f times slower, as when "
                "a hypervisor has to back free memory, or the kernel to compact it",
                slower);
-    for (size_t at = 0; at < arm->buffer.touched; at += paired->session->host.page_size) {
+    for (size_t at = 0; at < contender->buffer.touched; at += paired->session->host.page_size) {
         if (at % MIB == 0)
             session_yield(paired->session);
-        if (arm->buffer.data[at] != 1 || arm->buffer.data[at + 1] != 0)
+        if (contender->buffer.data[at] != 1 || contender->buffer.data[at + 1] != 0)
             paired_fail(result, "a fresh page does not hold what was written");
     }
 }
@@ -98,10 +99,10 @@ static void report(struct fault *fault, const char *name, double quantile)
 {
     struct session *session = fault->session;
 
-    for (size_t i = 0; i < session->arm_count && session_wants(session, name); i++) {
+    for (size_t i = 0; i < session->contender_count && session_wants(session, name); i++) {
         struct first_pass *first = &fault->first[i];
-        struct result result =
-            session_result(session, &session->arms[i], name, isnan(quantile) ? RATIO : SECONDS);
+        struct result result = session_result(session, &session->contenders[i], name,
+                                              isnan(quantile) ? RATIO : SECONDS);
 
         result.huge_ratio = first->huge_share;
         if (isnan(quantile))
@@ -132,8 +133,8 @@ static void run(struct session *session)
 
     session_release(session);
     filled = session_fill_first(session, time_each_fault, &fault);
-    for (size_t i = 0; i < session->arm_count; i++)
-        fault.first[i].huge_share = session->arms[i].huge_ratio;
+    for (size_t i = 0; i < session->contender_count; i++)
+        fault.first[i].huge_share = session->contenders[i].huge_ratio;
     if (session->guard)
         session->size = session->filled;
     if (filled && paired_run(session, &throughput)) {
@@ -142,7 +143,7 @@ static void run(struct session *session)
         report(&fault, "worst", 1);
         report(&fault, "huge-share", NAN);
     }
-    for (size_t i = 0; i < session->arm_count; i++)
+    for (size_t i = 0; i < session->contender_count; i++)
         free(fault.first[i].seconds);
 }
 

@@ -10,7 +10,7 @@ struct first_touch {
     struct session *session;
     struct team team;
     int cpu[MAX_CPUS], node[MAX_THREADS]; /* a member's node is -1 if it has no memory */
-    struct arm *arm;
+    struct contender *contender;
     double locality[MAX_BACKINGS][PASSES];
     char no_locality[REASON_SIZE];
     atomic_bool wrong[MAX_BACKINGS];
@@ -25,7 +25,7 @@ static void touch_pieces(void *data, unsigned member)
 {
     const struct first_touch *shared = data;
     const struct session *session = shared->session;
-    volatile char *bytes = shared->arm->buffer.data;
+    volatile char *bytes = shared->contender->buffer.data;
 
     for (size_t from = member * session->piece; from < session->size;
          from += shared->team.size * session->piece)
@@ -42,33 +42,33 @@ static void read_pieces(void *data, unsigned member)
     for (size_t from = member * session->piece; from < session->size;
          from += shared->team.size * session->piece) {
         size_t bytes = MIN(session->piece, session->size - from), sums[4] = { 0 };
-        const size_t *words = (const void *)(shared->arm->buffer.data + from);
+        const size_t *words = (const void *)(shared->contender->buffer.data + from);
 
         for (size_t i = 0; i < howmany(bytes, sizeof *words); i += LENGTH(sums))
             for (size_t lane = 0; lane < LENGTH(sums); lane++)
                 sums[lane] += words[i + lane];
         if (sums[0] + sums[1] + sums[2] + sums[3] != howmany(bytes, session->host.page_size))
-            shared->wrong[shared->arm->number] = true;
+            shared->wrong[shared->contender->number] = true;
     }
 }
 
-static void refresh(struct paired_case *paired, struct arm *arm, size_t pair)
+static void refresh(struct paired_case *paired, struct contender *contender, size_t pair)
 {
     (void)pair;
-    session_refresh(paired->session, arm, 0);
+    session_refresh(paired->session, contender, 0);
 }
 
-static void step(struct paired_case *paired, struct arm *arm, size_t pair)
+static void step(struct paired_case *paired, struct contender *contender, size_t pair)
 {
     struct first_touch *shared = paired->data;
 
     (void)pair;
-    shared->arm = arm;
+    shared->contender = contender;
     team_run(&shared->team, paired->faults ? touch_pieces : read_pieces, shared);
-    arm->buffer.touched = paired->session->size;
+    contender->buffer.touched = paired->session->size;
 }
 
-static void ask_locality(struct paired_case *paired, struct arm *arm, size_t pair)
+static void ask_locality(struct paired_case *paired, struct contender *contender, size_t pair)
 {
     struct first_touch *shared = paired->data;
     size_t page = paired->session->host.page_size, pages = howmany(paired->session->size, page);
@@ -80,7 +80,7 @@ static void ask_locality(struct paired_case *paired, struct arm *arm, size_t pai
         size_t count = MIN(pages - first, LENGTH(addresses));
 
         for (size_t i = 0; i < count; i++)
-            addresses[i] = arm->buffer.data + (first + i) * page;
+            addresses[i] = contender->buffer.data + (first + i) * page;
         if (move_pages(0, count, addresses, NULL, nodes, 0) < 0) {
             FORMAT(shared->no_locality, "move_pages: %s", strerror(errno));
             return;
@@ -92,19 +92,19 @@ static void ask_locality(struct paired_case *paired, struct arm *arm, size_t pai
             local += own >= 0 && nodes[i] == own;
         }
     }
-    shared->locality[arm->number][pair] = local / counted;
+    shared->locality[contender->number][pair] = local / counted;
 }
 
-static void conclude(struct paired_case *paired, struct arm *arm, struct result *result)
+static void conclude(struct paired_case *paired, struct contender *contender, struct result *result)
 {
     struct first_touch *shared = paired->data;
 
     if (paired->faults) {
-        shared->arm = arm;
+        shared->contender = contender;
         team_run(&shared->team, read_pieces, shared);
         figures_set(&result->details, "touch_seconds", paired->work / result->value.estimate);
     }
-    if (shared->wrong[arm->number])
+    if (shared->wrong[contender->number])
         paired_fail(result, "a piece does not hold what its thread wrote");
 }
 
@@ -112,8 +112,8 @@ static void report_locality(struct first_touch *shared)
 {
     struct session *session = shared->session;
 
-    for (size_t i = 0; i < session->arm_count; i++) {
-        struct result result = session_result(session, &session->arms[i], "locality", RATIO);
+    for (size_t i = 0; i < session->contender_count; i++) {
+        struct result result = session_result(session, &session->contenders[i], "locality", RATIO);
 
         result.threads = shared->team.size;
         if (*shared->no_locality)

@@ -14,28 +14,29 @@ struct cold {
     size_t span, slice, slices;
 };
 
-static void cold_prepare(struct paired_case *paired, struct arm *arm, size_t pair)
+static void cold_prepare(struct paired_case *paired, struct contender *contender, size_t pair)
 {
     const struct cold *cold = paired->data;
 
     if (pair % cold->slices == 0)
-        session_refresh(paired->session, arm, cold->span);
+        session_refresh(paired->session, contender, cold->span);
 }
 
-static void cold_step(struct paired_case *paired, struct arm *arm, size_t pair)
+static void cold_step(struct paired_case *paired, struct contender *contender, size_t pair)
 {
     const struct cold *cold = paired->data;
     size_t at = pair % cold->slices * cold->slice;
 
-    memcpy(arm->buffer.data + cold->span + at, arm->buffer.data + at, cold->slice);
-    arm->buffer.touched = cold->span + at + cold->slice;
+    memcpy(contender->buffer.data + cold->span + at, contender->buffer.data + at, cold->slice);
+    contender->buffer.touched = cold->span + at + cold->slice;
 }
 
-static void cold_conclude(struct paired_case *paired, struct arm *arm, struct result *result)
+static void cold_conclude(struct paired_case *paired, struct contender *contender,
+                          struct result *result)
 {
     const struct cold *cold = paired->data;
 
-    if (!bandwidth_is_copy((const void *)(arm->buffer.data + cold->span), 0,
+    if (!bandwidth_is_copy((const void *)(contender->buffer.data + cold->span), 0,
                            cold->slice * cold->slices))
         paired_fail(result, "the copy differs from its source");
 }
@@ -43,8 +44,8 @@ static void cold_conclude(struct paired_case *paired, struct arm *arm, struct re
 /* Whole passes over the destination, so that page_faults is that of copying the whole size. */
 static void run_cold(struct session *session)
 {
-    size_t unit = session->unit, size = session->size / CACHE_LINE * CACHE_LINE;
-    struct cold cold = { .span = roundup(size, unit), .slice = MIN(unit, size) };
+    size_t chunk = session->chunk, size = session->size / CACHE_LINE * CACHE_LINE;
+    struct cold cold = { .span = roundup(size, chunk), .slice = MIN(chunk, size) };
     struct paired_case paired = { .name = "cold",
                                   .unit = BYTES_PER_SECOND,
                                   .work = (double)cold.slice,
@@ -57,7 +58,7 @@ static void run_cold(struct session *session)
     if (!session_wants(session, paired.name))
         return;
     if (size / cold.slice > MAX_PAIRS) {
-        cold.slice = roundup(howmany(size, MAX_PAIRS), unit);
+        cold.slice = roundup(howmany(size, MAX_PAIRS), chunk);
         paired.work = (double)cold.slice;
     }
     cold.slices = size / cold.slice;
@@ -67,8 +68,8 @@ static void run_cold(struct session *session)
     /* The destination too: its pages are freed and taken again, as in `fault`. */
     if (!session_fill(session, 2 * cold.span))
         return;
-    FOR_ARMS (arm, session)
-        bandwidth_write_source((void *)arm->buffer.data, size);
+    FOR_CONTENDERS (contender, session)
+        bandwidth_write_source((void *)contender->buffer.data, size);
     paired_run(session, &paired);
 }
 

@@ -22,9 +22,10 @@ struct stride {
     struct places places;
 };
 
-static uint32_t *integers_of(const struct stride *stride, const struct arm *arm, size_t pair)
+static uint32_t *integers_of(const struct stride *stride, const struct contender *contender,
+                             size_t pair)
 {
-    return (void *)(arm->buffer.data + place_offset(&stride->places, pair));
+    return (void *)(contender->buffer.data + place_offset(&stride->places, pair));
 }
 
 static size_t first_offset(const struct stride *stride, size_t turn)
@@ -46,10 +47,10 @@ static uint32_t sum(const struct stride *stride, const volatile uint32_t *intege
 
 /* A band is prepared by the one before it, which fills the TLB. For a whole sum, one load from each
  * line leaves the caches as a pass would, in a fraction of its time. */
-static void warm_up(struct paired_case *paired, struct arm *arm, size_t pair)
+static void warm_up(struct paired_case *paired, struct contender *contender, size_t pair)
 {
     const struct stride *stride = paired->data;
-    const volatile uint32_t *integers = integers_of(stride, arm, pair);
+    const volatile uint32_t *integers = integers_of(stride, contender, pair);
     bool whole = stride->band == stride->span;
 
     for (int pass = 0; pass < 2; pass++)
@@ -58,21 +59,21 @@ static void warm_up(struct paired_case *paired, struct arm *arm, size_t pair)
             (void)integers[i];
 }
 
-static void step(struct paired_case *paired, struct arm *arm, size_t pair)
+static void step(struct paired_case *paired, struct contender *contender, size_t pair)
 {
     const struct stride *stride = paired->data;
 
-    sum(stride, integers_of(stride, arm, pair), first_offset(stride, 2 * pair + 1));
+    sum(stride, integers_of(stride, contender, pair), first_offset(stride, 2 * pair + 1));
 }
 
-static void conclude(struct paired_case *paired, struct arm *arm, struct result *result)
+static void conclude(struct paired_case *paired, struct contender *contender, struct result *result)
 {
     const struct stride *stride = paired->data;
     uint32_t total = 0;
 
     for (size_t first = 0; first < stride->span; first += stride->band) {
         session_yield(paired->session);
-        total += sum(stride, integers_of(stride, arm, 0), first);
+        total += sum(stride, integers_of(stride, contender, 0), first);
     }
     result->checksum = (int32_t)total;
     if (total != (uint32_t)(stride->count / 2 * (stride->count - 1)))
@@ -83,8 +84,8 @@ static void conclude(struct paired_case *paired, struct arm *arm, struct result 
 static void write_integers(struct session *session, const struct stride *stride)
 {
     for (size_t from = 0; from < stride->count && session_yield(session); from += WRITTEN_IN_STEP) {
-        FOR_ARMS (arm, session) {
-            uint32_t *integers = integers_of(stride, arm, 0);
+        FOR_CONTENDERS (contender, session) {
+            uint32_t *integers = integers_of(stride, contender, 0);
 
             for (size_t i = from; i < MIN(from + WRITTEN_IN_STEP, stride->count); i++)
                 integers[i] = (uint32_t)i;

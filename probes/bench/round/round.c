@@ -7,20 +7,20 @@
 #include "probes/bench/fill.h"
 
 #define BUDGET_TO_START 0.8 /* no further experiment starts once this share is spent */
-#define STARVED_LOOKS 4
+#define STARVED_CHECKS 4
 
 static bool admit(struct session *session)
 {
     struct guard *guard = session->guard;
-    size_t unit = session->unit;
+    size_t chunk = session->chunk;
 
-    if (!guard_admit(guard, session->root, &session->placement, session->arm_count,
+    if (!guard_admit(guard, session->root, &session->placement, session->contender_count,
                      &session->usual_size))
         return false;
-    session->usual_size -= session->usual_size % (2 * unit);
+    session->usual_size -= session->usual_size % (2 * chunk);
     if (!session->usual_size)
         guard_stop(guard, SKIP_MEMORY, "a round may take less than two huge pages of %s",
-                   show_bytes((double)unit).text);
+                   show_bytes((double)chunk).text);
     return session->usual_size;
 }
 
@@ -68,14 +68,15 @@ static void *work(void *data)
 }
 
 /* Beside a task of high priority, the worker may wait for minutes until it runs and can give up.
- * Its buffers are emptied for it meanwhile. The looks are further apart than its longest sleeps. */
+ * Its buffers are emptied for it meanwhile. The checks are further apart than its longest sleeps.
+ */
 static int wait_for_worker(struct session *session, pthread_t worker)
 {
     double used = 0;
     clockid_t clock;
 
     pthread_getcpuclockid(worker, &clock);
-    for (int looks = 0; looks < STARVED_LOOKS;) {
+    for (int checks = 0; checks < STARVED_CHECKS;) {
         double end = wall_clock() + fmax(0.5, session->guard->deadline / 500), before = used;
         struct timespec until = { (time_t)end, (long)((end - floor(end)) * 1e9) };
         int r = pthread_timedjoin_np(worker, NULL, &until);
@@ -83,11 +84,12 @@ static int wait_for_worker(struct session *session, pthread_t worker)
         if (r != ETIMEDOUT)
             return r;
         used = clock_seconds(clock);
-        looks = used > before ? 0 : looks + 1;
+        checks = used > before ? 0 : checks + 1;
     }
     session->guard->starved = true;
-    for (size_t i = 0; i < session->arm_count; i++)
-        madvise(session->arms[i].buffer.data, session->arms[i].buffer.size, MADV_DONTNEED);
+    for (size_t i = 0; i < session->contender_count; i++)
+        madvise(session->contenders[i].buffer.data, session->contenders[i].buffer.size,
+                MADV_DONTNEED);
     return pthread_join(worker, NULL);
 }
 
