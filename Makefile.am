@@ -14,7 +14,7 @@ noinst_LIBRARIES = libthpmon.a
 libthpmon_a_SOURCES =
 BUILT_SOURCES =
 CLEANFILES =
-EXTRA_DIST = .ci .clang-format .clang-tidy .flake8 LICENSE README.md bootstrap contrib docs
+EXTRA_DIST = .ci .clang-format .clang-tidy .flake8 CHANGELOG.md LICENSE README.md bootstrap contrib docs
 check_PROGRAMS =
 unit_tests =
 

@@ -74,7 +74,9 @@ static inline void *check_alloc(void *allocated)
 
 static inline void *grow_array(void *array, size_t count, size_t size)
 {
-    return powerof2(count) ? check_alloc(reallocarray(array, MAX(1, 2 * count), size)) : array;
+    const bool is_full = !array || powerof2(count);
+
+    return is_full ? check_alloc(reallocarray(array, MAX(1, 2 * count), size)) : array;
 }
 
 static inline bool streq(const char *a, const char *b)

@@ -27,7 +27,7 @@ void scanner_request(const struct sources *sources, struct text *request)
     while (include && include[head.include_count])
         head.include_count++;
     text_add(request, (const char *)&head, sizeof head);
-    for (size_t i = 0; i < head.include_count; i++)
+    for (size_t i = 0; include && include[i]; i++)
         add_string(request, include[i]);
     for (size_t i = 0; i < exported->count; i++)
         add_string(request, exported->cgroup[i].path);

@@ -3,14 +3,14 @@
 #include <sys/ioctl.h>
 
 /* PAGEMAP_SCAN, which Debian 12's headers lack. */
-struct scan_request {
+struct pagemap_request {
     uint64_t size, flags, start, end, walk_end, regions, region_count, most_pages;
     uint64_t inverted, required, any_of, returned;
 };
-struct scan_region {
+struct pagemap_region {
     uint64_t start, end, categories;
 };
-#define SCAN_REQUEST _IOWR('f', 16, struct scan_request)
+#define SCAN_REQUEST _IOWR('f', 16, struct pagemap_request)
 enum {
     IS_PRESENT = 1 << 3,
     IS_ZERO_PAGE = 1 << 5,
@@ -40,18 +40,18 @@ void address_ranges_free(struct address_ranges *ranges)
 /* Lists resident pages other than the zero page, up to `most_pages` unless that is 0. Returns how
  * many regions it found, and moves *start past what it has walked. */
 static int scan(struct pagemap *pagemap, uint64_t *start, uint64_t end, bool only_huge,
-                uint64_t most_pages, struct scan_region *regions, size_t count)
+                uint64_t most_pages, struct pagemap_region *regions, size_t count)
 {
-    struct scan_request request = { .size = sizeof request,
-                                    .start = *start,
-                                    .end = end,
-                                    .regions = (uintptr_t)regions,
-                                    .region_count = count,
-                                    .most_pages = most_pages,
-                                    .inverted = IS_ZERO_PAGE,
-                                    .required =
-                                        IS_PRESENT | IS_ZERO_PAGE | (only_huge ? IS_HUGE : 0),
-                                    .returned = IS_HUGE };
+    struct pagemap_request request = { .size = sizeof request,
+                                       .start = *start,
+                                       .end = end,
+                                       .regions = (uintptr_t)regions,
+                                       .region_count = count,
+                                       .most_pages = most_pages,
+                                       .inverted = IS_ZERO_PAGE,
+                                       .required =
+                                           IS_PRESENT | IS_ZERO_PAGE | (only_huge ? IS_HUGE : 0),
+                                       .returned = IS_HUGE };
     int found = pagemap->cannot_scan ? -1 : ioctl(pagemap->fd, SCAN_REQUEST, &request);
 
     pagemap->cannot_scan |= found < 0 && errno == ENOTTY;
@@ -62,7 +62,7 @@ static int scan(struct pagemap *pagemap, uint64_t *start, uint64_t end, bool onl
 int pagemap_find_huge(struct pagemap *pagemap, uint64_t start, uint64_t end,
                       struct address_ranges *ranges)
 {
-    struct scan_region regions[256];
+    struct pagemap_region regions[256];
 
     while (start < end) {
         int found = scan(pagemap, &start, end, true, 0, regions, LENGTH(regions));
@@ -113,7 +113,7 @@ static bool looks_huge(struct pagemap *pagemap, uint64_t block)
 
 bool pagemap_is_huge(struct pagemap *pagemap, uint64_t block)
 {
-    struct scan_region region;
+    struct pagemap_region region;
     uint64_t start = block;
     int found = scan(pagemap, &start, block + pagemap->page_size, true, 0, &region, 1);
 
@@ -122,7 +122,7 @@ bool pagemap_is_huge(struct pagemap *pagemap, uint64_t block)
 
 int pagemap_next_resident(struct pagemap *pagemap, uint64_t *address, uint64_t end)
 {
-    struct scan_region region;
+    struct pagemap_region region;
     uint64_t start = *address;
     int found = scan(pagemap, &start, end, false, 1, &region, 1);
 

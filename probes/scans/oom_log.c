@@ -116,7 +116,7 @@ static int read_oom_log(struct collection *collection)
     int r = root_find_count(collection->root, "proc/vmstat", "oom_kill", &kills);
 
     r = r ?: root_read_kernel_log(collection->root, &log);
-    if (r < 0)
+    if (r != 0)
         return r;
     collection->facts->oom_log.kills = (double)kills;
     oom_log_parse(log, &collection->lists[0]);

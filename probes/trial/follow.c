@@ -8,6 +8,7 @@ struct lost_blocks {
     struct lost_block {
         uint64_t frame;
         struct trial_block *block;
+        uint64_t old_address;
         bool is_found;
     } * lost;
     size_t count, found;
@@ -105,6 +106,31 @@ static void search_member(struct trial_plan *plan, struct lost_blocks *all, size
     }
 }
 
+/* A block that moved between our collapse and our reading of its frame has moved as far as the
+ * nearest block that was found. */
+static void follow_neighbour(struct trial_plan *plan, const struct lost_blocks *all,
+                             struct lost_block *unseen)
+{
+    struct trial_block moved = *unseen->block;
+    uint64_t nearest = UINT64_MAX;
+    struct block_state state;
+
+    for (const struct lost_block *other = all->lost; other < all->lost + all->count; other++) {
+        const uint64_t distance = MAX(other->old_address, unseen->old_address) -
+                                  MIN(other->old_address, unseen->old_address);
+
+        if (other->is_found && other->block->member == moved.member && distance < nearest) {
+            nearest = distance;
+            moved.address = unseen->old_address + (other->block->address - other->old_address);
+        }
+    }
+    if (nearest == UINT64_MAX || !plan_read_block(plan, &moved, &state) || !state.thp_frame)
+        return;
+    moved.frame = state.thp_frame;
+    *unseen->block = moved;
+    unseen->is_found = true;
+}
+
 void follow_displaced_blocks(struct trial_plan *plan)
 {
     struct lost_blocks all = { 0 };
@@ -112,7 +138,8 @@ void follow_displaced_blocks(struct trial_plan *plan)
     for (size_t i = 0; i < plan->block_count; i++)
         if (is_lost(plan, &plan->block[i]))
             *APPEND(all.lost, all.count) =
-                (struct lost_block){ plan->block[i].frame, &plan->block[i] };
+                (struct lost_block){ plan->block[i].frame, &plan->block[i],
+                                     plan->block[i].address };
     if (!all.count)
         return;
     qsort(all.lost, all.count, sizeof *all.lost, compare_frames);
@@ -122,8 +149,11 @@ void follow_displaced_blocks(struct trial_plan *plan)
             if (plan->member[i].has_blocks)
                 search_member(plan, &all, i);
     }
-    for (size_t i = 0; i < all.count; i++)
-        if (!all.lost[i].is_found)
-            all.lost[i].block->frame = 0;
+    for (struct lost_block *lost = all.lost; lost < all.lost + all.count; lost++) {
+        if (lost->frame == UNSEEN_FRAME)
+            follow_neighbour(plan, &all, lost);
+        if (!lost->is_found)
+            lost->block->frame = 0;
+    }
     free(all.lost);
 }

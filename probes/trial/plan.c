@@ -144,7 +144,7 @@ static bool add_member(struct trial_plan *plan, const struct process *process,
         r = smaps_read_total(plan->root, process, &total) ?: member_survey(&member, plan->root);
         set_error(error, "%s", plan->root->error);
     }
-    if (r < 0) {
+    if (r != 0) {
         member_close(&member);
         return r == -ESRCH;
     }

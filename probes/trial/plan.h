@@ -12,6 +12,10 @@
  * from it, as pages of zeroes that a split frees. Hardly any heap is free of both. */
 #define LASTING_SHARE 0.005
 
+/* In place of the frame of a THP that was gone from its address before it could be read. No page
+ * has this frame. */
+#define UNSEEN_FRAME (UINT64_C(1) << 62)
+
 struct trial_block {
     size_t member; /* its index in the plan */
     uint64_t address;

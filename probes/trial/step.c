@@ -12,8 +12,8 @@ const char *step_explain(enum step_result result)
         [STEP_REMAPPED] = "it keeps moving its mappings",
         [STEP_LOCKED] = "it has locked that memory meanwhile",
         [STEP_OPTED_OUT] = "it has opted out of huge pages or changed that mapping meanwhile",
-        [STEP_PROTECTED] = "this kernel collapses a block only once the service has written to it "
-                           "since its last fork",
+        [STEP_PROTECTED] = ("this kernel collapses a block only once the service has written to it "
+                            "since its last fork"),
         [STEP_PINNED] = "its pages are pinned or swapped out",
         [STEP_NO_CHARGE] = "its cgroup has no room for a huge page",
         [STEP_NO_HUGE_PAGE] = "the host has no huge page to give",
@@ -162,7 +162,7 @@ static enum step_result make_huge(struct mover *mover, struct trial_block *block
     if (result != STEP_DONE && result != STEP_STRAYED)
         return result;
     block->displacement = COLLAPSED;
-    block->frame = state->thp_frame;
+    block->frame = state->thp_frame ?: UNSEEN_FRAME;
     block->holes = holes;
     block->most_holes = MAX(block->most_holes, holes);
     mover->filled += (double)holes;

@@ -45,7 +45,7 @@ static void try_token(const char *text)
     };
 
     /* A header is longer than the token in it, so the file's own text never matches. */
-    if (access_load(&access, &settings))
+    if (access_load(&access, &settings, &(struct access){ 0 }))
         require(!access_accepts_token(&access, text) && !access_accepts_token(&access, NULL));
     gzip_accepted(text);
 }

@@ -121,6 +121,26 @@ def test_all_that_the_kernel_has_attaches_with_two_capabilities(guest, daemon):
     assert capabilities(daemon.pid) == CAP_BPF
 
 
+def as_user(uid):
+    return under_a_daemon(f"setpriv --reuid={uid} --regid={uid} --clear-groups")
+
+
+def test_collapses_in_a_round_are_nobodys(daemon, workload, cgroup, settings):
+    def collapses(comm):
+        return daemon.metrics().find("thpmon_task_collapses_total", cgroup=group.name, comm=comm)
+
+    settings.write(THP / "khugepaged/scan_sleep_millisecs", 10)
+    settings.write(THP / "khugepaged/alloc_sleep_millisecs", 10)
+    group = cgroup("system.slice/collapsed.service")
+    workload("collapse", 8, name="thpmon-round", cgroup=group, launcher=as_user(0))
+    workload("collapse", 8, name="bystander", cgroup=group)
+    wait_for(lambda: collapses("bystander"))
+    scans = THP / "khugepaged/full_scans"
+    enough = int(scans.read_text()) + 1
+    wait_for(lambda: int(scans.read_text()) >= enough)
+    assert not collapses("thpmon-round")
+
+
 def test_a_collapse_names_its_target(daemon, settings, workload, cgroup):
     grown, group = Growth(daemon), cgroup("system.slice/heap.service")
     settings.write(THP / "khugepaged/scan_sleep_millisecs", 10)
@@ -249,28 +269,11 @@ def test_our_own_round_is_self(daemon, fragmented, tmp_path):
     assert not [task for task in tasks(daemon) if task["comm"].startswith("thpmon")]
 
 
-def as_user(uid):
-    return under_a_daemon(f"setpriv --reuid={uid} --regid={uid} --clear-groups")
-
-
 @pytest.mark.parametrize("uid, unit", [(0, "other"), (61184, "thpmon")])
 def test_the_round_of_another_daemon_is_self(daemon, fragmented, workload, cgroup, uid, unit):
     grown, group = Growth(daemon), cgroup(f"system.slice/{unit}.service")
     other = workload("stall", 32, name="thpmon-round", cgroup=group, launcher=as_user(uid))
     wait_for(lambda: other.again() or grown.read()(PASSES, origin="self"))
-    assert not tasks(daemon, cgroup=group.name, comm="thpmon-round")
-
-
-def test_collapses_in_a_round_are_nobodys(daemon, workload, cgroup, settings):
-    settings.write(THP / "khugepaged/scan_sleep_millisecs", 10)
-    settings.write(THP / "khugepaged/alloc_sleep_millisecs", 10)
-    group = cgroup("system.slice/collapsed.service")
-    workload("collapse", 8, name="thpmon-round", cgroup=group, launcher=as_user(0))
-    workload("collapse", 8, name="bystander", cgroup=group)
-    wait_for(lambda: tasks(daemon, cgroup=group.name, comm="bystander"))
-    scans = THP / "khugepaged/full_scans"
-    enough = int(scans.read_text()) + 1
-    wait_for(lambda: int(scans.read_text()) >= enough)
     assert not tasks(daemon, cgroup=group.name, comm="thpmon-round")
 
 

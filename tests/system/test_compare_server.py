@@ -133,7 +133,8 @@ def test_a_hangup_keeps_the_finished_runs(tmp_path, is_lost):
 @pytest.mark.parametrize("generation", [0, 1, 2])
 def test_the_server_ends_whichever_process_of_thpmon_is_killed(tmp_path, generation):
     pid_file = tmp_path / "server"
-    with subprocess.Popen([THPMON, "compare", "--runs=1", "--backing=base", "--ready=true", "--server",
+    with subprocess.Popen([THPMON, "compare", "--runs=1", "--backing=base", "--ready=true",
+                           "--server",
                            f"setsid sh -c 'echo $$ >{pid_file}; exec sleep 900' &",
                            "--", "sleep", "900"]) as process:
         server = Path("/proc", wait_for(lambda: pid_file.exists() and pid_file.read_text()).strip())

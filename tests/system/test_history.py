@@ -157,22 +157,27 @@ def test_another_hosts_files_are_kept_apart(days, serve, origin):
         assert stalls(daemon.json("/api/v1/history?since=60d")) == 120
     assert [path.read_bytes() for path in theirs] == before
     assert (stalls(stored(days)), stalls(stored(days, "--host=db8"))) == (120, 18000)
-    assert "from another host, db8" in " ".join(run("history", "--storage.path", days).stdout.split())
+    assert "from another host, db8" in " ".join(run("history", "--storage.path",
+                                                    days).stdout.split())
 
 
 @pytest.mark.skipif(os.getuid() != 0, reason="needs root")
 @pytest.mark.parametrize("machines, keeps_past", [("11", True), ("--", True), ("12", False)])
-def test_a_renamed_host_or_a_replaced_pod_keeps_its_past(tmp_path, days, serve, machines, keeps_past):
+def test_a_renamed_host_or_a_replaced_pod_keeps_its_past(tmp_path, days, serve, machines,
+                                                         keeps_past):
     def as_host(name, machine):
-        return ["unshare", "--uts", "--mount", "sh", "-c", f"mount -t tmpfs none /etc && hostname {name}"
-                + f" && echo {machine * 32} >/etc/machine-id" * (machine != "-") + ' && exec "$@"', "sh"]
+        return ["unshare", "--uts", "--mount", "sh", "-c",
+                f"mount -t tmpfs none /etc && hostname {name}"
+                + f" && echo {machine * 32} >/etc/machine-id" * (machine != "-") + ' && exec "$@"',
+                "sh"]
 
     with serve(prefix=as_host("old", machines[0])) as daemon:
         stall(tmp_path, daemon)
     with serve(prefix=as_host("new", machines[1])) as daemon:
         has_written(daemon)
         found = daemon.json("/api/v1/history?since=2d")
-    assert (stalls(found), found.get("earlier_hosts")) == ((500, ["old"]) if keeps_past else (0, None))
+    assert (stalls(found), found.get("earlier_hosts")) == ((500, ["old"]) if keeps_past
+                                                           else (0, None))
 
 
 def test_files_that_name_only_a_pod_are_read_as_its_successors_past(days, serve):

@@ -71,7 +71,8 @@ def test_a_process_that_takes_the_names_is_a_service(prefix, parent):
                      "workers=1", f"name={parent}"]) as started:
         pid = int(Path(f"/proc/{started.pid}/task/{started.pid}/children").read_text())
         assert describe(pid)["anon_bytes"] >= 2 * MIB
-        assert pid not in [row["pid"] for row in run_json("top", "--no-trace").get("own_rounds", [])]
+        assert pid not in [row["pid"]
+                           for row in run_json("top", "--no-trace").get("own_rounds", [])]
 
 
 @pytest.mark.slow

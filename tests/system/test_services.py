@@ -4,7 +4,6 @@ import json
 import os
 import re
 import shutil
-import signal
 import subprocess
 import tempfile
 from pathlib import Path
@@ -12,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from programs.marks import under_madvise
-from support.harness import LAUNCHER, MIB, Daemon, check_with_promtool, run, run_json, wait_for
+from support.harness import MIB, Daemon, check_with_promtool, run, run_json, wait_for
 from support.harness import THPMON, status_of
 from support.services import (AS_NOBODY, Described, Started, build_service, describe, launcher_of,
                               service)

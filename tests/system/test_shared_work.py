@@ -1,13 +1,8 @@
 """The work that the daemon spares itself, and that nothing is lost by it."""
-import contextlib
-import http.client
-import os
-import resource
 
 import pytest
 
-from support.harness import LAUNCHER, Daemon, wait_for
-from support.made_cgroups import v2
+from support.harness import Daemon, wait_for
 from support.made_host import live_flags, make_host, write
 
 QUIET = "--bench.interval=0", "--no-trace"

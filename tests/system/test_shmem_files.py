@@ -50,7 +50,8 @@ def holding(descriptors):
         yield holder.pid
 
 
-@pytest.mark.parametrize("files, opened, found", [(1, 150, None), (12, 10, "12 memfd files take 24")])
+@pytest.mark.parametrize("files, opened, found",
+                         [(1, 150, None), (12, 10, "12 memfd files take 24")])
 def test_a_memfd_counts_once_however_often_and_wherever_it_is_open(tmp_path, files, opened, found):
     memfds = [add_slack(os.memfd_create("buffer")) for _ in range(files)]
     memfds += [os.dup(fd) for fd in memfds for _ in range(opened - 1)]
@@ -90,7 +91,8 @@ def scan_beside_fuse(base):
     assert described["services"][0]["reasons"]
 
 
-@pytest.mark.skipif(not os.access("/dev/fuse", os.W_OK) or os.getuid(), reason="needs root and FUSE")
+@pytest.mark.skipif(not os.access("/dev/fuse", os.W_OK) or os.getuid(),
+                    reason="needs root and FUSE")
 def test_no_scan_touches_a_foreign_filesystem(tmp_path):
     subprocess.run(["unshare", "--mount", sys.executable, "-B", __file__, tmp_path], check=True,
                    env={**os.environ, "PYTHONPATH": str(Path(__file__).parents[1])}, timeout=300)

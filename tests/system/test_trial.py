@@ -69,7 +69,8 @@ def test_it_says_what_it_will_do_and_asks(answer):
     with service("private=64", "every=1", "private=16", "every=4") as started:
         said = " ".join(run("trial", started.pid, input=answer, status=1).stderr.split())
         assert huge_mib(started.pid) == 0
-    assert "may grow by" in said and "12 MiB" in said and "pauses" in said and "nothing was changed" in said
+    assert "may grow by" in said and "12 MiB" in said and "pauses" in said \
+        and "nothing was changed" in said
 
 
 @pytest.mark.parametrize("steps, cause", [

@@ -62,11 +62,12 @@ def test_memory_that_moves_meanwhile_is_followed(steps, displaced, offset):
         with trial.held_while(lambda: huge_mib(started.pid) == displaced):
             started.take(f"remap={offset}")
             trial.interrupt()
-        assert trial.result()["left"]["as_found"]
+        left = trial.result()["left"]
+        assert left["as_found"], left
         # Without any trial, a THP that moves off its alignment is no longer mapped as one.
         assert huge_mib(started.pid) == (0 if offset else 32 - displaced)
         assert offset == 0 or "partly mapped" not in run("trial", started.pid, input="",
-                                                        status=1).stderr
+                                                         status=1).stderr
 
 
 @pytest.mark.slow
@@ -90,7 +91,7 @@ def test_the_pages_are_put_back_once_a_child_ends():
         started.take("reap")
         assert trial.result()["left"]["as_found"] and huge_mib(started.pid) == 0
         assert "partly mapped" not in run("trial", started.pid, input="",
-                                                        status=1).stderr
+                                          status=1).stderr
 
 
 def test_a_second_interrupt_gives_up_on_a_child():
