@@ -17,6 +17,7 @@ CLEANFILES =
 EXTRA_DIST = .ci .clang-format .clang-tidy .flake8 CHANGELOG.md LICENSE README.md bootstrap contrib docs
 check_PROGRAMS =
 unit_tests =
+as_c_string = $(SED) -e 's/[\\"?]/\\&/g' -e 's/.*/"&\\n"/'
 
 include lib/local.am
 include probes/host/local.am

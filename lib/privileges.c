@@ -39,6 +39,8 @@ int privileges_drop(unsigned keep)
         keep_if_held(kept, CAP_IS_SUPPORTED(CAP_BPF) ? CAP_BPF : CAP_SYS_ADMIN);
     if (keep & KEEP_PTRACE)
         keep_if_held(kept, CAP_SYS_PTRACE);
+    if (keep & KEEP_PERFMON)
+        keep_if_held(kept, CAP_PERFMON);
     if (keep & KEEP_LOG)
         keep_if_held(kept, CAP_SYSLOG);
     if (keep & KEEP_READ)

@@ -172,13 +172,20 @@ struct interval stats_share(double hits, double samples)
                               fmin(1, fmax(share, centre + reach)) };
 }
 
+bool stats_is_narrow(struct interval speedup)
+{
+    return speedup.upper / speedup.lower <= (1 + VERDICT_MARGIN) / (1 - VERDICT_MARGIN);
+}
+
 enum verdict stats_verdict(struct interval speedup)
 {
     if (speedup.lower > 1 + VERDICT_MARGIN)
         return FASTER;
     if (speedup.upper < 1 - VERDICT_MARGIN)
         return SLOWER;
-    if (speedup.lower >= 1 - VERDICT_MARGIN && speedup.upper <= 1 + VERDICT_MARGIN)
-        return SAME;
-    return INCONCLUSIVE;
+    if (!stats_is_narrow(speedup))
+        return INCONCLUSIVE;
+    if (speedup.lower > 1 && speedup.estimate >= 1 + VERDICT_MARGIN)
+        return FASTER;
+    return speedup.upper < 1 && speedup.estimate <= 1 - VERDICT_MARGIN ? SLOWER : SAME;
 }

@@ -54,5 +54,8 @@ struct interval stats_ratio_of_batches(const double *a, size_t a_count, const do
 /* The share of hits among random samples, with Wilson's 95% interval. */
 struct interval stats_share(double hits, double samples);
 
-/* `speedup` is above 1 for faster. */
+/* Whether it is no wider than the margins on both sides of 1 are together. */
+bool stats_is_narrow(struct interval speedup);
+
+/* `speedup` is above 1 for faster. A narrow interval is a verdict wherever it lies. */
 enum verdict stats_verdict(struct interval speedup);

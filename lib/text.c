@@ -83,13 +83,25 @@ void clean_copy(char *to, size_t size, const char *foreign)
     *(char *)mempcpy(to, clean, length) = '\0';
 }
 
+/* No quotes can hold a control character that must not reach a terminal. */
+static void put_printed_word(struct text *text, const char *word)
+{
+    text_put(text, "\"$(printf %b '");
+    for (const unsigned char *at = (const unsigned char *)word; *at; at++)
+        text_printf(text, *at < ' ' || *at > '~' || strchr("\\'", *at) ? "\\0%03o" : "%c", *at);
+    text_put(text, "')\"");
+}
+
 void text_shell_word(struct text *text, const char *word)
 {
+    CLEANUP(free_pointer) char *cleaned = clean_dup(word);
     static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
                                 "_-+=:,./@%";
 
     if (*word && !word[strspn(word, plain)])
         return text_put(text, word);
+    if (!streq(cleaned, word))
+        return put_printed_word(text, word);
     text_put(text, "'");
     for (; *word; word++)
         text_add(text, *word == '\'' ? "'\\''" : word, *word == '\'' ? 4 : 1);
@@ -208,5 +220,13 @@ struct word show_number(double value)
     struct word word;
 
     FORMAT(word.text, fabs(value) >= 100 ? "%.0f" : "%.3g", value);
+    return word;
+}
+
+struct word show_change(double bytes)
+{
+    struct word word;
+
+    FORMAT(word.text, "%c%.30s", bytes < 0 ? '-' : '+', show_bytes(fabs(bytes)).text);
     return word;
 }

@@ -50,7 +50,8 @@ char *clean_dup(const char *foreign);
 void clean_copy(char *to, size_t size, const char *foreign);
 #define CLEAN_COPY(array, foreign) clean_copy(array, sizeof(array), foreign)
 
-/* Appends a word as a shell must be given it: in quotes, unless it is plain. */
+/* Appends a word as a shell must be given it: in quotes, unless it is plain. The result is clean,
+ * whatever bytes the word has. */
 void text_shell_word(struct text *text, const char *word);
 
 /* Writes the cause of a failure, and returns false. */
@@ -67,6 +68,7 @@ struct word show_real(double value);        /* as Prometheus and JSON take it */
 struct word show_number(double value);      /* 1.5 or 3003324 */
 struct word show_percent(double share);     /* 12% */
 struct word show_bytes(double bytes);       /* 1.5 GiB */
+struct word show_change(double bytes);      /* +1.5 GiB */
 struct word show_seconds(double seconds);   /* 12.3 ms, 5 min */
 struct word show_age(double seconds);       /* 42 s, 7 min, 3 h: in whole units */
 struct word show_time(double unix_seconds); /* RFC 3339, UTC */

@@ -5,20 +5,18 @@
 
 const char *reason_title(enum base_reason reason)
 {
-    static const char *const titles[] = { "too small",   "opted out", "policy",
-                                          "never asked", "not given", "" };
+    static const char *const titles[] = {
+        [BASE_SMALLER_THPS] = "smaller THPs",
+        [BASE_TOO_SMALL] = "too small",
+        [BASE_MISALIGNED] = "misaligned",
+        [BASE_OPTED_OUT] = "opted out",
+        [BASE_POLICY] = "policy",
+        [BASE_NEVER_ASKED] = "never asked",
+        [BASE_NOT_GIVEN] = "not given",
+        [BASE_REASONS] = "",
+    };
 
     return titles[reason];
-}
-
-enum base_reason main_reason(const struct memory_use *use)
-{
-    enum base_reason most = BASE_REASONS;
-
-    for (enum base_reason reason = 0; reason < BASE_REASONS; reason++)
-        if (use->base[reason] > (most == BASE_REASONS ? 0 : use->base[most]))
-            most = reason;
-    return most;
 }
 
 static void add_clause(struct text *text, const char *format, ...) PRINTF(2, 3);
@@ -52,9 +50,11 @@ static void name_settings(struct text *text, const struct service *service,
 static void name_opt_outs(struct text *text, const struct memory_use *use, double least)
 {
     static const char *const clauses[OPT_OUTS] = {
-        "the process has disabled THPs (PR_SET_THP_DISABLE; THP_enabled is 0)",
-        "the process takes THPs only where it asks (PR_THP_DISABLE_EXCEPT_ADVISED)",
-        "the mappings refuse THPs (MADV_NOHUGEPAGE, or a thread's stack; nh in VmFlags)",
+        [OPT_OUT_PROCESS] = "the process has disabled THPs (PR_SET_THP_DISABLE; THP_enabled is 0)",
+        [OPT_OUT_EXCEPT_ADVISED] =
+            "the process takes THPs only where it asks (PR_THP_DISABLE_EXCEPT_ADVISED)",
+        [OPT_OUT_MAPPING] =
+            "the mappings refuse THPs (MADV_NOHUGEPAGE, or a thread's stack; nh in VmFlags)",
     };
 
     for (size_t i = 0; i < OPT_OUTS; i++)
@@ -66,10 +66,17 @@ static void summarise(struct service_reason *reason, const struct service *servi
                       const struct host_paging *paging, const struct memory_use *use)
 {
     CLEANUP(text_free) struct text text = { 0 };
-    const uint64_t small_size = thp_smaller_size(&paging->thp, paging->thp_size);
+    const uint64_t smaller = service_smaller_size(service, paging);
     double least = LEAST_NAMED * reason->bytes;
 
-    if (reason->id == BASE_TOO_SMALL)
+    if (reason->id == BASE_SMALLER_THPS)
+        add_clause(&text, "in THPs below the largest size, most of them of %s",
+                   show_bytes((double)smaller).text);
+    else if (reason->id == BASE_MISALIGNED)
+        add_clause(&text,
+                   "in mappings that are large enough, but whose addresses are not aligned to %s",
+                   show_bytes((double)paging->thp_size).text);
+    else if (reason->id == BASE_TOO_SMALL)
         add_clause(&text,
                    "in mappings or edges that hold no aligned %s, and in private copies of files",
                    show_bytes((double)paging->thp_size).text);
@@ -82,9 +89,8 @@ static void summarise(struct service_reason *reason, const struct service *servi
         name_settings(&text, service, paging, reason->id, least);
     if (reason->id == BASE_NEVER_ASKED)
         text_put(&text, ", and the program does not ask with MADV_HUGEPAGE");
-    if (small_size && reason->id != BASE_OPTED_OUT)
-        add_clause(&text, "some may be in THPs of up to %s, which no file of a process shows",
-                   show_bytes((double)small_size).text);
+    if (reason->id == BASE_POLICY && use->unaligned > reason->bytes / 2)
+        text_put(&text, ", and the mapping is not aligned to a huge page");
     CLEAN_COPY(reason->summary, text_string(&text));
 }
 

@@ -14,8 +14,5 @@ struct service_reasons {
 struct service_reasons service_reasons(const struct service *service,
                                        const struct host_paging *paging);
 
-/* The one with most bytes, or BASE_REASONS if all is huge. */
-enum base_reason main_reason(const struct memory_use *use);
-
 /* "never asked", and "" for BASE_REASONS. */
 const char *reason_title(enum base_reason reason);

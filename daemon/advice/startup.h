@@ -1,21 +1,34 @@
 /* Steps that change how a service is started. The owner of its cgroup decides their kind:
- * a unit, a user's unit, a container, a pod, or a command that someone runs. A unit gets a drop-in
- * of the given name. */
+ * a unit, a user's unit, a container, a pod, or a command that someone runs. */
 #pragma once
 
+#include "daemon/advice/drop_in.h"
 #include "daemon/advice/steps.h"
 
-/* Sets NAME=VALUE variables. The list ends with NULL. */
-void advise_environment(struct steps *steps, const char *cgroup, const char *drop_in,
-                        const char *action, const char *const *variables);
+/* The service that a step is for. */
+struct startup_target {
+    const char *cgroup;                /* may be NULL */
+    const char *program;               /* its comm; may be NULL */
+    const struct switch_state *state;  /* NULL if no scan has read it */
+    const struct service_setup *setup; /* NULL unless a command has read it */
+};
 
-/* Starts it through a program of the host, such as "numactl --interleave=all". A unit gets
- * `settings` instead, unless that is NULL. Returns false, and adds nothing, for a container. */
-bool advise_wrapper(struct steps *steps, const char *cgroup, const char *drop_in,
-                    const char *action, const char *wrapper, const char *const *settings);
+/* Sets the variables, or disables THPs. A value that a variable has is kept: where that is not at
+ * hand, the step names thpmon plan. `action` starts the step's sentence. */
+void advise_startup(struct steps *steps, const struct startup_target *target,
+                    const struct startup_change *startup, const char *action);
 
-/* This program's own path, and those arguments. Free it. */
-char *own_command(const char *arguments);
+/* Starts it through a program of the host, such as "numactl --interleave=all". A unit gets a
+ * drop-in of that name with `settings` instead. Returns false, and adds nothing, for a container.
+ */
+bool advise_wrapper(struct steps *steps, const char *cgroup, const char *name, const char *action,
+                    const char *wrapper, const char *const *settings);
+
+/* Appends a TARGET for a command line. */
+void put_target(struct text *command, const char *cgroup, const char *program);
+
+/* "deployment/cart", or "WORKLOAD" if the pod's name does not tell. */
+struct cgroup_title kubectl_workload(const struct pod_names *names);
 
 /* "restart db.service", "restart the container" and so on. Free it. */
 char *restart_phrase(const char *cgroup);

@@ -8,7 +8,8 @@ static char *copy(const char *string)
 struct step step_copy(const struct step *step)
 {
     return (struct step){ copy(step->action), copy(step->command), copy(step->undo),
-                          copy(step->file),   copy(step->wanted),  copy(step->present) };
+                          copy(step->file),   copy(step->wanted),  copy(step->present),
+                          step->has_secrets };
 }
 
 void step_free(struct step *step)

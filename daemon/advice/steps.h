@@ -10,6 +10,7 @@
 struct step {
     char *action, *command, *undo;
     char *file, *wanted, *present; /* if it writes one kernel file; otherwise NULL */
+    bool has_secrets;              /* its command repeats a service's own options */
 };
 struct step step_copy(const struct step *step);
 void step_free(struct step *step);

@@ -14,14 +14,8 @@ static int choose_backings(struct root *root, const char *list, struct backings 
     struct host host;
 
     host_read(root, &host);
-    if (backings_parse(root, &host, list, backings, error) < 0)
+    if (backings_parse(root, &host, list, true, backings, error) < 0)
         return log_error(EXIT_USAGE, "--backing: %s", error);
-    for (size_t i = 0; i < backings->count; i++)
-        if (backings->backing[i].kind == BACKING_MTHP)
-            return log_error(EXIT_USAGE,
-                             "--backing: a program cannot be given %s alone; use base, thp or "
-                             "hugetlb",
-                             backings->backing[i].name);
     return 0;
 }
 
@@ -83,13 +77,14 @@ static bool measure(const struct settings *settings, struct root *root, size_t c
 }
 
 static int present(const struct settings *settings, struct root *root,
-                   const struct results *results)
+                   const struct results *results, const char *program_name)
 {
     CLEANUP(text_free) struct text text = { 0 };
     struct compared_program program = { .command = (const char *const *)settings->operands,
                                         .environment = settings->environment.item,
                                         .metric = settings->metric,
                                         .server = settings->server,
+                                        .name = program_name,
                                         .higher_is_better = settings->higher_is_better };
     int status;
 
@@ -105,7 +100,7 @@ static int compare(const struct settings *settings, struct root *root,
                    const struct printed_figure *figures, size_t figure_count)
 {
     CLEANUP(results_free) struct results results = { 0 };
-    char error[REASON_SIZE];
+    char error[REASON_SIZE], program_name[PROGRAM_NAME_SIZE] = "";
     struct backings backings;
     struct comparison comparison = {
         .program = { .figure = figures,
@@ -114,6 +109,7 @@ static int compare(const struct settings *settings, struct root *root,
                      .verbose = settings->show_output,
                      .interrupted = &interrupted },
         .backings = &backings,
+        .program_name = program_name,
         .pairs = settings->runs,
         .budget = settings->run_budget,
         .progress = settings->show_output ? NULL : show_progress,
@@ -134,7 +130,7 @@ static int compare(const struct settings *settings, struct root *root,
         return EXIT_USAGE;
     catch_interrupts();
     succeeded = measure(settings, root, count, &comparison, &results);
-    return present(settings, root, &results) ?: !succeeded;
+    return present(settings, root, &results, program_name) ?: !succeeded;
 }
 
 /* `given` is REGEX, or with `is_named` NAME=REGEX. */

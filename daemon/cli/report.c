@@ -21,6 +21,7 @@ struct report_watch {
 
 static void watch_free(struct report_watch *watch)
 {
+    service_scan_free_setups(&watch->sources.facts.services);
     sources_free(&watch->sources);
     tracer_close(&watch->host.tracer);
     round_watch_free(&watch->rounds);
@@ -86,6 +87,7 @@ static void judge_host(const struct settings *settings, struct report_watch *wat
         keep_watching(watch, settings->window);
     }
     sources_read_scans(&watch->sources);
+    service_scan_read_setups(&watch->sources.facts.services, watch->sources.root);
     cgroup_tracks_add(&watch->judge.window.cgroups, &watch->sources.facts, INFINITY);
     judge_conclude(&watch->judge, host);
     input = judge_input(&watch->judge, host);

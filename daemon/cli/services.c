@@ -2,56 +2,57 @@
 
 #include "daemon/cli/command.h"
 #include "daemon/cli/output.h"
+#include "daemon/cli/targets.h"
 #include "lib/log.h"
-#include "probes/services/inspect.h"
-#include "probes/services/target.h"
 
-/* Returns the exit status. */
-static int inspect_targets(const struct settings *settings, struct root *root, struct text *storage,
-                           struct service_scan *scan)
+static bool reaches_others(const struct advised_scan *advised)
 {
-    CLEANUP(groups_free) struct process_groups groups = { 0 };
-    CLEANUP(text_free) struct text problem = { 0 };
-    CLEANUP(free_pointer)
-    struct process_group *found = check_alloc(calloc(settings->operand_count, sizeof *found));
-    size_t count = 0;
+    for (size_t i = 0; i < advised->scan->count; i++) {
+        const struct service_advice *advice = &advised->advice[i];
 
-    if (groups_read(root, &groups) < 0)
-        return log_error(EXIT_FAILURE, "%s", root->error);
-    while (count < settings->operand_count &&
-           target_find(&groups, settings->operands[count], &found[count], &problem))
-        count++;
-    if (problem.length)
-        fprintf(stderr, "thpmon: %s\n", problem.data);
-    else
-        *scan = services_inspect(root, found, count, (double)settings->most_walked, storage);
-    while (count--)
-        group_free(&found[count]);
-    return problem.length ? EXIT_USAGE : 0;
+        if (advice->change.setting_count || advice->change.pool_pages > 0 || advice->ends_waste)
+            return true;
+    }
+    return false;
+}
+
+static void render(struct text *text, const struct settings *settings,
+                   const struct advised_scan *advised)
+{
+    if (settings->json)
+        return json_render(text, services_json(advised), true);
+    if (!settings->operand_count)
+        return services_table(text, advised, wants_colour());
+    for (size_t i = 0; i < advised->scan->count; i++) {
+        text_put(text, i ? "\n" : "");
+        service_in_full(text, advised, i, wants_colour());
+    }
 }
 
 int services_command(const struct settings *settings)
 {
-    CLEANUP(text_free) struct text storage = { 0 }, text = { 0 };
+    CLEANUP(text_free) struct text storage = { 0 }, others_storage = { 0 }, text = { 0 };
     CLEANUP(root_close) struct root root;
     const struct service_limits limits = { settings->service_rows, 0,
                                            (double)settings->most_walked };
-    struct service_scan scan = { 0 };
-    int status = 0;
+    CLEANUP(service_scan_free_setups) struct service_scan scan = { 0 }, others = { 0 };
+    CLEANUP(advised_scan_free) struct advised_scan advised = { 0 };
+    const struct list targets = { (const char **)settings->operands, settings->operand_count };
 
     if (root_open_live(&root, settings->procfs, settings->sysfs) < 0)
         return log_error(EXIT_USAGE, "%s", root.error);
-    if (settings->operand_count)
-        status = inspect_targets(settings, &root, &storage, &scan);
-    else if (services_scan(&root, &limits, &storage, &scan) < 0)
-        status = log_error(EXIT_FAILURE, "%s", root.error);
-    if (status)
-        return status;
-    if (settings->json)
-        json_render(&text, services_json(&scan), true);
-    else if (settings->operand_count)
-        services_in_full(&text, &scan, wants_colour());
-    else
-        services_table(&text, &scan, wants_colour());
+    pods_load(settings->pod_links);
+    if (targets.count && !inspect_named_services(settings, &root, &targets, &storage, &scan))
+        return EXIT_USAGE;
+    if (!targets.count && services_scan(&root, &limits, &storage, &scan) < 0)
+        return log_error(EXIT_FAILURE, "%s", root.error);
+    service_scan_read_setups(&scan, &root);
+    advised = advise_services(&scan, &scan);
+    if (settings->operand_count && reaches_others(&advised) &&
+        services_scan(&root, &limits, &others_storage, &others) == 0) {
+        advised_scan_free(&advised);
+        advised = advise_services(&scan, &others);
+    }
+    render(&text, settings, &advised);
     return print_text(&text);
 }

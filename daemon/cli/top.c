@@ -3,10 +3,12 @@
 
 #include "daemon/cli/command.h"
 #include "daemon/cli/output.h"
+#include "daemon/render/services.h"
 #include "daemon/render/stalls.h"
 #include "daemon/render/top.h"
 #include "daemon/serve/tracing.h"
 #include "probes/own_round/watch.h"
+#include "probes/services/sizes.h"
 
 /* More than a screen has rows, as --json lists them all, and few enough to read in each update. */
 #define MOST_PROCESSES 1000
@@ -26,6 +28,7 @@ struct top {
     struct tracer *tracer;
     char note[REASON_SIZE];
     double started, holders_due;
+    bool has_smaller_thps; /* which only a reading of the services shows */
     struct sources sources;
 };
 
@@ -45,6 +48,17 @@ static void add_rounds(cJSON *document, struct root *root)
     }
 }
 
+static void read_holders(struct top *top)
+{
+    const struct host_paging paging = host_paging_read(&top->root);
+    const struct smaller_thps smaller = smaller_thps_read(&top->root, &paging);
+
+    sources_read(&top->sources, OFF_LOOP, READ_AFRESH);
+    top->has_smaller_thps = smaller.anon_sizes || smaller.shared_sizes;
+    if (top->has_smaller_thps)
+        source_read(&top->sources, SOURCE_services);
+}
+
 static cJSON *read_frame(struct top *top)
 {
     double now = monotonic();
@@ -60,13 +74,15 @@ static cJSON *read_frame(struct top *top)
         json_string(document, "not_traced", *top->note ? top->note : "--no-trace");
     }
     if (now >= top->holders_due) {
-        sources_read(&top->sources, OFF_LOOP, READ_AFRESH);
+        read_holders(top);
         top->holders_due = now + (monotonic() - now) / HOLDERS_SHARE;
     }
     if (!top->sources.facts.health[SOURCE_processes].failed)
         processes_json(document, &top->sources.facts.processes);
     if (!top->sources.facts.health[SOURCE_cgroups].failed)
         cgroups_json(document, &top->sources.facts.cgroups);
+    if (top->has_smaller_thps)
+        sizes_json(document, &top->sources.facts.services);
     add_rounds(document, &top->root);
     return document;
 }

@@ -24,21 +24,26 @@ static bool is_agreed(const struct settings *settings, const struct trial *trial
     return strcasecmp(answer, "y") == 0 || strcasecmp(answer, "yes") == 0;
 }
 
-/* The service is read as the trial has left it. */
+/* The service is read as the trial has left it. A result gets saved and passed on, so its steps
+ * hold none of the service's own options. */
 static void advise_on_outcome(struct steps *lasting, const struct trial *trial,
                               const struct process_group *group)
 {
     CLEANUP(text_free) struct text storage = { 0 };
     enum verdict verdict = trial->outcome.verdict;
     struct service_scan scan;
+    struct advised_service advised;
+    struct service_change change;
 
     if (trial->is_control || (verdict != FASTER && verdict != SLOWER))
         return;
+    if (verdict == FASTER && stats_verdict(trial->outcome.latency) == SLOWER)
+        return;
     scan = services_inspect(trial->root, group, 1, INFINITY, &storage);
-    if (verdict == FASTER)
-        advise_huge_pages(lasting, scan.service, &scan.paging);
-    else if (scan.service->huge > 0)
-        advise_base_pages(lasting, scan.service->cgroup, scan.service->runtime, &scan.paging);
+    advised = service_in_scan(&scan, scan.service);
+    change = verdict == FASTER ? change_for_huge_pages(scan.service, &scan.paging)
+                               : change_for_base_pages(scan.service, &scan.paging, false);
+    advise_change(lasting, &advised, &change);
 }
 
 static int run_trial(const struct settings *settings, struct trial *trial,
@@ -88,7 +93,9 @@ static int try_service(const struct settings *settings, struct root *root,
     CLEANUP(trial_free)
     struct trial trial = { .root = root,
                            .name = name,
+                           .cgroup = group->cgroup,
                            .counter = settings->counter,
+                           .latency = settings->latency,
                            .budget = settings->trial_budget,
                            .max_pause = settings->max_pause,
                            .is_control = settings->control,
@@ -122,6 +129,7 @@ int trial_command(const struct settings *settings)
     CLEANUP(text_free) struct text problem = { 0 };
     CLEANUP(root_close) struct root root;
 
+    pods_load(settings->pod_links);
     if (root_open_live(&root, "/proc", "/sys") < 0 || groups_read(&root, &groups) < 0)
         return log_error(EXIT_FAILURE, "%s", root.error);
     if (settings->operand_count != 1)

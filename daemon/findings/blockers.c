@@ -24,9 +24,10 @@ static const struct block_census *find_census(const struct facts *facts, double 
     const struct block_census *worst = NULL;
 
     for (size_t i = 0; i < facts->blockers.count; i++) {
+        const unsigned largest = facts->blockers.node[i].thp_order;
         const struct block_census *census =
             &facts->blockers.node[i]
-                 .of_order[order >= 1 && order < CENSUS_ORDER ? (int)order : CENSUS_ORDER];
+                 .of_order[order >= 1 && order < largest ? (unsigned)order : largest];
 
         if ((node == ANY_NODE || facts->blockers.node[i].node == node) &&
             (!worst || census->unmovable > worst->unmovable))

@@ -33,15 +33,6 @@ bool is_empty_on_node(const struct facts *facts, const struct node_pool *pool)
            (pool->pages > 0 || cgroup_bound_to(facts, pool->node));
 }
 
-double pool_pages_needed(const struct service *service, const struct host_paging *paging)
-{
-    const struct runtime *runtime = &runtime_table[service->runtime];
-    double shared = service->mapped[MEMORY_SHARED] + service->mapped[MEMORY_SYSV];
-
-    return (runtime->use_pool && !runtime->heap_is_shared ? service->mapped[MEMORY_ANON] : shared) /
-           paging->pool.page_size;
-}
-
 const struct service *service_lacking_pool(const struct rule_input *input)
 {
     const struct service_scan *scan = &input->facts->services;
@@ -52,7 +43,7 @@ const struct service *service_lacking_pool(const struct rule_input *input)
 
     for (size_t i = 0; idle * scan->paging.pool.page_size >= LEAST_IDLE && i < scan->count; i++) {
         const struct service *service = &scan->service[i];
-        double own = fabs(log(pool_pages_needed(service, &scan->paging) / idle));
+        double own = fabs(log(service_pool_pages(service, &scan->paging) / idle));
 
         if (service->hugetlb == 0 && service->huge < service_bytes(service) / 2 && own < misfit) {
             misfit = own;

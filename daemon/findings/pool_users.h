@@ -14,7 +14,6 @@ const struct cgroup *cgroup_bound_to(const struct facts *facts, uint64_t node);
 
 /* The service whose large mapping on base pages best fits the idle pages of the default pool. */
 const struct service *service_lacking_pool(const struct rule_input *input);
-double pool_pages_needed(const struct service *service, const struct host_paging *paging);
 
 /* Whether any of these, or a cgroup's limit, keeps someone from the pools. */
 bool pools_are_wanted(const struct rule_input *input);

@@ -1,7 +1,5 @@
 #include "daemon/findings/remedy.h"
 
-#include "daemon/advice/service_steps.h"
-
 const struct service *finding_service(const struct facts *facts, const struct finding *finding)
 {
     const struct service *found = NULL;
@@ -21,9 +19,20 @@ const struct service *finding_service(const struct facts *facts, const struct fi
 void advise_base_pages_for(const struct rule_input *input, struct finding *finding)
 {
     const struct service *service = finding_service(input->facts, finding);
+    const struct runtime_match runtime =
+        service ? service->runtime
+                : (struct runtime_match){ runtime_by_name(finding->process ?: "") };
+    const struct startup_change startup = startup_to_opt_out(&runtime, finding->cgroup);
+    const struct startup_target target = { service ? service->cgroup : finding->cgroup,
+                                           finding->process, service ? &service->switches : NULL,
+                                           service
+                                               ? service_setup_of(&input->facts->services, service)
+                                               : NULL };
 
-    advise_base_pages(&finding->steps, finding->cgroup,
-                      service ? service->runtime : runtime_by_name(finding->process ?: ""), NULL);
+    if (startup_is_empty(&startup))
+        advise_in_words(&finding->steps, NO_OPT_OUT_FROM_OUTSIDE);
+    else
+        advise_startup(&finding->steps, &target, &startup, "Take THPs from this program alone");
 }
 
 void advise_opt_out(const struct rule_input *input, struct finding *finding)

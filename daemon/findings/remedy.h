@@ -4,6 +4,7 @@
 #pragma once
 
 #include "daemon/advice/host_steps.h"
+#include "daemon/advice/service_steps.h"
 #include "daemon/findings/rule.h"
 
 /* The largest of the services read that has the finding's cgroup and process; or NULL. */

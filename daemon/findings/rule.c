@@ -63,6 +63,11 @@ double scaled_size(const struct rule_input *input, uint64_t setting)
     return (double)setting * fmin(1, input->facts->memory.total / (8.0 * GIB));
 }
 
+double noticed_size(const struct rule_input *input, double least)
+{
+    return least * fmax(1, input->facts->memory.total / (16.0 * GIB));
+}
+
 bool memory_is_short(const struct rule_input *input, const struct finding *finding)
 {
     /* A host that gives most of its RAM to a pool by design is judged on the rest. */
@@ -158,6 +163,8 @@ void finding_append(struct finding *finding, const char *sentence)
 
     text_printf(&summary, "%s. ", finding->summary);
     text_clean(&summary, sentence);
+    if (summary.data[summary.length - 1] == '.') /* a summary has no full stop at its end */
+        summary.data[--summary.length] = '\0';
     free(finding->summary);
     finding->summary = summary.data;
 }

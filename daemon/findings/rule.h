@@ -90,6 +90,9 @@ bool is_below(const struct finding *finding, const char *what, double value, dou
 /* A threshold of size, which shrinks in proportion on hosts with less than 8 GiB. */
 double scaled_size(const struct rule_input *input, uint64_t setting);
 
+/* The least that is worth a finding, which grows in proportion on hosts with more than 16 GiB. */
+double noticed_size(const struct rule_input *input, double least);
+
 bool memory_is_short(const struct rule_input *input, const struct finding *finding);
 
 /* The sum over the time in which churn is judged, which is not to be freed, and a counter's lowest

@@ -68,7 +68,7 @@ static void add_services(struct timeline *timeline, const struct facts *facts)
                                              [SIZE_SHARED] = service->shared,
                                              [SIZE_HUGE] = service->huge,
                                              [SIZE_HUGETLB] = service->hugetlb,
-                                             [SIZE_ZERO] = service->zeroes.zero.estimate });
+                                             [SIZE_ZERO] = service->zero.estimate });
     }
 }
 

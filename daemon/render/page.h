@@ -1,11 +1,13 @@
 /* The status page for a browser: one document, which needs no script and nothing else fetched. */
 #pragma once
 
+#include "daemon/advice/service_steps.h"
 #include "daemon/history/timeline.h"
 
 struct page {
     const struct report *report;
     const struct facts *facts;
+    const struct advised_scan *services;
     const struct results *results;
     const struct minutes *minutes; /* NULL for a capture that was never watched */
     const struct tracer *tracer;   /* NULL if stalls are not traced */

@@ -30,6 +30,7 @@ struct compared_program {
     const char *metric;             /* empty for wall time */
     bool higher_is_better;
     const char *server; /* empty if there is none */
+    const char *name;   /* of its largest process; empty if none was seen */
 };
 
 /* The shape of bench, with "program" added. Takes over `host`. */

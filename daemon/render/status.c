@@ -1,6 +1,7 @@
 #include "daemon/render/status.h"
 
 #include "daemon/render/results.h"
+#include "probes/cgroup/identity.h"
 
 #define MOST_LISTED 3
 
@@ -64,6 +65,26 @@ static void add_policy(struct line_builder *line)
     end_line(line, SECTION_POLICY, "by size");
 }
 
+static void add_smaller_sizes(struct line_builder *line)
+{
+    const struct facts *facts = line->input->facts;
+    const double all = facts_small_thp_bytes(facts);
+
+    for (size_t i = 0; i < facts->thp_sizes.count; i++) {
+        const struct thp_size *size = &facts->thp_sizes.size[i];
+
+        if (size->page_size == facts->host.thp_size || !(size->anon > 0))
+            continue;
+        figure(line, "%s", show_bytes, size->anon);
+        text_printf(&line->clauses, " in THPs of %s", show_bytes((double)size->page_size).text);
+    }
+    figure(line, "%s of anonymous memory", show_percent, positive(all / facts->memory.anon));
+    for (size_t i = 0; all > 0 && i < facts->services.count; i++)
+        clause(line, facts->services.service[i].smaller > all / 2, "most of it in %s",
+               facts->services.service[i].name);
+    end_line(line, SECTION_USE, "smaller");
+}
+
 static void add_use(struct line_builder *line)
 {
     const struct facts *facts = line->input->facts;
@@ -74,10 +95,11 @@ static void add_use(struct line_builder *line)
 
     figure(line, "%s", show_bytes, huge);
     figure(line, "%s of anonymous memory", show_percent, huge / facts->memory.anon);
-    clause(line, holder, "most of it in %s", holder);
+    clause(line, holder, "most of it in %s", cgroup_title(holder).text);
     figure(line, "and %s shared", show_bytes, positive(facts->memory.thp_shmem));
     figure(line, "and %s of files", show_bytes, positive(facts->memory.thp_file));
     end_line(line, SECTION_USE, "THP");
+    add_smaller_sizes(line);
     for (size_t i = 0; i < pools.count; i++) {
         const struct hugetlb_pool *pool = &pools.pool[i];
 
@@ -197,7 +219,7 @@ static void add_payers(struct line_builder *line)
         figure(line, "%s in compaction", show_seconds,
                positive(top->increase[TASK_COMPACTION_SECONDS]));
         figure(line, "%s in reclaim", show_seconds, positive(top->increase[TASK_RECLAIM_SECONDS]));
-        clause(line, *top->cgroup, "cgroup %s", top->cgroup);
+        clause(line, *top->cgroup, "cgroup %s", cgroup_title(top->cgroup).text);
         end_line(line, SECTION_PAYERS, *top->comm ? top->comm : "others");
     }
     clause(line, !line->input->no_tracing && isinf(above) && recent->seconds > 0, "%s",

@@ -43,6 +43,7 @@ static void get_stalls(struct exchange *exchange)
 static void get_services(struct exchange *exchange)
 {
     const struct sources *sources = &((struct daemon *)exchange->data)->sources;
+    CLEANUP(advised_scan_free) struct advised_scan advised = { 0 };
 
     if (sources->facts.services.time == 0)
         return reply_error(
@@ -51,7 +52,8 @@ static void get_services(struct exchange *exchange)
                 ? "their collector is off, as it is without that of cgroups and in a replay"
             : *sources->state[SOURCE_services].cause ? sources->state[SOURCE_services].cause
                                                      : "the first scan is running");
-    reply_json(exchange, services_json(&sources->facts.services));
+    advised = advise_services(&sources->facts.services, &sources->facts.services);
+    reply_json(exchange, services_json(&advised));
 }
 
 static void put_history(struct exchange *exchange, const struct minutes *minutes, void *data)
@@ -98,6 +100,7 @@ static void get_status(struct exchange *exchange)
                          .storage_trouble = history_storage(daemon)->trouble,
                          .retention = history_storage(daemon)->retention };
     CLEANUP(report_free) struct report report = { 0 };
+    CLEANUP(advised_scan_free) struct advised_scan services = { 0 };
     char host[HOST_NAME_MAX + 1], *text;
     struct span span;
 
@@ -106,6 +109,8 @@ static void get_status(struct exchange *exchange)
     judging_report(daemon, &report);
     page.report = &report;
     page.facts = judging_facts(daemon);
+    services = advise_services(&page.facts->services, &page.facts->services);
+    page.services = &services;
     if (root_read(&daemon->root, ROOT_ONCE, &text, "proc/sys/kernel/hostname") == 0) {
         CLEAN_COPY(host, next_line(&text) ?: "");
         page.host = *host ? host : NULL;

@@ -1,7 +1,10 @@
 #include "daemon/serve/scanner.h"
 
+#include <linux/capability.h>
+
 #include "daemon/settings/open_host.h"
 #include "lib/log.h"
+#include "lib/privileges.h"
 
 _Static_assert(SOURCE_COUNT <= MAX_LAUNCHER_JOBS, "a job for each source");
 
@@ -55,6 +58,7 @@ static void apply_request(const struct text *request, struct collector_options *
         log_set_level(head.log_level);
     for (size_t at = sizeof head; at < request->length; at += strlen(request->data + at) + 1)
         list_add(include->count < head.include_count ? include : previous, request->data + at);
+    head.options.pod_links = options->pod_links;
     *options = head.options;
     options->cgroups.include = include->item;
     options->cgroups.previous = previous->item;
@@ -80,11 +84,24 @@ static int run_scan(unsigned job, const void *settings)
     return EXIT_SUCCESS;
 }
 
+/* No version tells, since distributions backport. So it is tried on a process of another user. */
+static bool perfmon_opens_mappings(const struct settings *settings)
+{
+    CLEANUP(root_close) struct root root;
+    CLEANUP(close_fd) int fd = -1;
+
+    if (root_open_live(&root, settings->procfs, settings->sysfs) == 0 &&
+        !has_capability(CAP_SYS_PTRACE))
+        fd = root_open_file(&root, "proc/1/smaps");
+    return fd >= 0;
+}
+
 struct launcher_jobs scanner_jobs(const struct settings *settings)
 {
     struct launcher_jobs jobs = { .child_name = "thpmon-scan", .run = run_scan, .data = settings };
+    const unsigned useless = perfmon_opens_mappings(settings) ? 0 : KEEP_PERFMON;
 
     for (enum source_id id = 0; id < SOURCE_COUNT; id++)
-        jobs.capabilities[id] = source_table[id].capabilities;
+        jobs.capabilities[id] = source_table[id].capabilities & ~useless;
     return jobs;
 }

@@ -32,7 +32,7 @@ bool check_round_backings(const char *value, char error[REASON_SIZE])
     struct backings backings;
 
     root_open_live(&root, "/proc", "/sys");
-    if (backings_parse(&root, &(struct host){ .page_size = (uint64_t)getpagesize() }, value,
+    if (backings_parse(&root, &(struct host){ .page_size = (uint64_t)getpagesize() }, value, false,
                        &backings, error) < 0)
         return false;
     for (size_t i = 0; i < backings.count; i++)

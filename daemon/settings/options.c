@@ -263,5 +263,6 @@ void settings_apply_to_sources(const struct settings *settings, struct sources *
                       .least_bytes = SMALLEST_SERVICE,
                       .most_walked = (double)settings->most_walked,
                       .adds_huge = true },
+        .pod_links = settings->pod_links,
     };
 }

@@ -32,7 +32,7 @@ struct session *session_open(const struct bench_request *request, struct root *r
     struct host host;
 
     host_read(root, &host);
-    if (backings_parse(root, &host, request->backings, &backings, error) < 0)
+    if (backings_parse(root, &host, request->backings, false, &backings, error) < 0)
         return NULL;
     session = check_alloc(malloc(sizeof *session));
     *session = (struct session){ .request = request,

@@ -118,8 +118,7 @@ static double read_event(const struct cgroup_tree *tree, const char *path, const
     return read_text(tree, path, file, &text) < 0 ? NAN : find_real(text, key);
 }
 
-/* Of the limits on use and on reservations, here and above, the one that leaves least room. */
-static void find_pool_limit(const struct cgroup_tree *tree, const char *path,
+void cgroup_read_pool_limit(const struct cgroup_tree *tree, const char *path,
                             struct pool_limit *pool)
 {
     static const struct limit_files {
@@ -164,7 +163,7 @@ static void read_pool_events(const struct cgroup_tree *tree, const char *path,
         }
     }
     if (most > 0)
-        find_pool_limit(tree, path, &cgroup->pool);
+        cgroup_read_pool_limit(tree, path, &cgroup->pool);
 }
 
 void cgroup_read_events(const struct cgroup_tree *tree, const char *path, struct cgroup *cgroup)

@@ -70,6 +70,11 @@ int cgroup_read(const struct cgroup_tree *tree, const char *path, struct cgroup 
  * cgroups below. What cannot be read stays unknown. */
 void cgroup_read_events(const struct cgroup_tree *tree, const char *path, struct cgroup *cgroup);
 
+/* Of the limits on using and on reserving pages of pool->page_size, here and above, the one that
+ * leaves least room. Set the other numbers to NAN first. */
+void cgroup_read_pool_limit(const struct cgroup_tree *tree, const char *path,
+                            struct pool_limit *pool);
+
 /* The most that it has used; NAN under v2 before Linux 5.19. */
 double cgroup_read_peak(const struct cgroup_tree *tree, const char *path);
 

@@ -221,7 +221,30 @@ struct cgroup_identity cgroup_identify(const char *path)
         note_names(&identity, &part);
         note_owner(&identity, &part, &search);
     }
+    identity.kubernetes = pod_names_of(identity.pod_uid, identity.container_id);
     return identity;
+}
+
+struct cgroup_title cgroup_title(const char *path)
+{
+    const struct pod_names names = cgroup_identify(path).kubernetes;
+    struct cgroup_title title;
+
+    if (*names.pod)
+        FORMAT(title.text, "%s/%s%s%s", names.namespace, names.pod, *names.container ? "/" : "",
+               names.container);
+    else
+        FORMAT(title.text, "%s", path ?: "");
+    return title;
+}
+
+void json_pod_names(cJSON *object, const char *path)
+{
+    const struct pod_names names = cgroup_identify(path).kubernetes;
+
+    json_string(object, "namespace", names.namespace);
+    json_string(object, "pod", names.pod);
+    json_string(object, "container", names.container);
 }
 
 void cgroup_add_info(const char *path, struct snapshot *snapshot)
@@ -230,4 +253,9 @@ void cgroup_add_info(const char *path, struct snapshot *snapshot)
 
     snapshot_count(snapshot, M_CGROUP_INFO,
                    LABELS(path, names.unit, names.pod_uid, names.container_id, names.machine), 1);
+    if (*names.kubernetes.pod)
+        snapshot_count(snapshot, M_POD_INFO,
+                       LABELS(path, names.kubernetes.namespace, names.kubernetes.pod,
+                              names.kubernetes.container, pod_workload(names.kubernetes.pod).name),
+                       1);
 }

@@ -2,11 +2,11 @@
  * name their cgroups. */
 #pragma once
 
+#include "lib/json.h"
+#include "probes/cgroup/pods.h"
 #include "probes/metrics/snapshot.h"
 
 #define CGROUP_NAME_SIZE 256
-#define POD_UID_SIZE 40
-#define CONTAINER_ID_SIZE 72
 #define SHORT_CONTAINER_ID 12 /* so many digits of an ID do container engines show */
 
 enum owner_kind {
@@ -35,6 +35,7 @@ struct cgroup_owner {
 struct cgroup_identity {
     char unit[CGROUP_NAME_SIZE], machine[CGROUP_NAME_SIZE];
     char pod_uid[POD_UID_SIZE], container_id[CONTAINER_ID_SIZE];
+    struct pod_names kubernetes; /* from the table of pods.h */
     struct cgroup_owner owner;
 };
 
@@ -46,11 +47,21 @@ static inline struct cgroup_owner cgroup_owner(const char *path)
     return cgroup_identify(path).owner;
 }
 
+/* For a sentence: "NAMESPACE/POD/CONTAINER" or "NAMESPACE/POD" in a pod whose name is known, and
+ * otherwise the path itself. */
+struct cgroup_title {
+    char text[1024];
+};
+struct cgroup_title cgroup_title(const char *path);
+
 /* Whether its processes have mounts and programs of their own, apart from the host's. */
 static inline bool owner_is_isolated(enum owner_kind kind)
 {
     return kind == OWNER_CONTAINER || kind == OWNER_POD || kind == OWNER_MACHINE;
 }
 
-/* Adds the names as M_CGROUP_INFO. */
+/* Adds `namespace`, `pod` and `container`, as far as the cgroup has those. */
+void json_pod_names(cJSON *object, const char *path);
+
+/* Adds the names as M_CGROUP_INFO and M_POD_INFO. */
 void cgroup_add_info(const char *path, struct snapshot *snapshot);

@@ -43,6 +43,20 @@ static bool matches_path(const char *path, const char *given, int flags)
     return false;
 }
 
+/* "POD", "NAMESPACE/POD" or "NAMESPACE/POD/CONTAINER". */
+static bool matches_pod(const struct cgroup_identity *last, const char *pattern)
+{
+    const struct pod_names *names = &last->kubernetes;
+    char whole[sizeof *names + 2];
+
+    if (!*names->pod)
+        return false;
+    FORMAT(whole, "%s/%s%s%s", names->namespace, names->pod, *names->container ? "/" : "",
+           names->container);
+    return matches(whole, pattern, FNM_PATHNAME) ||
+           (!*names->container && matches(names->pod, pattern, 0));
+}
+
 /* Only the last directory counts, so that a name does not also mean each cgroup below its own. */
 static bool matches_name(const char *path, const char *pattern)
 {
@@ -52,7 +66,7 @@ static bool matches_name(const char *path, const char *pattern)
     FORMAT(service, "%s.service", pattern);
     return matches(last.unit, pattern, 0) || matches(last.unit, service, 0) ||
            matches(last.machine, pattern, 0) || matches(last.pod_uid, pattern, 0) ||
-           matches(last.container_id, pattern, 0) ||
+           matches(last.container_id, pattern, 0) || matches_pod(&last, pattern) ||
            (strlen(pattern) >= SHORTEST_ID && skip_prefix(last.container_id, pattern));
 }
 

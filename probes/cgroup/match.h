@@ -1,8 +1,9 @@
 /* Which cgroups an operator means by a TARGET, a mute or --cgroup.include.
  *
  * A pattern is a path, with or without the mount before it. Without a leading slash it may start at
- * any directory. It may also be a service without ".service", a machine, a pod's UID, or the start
- * of a container's ID. All but the last may hold * and ?. */
+ * any directory. It may also be a service without ".service", a machine, a pod's UID, a pod as
+ * POD, NAMESPACE/POD or NAMESPACE/POD/CONTAINER, or the start of a container's ID. All but the last
+ * may hold * and ?. */
 #pragma once
 
 #include "lib/base.h"

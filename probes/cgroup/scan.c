@@ -195,6 +195,7 @@ static struct subtree visit(struct walk *walk, const char *path, const struct cg
         return below;
     }
     walk->scan.seen += !is_root;
+    walk->scan.has_pods |= strstr(path, "kubepods") != NULL;
     if (quiet)
         cgroup.events = *quiet;
     else if (r == 0)

@@ -18,7 +18,7 @@ struct cgroup_scan {
     double time;                           /* on the monotonic clock; 0 before the first scan */
     bool lists_all;                        /* no cgroup is missing from the list */
     bool lists_all_hurt;                   /* it has all with OOM kills or refused pool pages */
-    bool is_v1;
+    bool is_v1, has_pods;
     uint64_t host_oom_kills; /* since boot, when the scan began; 0 if not known */
 };
 

@@ -23,7 +23,8 @@ enum run_figure {
 
 struct backing_runs {
     struct program_run warm_up;
-    struct list environment; /* the user's, and its runtime's own switch */
+    struct list switches;    /* of its runtime */
+    struct list environment; /* the user's, and then those; it borrows the strings */
     struct result result;
     bool timed;
     size_t misses;           /* timed runs that seem not to have got the warm-up's huge pages */
@@ -37,7 +38,7 @@ struct comparison_state {
     size_t count, pairs, figures;
     char unit[MAX_METRICS][8]; /* of the first run */
     bool has_units;
-    uint64_t default_pool;
+    struct host_paging paging;
     double start, pairs_start, risk;
     const char *ended_by; /* NULL unless it was cut short */
 };
@@ -55,7 +56,6 @@ static struct program_run run_contender(struct comparison_state *state, size_t i
     const struct backing *backing = &comparison->backings->backing[index];
     struct program_run run = { .backing = backing,
                                .environment = &state->contender[index].environment,
-                               .default_pool = backing->page_size == state->default_pool,
                                .sampled = sampled,
                                .is_server = *comparison->program.server };
     char doing[256];
@@ -102,13 +102,22 @@ static bool accept_run(struct comparison_state *state, struct backing_runs *cont
     return !state->ended_by;
 }
 
-static bool add_switch(struct comparison_state *state, size_t index, enum runtime_id runtime)
+/* Returns whether that has changed its environment. */
+static bool give_switches(struct comparison_state *state, size_t index,
+                          const struct runtime_match *runtime)
 {
     struct backing_runs *contender = &state->contender[index];
+    const struct list *given = &state->comparison->environment[index];
+    const bool has_changed = switches_choose(
+        &contender->switches, given, runtime, &state->comparison->backings->backing[index],
+        &state->paging, contender->result.method, sizeof contender->result.method);
 
-    return switch_add(&contender->environment, runtime,
-                      &state->comparison->backings->backing[index], contender->result.method,
-                      sizeof contender->result.method);
+    list_free(&contender->environment);
+    for (size_t i = 0; i < given->count; i++)
+        list_add(&contender->environment, given->item[i]);
+    for (size_t i = 0; i < contender->switches.count; i++)
+        list_add(&contender->environment, contender->switches.item[i]);
+    return has_changed;
 }
 
 static void warm_up(struct comparison_state *state, size_t index)
@@ -120,14 +129,13 @@ static void warm_up(struct comparison_state *state, size_t index)
     int tries = 0;
 
     /* A short program can slip between the samples, above all on a busy host. */
-    if (index)
-        add_switch(state, index, state->contender[0].warm_up.peak.runtime);
+    give_switches(state, index, &state->contender[0].warm_up.peak.runtime);
     do {
         fallbacks = -event_count(state->root, "thp_fault_fallback");
         *run = run_contender(state, index, true);
         fallbacks += event_count(state->root, "thp_fault_fallback");
     } while (!*run->failure &&
-             (add_switch(state, index, run->peak.runtime) ||
+             ((run->peak.samples && give_switches(state, index, &run->peak.runtime)) ||
               (!*state->comparison->program.server && peak_is_in_doubt(run) && run->seconds < 1)) &&
              ++tries < MOST_WARM_UPS);
 
@@ -140,6 +148,8 @@ static void warm_up(struct comparison_state *state, size_t index)
     }
     if (!accept_run(state, contender, run))
         return;
+    if (*run->peak.name)
+        snprintf(state->comparison->program_name, PROGRAM_NAME_SIZE, "%s", run->peak.name);
     contender->result.huge_ratio = huge_share(run);
     contender->timed = explain_backing(state->root, run, fallbacks, contender->result.reason);
     if (!contender->timed)
@@ -350,15 +360,12 @@ bool comparison_run(struct root *root, const struct comparison *comparison, stru
 
     /* We may have inherited it, and the huge backings would inherit it from us. */
     prctl(PR_SET_THP_DISABLE, 0, 0, 0, 0);
-    root_find_count(root, "proc/meminfo", "Hugepagesize", &state.default_pool);
+    state.paging = host_paging_read(root);
     for (size_t i = 0; i < count; i++) {
         const struct backing *backing = &comparison->backings->backing[i];
         struct backing_runs *contender = &state.contender[i];
 
         contender->result = result_new("compare", comparison->name, backing->name);
-        for (size_t k = 0; k < comparison->environment[i].count; k++)
-            list_add(&contender->environment,
-                     check_alloc(strdup(comparison->environment[i].item[k])));
         contender->result.page_size = backing->page_size;
         contender->result.threads = 0; /* only the program knows */
         contender->result.unit = comparison->program.figure_count ? METRIC : SECONDS;
@@ -371,7 +378,9 @@ bool comparison_run(struct root *root, const struct comparison *comparison, stru
     for (size_t figure = 0; figure < state.figures; figure++)
         for (size_t i = 0; i < count; i++)
             add_result(&state, i, figure, results);
-    for (size_t i = 0; i < count; i++)
-        list_free_items(&state.contender[i].environment);
+    for (size_t i = 0; i < count; i++) {
+        list_free(&state.contender[i].environment);
+        list_free_items(&state.contender[i].switches);
+    }
     return !state.ended_by;
 }

@@ -11,6 +11,7 @@ struct comparison {
     unsigned pairs; /* 0 to go on until the verdict is clear or the budget is spent */
     double budget;  /* seconds, with the warm-up */
     void (*progress)(const char *doing); /* may be NULL */
+    char *program_name; /* gets the name of the largest process, of PROGRAM_NAME_SIZE */
 };
 
 /* Adds a result for each figure and backing, from the pairs that were finished. Returns false if a

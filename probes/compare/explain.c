@@ -1,7 +1,5 @@
 #include "probes/compare/explain.h"
 
-#include <gnu/libc-version.h>
-
 #include "probes/host/thp_policy.h"
 
 /* Below this share, say how to get more. */
@@ -28,9 +26,19 @@ double huge_share(const struct program_run *warm_up)
 
     if (!peak_was_seen(warm_up))
         return NAN;
+    if (kind == BACKING_MTHP)
+        return isnan(warm_up->smaller)
+                   ? NAN
+                   : fmin(warm_up->smaller, held->total - held->thp - held->hugetlb) / held->total;
     return fmin(
         1, ((kind == BACKING_HUGETLB ? 0 : held->thp) + (kind == BACKING_THP ? 0 : held->hugetlb)) /
                held->total);
+}
+
+/* One that stands for how the program runs without a switch. */
+static bool is_baseline(const struct backing *backing)
+{
+    return backing->kind == BACKING_BASE || backing->kind == BACKING_CURRENT;
 }
 
 bool missed_huge_pages(const struct program_run *timed, const struct program_run *warm_up,
@@ -38,79 +46,60 @@ bool missed_huge_pages(const struct program_run *timed, const struct program_run
 {
     double saved = baseline_warm_up->faults - warm_up->faults;
 
-    return timed->backing->kind != BACKING_BASE && saved > fmax(warm_up->faults, 1000) &&
+    return !is_baseline(timed->backing) && saved > fmax(warm_up->faults, 1000) &&
            timed->faults > warm_up->faults + saved / 2;
 }
 
-static bool already_passed(const struct program_run *run, const char *setting)
+static void explain_glibc(const struct program_run *run, struct text *text)
 {
-    size_t name_length = strcspn(setting, "=") + 1;
+    const enum runtime_id id = run->peak.runtime.id;
+    const struct runtime *runtime = &runtime_table[id];
+    const struct backing *backing = run->backing;
+    const bool thp = backing->kind != BACKING_HUGETLB;
 
-    for (const char **entry = run->environment->item; entry && *entry; entry++)
-        if (strncmp(*entry, setting, name_length) == 0 && strstr(*entry, setting + name_length))
-            return true;
-    return false;
-}
-
-static void put_runtime_cause(struct text *text, enum runtime_id runtime)
-{
-    if (runtime == RUNTIME_UNKNOWN)
+    if (id == RUNTIME_UNKNOWN)
         text_put(text, "it is a static binary or does not use glibc, so it ignores glibc's malloc "
                        "tunables");
-    else if (runtime == RUNTIME_GLIBC || runtime == RUNTIME_OLD_GLIBC)
+    else if (id == RUNTIME_OLD_GLIBC)
+        text_put(text, "its glibc cannot ask for huge pages (2.35 can)");
+    else if (runtime->level == LEVEL_C_LIBRARY && id != RUNTIME_MUSL)
         text_put(text, "its memory does not come from glibc's malloc in large enough pieces");
     else
         text_printf(text, "%s has its own allocator, which ignores glibc's malloc tunables",
-                    runtime_table[runtime].title);
-}
+                    runtime->title);
 
-/* The first of the runtime's variables that the run lacked, or NULL. */
-static const char *lacking_variable(const struct program_run *run, const char *const *variables)
-{
-    while (*variables &&
-           (skip_prefix(*variables, "GLIBC_TUNABLES=") || already_passed(run, *variables)))
-        variables++;
-    return *variables;
+    /* 2.36 reads the policy into a buffer that it does not terminate, so the stack decides. */
+    if (id == RUNTIME_GLIBC && thp)
+        text_put(text, ", or glibc ignored the tunable, as some releases can");
+    text_printf(text,
+                "; if it has a setting of its own, pass that with --env %s:NAME=VALUE or from a "
+                "script that reads THPMON_BACKING%s",
+                backing->name, thp ? ", or else compare where the THP policy is always" : "");
 }
 
 static void explain_runtime(struct root *root, const struct program_run *run, struct text *text)
 {
     const struct backing *backing = run->backing;
-    enum runtime_id runtime = run->peak.runtime;
-    bool thp = backing->kind == BACKING_THP, is_glibc = runtime && runtime <= RUNTIME_GLIBC;
-    const char *const *variables =
-        thp ? runtime_table[runtime].ask_thp : runtime_table[runtime].ask_hugetlb;
-    const char *setting =
-        runtime_table[runtime].needs_hugetlbfs ? NULL : lacking_variable(run, variables);
-    const struct thp_policy thp_policy = thp_policy_read(root);
-    const struct thp_mode policy = thp_anon_mode(&thp_policy, backing->page_size);
+    const struct runtime *runtime = &runtime_table[run->peak.runtime.id];
+    const struct thp_policy policy = thp_policy_read(root);
+    const bool thp = backing->kind != BACKING_HUGETLB;
+    const bool gets_thps = thp && streq(thp_anon_mode(&policy, backing->page_size).mode, "always");
+    const bool has_own_switch = (thp ? runtime->ask_thp : runtime->ask_hugetlb)->name &&
+                                !runtime_uses_glibc_switch(run->peak.runtime.id) &&
+                                !runtime->needs_hugetlbfs;
 
-    if (setting && !(thp && streq(policy.mode, "always"))) {
-        put_runtime_cause(text, runtime);
-        text_printf(text, "; pass --env %s:%s", backing->name, setting);
-        if (runtime == RUNTIME_PYTHON)
-            text_put(text, ", and the same for the baseline, since it changes the allocator");
-    } else if (thp && runtime_table[runtime].allow_thp && streq(policy.mode, "always")) {
-        text_printf(text, "%s disables THPs for itself: give it \"%s\"",
-                    runtime_table[runtime].title, runtime_table[runtime].allow_thp);
-    } else if ((*variables && !is_glibc) || (thp && streq(policy.mode, "always"))) {
-        text_put(text, "its mappings are too small or short-lived for huge pages, or it opts out");
-    } else {
-        bool too_old = strverscmp(gnu_get_libc_version(), "2.35") < 0;
-
-        if (is_glibc && too_old)
-            text_printf(text, "glibc %s cannot ask for huge pages (2.35 can)",
-                        gnu_get_libc_version());
-        else
-            put_runtime_cause(text, runtime);
-        /* 2.36 reads the policy into a buffer that it does not terminate, so the stack decides. */
-        if (is_glibc && thp && !too_old)
-            text_put(text, ", or glibc ignored the tunable, as some releases can");
+    if (gets_thps && runtime->allow_thp.line)
+        text_printf(text, "%s disables THPs for itself: give it \"%s\"", runtime->title,
+                    runtime->allow_thp.line);
+    else if (!thp && runtime->use_pool.line)
         text_printf(text,
-                    "; if it has a setting of its own, pass that with --env %s:NAME=VALUE or from "
-                    "a script that reads THPMON_BACKING%s",
-                    backing->name, thp ? ", or else compare where the THP policy is always" : "");
-    }
+                    "%s takes hugetlb pages only with \"%s\", and if the pool holds all of "
+                    "its buffers",
+                    runtime->title, runtime->use_pool.line);
+    else if (gets_thps || has_own_switch)
+        text_put(text, "its mappings are too small or short-lived for huge pages, or it opts out");
+    else
+        explain_glibc(run, text);
 }
 
 static void find_cause(struct root *root, const struct program_run *run, double fallbacks,
@@ -119,7 +108,7 @@ static void find_cause(struct root *root, const struct program_run *run, double 
     const struct backing *backing = run->backing;
     const struct footprint *held = &run->peak.footprint;
     double page_size = (double)backing->page_size;
-    bool thp = backing->kind == BACKING_THP;
+    bool thp = backing->kind != BACKING_HUGETLB;
     char reason[REASON_SIZE];
 
     if (backing_ruled_out(root, backing, (size_t)held->total, reason))
@@ -133,6 +122,10 @@ static void find_cause(struct root *root, const struct program_run *run, double 
                     show_bytes(page_size).text);
     else if (thp && held->hugetlb > held->total / 2)
         text_put(text, "most of it is on hugetlb pages already");
+    else if (backing->kind == BACKING_MTHP && held->thp > held->total / 2)
+        text_put(text, "most of it got THPs of the largest size, which the host allows it too");
+    else if (!thp && runtime_table[run->peak.runtime.id].use_pool.line)
+        explain_runtime(root, run, text);
     else if (held->shared > held->total / 2)
         text_printf(text,
                     "most of it is shared memory, which %s; use the program's own setting, from a "
@@ -155,13 +148,15 @@ bool explain_backing(struct root *root, const struct program_run *warm_up, doubl
     double share = huge_share(warm_up);
 
     *reason = '\0';
-    if (backing->kind == BACKING_BASE) {
-        if (share >= MIN_HUGE_SHARE)
+    if (is_baseline(backing)) {
+        if (backing->kind == BACKING_BASE && share >= MIN_HUGE_SHARE)
             text_put(&text, "the program takes huge pages by itself, even on this backing");
     } else if (isnan(share)) {
         if (backing_ruled_out(root, backing, 1, reason))
             return false;
-        if (warm_up->peak.denied)
+        if (isnan(warm_up->smaller))
+            text_put(&text, "its huge pages cannot be verified: Linux counts that size from 6.12");
+        else if (warm_up->peak.denied)
             text_put(&text, "its huge pages cannot be verified: its smaps may not be read");
         else
             text_printf(&text,
@@ -177,5 +172,5 @@ bool explain_backing(struct root *root, const struct program_run *warm_up, doubl
                     100 * held->thp / held->total);
     }
     snprintf(reason, REASON_SIZE, "%s", text_string(&text));
-    return backing->kind == BACKING_BASE || share >= MIN_HUGE_SHARE;
+    return is_baseline(backing) || share >= MIN_HUGE_SHARE;
 }

@@ -93,6 +93,29 @@ void keeper_wait(struct keeper *keeper, double until)
             read_stream(keeper, stream);
 }
 
+/* No file of a process shows its smaller THPs, so the host's count of them must do. */
+static double host_smaller_bytes(struct keeper *keeper)
+{
+    const uint64_t size = keeper->run->backing->page_size;
+    uint64_t count;
+
+    if (keeper->run->backing->kind != BACKING_MTHP)
+        return 0;
+    return root_read_count(&keeper->root, ROOT_ONCE, &count, "%s/stats/nr_anon",
+                           size_directory(THP_DIRECTORY, size).path) < 0
+               ? NAN
+               : (double)count * (double)size;
+}
+
+static void sample_tree(struct keeper *keeper)
+{
+    struct program_run *run = keeper->run;
+    const double gained = host_smaller_bytes(keeper) - keeper->smaller_before;
+
+    tree_sample(&keeper->root, &keeper->tree, &run->peak);
+    run->smaller = isnan(gained) ? NAN : fmax(run->smaller, gained);
+}
+
 /* Returns when to sample next. Reading smaps holds up the program's own changes to its memory, and
  * a listing reads every process of the host, so both are paced by what they cost. That is CPU time:
  * on a busy host, waiting for a CPU must not make the samples rarer still. */
@@ -100,7 +123,7 @@ static double sample(struct keeper *keeper)
 {
     double start = clock_seconds(CLOCK_THREAD_CPUTIME_ID), sampled;
 
-    tree_sample(&keeper->root, &keeper->tree, &keeper->run->peak);
+    sample_tree(keeper);
     sampled = clock_seconds(CLOCK_THREAD_CPUTIME_ID);
     if (monotonic() < keeper->next_listing)
         return monotonic() + fmax(SAMPLE_SECONDS, sampled - start);
@@ -147,7 +170,7 @@ pid_t keeper_spawn(struct keeper *keeper, struct spawn *spawn, const char *name,
     if (on_backing) {
         spawn->backing = run->backing;
         spawn->environment = run->environment;
-        spawn->default_pool = run->default_pool;
+        keeper->smaller_before = host_smaller_bytes(keeper);
     }
     pid = spawn_program(spawn, &keeper->start);
     for (size_t i = 0; i < LENGTH(spawn->fd); i++)
@@ -177,7 +200,7 @@ void keeper_await(struct keeper *keeper, double deadline, bool sampled)
 void keeper_sample(struct keeper *keeper)
 {
     tree_list(&keeper->root, &keeper->tree, keeper->pid, false);
-    tree_sample(&keeper->root, &keeper->tree, &keeper->run->peak);
+    sample_tree(keeper);
 }
 
 /* Signals only our own children, whose ids cannot pass to another process before we reap them.

@@ -32,6 +32,7 @@ struct keeper {
     struct root root;
     struct process_list tree; /* of the program or the server */
     double next_listing;
+    double smaller_before; /* the host's THPs of the backing's size, before the program started */
 };
 
 /* Keeps the first cause. */

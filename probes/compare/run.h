@@ -28,7 +28,7 @@ struct program_run {
     /* Set by the caller, who zeroes the rest. */
     const struct backing *backing;
     const struct list *environment;
-    bool default_pool, sampled, is_server;
+    bool sampled, is_server;
 
     char failure[REASON_SIZE]; /* empty if it went well */
     double value[MAX_METRICS]; /* the figures, or else `seconds` */
@@ -37,6 +37,7 @@ struct program_run {
     /* With a server, all but the first are the server's. */
     double seconds, user, system, faults, major_faults, max_rss;
     struct peak peak; /* if sampled, and of every server */
+    double smaller;   /* the most that the host gained meanwhile in THPs of a smaller backing */
 };
 
 void run_program(const struct program *program, struct program_run *run);

@@ -1,41 +1,79 @@
 #include "probes/compare/switches.h"
 
-static const char *present_value(const struct list *environment, const char *name)
-{
-    for (size_t i = environment->count; i--;) {
-        const char *value = skip_prefix(environment->item[i], name);
+#include "probes/services/environment.h"
 
-        if (value && *value == '=')
-            return value + 1;
-    }
-    return getenv(name) ?: "";
+/* A program that has no switch of its own may still take some memory from glibc's malloc. */
+static const struct variable *variables_for(const struct runtime_match *match,
+                                            const struct backing *backing,
+                                            const struct host_paging *paging)
+{
+    static const struct variable none[MAX_VARIABLES];
+    const struct runtime *runtime = &runtime_table[match->id],
+                         *glibc = &runtime_table[RUNTIME_GLIBC];
+
+    if (backing->kind == BACKING_HUGETLB && runtime->use_pool.line)
+        return none;
+    if (backing->kind == BACKING_HUGETLB)
+        return runtime->ask_hugetlb->name && !runtime->needs_hugetlbfs ? runtime->ask_hugetlb
+                                                                       : glibc->ask_hugetlb;
+    if (backing->kind == BACKING_BASE || backing->kind == BACKING_CURRENT)
+        return none;
+    if (backing->kind == BACKING_MTHP &&
+        thp_grant(thp_anon_mode(&paging->thp, backing->page_size).mode) == GRANT_ALWAYS)
+        return none;
+    return runtime->ask_thp->name ? runtime->ask_thp : glibc->ask_thp;
 }
 
-bool switch_add(struct list *environment, enum runtime_id id, const struct backing *backing,
-                char *method, size_t size)
+static bool are_equal(const struct list *a, const struct list *b)
 {
-    const struct runtime *runtime = &runtime_table[id];
-    const char *const *variables =
-        backing->kind == BACKING_THP ? runtime->ask_thp : runtime->ask_hugetlb;
-    bool added = false;
+    for (size_t i = 0; i < MIN(a->count, b->count); i++)
+        if (!streq(a->item[i], b->item[i]))
+            return false;
+    return a->count == b->count;
+}
 
-    /* Every program gets glibc's tunable. Python's other variable would change its allocator. */
-    if (backing->kind == BACKING_BASE || id <= RUNTIME_PYTHON || runtime->needs_hugetlbfs)
-        return false;
-    for (const char *const *variable = variables; *variable; variable++) {
-        const char *value = strchr(*variable, '=') + 1, *present;
-        struct text entry = { 0 };
-        char name[64];
+/* An option that was given with --env stands. An inherited one does not. */
+static void add_switch(struct list *switches, const struct list *given, struct variable variable)
+{
+    const char *own = environment_value(given, variable.name);
+    CLEANUP(free_pointer) char *merged = variable_merge(&variable, own ?: getenv(variable.name));
+    struct text entry = { 0 };
 
-        FORMAT(name, "%.*s", (int)(value - 1 - *variable), *variable);
-        present = present_value(environment, name);
-        if (strstr(present, value) || (*present && !runtime->joiner))
-            continue;
-        text_printf(&entry, "%s=%s%s%s", name, present, *present ? runtime->joiner : "", value);
-        list_add(environment, entry.data);
-        added = true;
+    if (own && (!variable.key || strstr(own, variable.key)))
+        return;
+    text_printf(&entry, "%s=%s", variable.name, merged);
+    list_add(switches, entry.data);
+}
+
+bool switches_choose(struct list *switches, const struct list *given,
+                     const struct runtime_match *runtime, const struct backing *backing,
+                     const struct host_paging *paging, char *method, size_t size)
+{
+    const struct variable *glibc = runtime_table[RUNTIME_GLIBC].ask_hugetlb;
+    CLEANUP(list_free_items) struct list before = *switches;
+    char option[64];
+
+    *switches = (struct list){ 0 };
+    *method = '\0';
+    FOR_EACH_VARIABLE (each, variables_for(runtime, backing, paging)) {
+        struct variable variable = runtime_variable(runtime, each);
+
+        /* The tunable takes the size of any pool but the default one. */
+        FORMAT(option, "%s%s", glibc->key, show_count(backing->page_size).text);
+        if (streq(variable.option, glibc->option) &&
+            (double)backing->page_size != paging->pool.page_size)
+            variable.option = option;
+        add_switch(switches, given, variable);
+        if (switches->count && !*method && !streq(variable.name, glibc->name))
+            snprintf(method, size, "%s=%s", variable.name, variable.option);
     }
-    if (added)
-        snprintf(method, size, "%s", *variables);
-    return added;
+
+    /* An inherited tunable must not put the baseline on hugetlb pages, which disabling THP would
+     * not prevent. */
+    FORMAT(option, "%s0", glibc->key);
+    if (backing->kind == BACKING_BASE &&
+        strstr(environment_value(given, glibc->name) ?: getenv(glibc->name) ?: "", glibc->key))
+        add_switch(switches, given,
+                   (struct variable){ glibc->name, option, glibc->joiner, glibc->key });
+    return !are_equal(&before, switches);
 }

@@ -1,11 +1,12 @@
-/* Gives a known runtime its own switch for a huge backing. */
+/* Gives a program the switch that thpmon advises for its runtime, and no other. */
 #pragma once
 
-#include "lib/list.h"
-#include "probes/measure/backing.h"
-#include "probes/process/runtimes.h"
+#include "probes/compare/run.h"
+#include "probes/host/paging.h"
 
-/* Adds NAME=VALUE strings to free, after any value that the variable has. Returns whether it added
- * one, and then names the first in `method`. */
-bool switch_add(struct list *environment, enum runtime_id runtime, const struct backing *backing,
-                char *method, size_t size);
+/* Replaces what `switches` holds by NAME=VALUE strings to free, each after any value that the
+ * variable has in `given` or in our own environment. Returns whether they differ from before, and
+ * names the first in `method`. */
+bool switches_choose(struct list *switches, const struct list *given,
+                     const struct runtime_match *runtime, const struct backing *backing,
+                     const struct host_paging *paging, char *method, size_t size);

@@ -10,6 +10,7 @@ struct collector_options {
     struct cgroup_choice cgroups;
     size_t process_count;
     struct service_limits services;
+    const char *pod_links; /* the directory */
 };
 
 /* What one collector works with. A reading starts with an unknown record, and empty samples and

@@ -1,9 +1,7 @@
 /* What keeps compaction from making large blocks: a census of random blocks of each node. */
 #pragma once
 
-#include "lib/base.h"
-
-#define CENSUS_ORDER 9
+#include "probes/host/frames.h"
 
 /* A cgroup by its id, which is 0 for none, and the share of the blocks that have its pages. */
 struct block_holder {
@@ -22,7 +20,8 @@ struct block_census {
 
 struct node_census {
     uint64_t node;
-    struct block_census of_order[CENSUS_ORDER + 1];
+    unsigned thp_order; /* the largest that was counted */
+    struct block_census of_order[MAX_PAGE_ORDERS];
 };
 
 /* The list is empty unless a recent census succeeded. */

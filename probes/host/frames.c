@@ -78,6 +78,20 @@ bool frame_is_in_compound(const struct frames *frames, uint64_t frame, uint64_t 
            flags & FRAME_FLAG(COMPOUND_TAIL);
 }
 
+unsigned frame_order(const struct frames *frames, uint64_t frame, uint64_t most_frames)
+{
+    unsigned low = 0, high = MIN((unsigned)log2((double)most_frames), MAX_PAGE_ORDERS - 1);
+
+    /* Most frames are base pages, which the first try settles. */
+    for (unsigned tried = 1; low < high; tried = (low + high + 1) / 2) {
+        if (frame_is_in_compound(frames, frame, UINT64_C(1) << tried))
+            low = tried;
+        else
+            high = tried - 1;
+    }
+    return low;
+}
+
 int frame_node(const struct frames *frames, uint64_t frame)
 {
     int node = NO_NODE;
@@ -99,7 +113,7 @@ uint64_t node_frame_count(const struct frames *frames, int node)
     uint64_t count = 0;
 
     for (size_t i = 0; i < frames->zone_count; i++)
-        if (frames->zone[i].node == node)
+        if (node == ALL_NODES || frames->zone[i].node == node)
             count += frames->zone[i].count;
     return count;
 }
@@ -109,7 +123,7 @@ uint64_t node_frame_at(const struct frames *frames, int node, uint64_t index)
     for (size_t i = 0; i < frames->zone_count; i++) {
         const struct zone_span *zone = &frames->zone[i];
 
-        if (zone->node != node)
+        if (node != ALL_NODES && zone->node != node)
             continue;
         if (index < zone->count)
             return zone->start + index;

@@ -11,6 +11,9 @@
 
 #define NO_NODE (-1)
 
+/* The largest THP has 2^13 base pages, where those are of 64 KiB. */
+#define MAX_PAGE_ORDERS 14
+
 struct frames {
     int flags_fd, cgroups_fd;
 
@@ -36,9 +39,13 @@ void frames_read_cgroups(const struct frames *frames, uint64_t first, uint64_t *
 /* Whether the frame lies in a compound page of at least so many frames, a power of 2 above 1. */
 bool frame_is_in_compound(const struct frames *frames, uint64_t frame, uint64_t count);
 
+/* The order of the page that the frame lies in, counting no more than so many frames. */
+unsigned frame_order(const struct frames *frames, uint64_t frame, uint64_t most_frames);
+
 /* NO_NODE where the spans of several nodes overlap. */
 int frame_node(const struct frames *frames, uint64_t frame);
 
 /* How many frames the zones of a node span, and the one at that index among them. */
+#define ALL_NODES (-2)
 uint64_t node_frame_count(const struct frames *frames, int node);
 uint64_t node_frame_at(const struct frames *frames, int node, uint64_t index);

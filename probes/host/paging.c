@@ -13,12 +13,8 @@ double pool_persistent_pages(const struct hugetlb_pool *pool)
     return pool->pages - or_zero(pool->surplus);
 }
 
-static struct hugetlb_pool read_default_pool(struct root *root)
+static struct hugetlb_pool parse_default_pool(const char *meminfo)
 {
-    char *meminfo;
-
-    if (root_read(root, ROOT_ONCE, &meminfo, "proc/meminfo") < 0)
-        return (struct hugetlb_pool){ NAN, NAN, NAN, NAN, NAN, NAN };
     return (struct hugetlb_pool){ .page_size = find_real(meminfo, "Hugepagesize"),
                                   .pages = find_real(meminfo, "HugePages_Total"),
                                   .free = find_real(meminfo, "HugePages_Free"),
@@ -30,10 +26,21 @@ static struct hugetlb_pool read_default_pool(struct root *root)
 struct host_paging host_paging_read(struct root *root)
 {
     struct host_paging paging = { .page_size = (uint64_t)getpagesize(),
-                                  .thp = thp_policy_read(root) };
+                                  .thp = thp_policy_read(root),
+                                  .max_ptes_none = NAN };
+    const char *meminfo = "";
+    uint64_t count;
+    char *text;
 
     if (*paging.thp.enabled)
         paging.thp_size = host_thp_size(root, paging.page_size);
-    paging.pool = read_default_pool(root);
+    if (root_read_count(root, ROOT_ONCE, &count, "%s/khugepaged/max_ptes_none",
+                        paging.thp.directory) == 0)
+        paging.max_ptes_none = (double)count;
+    if (root_read(root, ROOT_ONCE, &text, "proc/meminfo") == 0)
+        meminfo = text;
+    paging.pool = parse_default_pool(meminfo);
+    paging.memory = find_real(meminfo, "MemTotal");
+    paging.available = find_real(meminfo, "MemAvailable");
     return paging;
 }

@@ -17,7 +17,9 @@ double pool_persistent_pages(const struct hugetlb_pool *pool);
 struct host_paging {
     uint64_t page_size, thp_size; /* the latter is 0 on a kernel without THP */
     struct thp_policy thp;
+    double max_ptes_none;     /* of khugepaged; NAN if not known */
     struct hugetlb_pool pool; /* of the default size */
+    double memory, available; /* bytes; NAN if not known */
 };
 
 /* Of the running host. */

@@ -171,21 +171,6 @@ struct thp_mode thp_shmem_mode(const struct thp_policy *policy, uint64_t page_si
     return mode_in_force(policy, page_size, "shmem_enabled", own, policy->shmem);
 }
 
-uint64_t thp_smaller_size(const struct thp_policy *policy, uint64_t page_size)
-{
-    uint64_t largest = 0;
-
-    for (size_t i = 0; i < policy->by_size.count; i++) {
-        const struct thp_size_modes *size = &policy->by_size.size[i];
-
-        /* A size without `enabled` is for shared memory alone. */
-        if (size->page_size < page_size && *size->enabled &&
-            thp_grant(thp_anon_mode(policy, size->page_size).mode) != GRANT_NONE)
-            largest = size->page_size;
-    }
-    return largest;
-}
-
 enum thp_grant thp_grant(const char *mode)
 {
     if (streq(mode, "madvise") || streq(mode, "advise"))

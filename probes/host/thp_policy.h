@@ -56,9 +56,6 @@ struct thp_mode {
 struct thp_mode thp_anon_mode(const struct thp_policy *policy, uint64_t page_size);
 struct thp_mode thp_shmem_mode(const struct thp_policy *policy, uint64_t page_size);
 
-/* The largest size below that one which anonymous memory can get, or 0. */
-uint64_t thp_smaller_size(const struct thp_policy *policy, uint64_t page_size);
-
 /* What a mode of anonymous memory, of shared memory or of a tmpfs gives a mapping. */
 enum thp_grant {
     GRANT_NONE,

@@ -63,7 +63,7 @@ static int add_named(struct root *root, const struct host *host, struct backings
     return add(backings, size == host->thp_size ? BACKING_THP : BACKING_MTHP, name, size);
 }
 
-int backings_parse(struct root *root, const struct host *host, const char *list,
+int backings_parse(struct root *root, const struct host *host, const char *list, bool for_program,
                    struct backings *backings, char error[REASON_SIZE])
 {
     CLEANUP(free_pointer) char *copy = check_alloc(strdup(list));
@@ -75,7 +75,8 @@ int backings_parse(struct root *root, const struct host *host, const char *list,
         name = next;
         for (char *c = name; *c; c++)
             *c = (char)(*c >= 'A' && *c <= 'Z' ? *c | 0x20 : *c);
-        r = add_named(root, host, backings, name);
+        r = streq(name, "current") && for_program ? add(backings, BACKING_CURRENT, name, 0)
+                                                  : add_named(root, host, backings, name);
         if (r < 0)
             break;
     }
@@ -83,9 +84,9 @@ int backings_parse(struct root *root, const struct host *host, const char *list,
         snprintf(error, REASON_SIZE, "more than %d backings", MAX_BACKINGS);
     else if (r < 0)
         snprintf(error, REASON_SIZE,
-                 "unknown backing \"%.40s\": use base, thp, hugetlb, or one page size as in "
+                 "unknown backing \"%.40s\": use %sbase, thp, hugetlb, or one page size as in "
                  "thp-64k or hugetlb-1g",
-                 name);
+                 name, for_program ? "current, " : "");
     return r;
 }
 
@@ -134,7 +135,7 @@ bool backing_ruled_out(struct root *root, const struct backing *backing, size_t 
     *reason = '\0';
     if (backing->kind == BACKING_HUGETLB)
         check_pool(root, backing, bytes, reason);
-    else if (backing->kind != BACKING_BASE)
+    else if (backing->kind == BACKING_THP || backing->kind == BACKING_MTHP)
         check_thp(root, backing, reason);
     return *reason;
 }

@@ -10,7 +10,8 @@ enum backing_kind {
     BACKING_BASE,
     BACKING_THP,
     BACKING_MTHP,
-    BACKING_HUGETLB
+    BACKING_HUGETLB,
+    BACKING_CURRENT /* a program as it is given, on whatever pages it then gets */
 };
 
 struct backing {
@@ -25,9 +26,10 @@ struct backings {
     size_t count;
 };
 
-/* Parses "base,thp,thp-64k,hugetlb,hugetlb-1g". Plain hugetlb stands for each pool that has pages,
- * or else for the default one. On failure `error` says what is allowed. */
-int backings_parse(struct root *root, const struct host *host, const char *list,
+/* Parses "base,thp,thp-64k,hugetlb,hugetlb-1g", and for a program "current". Plain hugetlb stands
+ * for each pool that has pages, or else for the default one. On failure `error` says what is
+ * allowed. */
+int backings_parse(struct root *root, const struct host *host, const char *list, bool for_program,
                    struct backings *backings, char error[REASON_SIZE]);
 
 /* Returns true, with the reason, if settings alone rule out `bytes` of this backing. */

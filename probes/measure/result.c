@@ -57,8 +57,26 @@ void result_summarise(struct result *result, const struct pairs *pairs)
     for (size_t i = 0; i < pairs->count; i++)
         result->pairs += !pairs->dropped || !pairs->dropped[i];
     result->value = median_of(pairs, false, 0.05);
-    if (pairs->baseline)
+    if (pairs->baseline && result->pairs > 1)
         result->speedup = pairs_speedup(pairs);
+}
+
+struct speedup_words speedup_in_words(struct interval speedup)
+{
+    const double least = round(100 * (speedup.lower - 1)), most = round(100 * (speedup.upper - 1));
+    const char *const way = least >= 0 ? "faster" : "slower";
+    struct speedup_words words = { "" };
+
+    if (!isfinite(least + most))
+        return words;
+    if (least < 0 && most > 0)
+        FORMAT(words.text, "between %.0f%% slower and %.0f%% faster", -least, most);
+    else if (least == most)
+        FORMAT(words.text, least == 0 ? "as fast" : "%.0f%% %s", fabs(least), way);
+    else
+        FORMAT(words.text, "%.0f to %.0f%% %s", fmin(fabs(least), fabs(most)),
+               fmax(fabs(least), fabs(most)), way);
+    return words;
 }
 
 bool result_same_case(const struct result *a, const struct result *b)

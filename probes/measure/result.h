@@ -69,6 +69,12 @@ struct pairs {
 void result_summarise(struct result *result, const struct pairs *pairs);
 struct interval pairs_speedup(const struct pairs *pairs);
 
+/* What the interval says, for a sentence: "3 to 4% faster". Empty without an interval. */
+struct speedup_words {
+    char text[64];
+};
+struct speedup_words speedup_in_words(struct interval speedup);
+
 /* Whether two results are of the same case, on whatever backing and in whatever run. */
 bool result_same_case(const struct result *a, const struct result *b);
 

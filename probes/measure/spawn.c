@@ -6,37 +6,11 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
-#define TUNABLES "GLIBC_TUNABLES"
-#define HUGE_TUNABLE "glibc.malloc.hugetlb="
-
 static void set_environment(const struct spawn *spawn)
 {
-    CLEANUP(text_free) struct text tunables = { 0 };
-    const struct backing *backing = spawn->backing;
-    uint64_t value = 0;
-    bool chosen = false;
-
-    setenv("THPMON_BACKING", backing->name, true);
-    for (size_t i = 0; i < spawn->environment->count; i++) {
-        const char *entry = spawn->environment->item[i];
-
-        putenv((char *)entry);
-        if (skip_prefix(entry, TUNABLES "="))
-            chosen = strstr(entry, HUGE_TUNABLE);
-    }
-    text_put(&tunables, getenv(TUNABLES) ?: "");
-
-    /* Of two settings the last wins. One given with --env is kept. An inherited one must not
-     * put the baseline on hugetlb pages, which disabling THP would not prevent. */
-    if (chosen || (backing->kind == BACKING_BASE && !strstr(text_string(&tunables), HUGE_TUNABLE)))
-        return;
-    if (backing->kind == BACKING_THP)
-        value = 1;
-    else if (backing->kind == BACKING_HUGETLB)
-        value = spawn->default_pool ? 2 : backing->page_size;
-    text_printf(&tunables, "%s" HUGE_TUNABLE "%s", tunables.length ? ":" : "",
-                show_count(value).text);
-    setenv(TUNABLES, text_string(&tunables), true);
+    setenv("THPMON_BACKING", spawn->backing->name, true);
+    for (size_t i = 0; i < spawn->environment->count; i++)
+        putenv((char *)spawn->environment->item[i]);
 }
 
 /* Emptying the inheritable set empties the ambient one too, and exec then drops the rest. Root's

@@ -8,7 +8,6 @@ struct spawn {
     const char *const *arguments;   /* ends with NULL; the first is looked up in PATH */
     const struct backing *backing;  /* NULL leaves its pages as the host gives them */
     const struct list *environment; /* NAME=VALUE to add */
-    bool default_pool;              /* a hugetlb backing has the default page size */
     bool may_gain_privileges;       /* through sudo and the like */
     int fd[3];                      /* its standard input, output and error */
 };

@@ -20,11 +20,12 @@ double stopping_last_risk(void)
     return 0.05 - RISK_OF_CHECKPOINT * (double)count;
 }
 
-/* An interval shrinks with the root of the pairs, and must come to fit on one side of a margin. */
+/* An interval shrinks with the root of the pairs. It must come to lie beyond a margin, or be
+ * narrow. */
 double stopping_pairs_needed(struct interval speedup, size_t pairs)
 {
     double half = log(speedup.upper / speedup.lower) / 2;
-    double distance = fmax(fabs(fabs(log(speedup.estimate)) - VERDICT_MARGIN), VERDICT_MARGIN / 2);
+    double distance = fmax(fabs(log(speedup.estimate)) - VERDICT_MARGIN, VERDICT_MARGIN);
 
     return ceil(isnan(half) ? 2 * FIRST_CHECKPOINT
                             : (double)pairs * fmax(1.5, 1.25 * pow(half / distance, 2)));

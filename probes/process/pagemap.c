@@ -2,6 +2,8 @@
 
 #include <sys/ioctl.h>
 
+#define ENTRIES_AT_ONCE 512
+
 /* PAGEMAP_SCAN, which Debian 12's headers lack. */
 struct pagemap_request {
     uint64_t size, flags, start, end, walk_end, regions, region_count, most_pages;
@@ -37,6 +39,12 @@ void address_ranges_free(struct address_ranges *ranges)
     *ranges = (struct address_ranges){ 0 };
 }
 
+void address_ranges_add(struct address_ranges *ranges, uint64_t start, uint64_t end)
+{
+    *APPEND(ranges->range, ranges->count) = (struct address_range){ start, end };
+    ranges->bytes += end - start;
+}
+
 /* Lists resident pages other than the zero page, up to `most_pages` unless that is 0. Returns how
  * many regions it found, and moves *start past what it has walked. */
 static int scan(struct pagemap *pagemap, uint64_t *start, uint64_t end, bool only_huge,
@@ -69,11 +77,8 @@ int pagemap_find_huge(struct pagemap *pagemap, uint64_t start, uint64_t end,
 
         if (found < 0)
             return found;
-        for (int i = 0; i < found; i++) {
-            *APPEND(ranges->range, ranges->count) =
-                (struct address_range){ regions[i].start, regions[i].end };
-            ranges->bytes += regions[i].end - regions[i].start;
-        }
+        for (int i = 0; i < found; i++)
+            address_ranges_add(ranges, regions[i].start, regions[i].end);
     }
     return 0;
 }
@@ -86,21 +91,29 @@ bool pagemap_entries(const struct pagemap *pagemap, uint64_t address, uint64_t *
            (ssize_t)(count * sizeof *entries);
 }
 
-bool pagemap_is_resident(const struct pagemap *pagemap, uint64_t address)
+uint64_t pagemap_resident_pages(const struct pagemap *pagemap, uint64_t address, uint64_t count)
 {
-    uint64_t entry;
+    uint64_t entries[ENTRIES_AT_ONCE], resident = 0;
 
-    return pagemap_entries(pagemap, address, &entry, 1) && entry & ENTRY_PRESENT;
+    for (uint64_t done = 0, piece; done < count; done += piece) {
+        piece = MIN(LENGTH(entries), count - done);
+        if (!pagemap_entries(pagemap, address + done * pagemap->page_size, entries, piece))
+            break;
+        for (size_t i = 0; i < piece; i++)
+            resident += (entries[i] & ENTRY_PRESENT) != 0;
+    }
+    return resident;
 }
 
 /* The pages of a THP are all resident, in consecutive frames. Of a larger one the start is checked.
  * The shared zero page is never mapped once, and neither is a THP that a fork has shared. */
 static bool looks_huge(struct pagemap *pagemap, uint64_t block)
 {
-    uint64_t entries[512], pages = pagemap->thp_size / pagemap->page_size, frame;
+    uint64_t entries[ENTRIES_AT_ONCE], pages = pagemap->thp_size / pagemap->page_size, frame;
     size_t count = MIN(LENGTH(entries), pages);
 
-    if (!pagemap_is_resident(pagemap, block) || !pagemap_entries(pagemap, block, entries, count) ||
+    if (!pagemap_resident_pages(pagemap, block, 1) ||
+        !pagemap_entries(pagemap, block, entries, count) ||
         !(entries[0] & (ENTRY_EXCLUSIVE | ENTRY_FILE)))
         return false;
     frame = entries[0] & ENTRY_FRAME;

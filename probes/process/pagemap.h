@@ -24,6 +24,7 @@ struct address_ranges {
     size_t count;
     uint64_t bytes;
 };
+void address_ranges_add(struct address_ranges *ranges, uint64_t start, uint64_t end);
 void address_ranges_free(struct address_ranges *ranges);
 
 /* Adds the THPs between two addresses, without the shared zero page. It walks the page tables in
@@ -35,7 +36,8 @@ int pagemap_find_huge(struct pagemap *pagemap, uint64_t start, uint64_t end,
  * one from a block of base pages that are all resident. */
 bool pagemap_is_huge(struct pagemap *pagemap, uint64_t block);
 
-bool pagemap_is_resident(const struct pagemap *pagemap, uint64_t address);
+/* How many of so many pages from that address on are resident. */
+uint64_t pagemap_resident_pages(const struct pagemap *pagemap, uint64_t address, uint64_t count);
 
 /* Moves *address to the first resident page from there on, or to `end`. It skips what has no page
  * tables at no cost. Gives -ENOTTY before Linux 6.7. */

@@ -100,13 +100,15 @@ struct process_memory process_read_memory(struct root *root, pid_t pid)
     char *status;
 
     if (read_text(root, pid, "status", &status) < 0)
-        return (struct process_memory){ NAN, NAN, NAN, NAN, .pinned = NAN };
+        return (struct process_memory){ NAN, NAN, NAN, NAN, false, NAN, NAN, NAN };
     return (struct process_memory){ find_real(status, "VmRSS"),
                                     find_real(status, "RssAnon"),
                                     find_real(status, "HugetlbPages"),
                                     find_real(status, "RssShmem"),
                                     find_real(status, "THP_enabled") == 0,
-                                    find_real(status, "VmPin") };
+                                    find_real(status, "VmPin"),
+                                    find_real(status, "VmLck"),
+                                    find_real(status, "VmPTE") };
 }
 
 void process_read_cgroup(struct root *root, pid_t pid, char path[CGROUP_PATH_SIZE])

@@ -36,7 +36,7 @@ bool process_is_unchanged(struct root *root, const struct process *process);
 struct process_memory {
     double resident, anon, hugetlb, shmem;
     bool thp_disabled; /* by PR_SET_THP_DISABLE, or since the kernel has no THP; told from 5.0 */
-    double pinned;
+    double pinned, locked, page_tables;
 };
 struct process_memory process_read_memory(struct root *root, pid_t pid);
 

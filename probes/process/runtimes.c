@@ -1,86 +1,131 @@
 #include "probes/process/runtimes.h"
 
-#include "probes/host/mounts.h"
+#include "lib/text.h"
 
-#define JVM_THP "JAVA_TOOL_OPTIONS=-XX:+UseTransparentHugePages"
-#define JVM_HUGETLB "JAVA_TOOL_OPTIONS=-XX:+UseLargePages"
-#define GLIBC_HUGETLB "GLIBC_TUNABLES=glibc.malloc.hugetlb=2"
+// clang-format off
+#define TUNABLES "GLIBC_TUNABLES"
+#define GLIBC(value) { TUNABLES, "glibc.malloc.hugetlb=" value, ":", "glibc.malloc.hugetlb=" }
+#define JEMALLOC(name, value) { name, "thp:" value, ",", "thp:" }
+#define JVM(flag) { "JAVA_TOOL_OPTIONS", "-XX:+" flag, " ", flag }
+#define MIMALLOC { "MIMALLOC_LARGE_OS_PAGES", "1" }
+
+#define GLIBC_FAILS \
+    "The tunable reaches only memory that comes from glibc's malloc in large pieces, and glibc " \
+    "2.36 ignores it in some programs. Look for a huge page setting of the program's own. " \
+    "Otherwise only the host's mode always can give it THPs."
+#define PYTHON_FAILS \
+    "The tunable reaches large objects, such as NumPy's arrays. Small ones are in Python's own " \
+    "arenas, which only the host's mode always reaches. Do not set PYTHONMALLOC=malloc: it makes " \
+    "many programs slower, and a free-threaded Python does not start with it."
+#define JEMALLOC_FAILS \
+    "A build of jemalloc with a prefix reads another variable, such as _RJEM_MALLOC_CONF, and a " \
+    "program can override the option. jemalloc before 5.1 does not have it."
+#define JVM_FAILS \
+    "JDK 25.0.0 and 25.0.1 give G1's heap next to no THPs with this flag (JDK-8366434): upgrade " \
+    "to 25.0.2. Otherwise look for a start script that clears the variable, and pass the flag " \
+    "among the JVM's arguments."
+#define POOL_FAILS \
+    "It takes pages from the pool only at its start, and only if there are enough for a whole " \
+    "mapping. Its log says why it took none."
+
+#define PYTHON_SWITCHES \
+    .ask_thp = { GLIBC("1") }, .ask_hugetlb = { GLIBC("2") }, .if_no_effect = PYTHON_FAILS, \
+    .reads_top_mode = true
+#define JVM_SWITCHES \
+    .ask_thp = { JVM("UseTransparentHugePages") }, .ask_hugetlb = { JVM("UseLargePages") }, \
+    .if_no_effect = JVM_FAILS, .reads_top_mode = true, .clears_heap = true
+#define INNODB_SWITCHES \
+    .configuration = "my.cnf, under [mysqld]", .pool_argument = "--large-pages=", \
+    .use_pool = { "large_pages = ON", { "--large-pages" } }, \
+    .leave_pool = { "large_pages = OFF", { "--skip-large-pages" } }, .if_no_effect = POOL_FAILS
 
 const struct runtime runtime_table[RUNTIME_COUNT] = {
-    [RUNTIME_UNKNOWN] = { NULL, "the program" },
-    /* Up to 2.33 the library's file has the version in its name. The tunable came with 2.35. */
-    [RUNTIME_OLD_GLIBC] = { "glibc", "glibc before 2.35", .mapped = "/libc-2." },
-    [RUNTIME_GLIBC] = { "glibc", "glibc's malloc", .mapped = "/libc.so.6",
-                        .ask_thp = { GLIBC_THP_TUNABLE }, .switch_name = "generic tunable",
-                        .ask_hugetlb = { GLIBC_HUGETLB }, .reads_top_mode = true },
-    /* Python's own arenas for small objects are below a huge page. */
-    [RUNTIME_PYTHON] = { "python",
-                         "Python",
-                         { "python" },
-                         "/bin/python",
-                         .ask_thp = { GLIBC_THP_TUNABLE, "PYTHONMALLOC=malloc" },
-                         .switch_name = "GLIBC_TUNABLES",
-                         .ask_hugetlb = { GLIBC_HUGETLB, "PYTHONMALLOC=malloc" },
-                         .reads_top_mode = true },
+    /* It may be on glibc all the same, if its mappings could not be read. */
+    [RUNTIME_UNKNOWN] = { "unknown", "the program", LEVEL_NONE,
+        .ask_thp = { GLIBC("1") }, .ask_hugetlb = { GLIBC("2") }, .if_no_effect = GLIBC_FAILS,
+        .reads_top_mode = true },
+    [RUNTIME_OLD_GLIBC] = { "glibc", "glibc's malloc", LEVEL_C_LIBRARY,
+        .mapped = { "*/libc-2.*" },
+        .no_switch = "Its glibc is older than 2.35, which brought the tunable that asks for THPs." },
+    [RUNTIME_GLIBC] = { "glibc", "glibc's malloc", LEVEL_C_LIBRARY,
+        .mapped = { "*/libc.so.6*" },
+        .ask_thp = { GLIBC("1") }, .ask_hugetlb = { GLIBC("2") }, .if_no_effect = GLIBC_FAILS,
+        .reads_top_mode = true },
+    [RUNTIME_MUSL] = { "musl", "musl's malloc", LEVEL_C_LIBRARY,
+        .mapped = { "*/ld-musl-*", "*-musl/libc.so*" },
+        .no_switch = "It uses musl, whose malloc cannot ask for THPs." },
+    [RUNTIME_PYTHON] = { "python", "Python", LEVEL_INTERPRETER,
+        { "python" }, { "*/bin/python*", "*/libpython3*" }, PYTHON_SWITCHES },
+    [RUNTIME_FREE_THREADED_PYTHON] = { "python-free-threaded", "Python", LEVEL_INTERPRETER_VARIANT,
+        .mapped = { "*/python3.[0-9][0-9]t*", "*/libpython3.[0-9][0-9]t*" }, PYTHON_SWITCHES },
+
     /* That of gperftools grows by 1 MiB at a time, so no fault finds room for a THP. */
-    [RUNTIME_TCMALLOC] = { "tcmalloc", "tcmalloc", .mapped = "/libtcmalloc",
-                           .ask_hugetlb = { "TCMALLOC_MEMFS_MALLOC_PATH=" HUGETLBFS "/tcmalloc",
-                                            "TCMALLOC_MEMFS_MAP_PRIVATE=true" },
-                           .needs_hugetlbfs = true },
-    /* It takes pages from the pool if there are any, and otherwise asks for THPs. */
-    [RUNTIME_MIMALLOC] = { "mimalloc", "mimalloc", .mapped = "/libmimalloc",
-                           .ask_thp = { "MIMALLOC_LARGE_OS_PAGES=1" },
-                           .switch_name = "mimalloc option",
-                           .ask_hugetlb = { "MIMALLOC_LARGE_OS_PAGES=1" } },
-    [RUNTIME_JEMALLOC] = { "jemalloc", "jemalloc", .mapped = "/libjemalloc",
-                           .ask_thp = { "MALLOC_CONF=thp:always" }, .switch_name = "MALLOC_CONF",
-                           .joiner = ",", .refuse_thp = { "MALLOC_CONF=thp:never" },
-                           .reads_top_mode = true },
-    [RUNTIME_OLD_GO] = { "go", "Go" },
-    [RUNTIME_GO] = { "go", "Go", .refuse_thp = { "GODEBUG=disablethp=1" } },
-    [RUNTIME_HOTSPOT] = { "hotspot",
-                          "the JVM",
-                          { "java" },
-                          "/libjvm.so",
-                          .ask_thp = { JVM_THP },
-                          .switch_name = "JVM flag",
-                          .joiner = " ",
-                          .ask_hugetlb = { JVM_HUGETLB },
-                          .reads_top_mode = true },
-    [RUNTIME_ZGC] = { "hotspot-zgc", "the JVM", .mapped = "/memfd:java_heap",
-                      .ask_thp = { JVM_THP }, .switch_name = "JVM flag", .joiner = " ",
-                      .ask_hugetlb = { JVM_HUGETLB }, .reads_top_mode = true,
-                      .heap_is_shared = true },
-    [RUNTIME_QEMU] = { "qemu",
-                       "QEMU",
-                       { "qemu-system", "qemu-kvm" },
-                       "/qemu-system-",
-                       .asks_by_itself = true },
-    [RUNTIME_MARIADB] = { "mariadb",
-                          "the database",
-                          { "mariadbd", "mysqld" },
-                          .configuration = "my.cnf, under [mysqld]",
-                          .use_pool = "large_pages = ON",
-                          .leave_pool = "large_pages = OFF" },
-    [RUNTIME_POSTGRESQL] = { "postgresql",
-                             "PostgreSQL",
-                             { "postgres", "postmaster" },
-                             .configuration = "postgresql.conf",
-                             .use_pool = "huge_pages = try",
-                             .leave_pool = "huge_pages = off",
-                             .heap_is_shared = true },
+    [RUNTIME_TCMALLOC] = { "tcmalloc", "tcmalloc", LEVEL_ALLOCATOR,
+        .mapped = { "*/libtcmalloc*" }, .linked = "TCMALLOC_MEMFS_MALLOC_PATH",
+        .ask_hugetlb = { { "TCMALLOC_MEMFS_MALLOC_PATH", HUGETLBFS "/tcmalloc" },
+                         { "TCMALLOC_MEMFS_MAP_PRIVATE", "true" } },
+        .needs_hugetlbfs = true },
+    [RUNTIME_GOOGLE_TCMALLOC] = { "google-tcmalloc", "Google's TCMalloc", LEVEL_ALLOCATOR,
+        .linked = "HugePageFiller",
+        .no_switch = "Google's TCMalloc never asks for THPs: it is made for the mode always." },
+    [RUNTIME_MIMALLOC] = { "mimalloc", "mimalloc", LEVEL_ALLOCATOR,
+        .mapped = { "*/libmimalloc*" }, .linked = "mimalloc: ",
+        .ask_thp = { MIMALLOC }, .ask_hugetlb = { MIMALLOC }, .takes_pool_too = true,
+        .if_no_effect = "From 2.2, mimalloc asks for THPs by default, and its options have other "
+                        "names. MIMALLOC_VERBOSE=1 lists them." },
+    [RUNTIME_JEMALLOC] = { "jemalloc", "jemalloc", LEVEL_ALLOCATOR,
+        .mapped = { "*/libjemalloc*" }, .linked = "<jemalloc>: ",
+        .ask_thp = { JEMALLOC("MALLOC_CONF", "always") },
+        .refuse_thp = { JEMALLOC("MALLOC_CONF", "never") },
+        .if_no_effect = JEMALLOC_FAILS, .reads_top_mode = true },
+
+    [RUNTIME_OLD_GO] = { "go", "Go", LEVEL_OWN_HEAP,
+        .no_switch = "Go has no switch that asks for THPs." },
+    [RUNTIME_GO] = { "go", "Go", LEVEL_OWN_HEAP,
+        .refuse_thp = { { "GODEBUG", "disablethp=1", ",", "disablethp=" } },
+        .no_switch = "Go has no switch that asks for THPs." },
+    [RUNTIME_NODE] = { "node", "Node.js", LEVEL_OWN_HEAP,
+        { "node", "nodejs" }, { "*/bin/node", "*/libnode.so*" },
+        .no_switch = "Node.js has no switch that asks for THPs for its heap." },
+    [RUNTIME_HOTSPOT] = { "hotspot", "the JVM", LEVEL_OWN_HEAP,
+        { "java" }, { "*/libjvm.so*" }, JVM_SWITCHES },
+    [RUNTIME_ZGC] = { "hotspot-zgc", "the JVM", LEVEL_OWN_HEAP_VARIANT,
+        .mapped = { "/memfd:java_heap*" }, JVM_SWITCHES, .heap_is_shared = true },
+
+    [RUNTIME_QEMU] = { "qemu", "QEMU", LEVEL_APPLICATION,
+        { "qemu-system", "qemu-kvm" }, { "*/qemu-system-*" }, .asks_by_itself = true },
+    [RUNTIME_MYSQL] = { "mysql", "MySQL", LEVEL_APPLICATION, { "mysqld" }, INNODB_SWITCHES },
+    [RUNTIME_MARIADB] = { "mariadb", "MariaDB", LEVEL_APPLICATION_VARIANT,
+        { "mariadbd" }, { "*/mariadbd*" }, INNODB_SWITCHES },
+    [RUNTIME_MONGODB] = { "mongodb", "MongoDB", LEVEL_APPLICATION, { "mongod" },
+        .no_switch = "MongoDB has no switch that asks for THPs. From version 8 its own log asks "
+                     "for the mode always; before that, its makers advise against THPs." },
+    [RUNTIME_POSTGRESQL] = { "postgresql", "PostgreSQL", LEVEL_APPLICATION,
+        { "postgres", "postmaster" },
+        .configuration = "postgresql.conf", .pool_argument = "-c huge_pages=",
+        .use_pool = { "huge_pages = try", { "-c", "huge_pages=try" } },
+        .leave_pool = { "huge_pages = off", { "-c", "huge_pages=off" } },
+        .if_no_effect = POOL_FAILS " Check that SHOW huge_pages does not give off.",
+        .heap_is_shared = true },
+
     /* The jemalloc that comes with Redis has a prefix, and a distribution's has none. */
-    [RUNTIME_REDIS] = { "redis",
-                        "Redis",
-                        { "redis-server", "valkey-server", "keydb-server" },
-                        .ask_thp = { "MALLOC_CONF=thp:always", "JE_MALLOC_CONF=thp:always" },
-                        .switch_name = "MALLOC_CONF",
-                        .joiner = ",",
-                        .refuse_thp = { "MALLOC_CONF=thp:never", "JE_MALLOC_CONF=thp:never" },
-                        .configuration = "redis.conf",
-                        .allow_thp = "disable-thp no",
-                        .reads_top_mode = true },
+    [RUNTIME_REDIS] = { "redis", "Redis", LEVEL_APPLICATION,
+        { "redis-server", "valkey-server", "keydb-server" },
+        .ask_thp = { JEMALLOC("MALLOC_CONF", "always"), JEMALLOC("JE_MALLOC_CONF", "always") },
+        .refuse_thp = { JEMALLOC("MALLOC_CONF", "never"), JEMALLOC("JE_MALLOC_CONF", "never") },
+        .configuration = "redis.conf", .allow_thp = { "disable-thp no", { "--disable-thp", "no" } },
+        .if_no_effect = "INFO memory names its allocator. If that is libc, use "
+                        TUNABLES "=glibc.malloc.hugetlb=1 instead.",
+        .cost = "Snapshots cost more on THPs. While one is being written, each write splits a "
+                "THP, and before Linux 5.8 copies all of it.",
+        .reads_top_mode = true },
 };
+// clang-format on
+
+bool runtime_uses_glibc_switch(enum runtime_id id)
+{
+    return streq(runtime_table[id].ask_thp->name ?: "", TUNABLES);
+}
 
 /* "python3.11" and "qemu-system-x86" are such programs, "javac" and "mysqld_exporter" are not. */
 static bool is_program(const char *name, const char *program)
@@ -99,80 +144,34 @@ enum runtime_id runtime_by_name(const char *name)
     return RUNTIME_UNKNOWN;
 }
 
-void runtime_note_mapping(struct runtime_signs *signs, const struct mapping *mapping)
+/* "thp:" is no key of "metadata_thp:auto", while "UseLargePages" is one of "-XX:-UseLargePages". */
+static bool has_key(const char *option, const char *key)
 {
-    if (*mapping->name != '/')
-        return;
-    if (!signs->has_data && mapping->is_writable) {
-        signs->has_data = true;
-        signs->data_offset = mapping->offset;
-        signs->device = mapping->device;
-    }
-    for (enum runtime_id id = signs->runtime + 1; id < RUNTIME_COUNT; id++)
-        if (runtime_table[id].mapped && strstr(mapping->name, runtime_table[id].mapped))
-            signs->runtime = id;
+    const char *flag = skip_prefix(option, "-XX:");
+
+    return flag ? *flag && streq(flag + 1, key) : skip_prefix(option, key) != NULL;
 }
 
-/* Returns what follows the first `sign` in that part of a file, or NULL. */
-static const char *find_in_file(int fd, uint64_t offset, struct text *part, const char *sign,
-                                size_t length)
+bool variable_has_option(const struct variable *variable, const char *value)
 {
-    const size_t size = 64 * KIB;
-    ssize_t got = pread(fd, memset(text_room(part, 2 * size), 0, 2 * size), size, (off_t)offset);
-    const char *found = got > 0 ? memmem(part->data, (size_t)got, sign, length) : NULL;
+    CLEANUP(free_pointer) char *copy = check_alloc(strdup(value ?: ""));
+    bool has_it = false;
 
-    return found ? found + length : NULL;
+    if (!variable->joiner)
+        return streq(copy, variable->option);
+    for (char *rest = copy, *option; (option = strsep(&rest, variable->joiner));)
+        if (has_key(option, variable->key))
+            has_it = streq(option, variable->option);
+    return has_it;
 }
 
-/* Go is linked in. Its programs start with an ELF note, and their data with the version. */
-static enum runtime_id identify_go(struct root *root, pid_t pid, uint64_t data_offset)
+char *variable_merge(const struct variable *variable, const char *value)
 {
-    static const char note[] = "\4\0\0\0Go\0\0", header[] = "\xff Go buildinf:";
-    const size_t rest_of_header = 19;
-    CLEANUP(close_fd) int fd = root_open_file(root, "%s/exe", process_directory(pid).text);
-    CLEANUP(text_free) struct text part = { 0 };
-    const char *version;
+    struct text merged = { 0 };
 
-    if (fd < 0 || !find_in_file(fd, 0, &part, note, sizeof note - 1))
-        return RUNTIME_UNKNOWN;
-    version = find_in_file(fd, data_offset, &part, header, sizeof header - 1);
-    version = version ? skip_prefix(version + rest_of_header, "go") : NULL;
-    return version && strverscmp(version, "1.21.6") >= 0 ? RUNTIME_GO : RUNTIME_OLD_GO;
-}
-
-enum runtime_id runtime_identify(struct root *root, const struct process *process,
-                                 const struct runtime_signs *signs)
-{
-    enum runtime_id named = runtime_by_name(process->comm);
-    enum runtime_id go = RUNTIME_UNKNOWN;
-
-    if (signs->has_data &&
-        device_is_local(root, process_directory(process->pid).text, signs->device))
-        go = identify_go(root, process->pid, signs->data_offset);
-
-    /* Where a file would tell, as with a JVM, the name alone does not count. */
-    if (runtime_table[named].mapped && !runtime_table[named].asks_by_itself)
-        named = RUNTIME_UNKNOWN;
-    return MAX(MAX(named, go), signs->runtime);
-}
-
-static int note_mapping(void *signs, const struct mapping *mapping)
-{
-    runtime_note_mapping(signs, mapping);
-    return 0;
-}
-
-int runtime_find(struct root *root, const struct process *process, enum runtime_id *runtime)
-{
-    struct runtime_signs signs = { 0 };
-    int r = smaps_read(root, process->pid, "maps", note_mapping, &signs);
-    enum runtime_id found;
-
-    if (r < 0)
-        return r;
-    found = runtime_identify(root, process, &signs);
-    if (!process_is_running(root, process))
-        return -ESRCH;
-    *runtime = found;
-    return 0;
+    if (variable->joiner && value && *value)
+        text_put(&merged, value);
+    if (!merged.length || !variable_has_option(variable, value))
+        text_printf(&merged, "%s%s", merged.length ? variable->joiner : "", variable->option);
+    return merged.data;
 }

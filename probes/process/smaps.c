@@ -66,6 +66,7 @@ static int parse_header(struct smaps_parser *parser, char *line)
         return root_garbled(parser->root, "expected a range of addresses at \"%.40s\"", line);
     rights = next_field(&at);
     mapping->is_writable = memchr(rights, 'w', (size_t)(at - rights));
+    mapping->is_executable = memchr(rights, 'x', (size_t)(at - rights));
     mapping->is_shared = memchr(rights, 's', (size_t)(at - rights));
     mapping->offset = strtoull(next_field(&at), NULL, 16);
     major = (unsigned)strtoul(next_field(&at), &minor, 16);
@@ -91,7 +92,10 @@ static int parse_size_line(struct smaps_parser *parser, char *line)
     if (streq(name, "VmFlags")) { /* " rd wr mr mw me ac hg" */
         parser->mapping.asks_for_thp = strstr(at, " hg");
         parser->mapping.refuses_thp = strstr(at, " nh");
-        parser->mapping.is_locked = strstr(at, " lo") || strstr(at, " um") || strstr(at, " uw");
+        parser->mapping.is_locked = strstr(at, " lo");
+        parser->mapping.is_locked_on_fault = strstr(at, " lf");
+        parser->mapping.has_userfaults = strstr(at, " um") || strstr(at, " uw");
+        parser->mapping.is_not_dumped = strstr(at, " dd");
     } else if (streq(name, "THPeligible")) {
         parser->mapping.is_ineligible = strchr(at, '0');
     }

@@ -18,11 +18,12 @@ struct mapping {
     uint64_t start, end;
     uint64_t offset, inode; /* of its file */
     dev_t device;           /* 0 if it has no file */
-    bool is_writable, is_shared;
+    bool is_writable, is_executable, is_shared;
 
     /* From smaps alone. */
-    bool asks_for_thp, refuses_thp; /* by MADV_HUGEPAGE and MADV_NOHUGEPAGE */
-    bool is_locked;                 /* or under userfaultfd */
+    bool asks_for_thp, refuses_thp;     /* by MADV_HUGEPAGE and MADV_NOHUGEPAGE */
+    bool is_locked, is_locked_on_fault; /* with the second, only what is touched is resident */
+    bool has_userfaults, is_not_dumped; /* by userfaultfd, and by MADV_DONTDUMP */
     bool is_ineligible; /* for THPs of every size, by the kernel's own word (from 5.0) */
 
     const char *name; /* a path, "[heap]" or empty; not cleaned */

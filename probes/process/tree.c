@@ -69,6 +69,13 @@ void tree_sample(struct root *root, const struct process_list *tree, struct peak
     peak->samples++;
     if (footprint_of(&sum).total >= peak->footprint.total) {
         peak->footprint = footprint_of(&sum);
-        runtime_find(root, largest, &peak->runtime);
+
+        /* Identifying a program can read megabytes of it, and a sample is taken many times a
+         * second. A program loads its libraries before it grows. */
+        if (most > 2 * peak->identified_at || !streq(peak->name, largest->comm)) {
+            if (runtime_find(root, largest, &peak->runtime) == 0)
+                peak->identified_at = most;
+            FORMAT(peak->name, "%s", largest->comm);
+        }
     }
 }

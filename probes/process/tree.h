@@ -1,7 +1,7 @@
 /* The processes that descend from this one, and the memory that they hold. */
 #pragma once
 
-#include "probes/process/runtimes.h"
+#include "probes/process/identify.h"
 
 /* Replaces the list with our children, or with all our descendants. The child `except`, unless it
  * is 0, is left out with its own. */
@@ -20,10 +20,14 @@ struct footprint_sum {
 double footprint_add(struct footprint_sum *sum, const struct smaps_sizes *sizes);
 struct footprint footprint_of(const struct footprint_sum *sum);
 
+#define PROGRAM_NAME_SIZE 64
+
 /* The largest footprint seen so far. Zero it first. */
 struct peak {
     struct footprint footprint;
-    enum runtime_id runtime; /* of its largest process */
+    struct runtime_match runtime; /* of its largest process */
+    char name[PROGRAM_NAME_SIZE]; /* the same */
+    double identified_at;         /* the size of that process then */
     unsigned samples;
     bool denied; /* a process could not be read */
 };

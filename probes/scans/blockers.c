@@ -2,10 +2,9 @@
 
 #include "lib/hash.h"
 #include "probes/counters/collector.h"
-#include "probes/host/frames.h"
 
-#define BLOCK_PAGES (1 << CENSUS_ORDER)
-#define BLOCKS 200 /* of each node */
+#define BLOCKS 200        /* of each node, or fewer where blocks are large: */
+#define MOST_PAGES 200000 /* each page takes 16 bytes, and as many reads by the kernel */
 #define MOST_NODES 8
 #define MOST_HOLDERS 64
 
@@ -77,11 +76,11 @@ struct block_census census_of_pages(const uint64_t *flags, const uint64_t *cgrou
 
 /* Leaves out holes, the pools, and blocks without any flag or owner, which some kernels show for
  * free memory. */
-static bool is_in_play(const uint64_t *flags, const uint64_t *cgroups)
+static bool is_in_play(const uint64_t *flags, const uint64_t *cgroups, size_t pages)
 {
     uint64_t any = 0, owned = 0;
 
-    for (size_t i = 0; i < BLOCK_PAGES; i++) {
+    for (size_t i = 0; i < pages; i++) {
         any |= flags[i];
         owned |= cgroups[i];
     }
@@ -89,30 +88,40 @@ static bool is_in_play(const uint64_t *flags, const uint64_t *cgroups)
                                       FRAME_FLAG(OFFLINE)));
 }
 
-static void count_node(struct collection *collection, const struct frames *frames, int node)
+static void count_node(struct collection *collection, const struct frames *frames, int node,
+                       unsigned thp_order)
 {
-    const size_t wanted = (size_t)BLOCKS * BLOCK_PAGES;
+    const size_t block = (size_t)1 << thp_order, wanted = MIN(BLOCKS, MOST_PAGES / block) * block;
     const uint64_t spanned = node_frame_count(frames, node);
     CLEANUP(free_pointer) uint64_t *flags = check_alloc(calloc(wanted, sizeof *flags));
     CLEANUP(free_pointer) uint64_t *cgroups = check_alloc(calloc(wanted, sizeof *cgroups));
     uint64_t random = (uint64_t)(monotonic() * 1e9);
-    struct node_census census = { (uint64_t)node };
+    struct node_census census = { (uint64_t)node, thp_order };
     size_t pages = 0;
 
     for (size_t tries = 0; spanned && tries < (size_t)3 * BLOCKS && pages < wanted; tries++) {
         uint64_t frame = node_frame_at(frames, node, random_next(&random) % spanned);
-        uint64_t first = frame - frame % BLOCK_PAGES;
+        uint64_t first = frame - frame % block;
 
-        frames_read_cgroups(frames, first, cgroups + pages, BLOCK_PAGES);
-        if (frames_read_flags(frames, first, flags + pages, BLOCK_PAGES) &&
-            is_in_play(flags + pages, cgroups + pages))
-            pages += BLOCK_PAGES;
+        frames_read_cgroups(frames, first, cgroups + pages, block);
+        if (frames_read_flags(frames, first, flags + pages, block) &&
+            is_in_play(flags + pages, cgroups + pages, block))
+            pages += block;
     }
     if (!pages)
         return;
-    for (unsigned order = 1; order <= CENSUS_ORDER; order++)
+    for (unsigned order = 1; order <= thp_order; order++)
         census.of_order[order] = census_of_pages(flags, cgroups, pages, order);
     text_add(collection->lists, (const char *)&census, sizeof census);
+}
+
+/* Without THPs, that of the block which one page of page table entries maps. */
+static unsigned census_order(struct root *root)
+{
+    const uint64_t page_size = (uint64_t)getpagesize(), thp_size = host_thp_size(root, page_size);
+    const uint64_t pages = thp_size ? thp_size / page_size : page_size / sizeof(uint64_t);
+
+    return MIN((unsigned)log2((double)pages), MAX_PAGE_ORDERS - 1);
 }
 
 static int read_blockers(struct collection *collection)
@@ -125,7 +134,7 @@ static int read_blockers(struct collection *collection)
     for (size_t i = 0, nodes = 0; i < frames.zone_count && nodes < MOST_NODES; i++) {
         if (i && frames.zone[i - 1].node == frames.zone[i].node)
             continue;
-        count_node(collection, &frames, frames.zone[i].node);
+        count_node(collection, &frames, frames.zone[i].node, census_order(collection->root));
         nodes++;
     }
     if (!collection->lists[0].length)

@@ -15,13 +15,26 @@ static void add_samples(const struct service *service, struct snapshot *snapshot
     const char *name = service->name, *cgroup = service->cgroup;
     const struct memory_use use = service_use(service);
 
-    snapshot_count(snapshot, M_SERVICE_INFO,
-                   LABELS(name, cgroup, runtime_table[service->runtime].name ?: "unknown"), 1);
+    snapshot_count(snapshot, M_SERVICE_INFO, LABELS(name, cgroup, service_runtime(service)->name),
+                   1);
     snapshot_whole(snapshot, M_SERVICE_MEMORY, LABELS(name, cgroup, "anon"), service->anon);
     snapshot_whole(snapshot, M_SERVICE_MEMORY, LABELS(name, cgroup, "shared"), service->shared);
     snapshot_whole(snapshot, M_SERVICE_MEMORY, LABELS(name, cgroup, "hugetlb"), service->hugetlb);
     snapshot_whole(snapshot, M_SERVICE_HUGE, LABELS(name, cgroup), service->huge);
-    snapshot_whole(snapshot, M_SERVICE_WASTE, LABELS(name, cgroup), service_waste(service));
+    snapshot_whole(snapshot, M_SERVICE_WASTE, LABELS(name, cgroup), service->waste.bytes);
+    snapshot_whole(snapshot, M_SERVICE_WASTE_UPPER, LABELS(name, cgroup),
+                   service->waste.bytes + service->waste.in_doubt);
+    for (size_t i = 0; i < service->sizes.count; i++) {
+        const struct size_share *share = &service->sizes.share[i];
+
+        snapshot_whole(snapshot, M_SERVICE_SIZES,
+                       LABELS(name, cgroup, show_count(share->page_size).text),
+                       share->bytes.estimate);
+    }
+    for (size_t i = 0; service->guest.is_known && i < GUEST_SIZES; i++)
+        snapshot_whole(snapshot, M_SERVICE_GUEST,
+                       LABELS(name, cgroup, show_count(guest_page_sizes[i]).text),
+                       service->guest.bytes[i]);
     for (size_t i = 0; i < BASE_REASONS; i++)
         if (use.base[i] > 0)
             snapshot_whole(snapshot, M_SERVICE_BASE, LABELS(name, cgroup, base_reason_ids[i]),

@@ -48,27 +48,45 @@ bool is_thread_arena(const struct mapping *mapping, const struct mapping *after)
              after->end % ARENA_SIZE == 0));
 }
 
-/* The part of it in which a THP could be mapped. */
-static double aligned_bytes(const struct mapping *mapping, enum memory_kind kind, uint64_t thp_size)
+bool is_database_buffer(const struct mapping *mapping)
 {
-    uint64_t start = roundup(mapping->start, thp_size), end = mapping->end / thp_size * thp_size;
-
-    if (kind == MEMORY_DATA || start >= end ||
-        (!is_private_memory(kind) && (mapping->start - mapping->offset) % thp_size))
-        return 0;
-    return (double)(end - start);
+    return mapping->is_not_dumped || mapping->end - mapping->start > ARENA_SIZE;
 }
 
-/* The base pages are taken to be spread evenly over what is not huge. The kernel aligns shared
- * memory only where it may be huge, so then the setting is at fault and not the address. */
-static double bytes_too_small(const struct mapping *mapping, enum memory_kind kind,
-                              enum thp_grant grant, const struct memory_use *use, uint64_t thp_size)
+/* The part of its addresses that aligned blocks of that size cover. */
+static double aligned_bytes(const struct mapping *mapping, uint64_t size)
 {
-    double size = (double)(mapping->end - mapping->start);
-    double aligned = !is_private_memory(kind) && grant == GRANT_NONE
-                         ? floor(size / (double)thp_size) * (double)thp_size
-                         : aligned_bytes(mapping, kind, thp_size);
+    const uint64_t start = roundup(mapping->start, size), end = mapping->end - mapping->end % size;
 
+    return start < end ? (double)(end - start) : 0;
+}
+
+double mapping_fitting_share(const struct mapping *mapping, uint64_t size, uint64_t thp_size)
+{
+    const double covered = aligned_bytes(mapping, thp_size);
+    const double left = (double)(mapping->end - mapping->start) - covered;
+
+    return left > 0 ? (aligned_bytes(mapping, size) - covered) / left : 0;
+}
+
+/* Whether it is large enough for a THP, and lies where it can have none. A shared page must be
+ * aligned in its file too. */
+static bool lies_wrong(const struct mapping *mapping, enum memory_kind kind, uint64_t thp_size)
+{
+    return kind != MEMORY_DATA && mapping->end - mapping->start >= thp_size &&
+           (aligned_bytes(mapping, thp_size) == 0 ||
+            (!is_private_memory(kind) && (mapping->start - mapping->offset) % thp_size));
+}
+
+/* The base pages are taken to be spread evenly over what is not huge. */
+static double bytes_too_small(const struct mapping *mapping, enum memory_kind kind,
+                              const struct memory_use *use, uint64_t thp_size)
+{
+    const double size = (double)(mapping->end - mapping->start);
+    double aligned = kind == MEMORY_DATA ? 0 : aligned_bytes(mapping, thp_size);
+
+    if (lies_wrong(mapping, kind, thp_size))
+        aligned = floor(size / (double)thp_size) * (double)thp_size;
     return size > use->huge
                ? (use->resident - use->huge) * fmin(1, (size - aligned) / (size - use->huge))
                : 0;
@@ -99,13 +117,21 @@ struct memory_use mapping_use(const struct mapping *mapping, enum memory_kind ki
 
     use.huge = fmin(use.resident, or_zero(is_private ? sizes->thp_anon : sizes->thp_shmem));
     use.asking = mapping->asks_for_thp ? use.resident : 0;
+    use.locked = mapping->is_locked ? use.resident : 0;
     if (!thp_size) {
         use.base[BASE_POLICY] = use.resident - use.huge;
         return use;
     }
-    use.base[BASE_TOO_SMALL] = bytes_too_small(mapping, kind, grant, &use, thp_size);
+    use.base[BASE_TOO_SMALL] = bytes_too_small(mapping, kind, &use, thp_size);
     rest = use.resident - use.huge - use.base[BASE_TOO_SMALL];
-    if (opt_out != OPT_OUTS)
+    if (lies_wrong(mapping, kind, thp_size) && !is_private)
+        use.unaligned = rest;
+
+    /* The kernel aligns shared memory only where it may be huge, so where it may not, the setting
+     * is at fault and not the address. */
+    if (lies_wrong(mapping, kind, thp_size) && (is_private || grant != GRANT_NONE))
+        use.base[BASE_MISALIGNED] = rest;
+    else if (opt_out != OPT_OUTS)
         use.base[BASE_OPTED_OUT] = use.opted_out[opt_out] = rest;
     else if (grant == GRANT_NONE)
         use.base[BASE_POLICY] = rest;

@@ -150,6 +150,8 @@ static void name_group(struct process_group *group)
 
     if (owner.kind == OWNER_NONE)
         FORMAT(group->name, "%s", comm);
+    else if (*cgroup_identify(group->cgroup).kubernetes.container)
+        FORMAT(group->name, "%.255s", cgroup_title(group->cgroup).text);
     else if (owner.kind == OWNER_CONTAINER || owner.kind == OWNER_POD)
         FORMAT(group->name, "%.200s in %.*s", *owner.inner_unit ? owner.inner_unit : comm,
                SHORT_CONTAINER_ID, owner.name);

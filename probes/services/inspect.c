@@ -1,6 +1,7 @@
 #include "probes/services/inspect.h"
 
 #include "probes/host/trial_mark.h"
+#include "probes/process/zeroes.h"
 #include "probes/services/mappings.h"
 #include "probes/services/totals.h"
 
@@ -35,18 +36,6 @@ static void count_member(struct member_tally *tally, const struct group_member *
     tally->bytes += member_bytes(member);
 }
 
-static void add_missing(struct service *service, const char *format, ...) PRINTF(2, 3);
-static void add_missing(struct service *service, const char *format, ...)
-{
-    size_t length = strlen(service->missing);
-    char sentence[REASON_SIZE];
-
-    FORMAT_ARGUMENTS(sentence, sizeof sentence, format);
-    if (length && length + 2 < sizeof service->missing)
-        service->missing[length++] = ' ';
-    clean_copy(service->missing + length, sizeof service->missing - length, sentence);
-}
-
 static struct inspection read_members(struct mapping_sum *sum, const struct process_group *group,
                                       double deadline, struct service *service)
 {
@@ -56,7 +45,7 @@ static struct inspection read_members(struct mapping_sum *sum, const struct proc
          member < END_OF(group->member, group->count); member++) {
         bool is_first = !inspection.read.count;
         int r = is_first || monotonic() < deadline
-                    ? mapping_sum_add(sum, member, is_first ? &service->runtime : NULL)
+                    ? mapping_sum_add(sum, member, is_first ? service : NULL)
                     : -ETIME;
 
         if (r < 0 && r != -ETIME && r != -ESRCH && !inspection.denied.count)
@@ -70,19 +59,39 @@ static struct inspection read_members(struct mapping_sum *sum, const struct proc
     return inspection;
 }
 
-static void measure_zeroes(struct mapping_sum *sum, struct service *service)
+static void say_waste_is_missing(struct service *service, int r)
 {
-    const uint64_t size = sum->paging->thp_size, seed = (uint64_t)(monotonic() * 1e9);
-    int r =
-        zeroes_measure(sum->root, sum->span, sum->span_count, size, size, seed, &service->zeroes);
-
-    zeroes_measure(sum->root, sum->small_span, sum->small_span_count, sum->small_size, size, seed,
-                   &service->small_zeroes);
     if (r == -ESRCH)
-        add_missing(service, "Waste is missing: its huge pages went away while they were read.");
-    else if (r < 0)
-        add_missing(service, "Waste is missing, since its memory may not be read (%s): %s.",
-                    strerror(-r), HOW_TO_GET_IT);
+        service_add_missing(service,
+                            "Waste is missing: its huge pages went away while they were read.");
+    else
+        service_add_missing(service, "Waste is missing, since its memory may not be read (%s): %s.",
+                            strerror(-r), HOW_TO_GET_IT);
+}
+
+static void sample_pages(struct mapping_sum *sum, struct service *service,
+                         struct size_evidence *evidence)
+{
+    const struct small_page_job job = {
+        .thp_size = sum->paging->thp_size,
+        .smaller_sizes = sum->smaller->anon_sizes | sum->smaller->shared_sizes,
+        .memory = service_bytes(service),
+        .seed = (uint64_t)(monotonic() * 1e9),
+    };
+    const int of_huge = zeroes_measure(sum->root, sum->span, sum->span_count, job.thp_size,
+                                       job.seed, &service->zero, &service->waste);
+    const int of_small =
+        small_pages_measure(sum->root, sum->span, sum->span_count, &job, &evidence->pages);
+
+    evidence->was_sampled = of_small == 0;
+    evidence->hugetlb = sum->hugetlb;
+    for (const struct memory_span *span = sum->span; span < END_OF(sum->span, sum->span_count);
+         span++)
+        if (span->may_be_smaller && span->reason != BASE_REASONS)
+            evidence->likely[span->kind][span->reason] +=
+                evidence->pages.has_orders ? span->smaller : span->base * span->scale;
+    if (of_huge < 0 || (of_small < 0 && job.smaller_sizes))
+        say_waste_is_missing(service, of_huge ?: of_small);
 }
 
 static void from_mappings(struct mapping_sum *sum, const struct inspection *inspection,
@@ -93,16 +102,16 @@ static void from_mappings(struct mapping_sum *sum, const struct inspection *insp
     mapping_sum_finish(sum, read->anon > 0 ? 1 + late->anon / read->anon : 1,
                        1 + (double)late->count / (double)read->count, service);
     if (inspection->denied.count)
-        add_missing(service, "%zu of its %zu processes may not be read and are left out: %s.",
-                    inspection->denied.count, processes, HOW_TO_GET_IT);
+        service_add_missing(service,
+                            "%zu of its %zu processes may not be read and are left out: %s.",
+                            inspection->denied.count, processes, HOW_TO_GET_IT);
     if (inspection->ended.count)
-        add_missing(service, "%zu of its %zu processes ended or changed, and are left out.",
-                    inspection->ended.count, processes);
+        service_add_missing(service, "%zu of its %zu processes ended or changed, and are left out.",
+                            inspection->ended.count, processes);
     if (late->count)
-        add_missing(service,
-                    "To save time, %zu of its %zu processes are taken to be like the rest.",
-                    late->count, processes);
-    measure_zeroes(sum, service);
+        service_add_missing(service,
+                            "To save time, %zu of its %zu processes are taken to be like the rest.",
+                            late->count, processes);
 }
 
 static const char *what_totals_lack(const struct service *service)
@@ -121,45 +130,80 @@ static bool group_is_under_trial(const struct process_group *group)
     return false;
 }
 
-static void inspect(struct root *root, const struct process_group *group,
-                    const struct host_paging *paging, double most_walked, double deadline,
-                    struct service *service)
+/* What the services of one scan are inspected with. */
+struct inspector {
+    struct root *root;
+    const struct host_paging *paging;
+    struct smaller_thps smaller;
+    struct names guests;
+    double most_walked;
+};
+
+/* What is known of a service without its mappings, other than its sizes. */
+static struct service outline(const struct inspector *inspector, const struct process_group *group)
 {
-    CLEANUP(mapping_sum_free) struct mapping_sum sum = mapping_sum_new(root, paging, group->count);
     const struct group_member *largest = group->member;
-    struct cgroup cgroup = group_cgroup(root, group);
-    double walked = largest->memory.resident - or_zero(cgroup.thp_anon) - or_zero(cgroup.thp_shmem);
+    const struct process *oldest = &largest->process;
+    struct service service = {
+        .largest_pid = largest->process.pid,
+        .runtime = { runtime_by_name(largest->process.comm) },
+        .zero = NO_INTERVAL,
+        .waste = UNKNOWN_WASTE,
+        .locked = largest->memory.locked,
+        .page_tables = largest->memory.page_tables,
+        .pool_limit = group_pool_limit(inspector->root, group, inspector->paging),
+        .guest = guest_memory_read(inspector->root, &inspector->guests, group),
+    };
+
+    for (const struct group_member *member = largest; member < largest + group->count; member++) {
+        service.pinned += or_zero(member->memory.pinned);
+        if (member->process.started < oldest->started)
+            oldest = &member->process;
+    }
+    service.oldest_pid = oldest->pid;
+    service.started = (double)oldest->started / (double)sysconf(_SC_CLK_TCK);
+    CLEAN_COPY(service.name, group->name);
+    CLEAN_COPY(service.cgroup, group->cgroup);
+    CLEAN_COPY(service.comm, largest->process.comm);
+    process_read_full_name(inspector->root, &largest->process, service.program);
+    return service;
+}
+
+static void inspect(const struct inspector *inspector, const struct process_group *group,
+                    double deadline, struct service *service, struct size_evidence *evidence)
+{
+    const struct host_paging *paging = inspector->paging;
+    CLEANUP(mapping_sum_free)
+    struct mapping_sum sum =
+        mapping_sum_new(inspector->root, paging, &inspector->smaller, group->count);
+    const struct cgroup cgroup = group_cgroup(inspector->root, group);
+    const double walked =
+        group->member->memory.resident - or_zero(cgroup.thp_anon) - or_zero(cgroup.thp_shmem);
     struct inspection inspection = { 0 };
 
-    *service = (struct service){ .largest_pid = largest->process.pid,
-                                 .runtime = runtime_by_name(largest->process.comm),
-                                 .zeroes = NO_ZEROES,
-                                 .small_zeroes = NO_ZEROES };
-    for (size_t i = 0; i < group->count; i++)
-        service->pinned += or_zero(group->member[i].memory.pinned);
-    CLEAN_COPY(service->name, group->name);
-    CLEAN_COPY(service->cgroup, group->cgroup);
-    CLEAN_COPY(service->comm, largest->process.comm);
-    process_read_full_name(root, &largest->process, service->program);
-    if (walked <= most_walked)
+    *service = outline(inspector, group);
+    if (walked <= inspector->most_walked)
         inspection = read_members(&sum, group, deadline, service);
-    if (inspection.read.count &&
-        inspection.read.bytes + inspection.late.bytes >=
-            LEAST_READ * (inspection.read.bytes + inspection.late.bytes + inspection.denied.bytes))
-        return from_mappings(&sum, &inspection, group->count, service);
+    service->switches = switch_state_read(inspector->root, service->largest_pid, &service->runtime);
+    if (inspection.read.count && inspection.read.bytes + inspection.late.bytes >=
+                                     LEAST_READ * (inspection.read.bytes + inspection.late.bytes +
+                                                   inspection.denied.bytes)) {
+        from_mappings(&sum, &inspection, group->count, service);
+        return sample_pages(&sum, service, evidence);
+    }
 
     service_from_totals(group, &cgroup, paging, service);
-    if (walked > most_walked)
-        add_missing(service,
-                    "%s, since reading the mappings of %s could pause it: raise "
-                    "--services.max-walk to have them.",
-                    what_totals_lack(service), show_bytes(walked).text);
+    if (walked > inspector->most_walked)
+        service_add_missing(service,
+                            "%s, since reading the mappings of %s could pause it: raise "
+                            "--services.max-walk to have them.",
+                            what_totals_lack(service), show_bytes(walked).text);
     else if (inspection.denied.count)
-        add_missing(service, "%s, since its mappings may not be read (%s): %s.",
-                    what_totals_lack(service), inspection.cause, HOW_TO_GET_IT);
+        service_add_missing(service, "%s, since its mappings may not be read (%s): %s.",
+                            what_totals_lack(service), inspection.cause, HOW_TO_GET_IT);
     else
-        add_missing(service, "%s, since it ended or ran another program while it was read.",
-                    what_totals_lack(service));
+        service_add_missing(service, "%s, since it ended or ran another program while it was read.",
+                            what_totals_lack(service));
 }
 
 static int rising(const void *a, const void *b)
@@ -175,6 +219,7 @@ void service_scan_attach(struct service_scan *scan, const struct text *storage)
     if (size > storage->length)
         scan->count = 0;
     scan->service = (const struct service *)storage->data;
+    scan->setup = NULL;
     scan->pids = scan->count ? (const pid_t *)(storage->data + size) : NULL;
 }
 
@@ -182,18 +227,23 @@ struct service_scan services_inspect(struct root *root, const struct process_gro
                                      size_t count, double most_walked, struct text *storage)
 {
     CLEANUP(text_free) struct text pids = { 0 };
+    CLEANUP(free_pointer)
+    struct size_evidence *evidence = check_alloc(calloc(count + 1, sizeof *evidence));
     struct service_scan scan = { .count = count, .paging = host_paging_read(root) };
+    struct inspector inspector = { root, &scan.paging, smaller_thps_read(root, &scan.paging),
+                                   .most_walked = most_walked };
     double end = monotonic() + SECONDS_ALLOWED;
 
     assert(!storage->length);
+    guests_list(root, &inspector.guests);
     for (size_t i = 0; i < count; i++) {
         const struct process_group *group = &groups[i];
         double share = i + 1 < count ? 0.6 : 1; /* of the time that is left */
         bool was_under_trial = group_is_under_trial(group);
         struct service service;
 
-        inspect(root, group, &scan.paging, most_walked, monotonic() + (end - monotonic()) * share,
-                &service);
+        inspect(&inspector, group, monotonic() + (end - monotonic()) * share, &service,
+                &evidence[i]);
         service.is_under_trial = was_under_trial || group_is_under_trial(group);
         service.first_pid = pids.length / sizeof(pid_t);
         service.pid_count = group->count;
@@ -203,6 +253,9 @@ struct service_scan services_inspect(struct root *root, const struct process_gro
             qsort((pid_t *)pids.data + service.first_pid, group->count, sizeof(pid_t), rising);
         text_add(storage, (const char *)&service, sizeof service);
     }
+    names_free(&inspector.guests);
+    services_divide_by_size(root, &scan.paging, &inspector.smaller, groups, evidence,
+                            (struct service *)storage->data, count);
     text_add(storage, text_string(&pids), pids.length);
     service_scan_attach(&scan, storage);
     scan.time = floor(wall_clock());

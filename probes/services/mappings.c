@@ -4,6 +4,9 @@
 
 #include "probes/services/classify.h"
 
+/* A smaller mapping of a runtime that clears its heap is taken for a stack, or for malloc's. */
+#define SMALLEST_HEAP (16 * MIB)
+
 struct shared_mapping {
     const struct group_member *member;
     enum memory_kind kind;
@@ -17,17 +20,19 @@ struct mapping_walk {
     struct private_sum private;
     struct mapping before;
     struct runtime_signs signs;
+    struct program_text text;
+    bool is_largest; /* of its service, so the two above are wanted */
 };
 
 struct mapping_sum mapping_sum_new(struct root *root, const struct host_paging *paging,
-                                   size_t processes)
+                                   const struct smaller_thps *smaller, size_t processes)
 {
     return (struct mapping_sum){
         .root = root,
         .paging = paging,
         .has_several_processes = processes > 1,
         .anon_grant = thp_grant(thp_anon_mode(&paging->thp, paging->thp_size).mode),
-        .small_size = thp_smaller_size(&paging->thp, paging->thp_size),
+        .smaller = smaller,
     };
 }
 
@@ -35,7 +40,6 @@ void mapping_sum_free(struct mapping_sum *sum)
 {
     free(sum->shared);
     free(sum->span);
-    free(sum->small_span);
     free(sum->mounts.mount);
 }
 
@@ -47,39 +51,65 @@ static double whole_huge_pages(const struct host_paging *paging, double bytes)
 }
 
 static void add_span(struct mapping_sum *sum, const struct group_member *member,
-                     const struct mapping *mapping, const struct memory_use *use, double weight)
+                     const struct mapping *mapping, enum memory_kind kind,
+                     const struct memory_use *use, double scale)
 {
-    if (use->huge > 0)
-        *APPEND(sum->span, sum->span_count) = (struct huge_span){
-            &member->process,          mapping->start,     mapping->end,         use->huge,
-            use->resident - use->huge, use->huge * weight, mapping->asks_for_thp
-        };
+    const bool is_private = is_private_memory(kind);
+    const double base = use->resident - use->huge;
+    const struct memory_span span = {
+        .process = &member->process,
+        .start = mapping->start,
+        .end = mapping->end,
+        .huge = use->huge,
+        .base = base,
+        .scale = scale,
+        .is_shared = !is_private,
+        .is_forked = mapping->sizes.pss < mapping->sizes.resident,
+        .asks_for_thp = mapping->asks_for_thp,
+        .is_locked = mapping->is_locked && !mapping->is_locked_on_fault,
+        .is_cleared = kind != MEMORY_STACK && mapping->end - mapping->start >= SMALLEST_HEAP,
+        .may_be_smaller = base > 0 && kind != MEMORY_DATA && !mapping->refuses_thp &&
+                          (is_private ? sum->smaller->anon_sizes : sum->smaller->shared_sizes),
+        .may_be_split = is_private && use->base[BASE_NOT_GIVEN] >= (double)sum->paging->thp_size,
+        .kind = kind,
+        .reason = main_reason(use),
+    };
+
+    if (span.huge > 0 || span.may_be_smaller || span.may_be_split)
+        *APPEND(sum->span, sum->span_count) = span;
+}
+
+static void add_fitting(struct private_sum *private, const struct host_paging *paging,
+                        const struct mapping *mapping, double too_small)
+{
+    for (size_t order = 1; order < MAX_PAGE_ORDERS && paging->page_size << order < paging->thp_size;
+         order++)
+    private->fitting[order] +=
+        too_small * mapping_fitting_share(mapping, paging->page_size << order, paging->thp_size);
 }
 
 static void add_private(struct mapping_walk *walk, const struct mapping *mapping,
                         enum memory_kind kind)
 {
     struct mapping_sum *sum = walk->sum;
+    struct private_sum *private = &walk->private;
     struct memory_use use = mapping_use(mapping, kind, sum->anon_grant,
                                         walk->member->memory.thp_disabled, sum->paging->thp_size);
     /* After a fork, parent and child map the same pages. */
     double weight = sum->has_several_processes ? fmin(1, mapping->sizes.pss / use.resident) : 1;
+    double mapped = mapping->is_writable
+                        ? whole_huge_pages(sum->paging, (double)(mapping->end - mapping->start))
+                        : 0;
 
-    memory_use_add(&walk->private.use[kind], &use, weight);
-    add_span(sum, walk->member, mapping, &use, weight);
-    if (sum->small_size && kind != MEMORY_DATA && !mapping->is_ineligible &&
-        use.resident - use.huge >= (double)sum->small_size)
-        *APPEND(sum->small_span, sum->small_span_count) =
-            (struct huge_span){ &walk->member->process,
-                                mapping->start,
-                                mapping->end,
-                                use.resident - use.huge,
-                                0,
-                                (use.resident - use.huge) * weight,
-                                mapping->asks_for_thp };
-    if (mapping->is_writable)
-        walk->private.mapped[kind] +=
-            whole_huge_pages(sum->paging, (double)(mapping->end - mapping->start));
+    memory_use_add(&private->use[kind], &use, weight);
+    add_span(sum, walk->member, mapping, kind, &use, weight);
+    private->mapped[kind] += mapped;
+    if (kind != MEMORY_ANON)
+        return;
+    if (use.base[BASE_TOO_SMALL] > 0 && !mapping->refuses_thp)
+        add_fitting(private, sum->paging, mapping, use.base[BASE_TOO_SMALL] * weight);
+    if (is_database_buffer(mapping))
+        *(mapping->is_not_dumped ? &private->undumped_buffers : &private->other_buffers) += mapped;
 }
 
 static int add_mapping(void *data, const struct mapping *mapping)
@@ -88,7 +118,10 @@ static int add_mapping(void *data, const struct mapping *mapping)
     struct mapping_sum *sum = walk->sum;
     enum memory_kind kind = mapping_kind(mapping, &walk->before, sum->paging->page_size);
 
-    runtime_note_mapping(&walk->signs, mapping);
+    if (walk->is_largest) {
+        runtime_note_mapping(&walk->signs, mapping);
+        program_text_add(&walk->text, mapping, sum->paging->thp_size);
+    }
     if (is_thread_arena(&walk->before, mapping))
         walk->private.arenas += or_zero(walk->before.sizes.anon);
     walk->before = *mapping;
@@ -102,26 +135,27 @@ static int add_mapping(void *data, const struct mapping *mapping)
 }
 
 int mapping_sum_add(struct mapping_sum *sum, const struct group_member *member,
-                    enum runtime_id *runtime)
+                    struct service *service)
 {
-    struct mapping_walk walk = { sum, member, sum->private };
+    struct mapping_walk walk = { sum, member, sum->private, .is_largest = service };
     const struct process *process = &member->process;
     size_t shared_count = sum->shared_count, span_count = sum->span_count;
-    size_t small_span_count = sum->small_span_count;
     int r = smaps_read(sum->root, process->pid, "smaps", add_mapping, &walk);
-    enum runtime_id found =
-        r == 0 && runtime ? runtime_identify(sum->root, process, &walk.signs) : RUNTIME_UNKNOWN;
+    struct runtime_match runtime = { 0 };
 
+    if (r == 0 && service)
+        runtime = runtime_identify(sum->root, process, &walk.signs);
     if (!process_is_unchanged(sum->root, process))
         r = -ESRCH;
     if (r < 0) {
         sum->shared_count = shared_count;
         sum->span_count = span_count;
-        sum->small_span_count = small_span_count;
         return r;
     }
-    if (runtime)
-        *runtime = found;
+    if (service) {
+        service->runtime = runtime;
+        service->text = walk.text;
+    }
     sum->private = walk.private;
     return 0;
 }
@@ -196,6 +230,8 @@ static void add_hugetlb(struct mapping_sum *sum, const struct shared_object *obj
     use->resident += bytes;
     use->huge += bytes;
     service->mapped[MEMORY_HUGETLB] += object->size;
+    size_shares_add(&sum->hugetlb, (uint64_t)object->first->mapping.page_size,
+                    (struct interval){ bytes, bytes, bytes });
 }
 
 /* Each mapping counts by its process's share of the pages. Returns the object's resident bytes. */
@@ -225,7 +261,7 @@ static double add_shared(struct mapping_sum *sum, const struct shared_object *ob
                           sum->paging->thp_size);
         weight = fmax(mapping.sizes.pss, 1) / use.resident * bytes / shares;
         memory_use_add(&service->use[kind], &use, weight);
-        add_span(sum, at->member, &mapping, &use, weight);
+        add_span(sum, at->member, &mapping, kind, &use, weight);
     }
     service->mapped[kind] += whole_huge_pages(sum->paging, object->size);
     return bytes;
@@ -272,8 +308,8 @@ static void round_use(struct memory_use *use)
 
 static int by_process(const void *a, const void *b)
 {
-    return ((const struct huge_span *)a)->process->pid -
-           ((const struct huge_span *)b)->process->pid;
+    return ((const struct memory_span *)a)->process->pid -
+           ((const struct memory_span *)b)->process->pid;
 }
 
 void mapping_sum_finish(struct mapping_sum *sum, double private_factor, double shared_factor,
@@ -286,10 +322,16 @@ void mapping_sum_finish(struct mapping_sum *sum, double private_factor, double s
         service->mapped[kind] = sum->private.mapped[kind];
     }
     service->arenas = sum->private.arenas * private_factor;
+    service->buffers = sum->private.undumped_buffers > 0 ? sum->private.undumped_buffers
+                                                         : sum->private.other_buffers;
+    for (size_t order = 0; order < MAX_PAGE_ORDERS; order++)
+        service->fitting[order] = sum->private.fitting[order] * private_factor;
     for (size_t i = 0; i < sum->span_count; i++)
-        sum->span[i].weight *= private_factor;
+        sum->span[i].scale *= private_factor;
     if (sum->shared_count)
         add_objects(sum, shared_factor, service);
+    for (size_t i = 0; i < sum->span_count; i++)
+        sum->span[i].is_cleared &= service_runtime(service)->clears_heap;
     if (sum->span_count)
         qsort(sum->span, sum->span_count, sizeof *sum->span, by_process);
 

@@ -10,6 +10,7 @@ enum target_match {
     NO_MATCH,
     BY_PROCESS_NAME,
     BY_SERVICE_NAME,
+    BY_POD,      /* which stands for its largest container */
     BY_HOST_UNIT /* in full, as systemctl would take it: nothing else can be meant */
 };
 
@@ -40,6 +41,14 @@ static bool names_owner(const struct process_group *group, const char *target)
     return cgroup_owner(named).kind != OWNER_NONE;
 }
 
+static bool names_pod(const struct process_group *group, const char *target)
+{
+    char named[CGROUP_PATH_SIZE];
+
+    FORMAT(named, "%.*s", (int)cgroup_named_ancestor(group->cgroup, target), group->cgroup);
+    return *target != '/' && *cgroup_identify(named).pod_uid;
+}
+
 static enum target_match match(const struct process_groups *groups,
                                const struct process_group *group, const char *target)
 {
@@ -49,6 +58,8 @@ static enum target_match match(const struct process_groups *groups,
         return BY_HOST_UNIT;
     if (owner.kind != OWNER_NONE && (streq(group->name, target) || names_owner(group, target)))
         return BY_SERVICE_NAME;
+    if (owner.kind == OWNER_POD && names_pod(group, target))
+        return BY_POD;
     for (size_t i = 0; i < group->count; i++)
         if (has_name(groups, &group->member[i], target))
             return BY_PROCESS_NAME;
@@ -162,7 +173,9 @@ static size_t take_service(const struct process_groups *groups, const char *targ
     for (size_t i = 0; i < groups->count && how != BY_HOST_UNIT; i++) {
         enum target_match next = match(groups, &groups->group[i], target);
 
-        if (next == NO_MATCH)
+        if (next == NO_MATCH || (next == BY_POD && how == BY_POD &&
+                                 streq(cgroup_owner(only->cgroup).pod_uid,
+                                       cgroup_owner(groups->group[i].cgroup).pod_uid)))
             continue;
         only = &groups->group[i];
         how = next;

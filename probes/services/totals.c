@@ -11,6 +11,17 @@ struct cgroup group_cgroup(struct root *root, const struct process_group *group)
     return (struct cgroup){ .anon = NAN, .shmem = NAN, .thp_anon = NAN, .thp_shmem = NAN };
 }
 
+double group_pool_limit(struct root *root, const struct process_group *group,
+                        const struct host_paging *paging)
+{
+    struct pool_limit pool = { paging->pool.page_size, NAN, NAN };
+    struct cgroup_tree tree;
+
+    if (*group->cgroup && pool.page_size > 0 && cgroup_tree_find(&tree, root) == 0)
+        cgroup_read_pool_limit(&tree, group->cgroup, &pool);
+    return isnan(pool.limit) ? INFINITY : pool.limit;
+}
+
 /* Returns false if only the mappings could tell. */
 static bool explain(struct memory_use *use, enum thp_grant grant, bool opted_out)
 {
@@ -59,6 +70,8 @@ void service_from_totals(const struct process_group *group, const struct cgroup 
         service->use[MEMORY_ANON] = anon;
         service->use[MEMORY_SHARED] = shared;
     }
-    if (service->huge == 0)
-        service->zeroes = (struct zeroes){ 0 };
+    if (service->huge == 0) {
+        service->zero = (struct interval){ 0 };
+        service->waste = (struct waste){ 0 };
+    }
 }

@@ -25,6 +25,7 @@ struct host_state host_state_of(const struct facts *facts, bool has_warning)
         .shmem = memory->shmem,
         .thp_shmem = memory->thp_shmem,
         .free_in_pool = memory->default_pool.free * memory->default_pool.page_size,
+        .has_pods = facts->cgroups.has_pods,
         .has_warning = has_warning,
     };
 
@@ -41,6 +42,12 @@ bool oom_killer_has_run(const struct host_state *then, const struct host_state *
 bool compaction_has_failed(const struct host_state *then, const struct host_state *now)
 {
     return now->compaction_failures - or_zero(then->compaction_failures) >= NOTABLE_FAILURES;
+}
+
+bool host_has_pods(const struct host_state *then, const struct host_state *now)
+{
+    (void)then;
+    return now->has_pods;
 }
 
 static bool has_moved(double then, double now)

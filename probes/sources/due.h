@@ -9,6 +9,7 @@ struct host_state {
         compaction_failures; /* since boot; the second with THP faults that fell back */
     double anon, thp_anon, shmem, thp_shmem, free_in_pool;
     char thp_mode[MODE_SIZE], shmem_mode[MODE_SIZE];
+    bool has_pods;
     bool has_warning; /* a finding that is a warning or worse holds */
 };
 struct host_state host_state_of(const struct facts *facts, bool has_warning);
@@ -16,6 +17,7 @@ struct host_state host_state_of(const struct facts *facts, bool has_warning);
 typedef bool due_trigger(const struct host_state *then, const struct host_state *now);
 bool oom_killer_has_run(const struct host_state *then, const struct host_state *now);
 bool compaction_has_failed(const struct host_state *then, const struct host_state *now);
+bool host_has_pods(const struct host_state *then, const struct host_state *now);
 bool services_may_differ(const struct host_state *then, const struct host_state *now);
 
 /* A source is due once its reading is `max_age` old, or `min_age` while its trigger holds. Ages are

@@ -173,7 +173,8 @@ static enum exclusion judge_mapping(const struct mapping *mapping, enum memory_k
         return LEFT_TOO_SMALL;
     if (opted_out || mapping->refuses_thp)
         return LEFT_OPTED_OUT;
-    return mapping->is_locked || !mapping->is_writable ? LEFT_LOCKED : NOT_EXCLUDED;
+    return mapping->is_locked || mapping->has_userfaults || !mapping->is_writable ? LEFT_LOCKED
+                                                                                  : NOT_EXCLUDED;
 }
 
 static int add_mapping(void *data, const struct mapping *mapping)

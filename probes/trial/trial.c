@@ -91,11 +91,17 @@ bool trial_try_counter(struct trial *trial, char error[REASON_SIZE])
 {
     double start = monotonic(), value;
 
-    if (*trial->counter && !counter_read(trial->counter, trial->interrupted, &value, error))
+    if (*trial->counter &&
+        !counter_read("--counter", trial->counter, trial->interrupted, &value, error))
         return false;
     /* Nobody knows at which moment of its run the command took its number. */
     trial->turn_seconds =
         fmax(trial->turn_seconds, fmin(10 * (monotonic() - start), trial->budget / 30));
+    start = monotonic();
+    if (*trial->latency &&
+        !counter_read("--latency", trial->latency, trial->interrupted, &value, error))
+        return false;
+    trial->latency_seconds = *trial->latency ? monotonic() - start : 0;
     return true;
 }
 
@@ -109,8 +115,8 @@ static bool read_work(struct trial_state *state, struct work_reading *reading)
     struct trial *trial = state->trial;
 
     reading->count = NAN;
-    if (*trial->counter &&
-        !counter_read(trial->counter, trial->interrupted, &reading->count, trial->stopped))
+    if (*trial->counter && !counter_read("--counter", trial->counter, trial->interrupted,
+                                         &reading->count, trial->stopped))
         return *trial->interrupted ? set_error(trial->stopped, "interrupted") : false;
     /* A command spends most of its time starting, so its number is nearest to its end. */
     reading->cpu = cpu_read(&trial->plan);
@@ -119,6 +125,15 @@ static bool read_work(struct trial_state *state, struct work_reading *reading)
                          show_real(state->last_count).text, show_real(reading->count).text);
     state->last_count = reading->count;
     return true;
+}
+
+static bool read_latency(struct trial *trial, double *latency)
+{
+    *latency = NAN;
+    if (!*trial->latency ||
+        counter_read("--latency", trial->latency, trial->interrupted, latency, trial->stopped))
+        return true;
+    return *trial->interrupted ? set_error(trial->stopped, "interrupted") : false;
 }
 
 static bool wait_for(struct trial_state *state, double seconds)
@@ -152,12 +167,14 @@ static bool take_turn(struct trial_state *state, struct turn *turn)
     static const char *const doing[] = { "on base pages", "on huge pages", "as it was found" };
     struct trial *trial = state->trial;
     struct work_reading before, after;
+    double latency;
     char line[160];
 
     describe(state, doing[trial->is_control ? TRIAL_BACKINGS : state->backing], line, sizeof line);
     trial->progress(line);
     if (!wait_for(state, SETTLING * trial->turn_seconds) || !read_work(state, &before) ||
-        !wait_for(state, trial->turn_seconds) || !read_work(state, &after))
+        !wait_for(state, trial->turn_seconds - trial->latency_seconds) ||
+        !read_latency(trial, &latency) || !read_work(state, &after))
         return false;
     if (!plan_survey(&trial->plan))
         return set_error(trial->stopped, "the service has ended");
@@ -167,6 +184,7 @@ static bool take_turn(struct trial_state *state, struct turn *turn)
                            ? after.cpu.seconds - before.cpu.seconds
                            : NAN,
         .work = after.count - before.count,
+        .latency = latency,
         .huge_ratio = fmin(1, trial->plan.huge / trial->plan.memory),
         .memory = trial->plan.memory,
     };
@@ -317,6 +335,7 @@ void trial_run(struct trial *trial)
 
     trial->turns = (struct turns){
         .has_counter = *trial->counter,
+        .has_latency = *trial->latency,
         .is_control = trial->is_control,
         .found_on_base = plan->movable_huge < LEAST_MOVED * plan->movable,
         .planned_ratio = fmin(1, (plan->movable + plan->added) / (plan->memory + plan->added)),

@@ -9,7 +9,8 @@ struct trial {
     /* Set by the owner, who zeroes the rest. */
     struct root *root;
     const char *name;
-    const char *counter; /* a shell command; may be empty */
+    const char *cgroup;
+    const char *counter, *latency; /* shell commands; may be empty */
     double budget, max_pause;
     bool is_control, ignores_policy;
     const volatile sig_atomic_t *interrupted;
@@ -20,6 +21,7 @@ struct trial {
     struct trial_plan plan;
     struct memory_watch watch;
     double turn_seconds, switch_seconds; /* the second is a guess */
+    double latency_seconds;              /* that its command takes */
 
     /* From trial_run. */
     struct turns turns;
@@ -37,7 +39,7 @@ struct trial {
 bool trial_prepare(struct trial *trial, const struct process_list *processes,
                    char error[REASON_SIZE]);
 
-/* Tries the counter once, and makes the turns long enough for it. */
+/* Tries the two commands once, and makes the turns long enough for them. */
 bool trial_try_counter(struct trial *trial, char error[REASON_SIZE]);
 
 /* Takes the turns, and puts the pages back however they end. */

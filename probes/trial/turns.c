@@ -23,6 +23,11 @@ static double efficiency(const struct turn *turn)
     return (isnan(turn->work) ? turn->seconds : turn->work) / turn->cpu_seconds;
 }
 
+static double latency(const struct turn *turn)
+{
+    return turn->latency;
+}
+
 static double huge_ratio(const struct turn *turn)
 {
     return turn->huge_ratio;
@@ -53,7 +58,7 @@ static double quantile(const struct turns *turns, enum trial_backing backing, tu
 
 static bool has_worked(const struct turn *turn)
 {
-    return turn->cpu_seconds > 0 && !(turn->work <= 0);
+    return turn->cpu_seconds > 0 && !(turn->work <= 0) && !(turn->latency <= 0);
 }
 
 static void summarise(const struct turns *turns, enum trial_backing backing, turn_figure *figure,
@@ -66,13 +71,14 @@ static void summarise(const struct turns *turns, enum trial_backing backing, tur
     for (size_t i = 0; i < turns->count; i++)
         dropped[i] =
             !has_worked(&turns->pair[i].turn[ON_BASE]) || !has_worked(&turns->pair[i].turn[ON_THP]);
-    result_summarise(result, &(struct pairs){ .values = values,
-                                              .baseline = backing == ON_THP ? baseline : NULL,
-                                              .dropped = dropped,
-                                              .count = turns->count,
-                                              .higher_is_better = figure != cpus_used,
-                                              .by_ranks = true,
-                                              .risk = risk });
+    result_summarise(result,
+                     &(struct pairs){ .values = values,
+                                      .baseline = backing == ON_THP ? baseline : NULL,
+                                      .dropped = dropped,
+                                      .count = turns->count,
+                                      .higher_is_better = figure != cpus_used && figure != latency,
+                                      .by_ranks = true,
+                                      .risk = risk });
 }
 
 static struct result backing_result(const struct turns *turns, enum trial_backing backing,
@@ -82,8 +88,14 @@ static struct result backing_result(const struct turns *turns, enum trial_backin
     struct result result = result_new("trial", name, title);
 
     result.threads = 0;
-    result.unit = turns->has_counter ? METRIC : RATIO;
-    summarise(turns, backing, turns->has_counter ? efficiency : cpus_used, risk, &result);
+    result.unit = turns->has_counter || turns->has_latency ? METRIC : RATIO;
+    summarise(turns, backing,
+              turns->has_counter   ? efficiency
+              : turns->has_latency ? latency
+                                   : cpus_used,
+              risk, &result);
+    if (turns->has_latency)
+        figures_set(&result.details, "latency", quantile(turns, backing, latency, 0.5));
     result.huge_ratio = quantile(turns, backing, huge_ratio, 0.5);
     if (turns->has_counter) {
         figures_set(&result.details, "work_per_second", quantile(turns, backing, throughput, 0.5));
@@ -114,7 +126,7 @@ static struct interval measure_residue(const struct turns *turns)
     for (size_t i = 0; i < turns->count && split_count < FOUND_TURNS; i++)
         if (turns->pair[i].was_split && has_worked(&turns->pair[i].turn[ON_BASE]))
             split[split_count++] = efficiency(&turns->pair[i].turn[ON_BASE]);
-    return turns->found_on_base && found_count > 1 && split_count > 1
+    return turns->found_on_base && !turns_judge_latency(turns) && found_count > 1 && split_count > 1
                ? stats_ratio(found, found_count, split, split_count)
                : NO_INTERVAL;
 }
@@ -156,7 +168,9 @@ static bool is_credible(const struct turns *turns, const struct trial_outcome *o
     if (quantile(turns, ON_BASE, throughput, 0.5) <= 0)
         return set_error(reason, "the counter did not rise in most turns; one that is updated "
                                  "seldom needs the longer turns of a larger --budget");
-    if (!turns->has_counter && turns->is_saturated)
+    if (turns->has_latency && !thp->pairs)
+        return set_error(reason, "--latency printed 0");
+    if (!turns->has_counter && !turns->has_latency && turns->is_saturated)
         return set_error(reason, "one of its threads never rests, so CPU time cannot show a gain: "
                                  "pass --counter");
     if (isinf(spread))
@@ -186,17 +200,24 @@ void turns_judge(const struct turns *turns, const char *name, double risk,
     if (turns->has_counter)
         summarise(turns, ON_THP, throughput, risk, &rate);
     outcome->throughput = rate.speedup;
+    rate = result_new("", "", "");
+    if (turns->has_latency)
+        summarise(turns, ON_THP, latency, risk, &rate);
+    outcome->latency = rate.speedup;
     judge_memory(turns, outcome);
 
     if (!is_credible(turns, outcome, outcome->reason)) {
         thp->speedup.lower = thp->speedup.upper = NAN;
         outcome->throughput.lower = outcome->throughput.upper = NAN;
+        outcome->latency.lower = outcome->latency.upper = NAN;
         outcome->wants_time = !turns->count;
     } else if (stats_verdict(thp->speedup) == INCONCLUSIVE) {
         outcome->wants_time = true;
-        set_error(outcome->reason, isnan(thp->speedup.lower)
-                                       ? "too few pairs of turns were finished for an interval"
-                                       : "the interval is too wide for a verdict");
+        if (isnan(thp->speedup.lower))
+            set_error(outcome->reason, "too few pairs of turns were finished for an interval");
+        else
+            set_error(outcome->reason, "on huge pages it is %s, which is too wide for a verdict",
+                      speedup_in_words(thp->speedup).text);
     }
     outcome->verdict = stats_verdict(thp->speedup);
     outcome->restart_upper =
@@ -208,10 +229,13 @@ void turns_judge(const struct turns *turns, const char *name, double risk,
 
 bool outcome_is_settled(const struct trial_outcome *outcome)
 {
-    struct interval speedup = outcome->result[ON_THP].speedup;
+    const struct interval speedup = outcome->result[ON_THP].speedup;
+    const bool latency_is_known =
+        isnan(outcome->latency.estimate) || stats_verdict(outcome->latency) != INCONCLUSIVE;
 
     /* A gain is worth knowing to a third of itself. */
-    return outcome->verdict == SAME ||
-           (outcome->verdict != INCONCLUSIVE &&
-            (speedup.upper - speedup.lower) / 2 <= fabs(speedup.estimate - 1) / 3);
+    const bool is_precise = stats_is_narrow(speedup) ||
+                            (speedup.upper - speedup.lower) / 2 <= fabs(speedup.estimate - 1) / 3;
+
+    return outcome->verdict != INCONCLUSIVE && is_precise && latency_is_known;
 }

@@ -15,6 +15,7 @@ enum trial_backing {
 struct turn {
     double seconds, cpu_seconds;
     double work;               /* NAN without a counter */
+    double latency;            /* NAN without its command */
     double huge_ratio, memory; /* at its end */
 };
 
@@ -29,13 +30,19 @@ struct turns {
     struct turn_pair *pair;
     size_t count;
 
-    bool has_counter;
+    bool has_counter, has_latency;
     bool is_control;   /* nothing was moved, on purpose */
     bool is_saturated; /* some thread hardly slept */
     bool found_on_base;
     double memory[TRIAL_BACKINGS]; /* that it would have after a restart on each page size */
     double planned_ratio;          /* of the service's memory, that was to be moved */
 };
+
+/* The verdict is on the work per CPU-second, unless there is only a latency to go by. */
+static inline bool turns_judge_latency(const struct turns *turns)
+{
+    return turns->has_latency && !turns->has_counter;
+}
 
 struct trial_outcome {
     struct result result[TRIAL_BACKINGS];
@@ -44,6 +51,7 @@ struct trial_outcome {
     bool wants_time;          /* only for lack of pairs */
 
     struct interval throughput; /* the speedup in work per second */
+    struct interval latency;    /* the same in latency, so above 1 if that is shorter */
     struct interval residue;    /* the speedup of split memory over memory as it was found */
     double restart_upper;       /* the most that a restart on each backing should show */
     double memory_change;

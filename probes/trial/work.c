@@ -51,8 +51,8 @@ static const char *collect(pid_t pid, int fd, const volatile sig_atomic_t *inter
     return "did not end within " DIGITS_OF(COUNTER_TIMEOUT) " s";
 }
 
-bool counter_read(const char *command, const volatile sig_atomic_t *interrupted, double *value,
-                  char error[REASON_SIZE])
+bool counter_read(const char *flag, const char *command, const volatile sig_atomic_t *interrupted,
+                  double *value, char error[REASON_SIZE])
 {
     CLEANUP(text_free) struct text output = { 0 };
     CLEANUP(close_fd) int input = open("/dev/null", O_RDONLY | O_CLOEXEC);
@@ -62,7 +62,7 @@ bool counter_read(const char *command, const volatile sig_atomic_t *interrupted,
     pid_t pid;
 
     if (pipe2(ends, O_CLOEXEC) < 0)
-        return set_error(error, "--counter: %s", strerror(errno));
+        return set_error(error, "%s: %s", flag, strerror(errno));
     pid = spawn_program(&(struct spawn){ .arguments = arguments,
                                          .may_gain_privileges = true,
                                          .fd = { input, ends[1], STDERR_FILENO } },
@@ -75,18 +75,17 @@ bool counter_read(const char *command, const volatile sig_atomic_t *interrupted,
         TEMP_FAILURE_RETRY(waitpid(pid, &status, 0));
     }
     if (failure)
-        return set_error(error, "--counter %s", failure);
+        return set_error(error, "%s %s", flag, failure);
     if (WIFSIGNALED(status))
-        return set_error(error, "--counter got signal %d", WTERMSIG(status));
+        return set_error(error, "%s got signal %d", flag, WTERMSIG(status));
     if (status)
-        return set_error(error, "--counter exited with status %d", WEXITSTATUS(status));
+        return set_error(error, "%s exited with status %d", flag, WEXITSTATUS(status));
     if (strlen(text_string(&output)) == output.length && counter_parse(text_string(&output), value))
         return true;
     while (output.length && isspace((unsigned char)output.data[output.length - 1]))
         output.data[--output.length] = '\0';
-    return set_error(error,
-                     "--counter must print one number and nothing else, but printed \"%.80s\"",
-                     text_string(&output));
+    return set_error(error, "%s must print one number and nothing else, but printed \"%.80s\"",
+                     flag, text_string(&output));
 }
 
 struct cpu_reading cpu_read(const struct trial_plan *plan)

@@ -8,9 +8,9 @@
 /* The whole text is one number that is not negative, with optional white space around it. */
 bool counter_parse(const char *text, double *value);
 
-/* Runs the shell command, which gets 10 s. */
-bool counter_read(const char *command, const volatile sig_atomic_t *interrupted, double *value,
-                  char error[REASON_SIZE]);
+/* Runs the shell command, which gets 10 s. `flag` names it in the error. */
+bool counter_read(const char *flag, const char *command, const volatile sig_atomic_t *interrupted,
+                  double *value, char error[REASON_SIZE]);
 
 struct cpu_reading {
     double time, seconds;

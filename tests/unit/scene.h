@@ -10,6 +10,7 @@
 #define M ((double)MIB)
 #define MONTH (30 * 86400.0)
 #define TICK 15
+#define THP_ORDER 9
 
 /* One reading, with room for its lists. Entries that nothing is known of are ignored by rules. */
 struct made_host {
@@ -80,6 +81,7 @@ static inline void make_usual_host(struct made_host *host, double time)
                   { 2 } },
         .pool = { { 2 * M }, { G } },
         .boot_pool = { 2 * MIB },
+        .census.thp_order = THP_ORDER,
     };
     for (size_t i = 0; i < LENGTH(host->cgroup); i++)
         host->cgroup[i] = (struct cgroup){ .id = i + 1,
@@ -116,8 +118,9 @@ static inline void make_usual_host(struct made_host *host, double time)
     facts->pools = (struct hugetlb_pools){ host->pool, 2 };
     facts->cgroups = (struct cgroup_scan){ host->cgroup, .time = time + 1, .lists_all = true,
                                            .lists_all_hurt = true };
-    facts->services =
-        (struct service_scan){ host->service, .paging = { 4096, 2 * MIB, facts->thp, { 2 * M } } };
+    facts->services = (struct service_scan){
+        host->service, .paging = { 4096, 2 * MIB, facts->thp, 511, { 2 * M }, 64 * G, 48 * G }
+    };
 }
 
 static inline void apply_change(struct made_host *host, const struct change *change, double time)
@@ -194,7 +197,7 @@ static inline void scene_read(struct scene *scene, const struct change *changes)
     facts->pools.of_node = host->node_pool;
     facts->pools.node_count = host->node_pool[0].page_size > 0 ? 2 : 0;
     facts->blockers =
-        (struct blockers){ &host->census, host->census.of_order[CENSUS_ORDER].unmovable > 0 };
+        (struct blockers){ &host->census, host->census.of_order[THP_ORDER].unmovable > 0 };
     facts->oom_log = (struct oom_log){ &host->oom, *host->oom.comm != 0, facts->vmstat.oom_kill };
 }
 

@@ -22,20 +22,23 @@ TEST(test_each_owner_gets_its_own_step)
         { "/docker/" ID, "container ab12ab12ab12 ", "docker run --env A=1" },
         { "/machine.slice/libpod-" ID ".scope/container", "container ab12", "podman run --env" },
         { "/system.slice/docker-" ID ".scope/system.slice/postgresql.service",
-          "container ab12ab12ab12, not on the host, add a drop-in to postgresql.service", NULL },
+          "container ab12ab12ab12, not on the host, give postgresql.service", NULL },
         { "/kubepods.slice/kubepods-burstable.slice/" POD "/cri-containerd-" ID ".scope",
-          "0f1e2d3c-4b5a-6978-8796-a5b4c3d2e1f0", "kubectl set env WORKLOAD A=1" },
-        { "/user.slice/user-1000.slice/session-3.scope", "before its usual COMMAND",
-          "A=1 COMMAND" },
-        { "/", "before its usual COMMAND", "A=1 COMMAND" },
+          "0f1e2d3c-4b5a-6978-8796-a5b4c3d2e1f0",
+          "kubectl -n NAMESPACE set env WORKLOAD -c CONTAINER A=1" },
+        { "/user.slice/user-1000.slice/session-3.scope", "in place of COMMAND", "A=1 COMMAND" },
+        { "/", "in place of COMMAND", "A=1 COMMAND" },
     };
+
+    const struct startup_change change = { .variable = { { "A", "1" } } };
+    const struct switch_state unset = { .is_known = true };
 
     for (size_t i = 0; i < LENGTH(cases); i++) {
         CLEANUP(steps_free) struct steps steps = { 0 };
         const struct step *step;
 
-        advise_environment(&steps, cases[i].cgroup, "id", "Change it",
-                           (const char *[]){ "A=1", NULL });
+        advise_startup(&steps, &(struct startup_target){ cases[i].cgroup, .state = &unset },
+                       &change, "Change it");
         step = steps.step;
         if (!strstr(step->action, cases[i].action) || !step->command != !cases[i].command ||
             (step->command && !strstr(step->command, cases[i].command)))

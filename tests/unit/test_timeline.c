@@ -181,8 +181,9 @@ static void the_page_keeps_names_as_text(void **state)
     struct facts facts;
 
     facts_init(&facts);
-    page_html(&world->text, &(struct page){ &(struct report){ 0 }, &facts, &(struct results){ 0 },
-                                            &day, .since = "24h" });
+    page_html(&world->text, &(struct page){ &(struct report){ 0 }, &facts,
+                                            &(struct advised_scan){ &facts.services },
+                                            &(struct results){ 0 }, &day, .since = "24h" });
     assert_non_null(strstr(world->text.data, "&#60;db&#62;"));
     assert_null(strstr(world->text.data, "<db>"));
     assert_non_null(strstr(world->text.data, "aria-label='Longest traced stall'"));

@@ -1,6 +1,5 @@
 /* A service cannot have the hugetlb pages that the host has: its cgroup's limit refuses them, they
  * are on another node, or they are too few for its mapping. */
-#include "daemon/advice/service_steps.h"
 #include "daemon/findings/pool_users.h"
 #include "daemon/findings/remedy.h"
 #include "probes/cgroup/identity.h"
@@ -95,7 +94,9 @@ static void judge_service(const struct rule_input *input, const struct service *
 {
     const struct host_paging *paging = &input->facts->services.paging;
     struct finding *finding = finding_about_service(input, service);
-    double needed = pool_pages_needed(service, paging), idle = pool_idle_pages(&paging->pool);
+    double needed = service_pool_pages(service, paging), idle = pool_idle_pages(&paging->pool);
+    const struct advised_service advised = service_in_scan(&input->facts->services, service);
+    const struct service_change change = change_for_huge_pages(service, paging);
     struct hugetlb_pool pool = paging->pool;
 
     if (!finding)
@@ -109,9 +110,8 @@ static void judge_service(const struct rule_input *input, const struct service *
     name_victim(finding, service->comm, service->cgroup);
     evidence(finding, "needed_pages", needed);
     evidence(finding, "idle_pages", idle);
-    if (runtime_table[service->runtime].use_pool &&
-        advise_huge_pages(&finding->steps, service, paging))
-        return;
+    if (change.pool_pages > 0)
+        return advise_change(&finding->steps, &advised, &change);
     if (needed > idle)
         advise_pool_size(&finding->steps,
                          "If the pool is meant for it, grow it, then restart the service:", &pool,

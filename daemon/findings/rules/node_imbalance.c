@@ -79,7 +79,7 @@ static void judge_full(const struct rule_input *input, struct finding *finding,
     advise_no_zone_reclaim(input, finding);
     FORMAT(mask, "NUMAMask=%s", nodes.text);
     FORMAT(wrapper, "numactl --interleave=%s", nodes.text);
-    if (!advise_wrapper(&finding->steps, finding->cgroup, "thpmon-interleave",
+    if (!advise_wrapper(&finding->steps, finding->cgroup, "interleave",
                         "Unless it is bound on purpose, spread the large program over the nodes",
                         wrapper, (const char *[]){ "NUMAPolicy=interleave", mask, NULL }))
         advise(&finding->steps,

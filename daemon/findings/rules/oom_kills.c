@@ -1,6 +1,5 @@
 /* The OOM killer has struck: at which limit, and what part huge pages played. A kill in which they
  * played none is only a note. */
-#include "daemon/advice/service_steps.h"
 #include "daemon/findings/remedy.h"
 #include "probes/process/round_name.h"
 
@@ -92,8 +91,7 @@ static bool uses_its_thps(const struct rule_input *input, const struct finding *
 {
     const struct service *service = finding_service(input->facts, finding);
 
-    return service && service->huge >= huge / 2 &&
-           service->zeroes.zero.upper < LEAST_PART * service->huge;
+    return service && service->huge >= huge / 2 && service->zero.upper < LEAST_PART * service->huge;
 }
 
 static void describe(const struct rule_input *input, struct finding *finding,

@@ -1,5 +1,4 @@
 /* Small files of shared memory each take a whole huge page. */
-#include "daemon/advice/service_steps.h"
 #include "daemon/findings/remedy.h"
 
 #define LEAST_SLACK (16.0 * MIB)
@@ -52,8 +51,8 @@ static void judge_files(const struct rule_input *input, const struct shmem_files
     name_victim(finding, NULL, owner ? owner->path : NULL);
     evidence(finding, "waste_bytes", files->slack);
     evidence(finding, "files", round(files->files));
-    advise_less_shared_thp(&finding->steps, files->kind, &files->mount, &facts->thp,
-                           facts->host.thp_size, NULL);
+    advise_within_size(&finding->steps, files->kind, &files->mount, &facts->thp,
+                       facts->host.thp_size);
 }
 
 /* The files may lie in a container's own tmpfs, or have holes, which only reading them would show.

@@ -1,14 +1,13 @@
 /* THPs hold memory that was never used. That is measured: as zeroes in a service's THPs, and as the
  * pages that collapses add to it. Counters cannot tell a sparse heap from a dense one, so where
  * nothing was measured, tight memory gives only a suspicion. */
-#include "daemon/advice/service_steps.h"
 #include "daemon/findings/remedy.h"
 
-#define LEAST_OF_LIMIT 0.1 /* fewer THPs than this cannot be why memory is short */
-#define LONGEST_TARGET 64  /* in a command; without one, it lists the largest services */
-#define LEAST_WASTE (16.0 * MIB)
-#define LEAST_GROWTH 0.05
-#define HURTING_PRESSURE 0.05
+#define LEAST_OF_LIMIT 0.1       /* fewer THPs than this cannot be why memory is short */
+#define LONGEST_TARGET 64        /* in a command; without one, it lists the largest services */
+#define LEAST_WASTE (16.0 * MIB) /* a few THPs are the edges of any heap */
+#define LEAST_GROWTH 0.05        /* of a service; less is within a heap's ordinary swings */
+#define HURTING_PRESSURE 0.05    /* from here on, waiting for memory shows in latencies */
 
 /* The host's or a cgroup's. */
 struct bloat_figures {
@@ -61,70 +60,100 @@ static void advise_no_filling(const struct rule_input *input, struct finding *fi
                       "Stop khugepaged from filling holes:", "max_ptes_none", 0, ptes_none);
 }
 
-static void advise_fewer_thps(const struct rule_input *input, struct finding *finding, bool asked)
+static void advise_fewer_thps(const struct rule_input *input, struct finding *finding)
 {
     if (streq(facts_mode_in_use(input->facts).mode, "never"))
         advise(&finding->steps,
                "THP is off already. Restart the service, so that it gives up its THPs.", NULL,
                NULL);
     advise_opt_out(input, finding);
-    if (!asked || !streq(facts_mode_in_use(input->facts).mode, "always"))
-        advise_less_thp(input->facts, &finding->steps);
+    advise_less_thp(input->facts, &finding->steps);
 }
 
-/* Zeroes that the program may have written on purpose would be resident on base pages too. */
+/* A small service counts on a large host too, if the bytes are much of its limit. */
+static double least_noticed(const struct rule_input *input, double limit)
+{
+    const double on_this_host = fmin(noticed_size(input, LEAST_WASTE), LEAST_OF_LIMIT * limit);
+
+    return fmin(fmax(LEAST_WASTE, on_this_host), scaled_size(input, input->settings->bloat_growth));
+}
+
+static bool is_worth_a_finding(const struct rule_input *input, const struct finding *finding,
+                               const struct service *service, double bytes, double limit)
+{
+    return reaches(finding, "bytes wasted", bytes, least_noticed(input, limit)) &&
+           reaches(finding, "their share of the service", bytes / service_bytes(service),
+                   input->settings->bloat_share);
+}
+
+/* A program that asks for THPs has chosen to pay for them, so that is a warning only once memory
+ * runs out. */
+static bool waste_does_harm(const struct rule_input *input, const struct finding *finding,
+                            const struct service *service, const struct cgroup *limited)
+{
+    const double waste = service->waste.bytes, unasked = waste - service->waste.asked;
+    const bool is_large = reaches(finding, "bytes wasted unasked", unasked,
+                                  scaled_size(input, input->settings->bloat_growth));
+    const bool fills_limit = limited && unasked >= LEAST_OF_LIMIT * limited->limit;
+    const bool starves_host =
+        memory_is_short(input, finding) && waste >= facts_available_memory(input->facts) / 2;
+    const bool starves_service = limited && is_hurt(input, limited);
+
+    return is_large || fills_limit || starves_host || starves_service;
+}
+
+static void describe_waste(const struct rule_input *input, struct finding *finding,
+                           const struct service *service, const struct cgroup *limited)
+{
+    const struct service_scan *scan = &input->facts->services;
+    const struct advised_service advised = service_in_scan(scan, service);
+    const uint64_t size = service->waste_in_smaller > service->waste.bytes / 2
+                              ? service_smaller_size(service, &scan->paging)
+                              : scan->paging.thp_size;
+
+    finding_set(finding,
+                waste_does_harm(input, finding, service, limited) ? SEVERITY_WARNING
+                                                                  : SEVERITY_INFO,
+                "%s wastes %s of its %s: those are zeroes in THPs of %s%s, of which it uses only a "
+                "part",
+                service->name, show_bytes(service->waste.bytes).text,
+                show_bytes(service_bytes(service)).text, show_bytes((double)size).text,
+                service->waste_in_split > service->waste.bytes / 2 ? " that have been split since"
+                : service->waste.asked > service->waste.bytes / 2  ? " that it asks for"
+                                                                   : "");
+    advise_against_waste(&finding->steps, &advised);
+}
+
 static void judge_service(const struct rule_input *input, const struct service *service)
 {
-    const struct facts *facts = input->facts;
-    const struct zeroes *large = &service->zeroes, *small = &service->small_zeroes;
-    const struct cgroup *limited = tightest(facts, service->cgroup);
-    struct bloat_figures use = { service->anon, service->huge, NAN, NAN };
-    double in_small = fmin(or_zero(small->waste), facts_small_thp_bytes(facts));
-    double certain = large->waste + in_small, waste = service_waste(service) + in_small;
-    double large_waste = scaled_size(input, input->settings->bloat_growth);
+    const struct cgroup *limited = tightest(input->facts, service->cgroup);
+    const struct bloat_figures use = { service->anon, service->huge + or_zero(service->smaller),
+                                       limited ? limited->limit : NAN,
+                                       limited ? figures_of(input->facts, limited).left : NAN };
+    const double most = service->waste.bytes + service->waste.in_doubt;
     struct finding *finding = finding_about_service(input, service);
-    bool is_certain = certain >= waste / 2, is_short, harms;
 
-    if (!finding || !reaches(finding, "bytes wasted", waste, fmin(LEAST_WASTE, large_waste)) ||
-        !reaches(finding, "their share of the service", waste / service_bytes(service),
-                 input->settings->bloat_share))
+    if (!finding)
         return;
-    if (limited) {
-        use.limit = limited->limit;
-        use.left = figures_of(facts, limited).left;
+    if (is_worth_a_finding(input, finding, service, service->waste.bytes, use.limit)) {
+        describe_waste(input, finding, service, limited);
+    } else if (service_may_waste_memory(service) &&
+               is_worth_a_finding(input, finding, service, most, use.limit)) {
+        finding_set(finding, SEVERITY_INFO,
+                    "%s of the %s of %s are zeroes in THPs. It has most likely touched them in "
+                    "advance, and then it would take as much memory on base pages",
+                    show_bytes(most).text, show_bytes(service_bytes(service)).text, service->name);
+        advise_settling_doubt(&finding->steps, service);
+    } else {
+        return;
     }
-    is_short = memory_is_short(input, finding) && waste >= facts_available_memory(facts) / 2;
-    harms = is_certain ? reaches(finding, "bytes certainly wasted", certain, large_waste) ||
-                             certain >= LEAST_OF_LIMIT * use.limit || is_short
-                       : large->asked_sparse >= waste / 2 &&
-                             (is_short || (limited && is_hurt(input, limited)));
-    finding_set(
-        finding, harms ? SEVERITY_WARNING : SEVERITY_INFO,
-        "%s of the %s that %s holds in THPs are zeroes, %s", show_bytes(waste).text,
-        show_bytes(fmax(waste, service->huge + (in_small > 0 ? fmin(service->anon - service->huge,
-                                                                    facts_small_thp_bytes(facts))
-                                                             : 0)))
-            .text,
-        service->name,
-        is_certain ? "and wasted: it uses only a part of each"
-        : large->asked_sparse >= waste / 2
-            ? "and wasted unless it touched them in advance: it asks for THPs"
-            : "and wasted unless it wrote them on purpose");
-    finding->extent = waste;
+    finding->extent = service->waste.bytes + 1;
     name_victim(finding, service->comm, service->cgroup);
-    evidence(finding, "waste_bytes", waste);
-    evidence(finding, "zero_lower_bytes", large->zero.lower + in_small);
-    evidence(finding, "zero_upper_bytes", large->zero.upper + in_small);
+    evidence(finding, "waste_bytes", service->waste.bytes);
+    evidence(finding, "waste_upper_bytes", most);
+    evidence(finding, "zero_lower_bytes", service->zero.lower + service->waste_in_smaller);
+    evidence(finding, "zero_upper_bytes", service->zero.upper + service->waste_in_smaller);
     add_figures(finding, &use);
-    if (!is_certain)
-        advise(&finding->steps,
-               "Its memory use without THPs settles that:", "thpmon compare -- COMMAND", NULL);
-    if (is_shared_memory(service_huge_kind(service)) && in_small < waste / 2)
-        advise_less_shared_thp(&finding->steps, service_huge_kind(service), &service->mount,
-                               &facts->services.paging.thp, facts->services.paging.thp_size,
-                               service);
-    else
-        advise_fewer_thps(input, finding, large->asked_sparse >= waste / 2);
 }
 
 /* The bytes that collapses added: as traced, or else the growth that its own faults cannot explain.
@@ -164,7 +193,7 @@ static bool judge_growth(const struct rule_input *input, struct finding *finding
 {
     double large = scaled_size(input, input->settings->bloat_growth);
 
-    if (!reaches(finding, "bytes added by collapses", added, fmin(large, LEAST_WASTE)) ||
+    if (!reaches(finding, "bytes added by collapses", added, least_noticed(input, use->limit)) ||
         !reaches(finding, "their share of anonymous memory", added / use->anon,
                  added >= large ? LEAST_GROWTH / 5 : LEAST_GROWTH))
         return false;
@@ -190,7 +219,7 @@ static double most_zeroes(const struct facts *facts, const struct cgroup *cgroup
         const struct service *service = &facts->services.service[i];
 
         if (cgroup_contains(cgroup->path, service->cgroup))
-            bytes -= or_zero(service->huge - service->zeroes.zero.upper);
+            bytes -= or_zero(service->huge - service->zero.upper);
     }
     return bytes;
 }
@@ -220,7 +249,7 @@ static void judge_cgroup_growth(const struct rule_input *input, const struct cgr
         return;
     }
     advise_no_filling(input, finding);
-    advise_fewer_thps(input, finding, false);
+    advise_fewer_thps(input, finding);
 }
 
 static double khugepaged_collapses(const struct delta *sum)
@@ -252,23 +281,19 @@ static void judge_host_growth(const struct rule_input *input, struct finding *fi
     if (target)
         name_victim(finding, target->comm, target->cgroup);
     advise_no_filling(input, finding);
-    advise_fewer_thps(input, finding, false);
+    advise_fewer_thps(input, finding);
 }
 
 /* The THPs of the services within that cgroup whose zeroes were counted. */
 static double measured_bytes(const struct facts *facts, const char *path)
 {
-    const struct host_paging *paging = &facts->services.paging;
     double bytes = 0;
 
     for (size_t i = 0; i < facts->services.count; i++) {
         const struct service *service = &facts->services.service[i];
 
-        if (cgroup_contains(path, service->cgroup) && !isnan(service->zeroes.waste))
-            bytes += isnan(service->small_zeroes.waste) ||
-                             !thp_smaller_size(&paging->thp, paging->thp_size)
-                         ? service->huge
-                         : service->anon;
+        if (cgroup_contains(path, service->cgroup) && !isnan(service->waste.bytes))
+            bytes += facts_small_thp_bytes(facts) > 0 ? service->anon : service->huge;
     }
     return bytes;
 }
@@ -299,7 +324,7 @@ static void describe_suspicion(const struct rule_input *input, struct finding *f
     advise(&finding->steps,
            "A dense heap looks the same. As root on that host, this measures the waste:",
            command.data, NULL);
-    advise_fewer_thps(input, finding, false);
+    advise_fewer_thps(input, finding);
 }
 
 static void judge_tight_cgroup(const struct rule_input *input, const struct cgroup *cgroup)

@@ -4,7 +4,7 @@
 
 #define LEAST_LOST (32.0 * MIB)
 #define LEAST_LOST_SHARE 0.25
-#define LEAST_LACKING_SHARE 0.5
+#define LEAST_NOT_GIVEN_SHARE 0.5
 
 #define BY_FORK                                                                                    \
     "A write after a fork does that (copy-on-write), and so does mprotect or freeing a part"
@@ -71,7 +71,7 @@ static void judge_service(const struct rule_input *input, const struct service *
     struct finding *finding = finding_about_service(input, service);
 
     if (!finding || !reaches(finding, "bytes not given THPs", lacking, 2 * LEAST_LOST) ||
-        !reaches(finding, "their share", lacking / service_bytes(service), LEAST_LACKING_SHARE) ||
+        !reaches(finding, "their share", lacking / service_bytes(service), LEAST_NOT_GIVEN_SHARE) ||
         !(fmax(splits, refused) >= enough))
         return;
     finding_set(finding, SEVERITY_INFO,

@@ -82,7 +82,7 @@ void judge_thp_slower(const struct rule_input *input, struct finding *finding)
     advise(&finding->steps, "Measure again, at greater length:", command, NULL);
     advise(&finding->steps,
            "See whether a real program loses too. Short-lived ones are the likeliest:",
-           "thpmon compare -- COMMAND", NULL);
+           "thpmon compare --backing current,base -- COMMAND", NULL);
     advise_opt_out(input, finding);
     if (streq(worst->benchmark, "fault"))
         advise_no_waiting(input->facts, &finding->steps);

@@ -1,6 +1,5 @@
 /* Much memory is on base pages only because nothing asks for THPs. Advice, never an alarm. */
 #include "daemon/advice/service_reasons.h"
-#include "daemon/advice/service_steps.h"
 #include "daemon/findings/pool_users.h"
 #include "daemon/findings/remedy.h"
 
@@ -37,14 +36,17 @@ static void judge_service(const struct rule_input *input, const struct service *
     const struct host_paging *paging = &input->facts->services.paging;
     const struct memory_use use = service_use(service);
     const struct service_reasons reasons = service_reasons(service, paging);
-    double denied = use.base[BASE_POLICY] + use.base[BASE_OPTED_OUT];
+    const struct advised_service advised = service_in_scan(&input->facts->services, service);
+    double denied = use.base[BASE_POLICY] + use.base[BASE_OPTED_OUT] + use.base[BASE_MISALIGNED];
     double lacking = denied + use.base[BASE_NEVER_ASKED];
     bool asks = use.asking - use.huge > lacking / 2 && denied > lacking / 2;
     struct finding *finding = finding_about_service(input, service);
+    struct service_change change;
 
     if (!finding ||
         !reaches(finding, "bytes that could be huge", lacking,
-                 asks ? LEAST_DENIED : scaled_size(input, input->settings->unused_size) / 4) ||
+                 asks ? noticed_size(input, LEAST_DENIED)
+                      : scaled_size(input, input->settings->unused_size) / 4) ||
         !reaches(finding, "their share", lacking / service_bytes(service), LEAST_OF_SERVICE) ||
         (!asks && speedup - 1 < input->settings->unused_gain))
         return;
@@ -56,13 +58,15 @@ static void judge_service(const struct rule_input *input, const struct service *
     evidence(finding, "anon_bytes", service->anon);
     evidence(finding, "shared_bytes", service->shared);
     evidence(finding, "best_speedup", speedup);
-    if (!asks)
-        advise(&finding->steps, "Measure what it would gain. If that is worth a restart, go on:",
-               service->shared > service->anon || use.base[BASE_OPTED_OUT] > lacking / 2
-                   ? "thpmon compare --server SERVER -- CLIENT"
-                   : "thpmon trial TARGET",
-               NULL);
-    if (!advise_huge_pages(&finding->steps, service, paging))
+    change = change_for_huge_pages(service, paging);
+    if (*change.reason)
+        finding_append(finding, change.reason);
+    if (!asks && change.status == CHANGE_POSSIBLE)
+        advise_measuring(&finding->steps, service,
+                         "Measure what it would gain. If that is worth a restart, go on:");
+    if (change.status != CHANGE_UNKNOWN)
+        advise_change(&finding->steps, &advised, &change);
+    if (!finding->steps.count)
         advise(&finding->steps, "This gives the details:", "thpmon services TARGET", NULL);
 }
 
@@ -105,8 +109,8 @@ static void judge_host(const struct rule_input *input, struct finding *finding)
                "Change transparent_hugepage= on the kernel command line to match. Until the next "
                "boot, policy_override will report the difference.",
                NULL, NULL);
-    advise(&finding->steps,
-           "Measure what the program itself would gain:", "thpmon compare -- COMMAND", NULL);
+    advise(&finding->steps, "Measure what the program itself would gain:",
+           "thpmon compare --backing current,thp -- COMMAND", NULL);
     advise(&finding->steps, "If it gains, this gives the switch that works for each large service:",
            "thpmon services", NULL);
 }

@@ -69,8 +69,9 @@ static void put_section(struct text *text, const struct report *report, enum sec
     text_put(text, is_open ? "</dl></section>\n" : "");
 }
 
-static void put_services(struct text *text, const struct service_scan *scan)
+static void put_services(struct text *text, const struct advised_scan *advised)
 {
+    const struct service_scan *scan = advised->scan;
     CLEANUP(text_free) struct text notes = { 0 };
 
     if (!scan->count)
@@ -79,9 +80,9 @@ static void put_services(struct text *text, const struct service_scan *scan)
         text,
         "<h2 id='services'>Services <small><a href='api/v1/services'>steps</a></small></h2>"
         "<div class='wide'><table><tr><th>service</th><th>memory</th><th>huge</th><th>waste</th>"
-        "<th>the rest</th><th>change</th></tr>\n");
+        "<th>why not huge</th><th>change</th></tr>\n");
     for (size_t i = 0; i < scan->count; i++) {
-        struct service_row row = service_row(&scan->service[i], &scan->paging);
+        struct service_row row = service_row(&scan->service[i], &advised->advice[i]);
 
         html_put(text, "<tr data-key='", scan->service[i].name, "'>");
         html_put(text, "<td>", scan->service[i].name, "</td>");
@@ -91,7 +92,7 @@ static void put_services(struct text *text, const struct service_scan *scan)
     }
     html_put(text, "</table></div><p class='soft'>As read at ", show_date(scan->time).text,
              " UTC.</p>");
-    services_notes(&notes, scan);
+    services_notes(&notes, advised);
     for (char *rest = notes.data, *note; notes.length && (note = next_line(&rest));)
         html_put(text, "<p class='soft'>", note, "</p>");
 }
@@ -112,7 +113,7 @@ void page_html(struct text *text, const struct page *page)
     for (enum section section = SECTION_USE; section < SECTION_COUNT; section++)
         put_section(text, report, section);
     text_put(text, "</div></div>");
-    put_services(text, &page->facts->services);
+    put_services(text, page->services);
     text_put(text, "</div>");
     timeline_html(text, page);
     text_put(text, "<div id='plots'><h2>Now</h2><div class='tiles'>");

@@ -21,6 +21,7 @@ cJSON *comparison_json(const struct compared_program *program, const struct resu
     add_strings(object, "command", program->command);
     add_strings(object, "env", program->environment);
     json_string(object, "server", program->server);
+    json_string(object, "name", program->name);
     json_string(object, "metric", program->metric);
     cJSON_AddBoolToObject(object, "higher_is_better", program->higher_is_better);
     return document;

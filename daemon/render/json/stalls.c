@@ -50,6 +50,7 @@ void processes_json(cJSON *document, const struct process_scan *scan)
         json_count(row, "pid", (uint64_t)huge->process.pid);
         cJSON_AddStringToObject(row, "comm", huge->process.comm);
         json_string(row, "cgroup", huge->cgroup);
+        json_pod_names(row, huge->cgroup);
         json_real(row, "resident_bytes", huge->resident);
         add_huge(row, (double[]){ huge->thp_anon, huge->thp_shmem, huge->thp_file, huge->hugetlb });
     }
@@ -71,6 +72,7 @@ void cgroups_json(cJSON *document, const struct cgroup_scan *scan)
         json_string(row, "pod_uid", names.pod_uid);
         json_string(row, "container_id", names.container_id);
         json_string(row, "machine", names.machine);
+        json_pod_names(row, cgroup->path);
         json_real(row, "usage_bytes", cgroup->usage);
         json_real(row, "limit_bytes", cgroup->limit);
         json_real(row, "anon_bytes", cgroup->anon);

@@ -30,14 +30,17 @@ cJSON *trial_json(const struct trial *trial, const struct steps *lasting, cJSON 
     document = results_json(&(struct results){ results, TRIAL_BACKINGS }, host, NAN);
     object = json_object(document, "trial");
     json_string(object, "target", trial->name);
+    json_string(object, "cgroup", trial->cgroup);
     json_string(object, "counter", trial->counter);
     json_string(object, "verdict", verdict_names[outcome->verdict]);
     json_string(object, "reason", results[ON_THP].reason);
-    json_string(object, "assumption", *trial->counter ? NULL : TRIAL_ASSUMPTION);
+    json_string(object, "assumption", *trial->counter || *trial->latency ? NULL : TRIAL_ASSUMPTION);
     json_real(object, "seconds", round(trial->seconds * 10) / 10);
     json_real(object, "needed_seconds", trial->needed_budget);
     if (!isnan(outcome->throughput.estimate))
         json_speedup(json_object(object, "work_per_second"), outcome->throughput, true);
+    if (!isnan(outcome->latency.estimate))
+        json_speedup(json_object(object, "latency"), outcome->latency, true);
     if (!isnan(outcome->residue.estimate))
         json_speedup(json_object(object, "after_split"), outcome->residue, false);
     json_real(object, "restart_speedup_upper", outcome->restart_upper);

@@ -116,6 +116,32 @@ static void add_reasons(struct text *text, const struct results *results)
     }
 }
 
+/* Each interval as a sentence. One that is too wide for a verdict still rules out what lies beyond.
+ */
+static void add_answers(struct text *text, const struct results *results)
+{
+    const struct result *baseline = results->result;
+    bool any = false;
+
+    for (const struct result *result = results->result;
+         result < END_OF(results->result, results->count); result++) {
+        CLEANUP(text_free) struct text line = { 0 };
+        const struct speedup_words words = speedup_in_words(result->speedup);
+
+        if (!result_same_case(baseline, result) || baseline->run != result->run)
+            baseline = result;
+        if (!*words.text || result->run)
+            continue;
+        if (strchr(result->name, '='))
+            text_printf(&line, "%s: ", result->name);
+        text_printf(&line, "%s is %s %s %s.", result->backing, words.text,
+                    streq(words.text, "as fast") ? "as" : "than", baseline->backing);
+        text_put(text, any ? "" : "\n");
+        any = true;
+        text_wrap(text, "  ", line.data, WIDTH);
+    }
+}
+
 /* The switches that thpmon chose, once each. */
 static void add_switches(struct text *text, const struct results *results)
 {
@@ -160,6 +186,7 @@ void comparison_table(struct text *text, const struct compared_program *program,
         timed = timed || results->result[i].pairs;
     if (timed)
         add_costs(text, results, colour);
+    add_answers(text, results);
     add_switches(text, results);
     add_reasons(text, results);
 }

@@ -1,6 +1,7 @@
 #include "daemon/render/top.h"
 
 #include "daemon/render/text/table.h"
+#include "probes/cgroup/identity.h"
 
 /* A stalled share of the time is tinted from where it shows in a service's slowest requests, and
  * from where it costs throughput. A single stall is tinted from where a person notices it. */
@@ -32,7 +33,8 @@ static bool continues_character(char byte)
 /* A long path loses its start, since the end names the service. */
 static void path_cell(struct table *table, const struct top_frame *frame, const cJSON *row)
 {
-    const char *path = json_get_string(row, "cgroup");
+    const struct cgroup_title title = cgroup_title(json_get_string(row, "cgroup"));
+    const char *path = title.text;
     size_t length = strlen(path);
 
     if (!frame->path_width || length <= frame->path_width) {
@@ -137,6 +139,20 @@ static void add_cgroup(struct table *table, const struct top_frame *frame, const
     path_cell(table, frame, row);
 }
 
+static void add_service(struct table *table, const struct top_frame *frame, const cJSON *row)
+{
+    CLEANUP(text_free) struct text sizes = { 0 };
+    const cJSON *share;
+
+    (void)frame;
+    cJSON_ArrayForEach (share, json_get(row, "sizes"))
+        text_printf(&sizes, "%s%s in %s", sizes.length ? ", " : "",
+                    show_bytes(json_get_real(share, "bytes")).text,
+                    show_bytes(json_get_real(share, "page_size_bytes")).text);
+    table_text(table, json_get_string(row, "name"));
+    table_text(table, text_string(&sizes));
+}
+
 #define HUGE_TITLES "ANON THP|SHMEM THP|FILE THP|HUGETLB"
 
 static const struct top_section {
@@ -151,6 +167,8 @@ static const struct top_section {
       "rlrrrrrl", add_process },
     { "cgroups", "Huge pages by cgroup", NULL, "USAGE|LIMIT|ANON|IN THP|" HUGE_TITLES "|CGROUP",
       "rrrrrrrrl", add_cgroup },
+    { "services", "Page sizes by service", NULL, "SERVICE|MEMORY IN PAGES OF EACH SIZE", "ll",
+      add_service },
 };
 
 static void render_section(struct text *text, const struct top_section *section,

@@ -47,9 +47,9 @@ void trial_plan_text(struct text *text, const struct trial *trial)
 
 static void put_backings(struct text *text, const struct trial *trial, bool colour)
 {
-    struct table table = { "lrrrrrr" };
+    struct table table = { "lrrrrrrr" };
 
-    table_titles(&table, "backing|huge|turns|work/s|work/CPU-s|CPUs|resident");
+    table_titles(&table, "backing|huge|turns|work/s|work/CPU-s|latency|CPUs|resident");
     for (const struct result *backing = trial->outcome.result;
          backing < trial->outcome.result + TRIAL_BACKINGS; backing++) {
         double resident = figures_get(&backing->details, "resident_bytes");
@@ -61,6 +61,7 @@ static void put_backings(struct text *text, const struct trial *trial, bool colo
                    show_value(METRIC, figures_get(&backing->details, "work_per_second")).text);
         table_text(&table,
                    show_value(METRIC, figures_get(&backing->details, "work_per_cpu_second")).text);
+        table_text(&table, show_value(METRIC, figures_get(&backing->details, "latency")).text);
         table_text(&table, show_value(RATIO, figures_get(&backing->details, "cpus_used")).text);
         table_text(&table, show_if(!isnan(resident), show_bytes(resident)).text);
     }
@@ -71,23 +72,20 @@ static void put_backings(struct text *text, const struct trial *trial, bool colo
 static void put_figures(struct text *text, const struct trial *trial)
 {
     const struct trial_outcome *outcome = &trial->outcome;
+    const struct interval speedup = outcome->result[ON_THP].speedup;
 
-    fold(text, "  speedup  ", "%s in %s", show_speedup(outcome->result[ON_THP].speedup).text,
-         *trial->counter ? "work per CPU-second" : "CPU time. " TRIAL_ASSUMPTION);
-    if (*trial->counter)
+    if (*trial->counter && !isnan(speedup.estimate)) {
+        fold(text, "  speedup  ", "%s in work per CPU-second", show_speedup(speedup).text);
         fold(text, "           ", "%s in work per second%s", show_speedup(outcome->throughput).text,
              trial->turns.is_saturated ? "" : ", which its clients may limit");
+    } else if (!*trial->latency && !isnan(speedup.estimate)) {
+        fold(text, "  speedup  ", "%s in CPU time. " TRIAL_ASSUMPTION, show_speedup(speedup).text);
+    }
+    if (!isnan(outcome->latency.lower))
+        fold(text, "  latency  ", "%s: its answers come %s", show_speedup(outcome->latency).text,
+             speedup_in_words(outcome->latency).text);
     if (trial->is_control)
         return;
-    if (isfinite(outcome->restart_upper))
-        fold(text, "  bound    ",
-             "Split memory can stay faster than it was, which understates the gain. Here that was "
-             "%s, so a restart should gain at most %.2fx.",
-             show_speedup(outcome->residue).text, outcome->restart_upper);
-    else
-        fold(text, "  bound    ",
-             "Split memory can stay faster than it was, so a restart may gain "
-             "up to half as much again. That was not measured here.");
     if (!isnan(outcome->memory_change))
         fold(text, "  memory   ", "+%s after a restart on huge pages, from the holes in its heap",
              show_bytes(outcome->memory_change).text);
@@ -119,9 +117,10 @@ void trial_text(struct text *text, const struct trial *trial, const struct steps
 
     text_put(text, "Verdict: ");
     text_tinted(text, tints[verdict], colour, verdict_names[verdict]);
-    text_printf(text, "%s, after %s\n",
-                verdict == INCONCLUSIVE || trial->is_control ? "" : " on huge pages",
-                show_seconds(round(trial->seconds)).text);
+    if (verdict != INCONCLUSIVE)
+        text_printf(text, "%s (%s)", trial->is_control ? "" : " on huge pages",
+                    speedup_in_words(trial->outcome.result[ON_THP].speedup).text);
+    text_printf(text, ", after %s\n", show_seconds(round(trial->seconds)).text);
     trial_reason(reason, sizeof reason, trial);
     if (*reason)
         text_fold(text, "  ", reason);
