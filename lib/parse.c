@@ -249,3 +249,10 @@ int parse_cpus(const char *text, struct cpus *cpus)
             return *text ? -EBADMSG : 0;
     }
 }
+
+bool node_list_has(const char *list, uint64_t number)
+{
+    struct cpus set;
+
+    return number < MAX_CPUS && parse_cpus(list, &set) == 0 && set.has[number];
+}

@@ -44,3 +44,6 @@ struct cpus {
     bool has[MAX_CPUS];
 };
 int parse_cpus(const char *text, struct cpus *cpus);
+
+/* Whether a list such as "0-1,3" has that number. A list that is garbled has none. */
+bool node_list_has(const char *list, uint64_t number);

@@ -12,6 +12,9 @@
 #define FEWEST_READINGS 20   /* enough to tell a burst from steady work */
 #define LONGEST_INTERVAL 0.5 /* so that no round of a daemon passes unseen */
 
+/* Seconds. In so long a watch a service may die, so its waste is measured at the start too. */
+#define LONG_WINDOW 10
+
 struct report_watch {
     struct sources sources;
     struct round_watch rounds;
@@ -81,6 +84,8 @@ static void judge_host(const struct settings *settings, struct report_watch *wat
                   settings->window);
     if (watches)
         source_read(&watch->sources, SOURCE_cgroups);
+    if (watches && settings->window >= LONG_WINDOW)
+        source_read(&watch->sources, SOURCE_services);
     take_reading(watch);
     if (watches) {
         sources_start_watching(&watch->sources);
@@ -88,7 +93,7 @@ static void judge_host(const struct settings *settings, struct report_watch *wat
     }
     sources_read_scans(&watch->sources);
     service_scan_read_setups(&watch->sources.facts.services, watch->sources.root);
-    cgroup_tracks_add(&watch->judge.window.cgroups, &watch->sources.facts, INFINITY);
+    window_add_scans(&watch->judge.window, &watch->sources.facts, INFINITY);
     judge_conclude(&watch->judge, host);
     input = judge_input(&watch->judge, host);
     report_add_status(&watch->judge.report, &input);

@@ -5,9 +5,10 @@
 #define MOST_BLOCKS 0.6
 #define FEWEST_FAILURES 20
 #define FAILING_SHARE 0.8
-#define AMPLE_FREE 0.15
+#define AMPLE_ROOM 0.15
 
-/* With so much free, only pages that cannot move make compaction fail. */
+/* With so much free or in the cache, which makes way, only pages that cannot move make compaction
+ * fail. */
 static bool fails_with_room(const struct rule_input *input)
 {
     const double *increase = input->recent.increase;
@@ -15,7 +16,7 @@ static bool fails_with_room(const struct rule_input *input)
 
     return increase[COMPACT_FAILURES] >= FEWEST_FAILURES &&
            increase[COMPACT_FAILURES] >= FAILING_SHARE * increase[COMPACT_STALLS] &&
-           memory->free >= AMPLE_FREE * memory->total;
+           facts_available_memory(input->facts) >= AMPLE_ROOM * memory->total;
 }
 
 static const struct block_census *find_census(const struct facts *facts, double order,
@@ -88,7 +89,7 @@ static struct blocker from_census(const struct rule_input *input, const struct b
                                      ? cgroup_by_id(facts, census->kernel.cgroup)
                                      : NULL };
     /* No file shows which pages are pinned, but they are user pages that fail to migrate. */
-    if (fails_with_room(input) && facts->vmstat.pgmigrate_fail >= FEWEST_FAILURES)
+    if (fails_with_room(input) && input->recent.increase[MIGRATION_FAILURES] >= FEWEST_FAILURES)
         return (struct blocker){ BLOCKER_PINNED, NAN,
                                  pinning_cgroup(facts)
                                      ?: census->user.share >= MOST_BLOCKS
@@ -110,8 +111,9 @@ static void describe(struct blocker *blocker, const struct facts *facts, bool ha
         text_printf(&text, ". %s of such blocks hold %s", show_percent(blocker->share).text,
                     pages[blocker->kind]);
     else
-        text_printf(&text, ". Compaction fails with %s free, so %s pages are likely in the way",
-                    show_bytes(facts->memory.free).text,
+        text_printf(&text,
+                    ". Compaction fails with %s available, so %s pages are likely in the way",
+                    show_bytes(facts_available_memory(facts)).text,
                     has_census ? "pinned" : "unmovable or pinned");
     if (blocker->holder)
         text_printf(&text, has_census ? ", mostly of %s" : "; %s has most kernel memory",

@@ -53,6 +53,7 @@ struct coverage coverage_of(const struct facts *facts)
     const struct hugetlb_pool *pool = &facts->memory.default_pool;
     struct coverage coverage = {
         .has_cgroups = cgroups->name && !cgroups->failed,
+        .only_own_container = facts->cgroups.is_of_container,
         .cgroups_skipped = facts->cgroups.over_limit + facts->cgroups.unreadable,
     };
 
@@ -74,6 +75,8 @@ void put_coverage(struct text *text, const struct coverage *coverage)
     text_printf(text, "; %zu of %d rules judged", coverage->rules_judged, RULE_COUNT);
     if (!coverage->has_cgroups)
         text_put(text, "; no cgroup was read");
+    else if (coverage->only_own_container)
+        text_put(text, "; thpmon sees only its own container, and no other service of the host");
     else if (coverage->cgroups_skipped)
         text_printf(text, "; %s cgroup%s skipped", show_count(coverage->cgroups_skipped).text,
                     coverage->cgroups_skipped > 1 ? "s" : "");

@@ -341,7 +341,7 @@ static void settle_rule(const struct rule *rule, const struct rule_input *input,
     at_once = !state->judged ||
               (state->pending &&
                has_lasted(input->facts->time - state->pending_since, input->settings->judge_hold));
-    state->judged |= found || !state->reason;
+    state->judged |= found || (!state->reason && !input->is_starting);
     for (size_t i = 0; i < state->count; i++)
         settle_finding(rule, state->tracked[i], input, at_once, wall_time);
 }

@@ -34,6 +34,7 @@ struct rule_input judge_input(struct judge *judge, const struct judged_host *hos
     input.streaks = &judge->streaks;
     input.no_benchmarks = host->no_benchmarks;
     input.no_tracing = host->no_tracing;
+    input.is_starting = host->is_starting;
     return input;
 }
 

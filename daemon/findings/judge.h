@@ -13,6 +13,7 @@ struct judged_host {
     const struct results *results; /* may be NULL */
     const char *no_benchmarks, *no_tracing; /* why not; NULL if there are results, or a tracer */
     bool is_live;
+    bool is_starting;    /* as in struct rule_input */
     bool dates_findings; /* it has watched for long enough to know when one began */
 
     /* The seconds to judge. With 0, one sample is judged on its totals since boot. */

@@ -14,23 +14,38 @@ double idle_pages_of_size(const struct facts *facts, double page_size)
     return NAN;
 }
 
-const struct cgroup *cgroup_bound_to(const struct facts *facts, uint64_t node)
+/* Whether a binding to those nodes includes that of the pool, and none that has such a page free.
+ */
+static bool is_confined_to(const struct facts *facts, const char *nodes,
+                           const struct node_pool *empty)
+{
+    for (const struct node_pool *pool = facts->pools.of_node;
+         pool < END_OF(facts->pools.of_node, facts->pools.node_count); pool++)
+        if (pool->page_size == empty->page_size && pool->free > 0 &&
+            node_list_has(nodes, pool->node))
+            return false;
+    return node_list_has(nodes, empty->node);
+}
+
+const char *bound_away_from_pages(const struct facts *facts, const struct node_pool *empty)
 {
     const struct cgroup *found = NULL;
 
     FOR_EACH_CGROUP (cgroup, &facts->cgroups)
-        if (cgroup->is_service && facts->nodes.count > 1 &&
-            streq(cgroup->nodes, show_count(node).text) &&
+        if (cgroup->is_service && is_confined_to(facts, cgroup->nodes, empty) &&
             (!found || or_zero(cgroup->hugetlb) < or_zero(found->hugetlb)))
             found = cgroup;
-    return found;
+    for (size_t i = 0; !found && i < facts->services.count; i++)
+        if (is_confined_to(facts, facts->services.service[i].bound_nodes, empty))
+            return facts->services.service[i].cgroup;
+    return found ? found->path : NULL;
 }
 
 bool is_empty_on_node(const struct facts *facts, const struct node_pool *pool)
 {
     return pool->free == 0 &&
            idle_pages_of_size(facts, pool->page_size) * pool->page_size >= LEAST_IDLE &&
-           (pool->pages > 0 || cgroup_bound_to(facts, pool->node));
+           (pool->pages > 0 || bound_away_from_pages(facts, pool));
 }
 
 const struct service *service_lacking_pool(const struct rule_input *input)
@@ -58,7 +73,8 @@ bool pools_are_wanted(const struct rule_input *input)
     const struct facts *facts = input->facts;
 
     FOR_EACH_CGROUP (cgroup, &facts->cgroups)
-        if (cgroup->events.pool_refusals > 0)
+        if (recent_change(input, cgroup, input->settings->sustained)
+                .increase[CGROUP_POOL_REFUSALS] > 0)
             return true;
     for (size_t i = 0; i < facts->pools.node_count; i++)
         if (is_empty_on_node(facts, &facts->pools.of_node[i]))

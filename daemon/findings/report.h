@@ -107,6 +107,7 @@ struct applied_remedy {
 struct coverage {
     size_t rules_judged;
     bool has_cgroups;
+    bool only_own_container; /* the cgroups are those of a container, and not the host's */
     uint64_t cgroups_skipped;
     const char *impossible[MAX_IMPOSSIBLE]; /* "MemFree exceeds MemTotal" */
     size_t impossible_count;
@@ -158,3 +159,5 @@ struct report {
 void report_free(struct report *report);
 void finding_free(struct finding *finding);
 void finding_clear(struct finding *finding); /* keeps the rule and the subject */
+
+#define WAITING_TO_SEE "The remedy is applied; waiting to see whether it helps."

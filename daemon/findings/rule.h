@@ -30,6 +30,9 @@ struct rule_input {
     /* Why there are no benchmarks, and no traced names. NULL if there are. */
     const char *no_benchmarks, *no_tracing;
 
+    /* It is too early to tell a healthy host from one whose trouble has not been seen yet. */
+    bool is_starting;
+
     /* Set by the engine while a rule runs. */
     struct rule_state *state;
 };

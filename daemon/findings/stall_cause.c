@@ -45,11 +45,20 @@ static bool is_thp_order(const struct facts *facts, double order)
     return !(order != facts_thp_order(facts) && facts->host.thp_size);
 }
 
+/* By the setting that held during the window, which may have been changed since. */
+static bool faults_have_waited(const struct rule_input *input)
+{
+    const double last = input->window ? input->window->faults_last_waited : 0;
+
+    return thp_faults_wait(&input->facts->thp) ||
+           (last > 0 && input->facts->time - last <= 1.05 * input->recent.seconds);
+}
+
 enum stall_cause stall_cause(const struct rule_input *input, const struct task_delta *task)
 {
     const struct facts *facts = input->facts;
     const double *increase = input->recent.increase;
-    bool faults_wait = !streq(facts->thp.defrag, "defer") && !streq(facts->thp.defrag, "never");
+    const bool faults_wait = faults_have_waited(input);
     const double requests[] = {
         [CAUSE_FAULTS] = faults_wait * fmax(increase[THP_FAULTS] + increase[THP_FALLBACKS],
                                             increase[MTHP_FAULTS]),

@@ -78,6 +78,7 @@ static void remember_step(struct undos *undos, const struct finding *finding,
         return;
     added.subject.name = clean_dup(finding->subject.name);
     added.step = step_copy(earlier ? &earlier->step : step);
+    added.last_unapplied = earlier ? -INFINITY : facts->time;
     if (step->file) {
         added.value = word_of(step->present);
         added.is_read = streq(kernel_setting_content(facts, step->file).text, step->present);
@@ -103,6 +104,8 @@ void undos_update(struct undos *undos, const struct facts *facts)
         const double unshown = facts->time - undo->last_shown;
 
         undo->value = present_value(undo, facts);
+        if (!is_applied(undo, facts))
+            undo->last_unapplied = facts->time;
         if (unshown == 0 || (undo->is_read && is_applied(undo, facts) && unshown < KEPT_SECONDS))
             undos->undo[kept++] = *undo;
         else
@@ -131,10 +134,25 @@ static bool shows_undo(const struct steps *steps, const struct undo *undo)
     return false;
 }
 
-void undos_attach(const struct undos *undos, const struct facts *facts, struct finding *finding)
+static bool was_just_remedied(const struct undos *undos, const struct facts *facts, double patience,
+                              const struct finding *finding)
+{
+    for (const struct undo *undo = undos->undo; undo < END_OF(undos->undo, undos->count); undo++)
+        if (belongs_to(undo, finding) && undo->is_read && is_applied(undo, facts) &&
+            facts->time - undo->last_unapplied < patience)
+            return true;
+    return false;
+}
+
+void undos_attach(const struct undos *undos, const struct facts *facts, double patience,
+                  struct finding *finding)
 {
     struct steps *steps = &finding->steps;
 
+    if (finding->state == FINDING_ACTIVE && was_just_remedied(undos, facts, patience, finding)) {
+        steps_free(steps);
+        advise_in_words(steps, WAITING_TO_SEE);
+    }
     FOR_EACH_STEP (step, steps) {
         const struct undo *applied = first_applied(undos, facts, step->file);
 

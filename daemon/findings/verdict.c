@@ -145,6 +145,8 @@ static void write_headline(struct report *report, const struct engine *engine,
         put_findings(&text, engine, input, tally, report);
     else if (loss)
         text_printf(&text, "evidence is lost; %s", loss);
+    else if (input->is_starting)
+        text_put(&text, "thpmon has just started, and has not watched for long enough");
     else
         text_put(&text, "no rule has the evidence that it needs");
     if (tally->unknown)
@@ -168,6 +170,8 @@ static enum health decide(const struct report *report, const struct rule_input *
         return HEALTH_CRITICAL;
     if (tally->count[SEVERITY_WARNING])
         return HEALTH_WARNING;
+    if (input->is_starting)
+        return HEALTH_UNKNOWN;
     return !loss && (judged || tally->count[SEVERITY_INFO] || tally->muted) ? HEALTH_HEALTHY
                                                                             : HEALTH_UNKNOWN;
 }
@@ -191,7 +195,9 @@ void engine_report(const struct engine *engine, const struct rule_input *input, 
     for (size_t i = 0; i < report->finding_count; i++) {
         for (size_t earlier = 0; earlier < i; earlier++)
             give_way(&report->finding[i], &report->finding[earlier]);
-        undos_attach(&engine->undos, input->facts, &report->finding[i]);
+        undos_attach(&engine->undos, input->facts,
+                     input->settings->judge_window + input->settings->judge_interval,
+                     &report->finding[i]);
     }
     undos_list_applied(&engine->undos, input->facts, report);
 

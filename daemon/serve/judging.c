@@ -1,6 +1,7 @@
 #include "daemon/serve/judging.h"
 
 #include "daemon/findings/judge.h"
+#include "daemon/findings/undo_file.h"
 #include "daemon/render/status.h"
 #include "daemon/serve/history.h"
 #include "daemon/serve/rounds.h"
@@ -17,6 +18,7 @@
 struct judging {
     struct timer timer;
     struct judge judge;
+    double started;       /* on the monotonic clock */
     double scraped;       /* when, on the monotonic clock */
     bool follows_scrapes; /* the latest reading was a scrape's */
     double round_started; /* seconds since 1970 */
@@ -49,6 +51,9 @@ static struct judged_host judged_host(struct daemon *daemon)
     /* A --root whose counters never change is judged on its totals since boot. */
     if (host.is_live || daemon->judging->judge.reader.has_grown)
         host.window = daemon->settings->judge_window;
+    host.is_starting =
+        host.is_live && daemon->judging->judge.reader.time - daemon->judging->started <
+                            SCRAPE_IN_STEP * daemon->settings->judge_interval;
     if (*rounds_trouble(daemon))
         host.no_benchmarks = rounds_trouble(daemon);
     else if (!host.results->count)
@@ -143,6 +148,7 @@ static void read_soon(struct daemon *daemon)
 static int start(struct daemon *daemon)
 {
     daemon->judging = check_alloc(calloc(1, sizeof *daemon->judging));
+    daemon->judging->started = monotonic();
     daemon->judging->judge.engine.on_change = log_change;
     rounds_watch(daemon, (struct round_hooks){ before_round, after_round });
     take_reading(daemon, false);
@@ -199,4 +205,27 @@ void judging_report(struct daemon *daemon, struct report *report)
     input = judge_input(&daemon->judging->judge, &host);
     judge_report(&daemon->judging->judge, &host, &input, report);
     report_add_status(report, &input);
+}
+
+static struct word boot_id(struct daemon *daemon)
+{
+    struct word id = { "" };
+    char *text;
+
+    if (root_read(&daemon->root, ROOT_FIXED, &text, "proc/sys/kernel/random/boot_id") == 0)
+        FORMAT(id.text, "%.36s", text);
+    return id;
+}
+
+cJSON *judging_undos(struct daemon *daemon)
+{
+    const struct undos *undos = &daemon->judging->judge.engine.undos;
+
+    return undos->count ? undos_to_json(undos, boot_id(daemon).text) : NULL;
+}
+
+void judging_restore_undos(struct daemon *daemon, const cJSON *saved)
+{
+    undos_from_json(&daemon->judging->judge.engine.undos, saved, &daemon->sources.facts,
+                    boot_id(daemon).text);
 }

@@ -10,3 +10,7 @@ void judging_report(struct daemon *daemon, struct report *report);
 
 /* The facts as last read, without the buffers of a running round, until the loop goes on. */
 const struct facts *judging_facts(struct daemon *daemon);
+
+/* The undos to keep across a restart, or NULL if there is none; and taking such ones over. */
+cJSON *judging_undos(struct daemon *daemon);
+void judging_restore_undos(struct daemon *daemon, const cJSON *saved);

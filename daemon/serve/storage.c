@@ -1,5 +1,6 @@
 #include "daemon/serve/storage.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
@@ -7,7 +8,9 @@
 
 #include "daemon/history/record.h"
 #include "daemon/history/store.h"
+#include "daemon/serve/judging.h"
 #include "lib/child.h"
+#include "lib/file.h"
 #include "lib/log.h"
 #include "lib/privileges.h"
 
@@ -17,6 +20,10 @@
 #define LAST_RETRY 16
 #define HAND_OVER 4 /* a lock that outlasts this delay is not that of a daemon which is ending */
 #define TIME_TO_FINISH 3
+
+#define UNDO_FILE "undos.json"
+#define UNDO_FILE_LIMIT (16 * KIB)
+#define UNDO_PREFIX "undos " /* of their line to the writer, which gives no answer to it */
 
 struct storage {
     struct daemon *daemon;
@@ -36,7 +43,52 @@ struct storage {
 
     double bytes;
     uint64_t torn_lines, evicted_days;
+
+    bool undos_restored;
+    struct text saved_undos; /* as last sent */
 };
+
+static void send_saved_undos(const char *directory)
+{
+    CLEANUP(text_free) struct text path = { 0 }, content = { 0 };
+    cJSON *message = check_alloc(cJSON_CreateObject()), *undos = NULL;
+    char error[REASON_SIZE];
+
+    text_printf(&path, "%s/" UNDO_FILE, directory);
+    if (read_text_file(path.data, UNDO_FILE_LIMIT, 0, &content, error))
+        undos = cJSON_Parse(text_string(&content));
+    cJSON_AddItemToObject(message, "undos", undos ?: check_alloc(cJSON_CreateNull()));
+    child_send(message);
+}
+
+/* If this fails, so does the history, which reports it. */
+static void save_undos(const struct store *store, const char *content)
+{
+    CLEANUP(close_fd) int fd = -1;
+
+    if (*content == '\n') {
+        unlinkat(store->directory, UNDO_FILE, 0);
+        return;
+    }
+    fd = day_file_open(store->directory, UNDO_FILE ".new", O_WRONLY | O_CREAT | O_TRUNC);
+    if (fd >= 0 && write(fd, content, strlen(content)) == (ssize_t)strlen(content))
+        renameat(store->directory, UNDO_FILE ".new", store->directory, UNDO_FILE);
+}
+
+static void append_record(struct store *store, const char *line)
+{
+    const int r = store_append(store, line, wall_clock(), clock_seconds(CLOCK_BOOTTIME));
+    cJSON *answer = check_alloc(cJSON_CreateObject());
+
+    json_count(answer, "errno", (uint64_t)-r);
+    json_string(answer, "error", r < 0 ? store->error : "");
+    if (r == 0)
+        json_count(answer, "bytes", store_size(store));
+    json_count(answer, "torn", store->torn_lines);
+    json_count(answer, "evicted", store->evicted_days);
+    store->torn_lines = store->evicted_days = 0;
+    child_send(answer);
+}
 
 /* The child. It outlives a daemon that is killed by what it still has to write. */
 static void write_records(void *data)
@@ -49,18 +101,12 @@ static void write_records(void *data)
         _exit(1);
     prctl(PR_SET_NAME, "thpmon-storage");
     prctl(PR_SET_DUMPABLE, 0); /* it has a copy of the TLS key */
+    send_saved_undos(store.config.path);
     while (getline(&line, &size, stdin) > 0 && strchr(line, '\n')) {
-        int r = store_append(&store, line, wall_clock(), clock_seconds(CLOCK_BOOTTIME));
-        cJSON *answer = check_alloc(cJSON_CreateObject());
-
-        json_count(answer, "errno", (uint64_t)-r);
-        json_string(answer, "error", r < 0 ? store.error : "");
-        if (r == 0)
-            json_count(answer, "bytes", store_size(&store));
-        json_count(answer, "torn", store.torn_lines);
-        json_count(answer, "evicted", store.evicted_days);
-        store.torn_lines = store.evicted_days = 0;
-        child_send(answer);
+        if (skip_prefix(line, UNDO_PREFIX))
+            save_undos(&store, skip_prefix(line, UNDO_PREFIX));
+        else
+            append_record(&store, line);
     }
 }
 
@@ -123,8 +169,15 @@ static void count_events(struct storage *storage, const cJSON *answer)
 static void on_answer(void *data, const cJSON *answer)
 {
     struct storage *storage = data;
-    int error = (int)json_get_real(answer, "errno");
+    int error;
 
+    if (json_get(answer, "undos")) {
+        if (!storage->undos_restored)
+            judging_restore_undos(storage->daemon, json_get(answer, "undos"));
+        storage->undos_restored = true;
+        return;
+    }
+    error = (int)json_get_real(answer, "errno");
     count_events(storage, answer);
     if (error && error != EBADMSG) /* another try would not mend the record */
         return fail(storage, reason_of(error), json_get_string(answer, "error"));
@@ -205,8 +258,31 @@ static void skip_forgotten(struct storage *storage)
     }
 }
 
+static void send_undos(struct storage *storage)
+{
+    CLEANUP(text_free) struct text line = { 0 };
+    cJSON *undos = judging_undos(storage->daemon);
+
+    if (!undos && !storage->saved_undos.length)
+        return;
+    text_put(&line, UNDO_PREFIX);
+    if (undos)
+        json_render(&line, undos, false);
+    else
+        text_put(&line, "\n");
+    if (streq(line.data, text_string(&storage->saved_undos)))
+        return;
+    if (send(storage->writer.fd, line.data, line.length, MSG_NOSIGNAL) != (ssize_t)line.length)
+        return child_kill(&storage->writer);
+    storage->saved_undos.length = 0;
+    text_put(&storage->saved_undos, line.data);
+}
+
 void storage_catch_up(struct storage *storage)
 {
+    if (storage->undos_restored && storage->start_stored && storage->writer.pid &&
+        !storage->writing && !storage->state.reason)
+        send_undos(storage);
     if (storage->timeline->count == 1 && storage->timeline->ring[0].start)
         storage->start = *storage->timeline->ring[0].start;
     if (storage->writing || storage->resting || !storage->timeline->count)
@@ -278,6 +354,7 @@ void storage_close(struct storage *storage)
         finish_writing(storage);
     child_stop(&storage->writer);
     timer_cancel(&storage->timer);
+    text_free(&storage->saved_undos);
     free((char *)storage->config.path);
     free(storage);
 }

@@ -23,6 +23,7 @@ static struct cgroup_sample sample_of(const struct cgroup *cgroup, double time)
             [CGROUP_THP_ANON] = cgroup->thp_anon,
             [CGROUP_THP_SHMEM] = cgroup->thp_shmem,
             [CGROUP_USAGE] = cgroup->usage,
+            [CGROUP_LOCKED] = cgroup->locked,
             [CGROUP_HARD_LIMIT] = cgroup->hard_limit,
         },
     };
@@ -53,6 +54,7 @@ static const enum figure_kind figure_kinds[CGROUP_FIGURE_COUNT] = {
     [CGROUP_THP_ANON] = SIZE,
     [CGROUP_THP_SHMEM] = SIZE,
     [CGROUP_USAGE] = SIZE,
+    [CGROUP_LOCKED] = SIZE,
     [CGROUP_HARD_LIMIT] = SETTING,
 };
 

@@ -17,6 +17,7 @@ enum cgroup_figure {
     CGROUP_THP_ANON,
     CGROUP_THP_SHMEM,
     CGROUP_USAGE,
+    CGROUP_LOCKED,
     CGROUP_HARD_LIMIT,
     CGROUP_FIGURE_COUNT
 };

@@ -1,7 +1,5 @@
 #include "daemon/window/delta.h"
 
-#define COSTLY_ORDER 3 /* above it, the kernel reclaims in order to compact */
-
 void delta_free(struct delta *delta)
 {
     for (size_t i = 0; i < delta->task_count; i++) {
@@ -69,7 +67,7 @@ static struct node_delta *find_or_add_node(struct delta *delta, uint64_t id)
     for (node = APPEND(delta->node, delta->node_count); node > delta->node && node[-1].id > id;
          node--)
         *node = node[-1];
-    *node = (struct node_delta){ id, .unusable = NAN };
+    *node = (struct node_delta){ id, .unusable = NAN, .least_free = NAN };
     return node;
 }
 
@@ -90,6 +88,7 @@ static void add_nodes(struct delta *sum, const struct delta *delta)
         node->hits += delta->node[i].hits;
         node->spills += delta->node[i].spills;
         node->unusable = fmax(node->unusable, delta->node[i].unusable);
+        node->least_free = fmin(node->least_free, delta->node[i].least_free);
     }
 }
 
@@ -146,6 +145,7 @@ struct delta delta_since_boot(const struct facts *facts)
             [COMPACT_FAILURES] = vmstat->compact_fail,
             [RECLAIM_STALLS] = vmstat->allocstall,
             [DIRECTLY_RECLAIMED] = vmstat->pgsteal_direct,
+            [KSWAPD_RECLAIMED] = vmstat->pgsteal_kswapd,
             [THP_FAULTS] = vmstat->thp_fault_alloc,
             [THP_FALLBACKS] = vmstat->thp_fault_fallback,
             [THP_LIMIT_FALLBACKS] = vmstat->thp_fault_fallback_charge,
@@ -180,36 +180,40 @@ struct delta delta_since_boot(const struct facts *facts)
 
         node->hits = facts->nodes.node[i].hit;
         node->spills = facts->nodes.node[i].foreign;
+        node->least_free = facts->nodes.node[i].free;
     }
     for (size_t zone = 0; facts_next_fragmentation(facts, &zone, &fragmentation);)
         find_or_add_node(&totals, fragmentation.node)->unusable = fragmentation.unusable;
     return totals;
 }
 
-static void read_task_totals(struct delta *totals, struct tracer *tracer)
+static void read_tasks(struct delta *delta, struct tracer *tracer)
 {
     static const enum task_counter times[] = { [KIND_COMPACTION] = TASK_COMPACTION_SECONDS,
                                                [KIND_RECLAIM] = TASK_RECLAIM_SECONDS,
                                                [KIND_MEMCG_RECLAIM] = TASK_LIMIT_SECONDS };
-    CLEANUP(free_pointer) struct task_total *series = NULL;
+    CLEANUP(free_pointer) struct task_total *changes = NULL;
     size_t count;
 
     tracer_read(tracer);
-    series = tracer_series(tracer, &count);
+    changes = tracer_take_changes(tracer, &count);
     for (size_t i = 0; i < count; i++) {
-        const struct task_total *task = &series[i];
+        const struct task_total *task = &changes[i];
         const char *comm = task->comm, *cgroup = task->cgroup;
 
         if (task->kind == KIND_COLLAPSE) {
-            delta_count_task(totals, comm, cgroup, TASK_COLLAPSES, (double)task->count);
-            delta_count_task(totals, comm, cgroup, TASK_ADDED_PAGES, (double)task->gained);
+            delta_count_task(delta, comm, cgroup, TASK_COLLAPSES, (double)task->count);
+            delta_count_task(delta, comm, cgroup, TASK_ADDED_PAGES, (double)task->gained);
+        } else if (task->kind == KIND_KSWAPD_WAKE) {
+            delta_count_task(delta, comm, cgroup, TASK_KSWAPD_WAKES, (double)task->count);
+            delta_count_task(delta, comm, cgroup, TASK_WAKE_ORDER, task->order);
         } else {
-            delta_count_task(totals, comm, cgroup, times[task->kind], task->seconds);
+            delta_count_task(delta, comm, cgroup, times[task->kind], task->seconds);
         }
         if (task->kind == KIND_COMPACTION) {
-            delta_count_task(totals, comm, cgroup, TASK_COMPACTIONS, (double)task->count);
-            delta_count_task(totals, comm, cgroup, TASK_SUCCESSES, (double)task->gained);
-            delta_count_task(totals, comm, cgroup, TASK_ORDER, task->order);
+            delta_count_task(delta, comm, cgroup, TASK_COMPACTIONS, (double)task->count);
+            delta_count_task(delta, comm, cgroup, TASK_SUCCESSES, (double)task->gained);
+            delta_count_task(delta, comm, cgroup, TASK_ORDER, task->order);
         }
     }
 }
@@ -238,27 +242,13 @@ struct delta delta_advance(struct delta_reader *reader, struct delta totals, dou
         delta.increase[i] = change < 0 && i != ANON_GROWTH && i != THP_GROWTH ? NAN : change;
         reader->has_grown |= change > 0;
     }
-    for (size_t i = 0; i < totals.task_count; i++) {
-        const struct task_delta *task = &totals.task[i], *earlier = find_task(before, task);
-
-        /* The tracer drops idle tasks, and one that comes back starts from 0. */
-        if (task->increase[TASK_COMPACTIONS] != (earlier ? earlier->increase[TASK_COMPACTIONS] : 0))
-            delta_count_task(&delta, task->comm, task->cgroup, TASK_ORDER,
-                             task->increase[TASK_ORDER]);
-        for (enum task_counter counter = 0; counter < TASK_COUNTER_COUNT; counter++) {
-            double now = task->increase[counter], then = earlier ? earlier->increase[counter] : 0;
-
-            if (!is_task_maximum(counter))
-                delta_count_task(&delta, task->comm, task->cgroup, counter,
-                                 now >= then ? now - then : now);
-        }
-    }
     add_nodes(&delta, &totals);
     for (size_t i = 0; i < delta.node_count; i++) {
         struct node_delta *node = &delta.node[i];
         const struct node_delta *earlier = delta_node(before, node->id);
 
         node->hits = earlier ? fmax(0, node->hits - earlier->hits) : 0;
+        node->least_free = fmin(node->least_free, earlier ? earlier->least_free : NAN);
         node->spills = earlier ? fmax(0, node->spills - earlier->spills) : 0;
     }
     delta_free(&reader->totals);
@@ -274,10 +264,10 @@ struct delta delta_read(struct delta_reader *reader, const struct facts *facts,
     struct delta totals = delta_since_boot(facts), delta;
 
     totals.round = *rounds;
-    if (tracer)
-        read_task_totals(&totals, tracer);
     delta = delta_advance(reader, totals, facts->time, in_round);
-    if (tracer)
+    if (tracer) {
+        read_tasks(&delta, tracer);
         read_long_stalls(&delta, tracer, &reader->stall_cursor);
+    }
     return delta;
 }

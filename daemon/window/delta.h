@@ -5,11 +5,14 @@
 #include "probes/own_round/usage.h"
 #include "probes/trace/stall.h"
 
+#define COSTLY_ORDER 3 /* above it, the kernel reclaims in order to compact, and may give up */
+
 enum host_counter {
     COMPACT_STALLS,
     COMPACT_FAILURES,
     RECLAIM_STALLS,
     DIRECTLY_RECLAIMED,
+    KSWAPD_RECLAIMED,
     THP_FAULTS,
     THP_FALLBACKS,
     THP_LIMIT_FALLBACKS, /* the fallbacks that a cgroup's limit caused */
@@ -45,17 +48,19 @@ enum task_counter {
     TASK_RECLAIM_SECONDS,
     TASK_LIMIT_SECONDS, /* in reclaim at its cgroup's limit */
     TASK_COLLAPSES,
-    TASK_ADDED_PAGES, /* the base pages that those collapses filled with zeroes */
-    TASK_SUCCESSES,   /* its compactions that made a block */
-    TASK_LONGEST,     /* its longest wait for a large block */
-    TASK_ORDER,       /* of the blocks that it compacted for */
+    TASK_ADDED_PAGES,  /* the base pages that those collapses filled with zeroes */
+    TASK_SUCCESSES,    /* its compactions that made a block */
+    TASK_KSWAPD_WAKES, /* by its requests for more than one page */
+    TASK_WAKE_ORDER,   /* of those */
+    TASK_LONGEST,      /* its longest wait for a large block */
+    TASK_ORDER,        /* of the blocks that it compacted for */
     TASK_COUNTER_COUNT
 };
 
 /* Over several readings, such a one is the highest value and not the sum. */
 static inline bool is_task_maximum(enum task_counter counter)
 {
-    return counter == TASK_LONGEST || counter == TASK_ORDER;
+    return counter == TASK_LONGEST || counter == TASK_ORDER || counter == TASK_WAKE_ORDER;
 }
 
 /* The processes of one name in one cgroup. Empty names stand for all that the tracer left out. */
@@ -68,6 +73,7 @@ struct node_delta {
     uint64_t id;
     double hits, spills; /* allocations meant for it that it served, and that another node did */
     double unusable;     /* the highest share of its free memory too scattered for a THP */
+    double least_free;
 };
 
 /* Zero-initialised is empty. An increase is NAN if a reading lacked the counter, or if it fell. */
@@ -113,6 +119,6 @@ struct delta_reader {
 struct delta delta_read(struct delta_reader *reader, const struct facts *facts,
                         struct tracer *tracer, const struct round_usage *rounds, bool in_round);
 
-/* The same from totals that the caller has gathered, which the reader takes over. */
+/* The same without tasks, from totals that the caller has gathered, which the reader takes over. */
 struct delta delta_advance(struct delta_reader *reader, struct delta totals, double time,
                            bool in_round);

@@ -54,7 +54,15 @@ void window_add(struct window *window, const struct facts *facts, const struct d
     for (size_t i = 0; i < HOST_COUNTER_COUNT; i++)
         window->unknown[i] = isnan(delta->increase[i]);
     note_mode(window, facts);
-    cgroup_tracks_add(&window->cgroups, facts, window->coarse.reach);
+    if (thp_faults_wait(&facts->thp))
+        window->faults_last_waited = facts->time;
+    window_add_scans(window, facts, window->coarse.reach);
+}
+
+void window_add_scans(struct window *window, const struct facts *facts, double reach)
+{
+    cgroup_tracks_add(&window->cgroups, facts, reach);
+    measured_services_add(&window->services, &facts->services, reach);
 }
 
 void window_free(struct window *window)
@@ -64,6 +72,7 @@ void window_free(struct window *window)
         delta_free(&window->coarse.slot[i]);
     }
     cgroup_tracks_free(&window->cgroups);
+    measured_services_free(&window->services);
 }
 
 static const struct delta_ring *ring_for(const struct window *window, double seconds)

@@ -3,6 +3,7 @@
 
 #include "daemon/window/cgroup_tracks.h"
 #include "daemon/window/delta.h"
+#include "daemon/window/measured_services.h"
 
 #define RING_LENGTH 48
 struct delta_ring {
@@ -16,9 +17,13 @@ struct window {
     struct delta_ring fine, coarse;   /* two, so that a long reach does not blur a short window */
     bool unknown[HOST_COUNTER_COUNT]; /* in the latest delta */
     struct cgroup_tracks cgroups;
+    struct measured_services services;
 
     char first_mode[MODE_SIZE], mode[MODE_SIZE]; /* of THP: at the first reading and the latest */
     double mode_changed;
+
+    /* When a reading last found defrag letting faults wait; 0 for never. */
+    double faults_last_waited;
 };
 
 /* Takes the time between readings, the usual time to be summed, and the longest. */
@@ -26,6 +31,9 @@ void window_resize(struct window *window, double interval, double usual, double 
 void window_free(struct window *window);
 
 void window_add(struct window *window, const struct facts *facts, const struct delta *delta);
+
+/* Its part for the scans, for a caller who has read them after the last reading. */
+void window_add_scans(struct window *window, const struct facts *facts, double reach);
 
 /* The sum of the latest `seconds`, or of as many as there are, less what thpmon's own rounds did.
  * Free it. */

@@ -19,6 +19,7 @@ static const struct stat_key {
 } stat_keys[] = {
     { "anon", "total_rss", AT(anon) },
     { "shmem", "total_shmem", AT(shmem) },
+    { "unevictable", "total_unevictable", AT(locked) },
     { "kernel", NULL, AT(kernel) },
     { "slab", NULL, AT(slab) },
     { "file_mapped", "total_mapped_file", AT(mapped) },

@@ -37,6 +37,7 @@ struct cgroup {
     double mapped;   /* files and shared memory that a process maps */
     double anon_lru; /* active_anon and inactive_anon: charged, whether mapped or not */
     double active_file, inactive_file, reclaimable_slab, page_tables;
+    double locked;       /* unevictable */
     double kernel, slab; /* kernel includes slab and page_tables */
     double thp_anon, thp_shmem, thp_file, hugetlb;
     double pressure; /* the seconds for which some of its tasks have waited for memory */

@@ -256,6 +256,15 @@ static void move_to_scan(struct ranking *ranking, struct cgroup_scan *scan, size
     free(ranking->entry);
 }
 
+/* Under v1 only the root cgroup has the first file, and under v2 only the root lacks the second. */
+static bool is_below_the_root(const struct cgroup_tree *tree)
+{
+    char path[ROOT_PATH_SIZE];
+
+    FORMAT(path, "%s/%s", tree->mount, tree->is_v1 ? "release_agent" : "cgroup.type");
+    return tree->root->cache && root_has(tree->root, path) != tree->is_v1;
+}
+
 struct cgroup_scan cgroup_scan(const struct cgroup_tree *tree, const struct cgroup_choice *choice,
                                cgroup_reader *reader, void *data, struct text *storage)
 {
@@ -278,5 +287,6 @@ struct cgroup_scan cgroup_scan(const struct cgroup_tree *tree, const struct cgro
     scan->lists_all = !scan->over_limit && !scan->unreadable && walk.judged.count < MAX_JUDGED;
     scan->lists_all_hurt = !scan->over_limit && !scan->unreadable && walk.hurt.count < MAX_JUDGED;
     scan->is_v1 = tree->is_v1;
+    scan->is_of_container = is_below_the_root(tree);
     return *scan;
 }

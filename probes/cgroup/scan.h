@@ -19,6 +19,7 @@ struct cgroup_scan {
     bool lists_all;                        /* no cgroup is missing from the list */
     bool lists_all_hurt;                   /* it has all with OOM kills or refused pool pages */
     bool is_v1, has_pods;
+    bool is_of_container;    /* the top of the tree is not the host's root cgroup */
     uint64_t host_oom_kills; /* since boot, when the scan began; 0 if not known */
 };
 

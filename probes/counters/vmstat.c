@@ -27,6 +27,8 @@ static const struct field judged[] = {
     { KEY(htlb_buddy_alloc_fail) },
     { KEY(pgfault) },
     { KEY(pgsteal_direct) },
+    { KEY(pgsteal_kswapd) },
+    { KEY(pageoutrun) },
     { KEY(pswpout) },
     { 0 },
 };
@@ -45,7 +47,7 @@ static bool is_wanted(const char *key)
         "thp_",           "compact_",      "numa_",         "allocstall",    "pgmigrate_",
         "pgpromote_",     "pgdemote_",     "pgscan_direct", "pgscan_kswapd", "pgsteal_direct",
         "pgsteal_kswapd", "zone_reclaim_", "htlb_",         "pgfault",       "pgmajfault",
-        "pswpin",         "pswpout",       "oom_kill",
+        "pswpin",         "pswpout",       "oom_kill",      "pageoutrun",
     };
 
     if (key[0] == 'n' && key[1] == 'r')

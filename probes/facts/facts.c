@@ -28,6 +28,7 @@ void facts_init(struct facts *facts)
         .uptime = NAN,
     };
     fill_with_nan(&facts->khugepaged, sizeof facts->khugepaged);
+    fill_with_nan(&facts->ksm, sizeof facts->ksm);
     fill_with_nan(&facts->vmstat, sizeof facts->vmstat);
     fill_with_nan(&facts->memory, sizeof facts->memory);
     fill_with_nan(&facts->pressure, sizeof facts->pressure);
@@ -214,4 +215,12 @@ double facts_boot_pool_pages(const struct facts *facts, double page_size)
         pages = (double)pool->pages;
     }
     return pages;
+}
+
+/* The node's part of the minimum, and two steps. */
+double facts_high_watermark(const struct facts *facts, const struct numa_node *node)
+{
+    const double least = or_zero(facts->sysctl.min_free * node->total / facts->memory.total);
+
+    return least + 2 * fmax(least / 4, node->total * facts->sysctl.watermark_scale_factor / 10000);
 }

@@ -7,7 +7,8 @@
 
 #include "probes/cgroup/scan.h"
 #include "probes/facts/blockers.h"
-#include "probes/facts/oom_log.h"
+#include "probes/facts/kernel_log.h"
+#include "probes/facts/pool_holders.h"
 #include "probes/host/paging.h"
 #include "probes/host/pressure.h"
 #include "probes/process/scan.h"
@@ -31,6 +32,11 @@ struct khugepaged {
     double full_scans, pages_collapsed;
 };
 
+#define KSM_DIRECTORY "sys/kernel/mm/ksm"
+struct ksm {
+    double run, pages_saved;
+};
+
 /* The counters of /proc/vmstat that are judged, under their names there. */
 struct vmstat {
     double allocstall; /* of all zones */
@@ -42,7 +48,8 @@ struct vmstat {
     double thp_file_alloc, thp_file_fallback, zone_reclaim_success, zone_reclaim_failed;
     double pgmigrate_fail, thp_underused_split_page;
     double thp_split_pmd, thp_split_page, oom_kill;
-    double pgfault, pgsteal_direct, pswpout;
+    double pgfault, pgsteal_direct, pgsteal_kswapd, pswpout;
+    double pageoutrun; /* how often kswapd has run */
 };
 
 /* /proc/meminfo. */
@@ -157,6 +164,7 @@ struct facts {
     struct thp_policy thp;
     struct thp_sizes thp_sizes;
     struct khugepaged khugepaged;
+    struct ksm ksm;
     struct vmstat vmstat;
     struct host_memory memory;
     struct memory_zones zones;
@@ -173,6 +181,8 @@ struct facts {
     struct process_scan processes; /* without the rounds */
     struct service_scan services;
     struct oom_log oom_log;
+    struct allocation_log allocation_log;
+    struct pool_holders pool_holders;
     struct shmem_scan shmem_files;
     struct blockers blockers;
     struct source_health health[MAX_SOURCES];
@@ -237,3 +247,6 @@ double facts_node_pool_bytes(const struct facts *facts, uint64_t node);
 
 /* The pages that the kernel command line asks for, or NAN. */
 double facts_boot_pool_pages(const struct facts *facts, double page_size);
+
+/* The free memory at which kswapd stops on that node. */
+double facts_high_watermark(const struct facts *facts, const struct numa_node *node);

@@ -46,14 +46,13 @@ static bool parse_mount(char *line, struct mount_line *mount)
     return true;
 }
 
-static int add_mount(void *data, char *line)
+static int add_mount(struct tmpfs_mounts *mounts, char *line, const char *type)
 {
-    struct tmpfs_mounts *mounts = data;
     struct tmpfs_mount mount = { .huge = "never" };
     struct mount_line parsed;
     const char *huge;
 
-    if (!parse_mount(line, &parsed) || !skip_prefix(parsed.type_and_options, "tmpfs "))
+    if (!parse_mount(line, &parsed) || !skip_prefix(parsed.type_and_options, type))
         return 0;
     mount.device = parsed.device;
     FORMAT(mount.path, "%.*s", (int)sizeof mount.path - 1, parsed.path);
@@ -65,9 +64,24 @@ static int add_mount(void *data, char *line)
     return 0;
 }
 
+static int add_tmpfs(void *mounts, char *line)
+{
+    return add_mount(mounts, line, "tmpfs ");
+}
+
+static int add_hugetlbfs(void *mounts, char *line)
+{
+    return add_mount(mounts, line, "hugetlbfs ");
+}
+
+int hugetlbfs_mounts_read(struct root *root, struct tmpfs_mounts *mounts)
+{
+    return root_read_lines(root, add_hugetlbfs, mounts, "proc/self/mountinfo");
+}
+
 int tmpfs_mounts_read(struct root *root, const char *directory, struct tmpfs_mounts *mounts)
 {
-    return root_read_lines(root, add_mount, mounts, "%s/mountinfo", directory);
+    return root_read_lines(root, add_tmpfs, mounts, "%s/mountinfo", directory);
 }
 
 static bool has_local_type(const struct mount_line *mount)
@@ -75,7 +89,8 @@ static bool has_local_type(const struct mount_line *mount)
     static const char *const types[] = { "ext2 ",     "ext3 ",   "ext4 ",     "xfs ",
                                          "btrfs ",    "f2fs ",   "zfs ",      "bcachefs ",
                                          "squashfs ", "erofs ",  "overlay ",  "tmpfs ",
-                                         "ramfs ",    "rootfs ", "devtmpfs ", "sysfs " };
+                                         "ramfs ",    "rootfs ", "devtmpfs ", "sysfs ",
+                                         "hugetlbfs " };
 
     for (size_t i = 0; i < LENGTH(types); i++)
         if (skip_prefix(mount->type_and_options, types[i]))

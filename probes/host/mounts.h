@@ -19,6 +19,9 @@ struct tmpfs_mounts {
  * the cause in root->error. */
 int tmpfs_mounts_read(struct root *root, const char *directory, struct tmpfs_mounts *mounts);
 
+/* The same for our own mounts of hugetlbfs. */
+int hugetlbfs_mounts_read(struct root *root, struct tmpfs_mounts *mounts);
+
 /* NULL if there is none. */
 const struct tmpfs_mount *tmpfs_mounts_find(const struct tmpfs_mounts *mounts, dev_t device);
 

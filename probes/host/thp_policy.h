@@ -66,3 +66,9 @@ enum thp_grant thp_grant(const char *mode);
 
 /* Whether some mapping gets THPs under the first mode, and none under the second. */
 bool thp_grants_more(const char *mode, const char *other);
+
+/* Whether `defrag` lets some THP faults wait for compaction. It may if it is not known. */
+static inline bool thp_faults_wait(const struct thp_policy *policy)
+{
+    return !streq(policy->defrag, "defer") && !streq(policy->defrag, "never");
+}

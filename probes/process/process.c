@@ -233,3 +233,15 @@ void process_list_free(struct process_list *list)
     free(list->process);
     *list = (struct process_list){ 0 };
 }
+
+/* "55d0c0a00000 bind:1 file=/usr/bin/db ...". The first mapping has the policy of the process, and
+ * reading no further walks no page table but its own. */
+void process_read_binding(struct root *root, pid_t pid, char nodes[64])
+{
+    CLEANUP(close_fd) const int fd = root_open_file(root, "proc/%d/numa_maps", pid);
+    char start[48] = "";
+
+    *nodes = '\0';
+    if (fd >= 0 && read(fd, start, sizeof start - 1) > 0)
+        sscanf(start, "%*x bind%*[^0-9]%40[0-9,-]", nodes);
+}

@@ -44,6 +44,9 @@ struct process_memory process_read_memory(struct root *root, pid_t pid);
  * it is not known. */
 void process_read_cgroup(struct root *root, pid_t pid, char path[CGROUP_PATH_SIZE]);
 
+/* The nodes that its memory policy binds it to, as in "0-1"; empty if there is none. */
+void process_read_binding(struct root *root, pid_t pid, char nodes[64]);
+
 /* Its comm, cleaned. If the kernel cut that at 15 bytes, the rest comes from the name of its
  * program or script. Reading that takes its mmap lock. */
 #define PROCESS_NAME_SIZE 256

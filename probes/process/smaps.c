@@ -92,6 +92,7 @@ static int parse_size_line(struct smaps_parser *parser, char *line)
     if (streq(name, "VmFlags")) { /* " rd wr mr mw me ac hg" */
         parser->mapping.asks_for_thp = strstr(at, " hg");
         parser->mapping.refuses_thp = strstr(at, " nh");
+        parser->mapping.is_mergeable = strstr(at, " mg");
         parser->mapping.is_locked = strstr(at, " lo");
         parser->mapping.is_locked_on_fault = strstr(at, " lf");
         parser->mapping.has_userfaults = strstr(at, " um") || strstr(at, " uw");

@@ -24,6 +24,7 @@ struct mapping {
     bool asks_for_thp, refuses_thp;     /* by MADV_HUGEPAGE and MADV_NOHUGEPAGE */
     bool is_locked, is_locked_on_fault; /* with the second, only what is touched is resident */
     bool has_userfaults, is_not_dumped; /* by userfaultfd, and by MADV_DONTDUMP */
+    bool is_mergeable;                  /* by KSM */
     bool is_ineligible; /* for THPs of every size, by the kernel's own word (from 5.0) */
 
     const char *name; /* a path, "[heap]" or empty; not cleaned */

@@ -1,27 +1,12 @@
 #include "probes/scans/oom_log.h"
 
 #include "probes/counters/collector.h"
+#include "probes/host/kernel_log.h"
 #include "probes/process/round.h"
 
-static const struct oom_report unknown_report = { .limit = NAN, .huge = NAN };
+#define UNKNOWN_REPORT ((struct oom_report){ .limit = NAN, .account = UNKNOWN_ACCOUNT })
 
-/* The message of "<6>[  12.345678] message", or NULL if a program wrote the line. */
-static char *kernel_message(char *line, double *time)
-{
-    char *end;
-
-    if (line[0] != '<' || line[1] < '0' || line[1] > '7' || line[2] != '>')
-        return NULL;
-    line += strlen("<6>");
-    *time = NAN;
-    if (*line == '[' && (*time = strtod(line + 1, &end), *end == ']'))
-        line = end + 1;
-    if (*line == '[' && (end = strchr(line, ']'))) /* the caller, with CONFIG_PRINTK_CALLER */
-        line = end + 1;
-    return line + (*line == ' ');
-}
-
-static double kibibytes_after(const char *message, const char *key)
+static double number_after(const char *message, const char *key)
 {
     const char *at = strstr(message, key);
     uint64_t count;
@@ -29,21 +14,69 @@ static double kibibytes_after(const char *message, const char *key)
     if (!at)
         return NAN;
     at += strlen(key);
-    return scan_count(&at, &count) == 0 && skip_prefix(at, "kB") ? (double)count * KIB : NAN;
+    return scan_count(&at, &count) == 0 ? (double)count : NAN;
 }
 
-/* A cgroup's memory.stat comes a key a line, and the host's figures a node a line. */
+static void add(double *sum, double bytes)
+{
+    *sum = sum_known(*sum, bytes);
+}
+
+/* A cgroup's memory.stat comes a key a line. */
+static void read_cgroup_line(const char *message, struct memory_account *account)
+{
+    add(&account->huge, find_real(message, "anon_thp"));
+    add(&account->huge, find_real(message, "shmem_thp"));
+    add(&account->huge, find_real(message, "total_rss_huge"));
+    add(&account->locked, find_real(message, "unevictable"));
+    add(&account->locked, find_real(message, "total_unevictable"));
+    add(&account->shared, find_real(message, "shmem"));
+    add(&account->shared, find_real(message, "total_shmem"));
+    add(&account->page_tables, find_real(message, "pagetables"));
+    add(&account->slab, find_real(message, "slab_unreclaimable"));
+}
+
+/* Each node that the victim may use has a line, and so has each of its zones and its pools. */
+static void read_node_line(const char *message, struct memory_account *account)
+{
+    if (strstr(message, " hugepages_total=")) {
+        add(&account->idle_pool, number_after(message, " hugepages_free=") *
+                                     number_after(message, " hugepages_size=") * KIB);
+    } else if (strstr(message, " min:")) {
+        add(&account->held_back, number_after(message, " free:") * KIB);
+    } else {
+        add(&account->huge, number_after(message, " anon_thp:") * KIB);
+        add(&account->huge, number_after(message, " shmem_thp:") * KIB);
+        add(&account->locked, number_after(message, " unevictable:") * KIB);
+        add(&account->shared, number_after(message, " shmem:") * KIB);
+        add(&account->page_tables, number_after(message, " pagetables:") * KIB);
+    }
+}
+
 static void read_figures(const char *message, struct oom_report *report)
 {
-    static const char *const keys[] = { "anon_thp", "shmem_thp", "total_rss_huge" };
-
     if (skip_prefix(message, "memory: usage "))
-        report->limit = kibibytes_after(message, ", limit ");
-    if (skip_prefix(message, "Node "))
-        report->huge = sum_known(report->huge, sum_known(kibibytes_after(message, " anon_thp:"),
-                                                         kibibytes_after(message, " shmem_thp:")));
-    for (size_t i = 0; i < LENGTH(keys); i++)
-        report->huge = sum_known(report->huge, find_real(message, keys[i]));
+        report->limit = number_after(message, ", limit ") * KIB;
+    else if (skip_prefix(message, "Node "))
+        read_node_line(message, &report->account);
+    else if (strstr(message, "slab_unreclaimable:"))
+        report->account.slab = number_after(message, "slab_unreclaimable:") * getpagesize();
+    else
+        read_cgroup_line(message, &report->account);
+}
+
+/* "nodemask=1,cpuset=/,mems_allowed=0-1" */
+static void read_binding(const char *summary, struct oom_report *report)
+{
+    const char *key = report->by_cpuset ? ",mems_allowed=" : ",nodemask=";
+    const char *list = strstr(summary, key);
+    size_t length;
+
+    if (!list)
+        return;
+    list += strlen(key);
+    length = strspn(list, "0123456789,-");
+    FORMAT(report->nodes, "%.*s", (int)(length - (length && list[length - 1] == ',')), list);
 }
 
 /* Ends the text at the separator, and returns what followed it, or NULL. */
@@ -74,12 +107,15 @@ static bool read_victim(char *summary, struct oom_report *report)
     report->scope = skip_prefix(summary, "CONSTRAINT_MEMCG")  ? OOM_OF_CGROUP
                     : skip_prefix(summary, "CONSTRAINT_NONE") ? OOM_OF_HOST
                                                               : OOM_OF_NODES;
+    report->by_cpuset = skip_prefix(summary, "CONSTRAINT_CPUSET");
+    if (report->scope == OOM_OF_NODES)
+        read_binding(summary, report);
     return true;
 }
 
 void oom_log_parse(char *log, struct text *reports)
 {
-    struct oom_report report = unknown_report, *kept;
+    struct oom_report report = UNKNOWN_REPORT, *kept;
     const char *constraint = "oom-kill:constraint=";
     double kills = 0, time;
 
@@ -88,7 +124,7 @@ void oom_log_parse(char *log, struct text *reports)
         if (!(message = kernel_message(line, &time)))
             continue;
         if (strstr(message, " invoked oom-killer: ")) {
-            report = unknown_report;
+            report = UNKNOWN_REPORT;
         } else if (strstr(message, ": Killed process ")) {
             kills++;
         } else if (!skip_prefix(message, constraint)) {
@@ -100,7 +136,7 @@ void oom_log_parse(char *log, struct text *reports)
             report.time = time;
             report.later_kills = -(kills + 1); /* the line of its own kill follows */
             text_add(reports, (const char *)&report, sizeof report);
-            report = unknown_report;
+            report = UNKNOWN_REPORT;
         }
     }
     kept = (struct oom_report *)reports->data;

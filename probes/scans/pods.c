@@ -4,7 +4,7 @@
 
 static int read_pods(struct collection *collection)
 {
-    const char *directory = collection->options->pod_links;
+    const char *directory = collection->options->pod_links ?: "";
     const int r = pods_list(directory, &collection->lists[0]);
 
     if (r < 0)

@@ -8,6 +8,7 @@
 #include <sys/syscall.h>
 
 #include "probes/counters/collector.h"
+#include "probes/process/segments.h"
 
 #define MAX_ENTRIES 100000 /* files and descriptors, in all: under a second of work */
 #define MAX_DEPTH 32       /* of directories, each of which takes a descriptor */
@@ -116,27 +117,15 @@ static int add_tmpfs_files(struct collection *collection, const struct host_pagi
     return r;
 }
 
-/* "key shmid perms size cpid lpid nattch uid gid cuid cgid atime dtime ctime rss swap" */
-static int add_segment(void *files, char *line)
+static void add_segment(void *files, const struct segment *segment)
 {
-    enum {
-        SIZE_COLUMN = 3,
-        RSS_COLUMN = 14
-    };
-    double column[RSS_COLUMN + 1];
-    size_t count = 0;
-
-    for (char *word; count < LENGTH(column) && (word = strtok_r(line, " ", &line));)
-        column[count++] = strtod(word, NULL);
-    if (count == LENGTH(column) && column[SIZE_COLUMN] > 0)
-        add_file(files, column[SIZE_COLUMN], column[RSS_COLUMN], 1);
-    return 0;
+    add_file(files, segment->size, segment->resident, 1);
 }
 
 static int add_segments(struct collection *collection)
 {
     struct shmem_files segments = { MEMORY_SYSV };
-    int r = root_read_lines(collection->root, add_segment, &segments, "proc/sysvipc/shm");
+    int r = segments_read(collection->root, add_segment, &segments);
 
     keep_if_slack(collection, &segments);
     return optional(r);

@@ -118,6 +118,7 @@ struct memory_use mapping_use(const struct mapping *mapping, enum memory_kind ki
     use.huge = fmin(use.resident, or_zero(is_private ? sizes->thp_anon : sizes->thp_shmem));
     use.asking = mapping->asks_for_thp ? use.resident : 0;
     use.locked = mapping->is_locked ? use.resident : 0;
+    use.mergeable = mapping->is_mergeable ? use.resident : 0;
     if (!thp_size) {
         use.base[BASE_POLICY] = use.resident - use.huge;
         return use;

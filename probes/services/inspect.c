@@ -137,6 +137,7 @@ struct inspector {
     struct smaller_thps smaller;
     struct names guests;
     double most_walked;
+    bool has_nodes; /* more than one */
 };
 
 /* What is known of a service without its mappings, other than its sizes. */
@@ -166,6 +167,8 @@ static struct service outline(const struct inspector *inspector, const struct pr
     CLEAN_COPY(service.cgroup, group->cgroup);
     CLEAN_COPY(service.comm, largest->process.comm);
     process_read_full_name(inspector->root, &largest->process, service.program);
+    if (inspector->has_nodes)
+        process_read_binding(inspector->root, service.largest_pid, service.bound_nodes);
     return service;
 }
 
@@ -231,7 +234,8 @@ struct service_scan services_inspect(struct root *root, const struct process_gro
     struct size_evidence *evidence = check_alloc(calloc(count + 1, sizeof *evidence));
     struct service_scan scan = { .count = count, .paging = host_paging_read(root) };
     struct inspector inspector = { root, &scan.paging, smaller_thps_read(root, &scan.paging),
-                                   .most_walked = most_walked };
+                                   .most_walked = most_walked,
+                                   .has_nodes = root_has(root, NODE_DIRECTORY "/node1") };
     double end = monotonic() + SECONDS_ALLOWED;
 
     assert(!storage->length);

@@ -17,6 +17,7 @@ void memory_use_add(struct memory_use *sum, const struct memory_use *use, double
     sum->asking += weight * use->asking;
     sum->unaligned += weight * use->unaligned;
     sum->locked += weight * use->locked;
+    sum->mergeable += weight * use->mergeable;
     for (size_t i = 0; i < BASE_REASONS; i++)
         sum->base[i] += weight * use->base[i];
     for (size_t i = 0; i < OPT_OUTS; i++)

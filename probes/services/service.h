@@ -39,6 +39,7 @@ struct memory_use {
     double asking;    /* in mappings that ask for THPs */
     double unaligned; /* in large shared mappings that lie wrong, whatever the setting */
     double locked;
+    double mergeable; /* by KSM */
 };
 void memory_use_add(struct memory_use *sum, const struct memory_use *use, double weight);
 
@@ -76,6 +77,7 @@ struct service {
     double waste_in_smaller, waste_in_split; /* parts of waste.bytes; 0 if not known */
     double pinned;                           /* as for RDMA or io_uring */
     double locked, page_tables;              /* of its largest process */
+    char bound_nodes[64]; /* "0-1", if a memory policy binds its largest process; or empty */
     double pool_limit; /* of its cgroup, for hugetlb pages of the default size; INFINITY if none */
     struct guest_memory guest;
 

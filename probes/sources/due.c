@@ -3,6 +3,9 @@
 /* Fewer failures than this happen on a healthy host, and no rule judges them. */
 #define NOTABLE_FAILURES 20
 
+/* With this share of RAM free, kswapd has no cause to run but a lack of large blocks. */
+#define AMPLE_FREE 0.05
+
 /* Memory has moved once it changes by both of these. Less is the noise of an idle host. */
 #define NOTABLE_BYTES (32.0 * MIB)
 #define NOTABLE_SHARE 0.05
@@ -17,9 +20,14 @@ struct host_state host_state_of(const struct facts *facts, bool has_warning)
 {
     const struct host_memory *memory = &facts->memory;
     const struct vmstat *vmstat = &facts->vmstat;
+    const struct pool_usage pools = facts_pool_usage(facts);
     struct host_state state = {
         .oom_kills = vmstat->oom_kill,
-        .compaction_failures = sum_known(vmstat->compact_fail, vmstat->thp_fault_fallback),
+        .compaction_failures = vmstat->compact_fail,
+        .thp_fallbacks = vmstat->thp_fault_fallback,
+        .kswapd_runs = vmstat->pageoutrun,
+        .free_share = memory->free / memory->total,
+        .used_in_pools = pools.bytes - pools.idle_bytes,
         .anon = memory->anon,
         .thp_anon = memory->thp_anon,
         .shmem = memory->shmem,
@@ -39,9 +47,26 @@ bool oom_killer_has_run(const struct host_state *then, const struct host_state *
     return now->oom_kills > or_zero(then->oom_kills);
 }
 
-bool compaction_has_failed(const struct host_state *then, const struct host_state *now)
+/* No counter tells of a failed allocation, but each has tried to compact or has woken kswapd. */
+bool allocation_may_have_failed(const struct host_state *then, const struct host_state *now)
 {
-    return now->compaction_failures - or_zero(then->compaction_failures) >= NOTABLE_FAILURES;
+    return now->compaction_failures > or_zero(then->compaction_failures) ||
+           now->kswapd_runs > or_zero(then->kswapd_runs);
+}
+
+bool large_blocks_are_short(const struct host_state *then, const struct host_state *now)
+{
+    const double failures = or_zero(now->compaction_failures) - or_zero(then->compaction_failures) +
+                            or_zero(now->thp_fallbacks) - or_zero(then->thp_fallbacks);
+
+    return failures >= NOTABLE_FAILURES ||
+           (now->free_share >= AMPLE_FREE && allocation_may_have_failed(then, now));
+}
+
+/* A process that dies leaves the pool's figures as they were, so no change can be waited for. */
+bool pool_is_in_use(const struct host_state *then, const struct host_state *now)
+{
+    return now->used_in_pools >= NOTABLE_BYTES || then->used_in_pools >= NOTABLE_BYTES;
 }
 
 bool host_has_pods(const struct host_state *then, const struct host_state *now)

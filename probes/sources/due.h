@@ -5,9 +5,9 @@
 
 /* What the triggers compare: now, and at a source's last reading. */
 struct host_state {
-    double oom_kills,
-        compaction_failures; /* since boot; the second with THP faults that fell back */
-    double anon, thp_anon, shmem, thp_shmem, free_in_pool;
+    double oom_kills, compaction_failures, thp_fallbacks, kswapd_runs; /* since boot */
+    double free_share;                                                 /* of RAM */
+    double anon, thp_anon, shmem, thp_shmem, free_in_pool, used_in_pools;
     char thp_mode[MODE_SIZE], shmem_mode[MODE_SIZE];
     bool has_pods;
     bool has_warning; /* a finding that is a warning or worse holds */
@@ -16,7 +16,9 @@ struct host_state host_state_of(const struct facts *facts, bool has_warning);
 
 typedef bool due_trigger(const struct host_state *then, const struct host_state *now);
 bool oom_killer_has_run(const struct host_state *then, const struct host_state *now);
-bool compaction_has_failed(const struct host_state *then, const struct host_state *now);
+bool allocation_may_have_failed(const struct host_state *then, const struct host_state *now);
+bool large_blocks_are_short(const struct host_state *then, const struct host_state *now);
+bool pool_is_in_use(const struct host_state *then, const struct host_state *now);
 bool host_has_pods(const struct host_state *then, const struct host_state *now);
 bool services_may_differ(const struct host_state *then, const struct host_state *now);
 

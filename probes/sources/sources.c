@@ -208,6 +208,8 @@ struct next_scan sources_next_scan(const struct sources *sources, double interva
 
         if (!source_is_scan(id) || !source_is_enabled(sources, id))
             continue;
+        if (sources->state[id].result == -EPERM && isinf(rule->max_age))
+            continue; /* a capability that is missing stays missing */
         if (!is_due(rule, interval, last, now, time))
             wait = due_time(rule, interval, last, now) - time;
         if (wait < next.wait || (wait == next.wait && is_older))

@@ -10,7 +10,10 @@ enum trace_kind {
     KIND_COMPACTION = 0,
     KIND_RECLAIM = 1,
     KIND_MEMCG_RECLAIM = 2,
-    KIND_COLLAPSE = STALL_KINDS, /* not a stall, but counted by task like one */
+
+    /* Not stalls, but counted by task like them. */
+    KIND_COLLAPSE = STALL_KINDS,
+    KIND_KSWAPD_WAKE, /* by a request for more than one page; it has no series */
     KINDS
 };
 

@@ -29,6 +29,7 @@ static const struct trace_hook {
     { "memcg_end", FEATURE_MEMCG_RECLAIM, "n*" },
     { "memcg_begin", FEATURE_MEMCG_RECLAIM, "*" },
     { "kcompactd_wake", FEATURE_KCOMPACTD, "*" },
+    { "kswapd_wake", FEATURE_KSWAPD, "iii*" },
     { "scan", FEATURE_KHUGEPAGED, "p?iiii|p?niiii" },
     { "collapse", FEATURE_KHUGEPAGED, "pii*" },
     { "file_scan", FEATURE_FILE_SCANS, "p??iii" },

@@ -6,7 +6,11 @@
 /* Seconds until a scraper counts as new again. Prometheus looks back only five minutes. */
 #define SCRAPER_MEMORY 900
 
-const char *const kind_names[KINDS] = { "compaction", "reclaim", "memcg_reclaim", "collapse" };
+/* The tasks that one reading of the rules names. That bounds the memory of their window. */
+#define MOST_TAKEN 100
+
+const char *const kind_names[KINDS] = { "compaction", "reclaim", "memcg_reclaim", "collapse",
+                                        "kswapd_wake" };
 
 static void add_sum(struct stall_sum *sum, struct stall_sum more)
 {
@@ -26,10 +30,15 @@ static double seconds_of(struct stall_sum sum)
     return (double)sum.nanoseconds / 1e9;
 }
 
-/* In seconds. A collapse is not timed, and weighs as much as a stall of 10 ms. */
+/* In seconds. What is not timed weighs as much as a stall of 10 ms. */
+static double weight_of(enum trace_kind kind, struct stall_sum sum)
+{
+    return kind >= STALL_KINDS ? (double)sum.count / 100 : seconds_of(sum);
+}
+
 static double weight(const struct table_row *row)
 {
-    return row->kind == KIND_COLLAPSE ? (double)row->total.count / 100 : seconds_of(row->total);
+    return weight_of(row->kind, row->total);
 }
 
 static int heaviest_first(const void *a, const void *b)
@@ -68,6 +77,7 @@ static struct table_row *evict_row(struct task_table *table)
             lightest = other;
     add_sum(&table->rest[lightest->kind], lightest->total);
     add_sum(&table->rest_series[lightest->kind], lightest->pending);
+    add_sum(&table->rest_untaken[lightest->kind], lightest->untaken);
     assert(!lightest->first_scrape);
     free_row(lightest);
     return lightest;
@@ -76,7 +86,7 @@ static struct table_row *evict_row(struct task_table *table)
 void task_table_add(struct task_table *table, enum trace_kind kind, const char *comm,
                     const char *cgroup, struct stall_sum sum)
 {
-    struct table_row added = { kind, clean_dup(comm), clean_dup(cgroup), sum, sum };
+    struct table_row added = { kind, clean_dup(comm), clean_dup(cgroup), sum, sum, .untaken = sum };
 
     for (size_t i = 0; i < table->count; i++) {
         struct table_row *row = &table->rows[i];
@@ -84,6 +94,7 @@ void task_table_add(struct task_table *table, enum trace_kind kind, const char *
         if (row->kind == kind && streq(row->comm, added.comm) && streq(row->cgroup, added.cgroup)) {
             add_sum(&row->total, sum);
             add_sum(&row->pending, sum);
+            add_sum(&row->untaken, sum);
             free_row(&added);
             return;
         }
@@ -98,6 +109,7 @@ void task_table_add_unnamed(struct task_table *table, enum trace_kind kind, stru
 {
     add_sum(&table->rest[kind], sum);
     add_sum(&table->rest_series[kind], sum);
+    add_sum(&table->rest_untaken[kind], sum);
 }
 
 /* A series is never taken away to make room, as that would lose counts between scrapes. So that a
@@ -106,7 +118,7 @@ static bool gets_series(const struct table_row *row, unsigned used, unsigned lim
 {
     double needed = 4 * used >= 3 * limit ? 1 : 2 * used >= limit ? 0.1 : 0;
 
-    return used < limit && weight(row) >= needed;
+    return row->kind != KIND_KSWAPD_WAKE && used < limit && weight(row) >= needed;
 }
 
 void task_table_update(struct task_table *table, double now)
@@ -225,12 +237,45 @@ struct task_total *task_table_tasks(const struct task_table *table, size_t *coun
 
     *count = 0;
     for (size_t i = 0; i < table->count; i++)
-        if (table->rows[i].kind != KIND_COLLAPSE)
+        if (table->rows[i].kind < STALL_KINDS)
             tasks[(*count)++] =
                 total_of(table->rows[i].kind, &table->rows[i], table->rows[i].total);
     for (enum trace_kind kind = 0; kind < STALL_KINDS; kind++)
         if (!is_empty(table->rest[kind]))
             tasks[(*count)++] = total_of(kind, NULL, table->rest[kind]);
     qsort(tasks, *count, sizeof *tasks, longest_first);
+    return tasks;
+}
+
+static int most_untaken_first(const void *a, const void *b)
+{
+    const struct table_row *left = a, *right = b;
+    const double difference =
+        weight_of(right->kind, right->untaken) - weight_of(left->kind, left->untaken);
+
+    return (difference > 0) - (difference < 0);
+}
+
+struct task_total *task_table_take(struct task_table *table, size_t *count)
+{
+    struct task_total *tasks = check_alloc(calloc(MOST_TAKEN + KINDS, sizeof *tasks));
+    size_t active = 0;
+
+    for (size_t i = 0; i < table->count; i++)
+        active += !is_empty(table->rows[i].untaken);
+    if (active > MOST_TAKEN)
+        qsort(table->rows, table->count, sizeof *table->rows, most_untaken_first);
+    *count = 0;
+    for (struct table_row *row = table->rows; row < END_OF(table->rows, table->count); row++) {
+        if (*count < MOST_TAKEN && !is_empty(row->untaken))
+            tasks[(*count)++] = total_of(row->kind, row, row->untaken);
+        else
+            add_sum(&table->rest_untaken[row->kind], row->untaken);
+        row->untaken = (struct stall_sum){ 0 };
+    }
+    for (enum trace_kind kind = 0; kind < KINDS; kind++) {
+        tasks[(*count)++] = total_of(kind, NULL, table->rest_untaken[kind]);
+        table->rest_untaken[kind] = (struct stall_sum){ 0 };
+    }
     return tasks;
 }

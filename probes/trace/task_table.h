@@ -17,6 +17,7 @@ struct table_row {
     struct stall_sum series;  /* the part that is in its own */
     uint64_t first_scrape;    /* the number of the first scrape with its series; 0 if it has none */
     double last_active;
+    struct stall_sum untaken; /* since the last task_table_take */
 };
 
 #define KNOWN_SCRAPERS 16
@@ -29,7 +30,7 @@ struct task_table {
     double updated; /* when task_table_update last ran */
     struct table_row *rows;
     size_t count;
-    struct stall_sum rest[KINDS], rest_series[KINDS];
+    struct stall_sum rest[KINDS], rest_series[KINDS], rest_untaken[KINDS];
     uint64_t scrapes;
     struct scraper {
         uint64_t hash, last_scrape;
@@ -51,6 +52,9 @@ void task_table_update(struct task_table *table, double now);
 void task_table_collect(struct task_table *table, struct snapshot *snapshot,
                         const bool traced[KINDS], const char *scraper, double now);
 
-/* As tracer_tasks and tracer_series. A series that began after scrape `seen` is given as 0. */
+/* As tracer_tasks and tracer_take_changes. */
 struct task_total *task_table_tasks(const struct task_table *table, size_t *count);
+struct task_total *task_table_take(struct task_table *table, size_t *count);
+
+/* What the series count, to free. One that began after scrape `seen` is given as 0. */
 struct task_total *task_table_series(const struct task_table *table, uint64_t seen, size_t *count);

@@ -3,8 +3,8 @@
 #define REASON_COMPACTION 0 /* in every kernel that has the tracepoint */
 
 const char *const feature_names[FEATURES] = {
-    "compaction", "reclaim",        "memcg_reclaim", "kcompactd", "khugepaged",
-    "file_scans", "file_collapses", "migration",     "fallbacks",
+    "compaction", "reclaim",    "memcg_reclaim",  "kcompactd", "kswapd",
+    "khugepaged", "file_scans", "file_collapses", "migration", "fallbacks",
 };
 
 _Static_assert((int)FEATURE_MEMCG_RECLAIM == (int)KIND_MEMCG_RECLAIM,

@@ -250,6 +250,16 @@ ON(mm_compaction_kcompactd_wake, kcompactd_wake)
     return 0;
 }
 
+/* The arguments are the node, the zone and the order. It fires only while kswapd sleeps. */
+ON(mm_vmscan_wakeup_kswapd, kswapd_wake)
+{
+    __u32 order = (__u32)arguments[2];
+
+    if (order && !is_own(current()))
+        charge(current(), KIND_KSWAPD_WAKE, &(struct stall_sum){ 1, .order = order });
+    return 0;
+}
+
 static __always_inline int begin_reclaim(__u32 kind, int order)
 {
     struct open_span span = { .order = order, .node = (int)bpf_get_numa_node_id(), .stalls = 1 };

@@ -162,9 +162,9 @@ struct task_total *tracer_tasks(const struct tracer *tracer, size_t *count)
     return task_table_tasks(&tracer->table, count);
 }
 
-struct task_total *tracer_series(const struct tracer *tracer, size_t *count)
+struct task_total *tracer_take_changes(struct tracer *tracer, size_t *count)
 {
-    return task_table_series(&tracer->table, UINT64_MAX, count);
+    return task_table_take(&tracer->table, count);
 }
 
 bool tracer_durations(const struct tracer *tracer, enum trace_kind kind, double counts[BUCKETS])

@@ -66,10 +66,10 @@ void tracer_collect(struct tracer *tracer, struct snapshot *snapshot, const char
 const struct stall *tracer_next_stall(const struct tracer *tracer, uint64_t *cursor);
 
 /* Both return an array to free, whose names last until the next read. The first has the stalls of
- * all kept tasks, the longest time first. The second has what the task series count: these totals
- * only rise, until a series expires. */
+ * all kept tasks, the longest time first. The second has what each task has added since the
+ * last call, whether or not it has a series. */
 struct task_total *tracer_tasks(const struct tracer *tracer, size_t *count);
-struct task_total *tracer_series(const struct tracer *tracer, size_t *count);
+struct task_total *tracer_take_changes(struct tracer *tracer, size_t *count);
 
 /* How many of the tasks' stalls fell into each bucket. Returns false if the kind is not traced. */
 bool tracer_durations(const struct tracer *tracer, enum trace_kind kind, double counts[BUCKETS]);

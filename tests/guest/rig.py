@@ -31,6 +31,7 @@ import tempfile
 from pathlib import Path
 
 from guest.kernels import kernel
+from support.conda import PREFIXES
 from support.harness import BUILD, SOURCE
 
 # The CPUs of each node, and whether it has memory.
@@ -85,7 +86,9 @@ class Machine:
         shares = ["/usr", "/etc/alternatives", *Path("/etc").glob("java-*"), SOURCE]
         if not BUILD.is_relative_to(SOURCE):
             shares.append(BUILD)
-        self._pack(guest, shares, command, {"THPMON_BUILD": str(BUILD), **(environment or {})})
+        shares += [PREFIXES] * PREFIXES.exists()
+        self._pack(guest, shares, command, {"THPMON_BUILD": str(BUILD), "THPMON_CONDA": PREFIXES,
+                                            **(environment or {})})
         qemu = ["qemu-system-x86_64", "-accel", "tcg", *guest.hardware(),
                 "-nodefaults", "-nic", "none", "-display", "none", "-no-reboot",
                 "-serial", f"file:{self.work}/console", "-serial", "stdio",

@@ -129,13 +129,13 @@ def open_directory():
 
 
 @contextlib.contextmanager
-def redis(launcher="COMMAND", settings=(), mib=128):
+def redis(launcher="COMMAND", settings=(), mib=128, program="redis-server"):
     with open_directory() as directory:
         (directory / "conf").write_text("\n".join([
             "port 0", f"unixsocket {directory}/socket", 'save ""', "enable-debug-command yes",
             "logfile /dev/null", f"dir {directory}", *settings]) + "\n")
         client = ["redis-cli", "-s", directory / "socket"]
-        with Started(["redis-server", directory / "conf"], launcher,
+        with Started([program, directory / "conf"], launcher,
                      ready=lambda: answers(*client, "ping")) as server:
             server.client = client
             assert answers(*client, "eval", "local v = string.rep('x', 4000) for i = 1, ARGV[1] "

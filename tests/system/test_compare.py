@@ -49,7 +49,7 @@ def test_a_sparse_heap_shows_its_cost(heap):
 @under_madvise
 def test_a_partial_share_is_shown_and_compared(heap):
     _, thp = compare("--runs", 1, "--", heap, "dense", 32, 64)
-    assert 0.25 < thp["huge_ratio"] < 0.4 and thp["speedup"]["estimate"] > 0
+    assert 0.25 < thp["huge_ratio"] < 0.4 and thp["pairs"] == 1
 
 
 @under_madvise
@@ -121,7 +121,7 @@ def test_timed_runs_that_lose_their_huge_pages_are_counted(heap, tmp_path):
 
 def test_the_budget_ends_it():
     _, twin = compare(*TWINS, "--budget", "1ms", "--", "sleep", "0.01")
-    assert (twin["pairs"], twin["speedup"]["verdict"]) == (1, "inconclusive")
+    assert twin["pairs"] == 1 and "speedup" not in twin  # a single pair tells nothing
     assert "raise --budget" in twin["reason"]
 
 
@@ -160,7 +160,7 @@ def test_arguments_arrive_as_given():
 def test_parameters_give_a_row_each(tmp_path):
     plot = tmp_path / "plot.svg"
     results = compare("--parameter-list", "a", "1,2", "--parameter-list", "b", "3,4", *TWINS,
-                      "--env", "base:B={b}", "--runs", 1, "--plot", plot, *METRIC,
+                      "--env", "base:B={b}", "--runs", 2, "--plot", plot, *METRIC,
                       "--", "sh", "-c", "echo score {a}$B")
     assert [(result["case"], result["value"]) for result in results[1::2]] == [
         ("a=1 b=3", 13), ("a=1 b=4", 14), ("a=2 b=3", 23), ("a=2 b=4", 24)]
@@ -233,7 +233,6 @@ def test_foreign_text_stays_text():
 
 
 @pytest.mark.parametrize("arguments, message", [
-    (["--backing", "base,thp-64k"], "cannot be given thp-64k"),
     (["--backing", "giant"], "unknown backing"),
     (["--env", "A=1"], "BACKING:NAME=VALUE"),
     (["--env", "hugetlb:A=1"], "not in --backing"),

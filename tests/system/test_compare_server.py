@@ -36,7 +36,7 @@ def test_the_server_is_on_the_backing_and_its_client_is_not(server, after):
               'test -z "$GLIBC_TUNABLES$THPMON_BACKING"')
     base, thp = run_json("compare", "--runs=1", *server(after=after), "--", "sh", "-c",
                          client)["results"]
-    assert base["huge_ratio"] == 0 and thp["huge_ratio"] > 0.8 and thp["speedup"]["estimate"] > 0
+    assert base["huge_ratio"] == 0 and thp["huge_ratio"] > 0.8 and thp["pairs"] == 1
     assert 60 * MIB < base["peak_memory_bytes"] < 80 * MIB
 
 

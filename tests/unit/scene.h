@@ -25,6 +25,8 @@ struct made_host {
     struct node_pool node_pool[2];
     struct node_census census;
     struct oom_report oom;
+    struct failed_allocation failure;
+    struct pool_holder holder;
     struct task_delta task[3];
     struct round_usage round;
     char comm[3][16], task_cgroup[3][32];
@@ -81,6 +83,7 @@ static inline void make_usual_host(struct made_host *host, double time)
                   { 2 } },
         .pool = { { 2 * M }, { G } },
         .boot_pool = { 2 * MIB },
+        .oom.account = UNKNOWN_ACCOUNT,
         .census.thp_order = THP_ORDER,
     };
     for (size_t i = 0; i < LENGTH(host->cgroup); i++)
@@ -119,7 +122,8 @@ static inline void make_usual_host(struct made_host *host, double time)
     facts->cgroups = (struct cgroup_scan){ host->cgroup, .time = time + 1, .lists_all = true,
                                            .lists_all_hurt = true };
     facts->services = (struct service_scan){
-        host->service, .paging = { 4096, 2 * MIB, facts->thp, 511, { 2 * M }, 64 * G, 48 * G }
+        host->service, .paging = { 4096, 2 * MIB, facts->thp, 511, { 2 * M }, 64 * G, 48 * G },
+        .time = time + 1
     };
 }
 
@@ -150,7 +154,9 @@ struct scene {
     struct results results;
     struct streaks streaks;
     struct report report;
+    struct task_delta tasks[3]; /* their totals at the last reading */
     double time;
+    double counted_before; /* is added to every counter since boot */
 };
 
 static inline void scene_free(struct scene *scene)
@@ -178,6 +184,35 @@ static inline struct scene scene_new(void)
 }
 #define SCENE(name) CLEANUP(scene_free) struct scene name = scene_new()
 
+static inline void add_to_counters(struct made_host *host, double constant)
+{
+    struct facts *facts = &host->facts;
+    double *vmstat = (double *)&facts->vmstat;
+
+    for (size_t i = 0; i < sizeof facts->vmstat / sizeof *vmstat; i++)
+        vmstat[i] += constant;
+    facts->khugepaged.pages_collapsed += constant;
+    facts->kthreads.khugepaged += constant;
+    facts->kthreads.kcompactd += constant;
+    facts->pressure.some.seconds += constant;
+    facts->pressure.full.seconds += constant;
+    for (size_t i = 0; i < LENGTH(host->node); i++) {
+        host->node[i].hit += constant;
+        host->node[i].foreign += constant;
+    }
+    for (struct cgroup *cgroup = host->cgroup; cgroup < host->cgroup + LENGTH(host->cgroup);
+         cgroup++) {
+        double *events = (double *)&cgroup->events;
+
+        for (size_t i = 0; i < sizeof cgroup->events / sizeof *events; i++)
+            events[i] += constant;
+        cgroup->pressure += constant;
+        cgroup->faults.count += (uint64_t)constant;
+        cgroup->thp_faults.count += (uint64_t)constant;
+        cgroup->thp_collapses.count += (uint64_t)constant;
+    }
+}
+
 /* `changes` end with an empty one, and may be NULL. */
 static inline void scene_read(struct scene *scene, const struct change *changes)
 {
@@ -187,6 +222,9 @@ static inline void scene_read(struct scene *scene, const struct change *changes)
     make_usual_host(host, scene->time);
     for (; changes && changes->type; changes++)
         apply_change(host, changes, scene->time);
+    add_to_counters(host, scene->counted_before);
+    facts->allocation_log = (struct allocation_log){ &host->failure, *host->failure.comm != 0 };
+    facts->pool_holders = (struct pool_holders){ &host->holder, host->holder.bytes > 0 };
     facts->boot.known = true;
     facts->boot.sets_thp_mode = *facts->boot.thp_mode;
     facts->boot.pool = &host->boot_pool;
@@ -229,15 +267,16 @@ static inline void scene_tick(struct scene *scene, const struct change *changes)
     scene_read(scene, changes);
     totals = delta_since_boot(scene_facts(scene));
     totals.round = host->round;
-    for (size_t i = 0; i < LENGTH(host->task); i++)
-        for (enum task_counter counter = 0; counter < TASK_LONGEST; counter++)
-            delta_count_task(&totals, host->comm[i], host->task_cgroup[i], counter,
-                             host->task[i].increase[counter]);
     delta = delta_advance(&scene->reader, totals, scene->time, host->round.anon > 0);
-    for (size_t i = 0; i < LENGTH(host->task); i++)
-        for (enum task_counter counter = TASK_LONGEST; counter < TASK_COUNTER_COUNT; counter++)
-            delta_count_task(&delta, host->comm[i], host->task_cgroup[i], counter,
-                             host->task[i].increase[counter]);
+    for (size_t i = 0; i < LENGTH(host->task); i++) {
+        for (enum task_counter counter = 0; counter < TASK_COUNTER_COUNT; counter++) {
+            const double now = host->task[i].increase[counter];
+            const double before = is_task_maximum(counter) ? 0 : scene->tasks[i].increase[counter];
+
+            delta_count_task(&delta, host->comm[i], host->task_cgroup[i], counter, now - before);
+        }
+        scene->tasks[i] = host->task[i];
+    }
     window_add(&scene->window, &host->facts, &delta);
     scene_judge(scene, &scene->window);
     scene->time += TICK;

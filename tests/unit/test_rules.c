@@ -32,6 +32,10 @@
         IS(service[i].use[MEMORY_ANON].base[BASE_NEVER_ASKED], (size)*G)
 #define KILLS(i)                                                                                   \
     RATE(oom_kill, 0.1), GROWS(cgroup[i].events.kills, 0, 0.1), GROWS(cgroup[i].events.ooms, 0, 0.1)
+#define LOGGED(where, limit_, huge_)                                                               \
+    SAYS(cgroup[0].path, where), KILLS(0), SAYS(oom.comm, "job"), SAYS(oom.cgroup, where),         \
+        IS(oom.scope, OOM_OF_CGROUP), IS(oom.owner_length, sizeof(where) - 1),                     \
+        IS(oom.limit, limit_), IS(oom.account.huge, huge_)
 #define REFUSED(order)                                                                             \
     RATE(compact_stall, 5), RATE(compact_fail, 5), TRACED("nfs", 5, 0.0001),                       \
         IS(task[0].increase[TASK_ORDER], order)
@@ -322,7 +326,9 @@ static const struct incident {
       60,
       { MEMORY(inactive_anon, 4 * G), TOTAL(thp_deferred_split_page, 4000) },
       "partially_mapped_thp info" },
-    { "a gap that THPs cannot explain", 60, { MEMORY(inactive_anon, 4 * G) } },
+    { "a gap that THPs cannot explain",
+      60,
+      { MEMORY(inactive_anon, 4 * G), MODE("never", "never"), MEMORY(thp_anon, 0) } },
     { "deferred splits alone", 60, { RATE(thp_deferred_split_page, 1000) } },
     { "partial THPs in a roomy cgroup",
       60,
@@ -489,7 +495,7 @@ static const struct incident {
       60,
       { SERVICE(0, "/app", 1, 1), IS(service[0].waste.bytes, 0.9 * G) },
       "thp_bloat warning for cgroup /app",
-      "are zeroes, and wasted" },
+      "wastes 922 MiB" },
     { "a dense heap near its limit", 60, { BLOATED(0, "/app"), SERVICE(0, "/app", 3.9, 3) } },
     { "a heap that may have been touched in advance",
       60,
@@ -535,9 +541,105 @@ static const struct incident {
       60,
       { SAYS(cgroup[0].path, "/pods"), KILLS(0), SAYS(oom.comm, "job"), SAYS(oom.cgroup, "/pods/7"),
         IS(oom.scope, OOM_OF_CGROUP), IS(oom.owner_length, 7), IS(oom.limit, 250 * M),
-        IS(oom.huge, 240 * M) },
+        IS(oom.account.huge, 240 * M) },
       "oom_kills warning for cgroup /pods",
-      "at the 250 MiB limit of /pods/7. THPs held 240 MiB" },
+      "at the 250 MiB limit of /pods/7. It had 240 MiB in THPs",
+      "nothp" },
+    { "a kill of a service that was measured to waste",
+      60,
+      { SERVICE(0, "/app", 1, 1), IS(service[0].waste.bytes, 0.9 * G), LOGGED("/app", G, G) },
+      "thp_bloat warning for cgroup /app, oom_kills warning for cgroup /app",
+      "was measured to waste 922 MiB" },
+    { "a kill of a service that uses its THPs",
+      60,
+      { SERVICE(0, "/app", 1, 1), LOGGED("/app", G, G) },
+      "oom_kills info for cgroup /app",
+      "played no part",
+      "nothp" },
+    { "a kill with locked stacks",
+      60,
+      { LOGGED("/ovs", 400 * M, 300 * M), IS(oom.account.locked, 390 * M) },
+      "oom_kills warning for cgroup /ovs",
+      "390 MiB was locked",
+      "THP" },
+    { "a kill on one node",
+      60,
+      { LOGGED("/right", NAN, 30 * G), IS(oom.scope, OOM_OF_NODES), IS(oom.owner_length, 0),
+        SAYS(oom.nodes, "1") },
+      "oom_kills warning for cgroup /right",
+      "Node 0 has 16 GiB free",
+      "limit" },
+    { "a kill beside a large reserve",
+      60,
+      { LOGGED("/db", NAN, 30 * G), IS(oom.scope, OOM_OF_HOST), IS(oom.owner_length, 0),
+        IS(oom.account.held_back, 16 * G), SYSCTL(min_free, 16 * G) },
+      "oom_kills warning for cgroup /db",
+      "> /proc/sys/vm/min_free_kbytes",
+      "limit" },
+    { "a kill after collapses",
+      60,
+      { LOGGED("/db", G, G), TASK(0, "db", "/db"),
+        GROWS(task[0].increase[TASK_ADDED_PAGES], 0, 9000) },
+      "oom_kills warning for cgroup /db",
+      "max_ptes_none" },
+
+    { "one failed allocation",
+      60,
+      { SAYS(failure.comm, "dockerd"), IS(failure.order, 4), IS(failure.time, 30) },
+      "allocation_failures warning",
+      "order 4 (64 KiB) for dockerd" },
+    { "one that failed long ago", 900, { SAYS(failure.comm, "dockerd"), IS(failure.time, 30) } },
+    { "kswapd at work beside free memory",
+      60,
+      { RATE(pgsteal_kswapd, 5000), SCATTERED, TASK(0, "zfs", "/io"),
+        GROWS(task[0].increase[TASK_KSWAPD_WAKES], 0, 9),
+        IS(task[0].increase[TASK_WAKE_ORDER], 3) },
+      "needless_reclaim warning",
+      "order 3 (32 KiB), most of all by zfs" },
+    { "kswapd at work on one node of two",
+      60,
+      { RATE(pgsteal_kswapd, 5000), SCATTERED, IS(node[0].free, 64 * M) } },
+    { "kswapd after a burst", 60, { RATE(pgsteal_kswapd, 5000) } },
+    { "THPs that KSM splits",
+      60,
+      { SERVICE(0, "/vm", 1, 1), GROWS(cgroup[0].thp_anon, G, -15 * M), RATE(thp_split_page, 8),
+        IS(facts.ksm.run, 1), IS(facts.ksm.pages_saved, 256) },
+      "thp_lost info for cgroup /vm",
+      "KSM saves 1 MiB",
+      "pages_to_scan" },
+    { "files that nobody maps",
+      60,
+      { POOL(200, 10), IS(holder.kind, HELD_BY_FILES), SAYS(holder.name, "/dev/hugepages"),
+        IS(holder.count, 190), IS(holder.bytes, 380 * M) },
+      "hugetlb_pool warning",
+      "190 files in /dev/hugepages",
+      "nr_hugepages" },
+    { "page tables of one process",
+      60,
+      { SERVICE(0, "/query", 1, 0), MEMORY(page_tables, 8 * G), IS(cgroup[0].page_tables, 8 * G),
+        IS(service[0].page_tables, 8 * G) },
+      "page_table_bloat warning",
+      "leak of address space",
+      "fewer processes" },
+    { "compaction that fails beside a full cache",
+      60,
+      { REFUSED(6), MEMORY(free, G), RATE(pgmigrate_fail, 50),
+        IS(census.of_order[THP_ORDER].unmovable, 0.1) },
+      "allocation_stalls warning",
+      "pinned pages are likely" },
+    { "old failures to migrate",
+      60,
+      { REFUSED(6), TOTAL(pgmigrate_fail, 5000), IS(census.of_order[THP_ORDER].unmovable, 0.1) },
+      "allocation_stalls warning",
+      NULL,
+      "pinned" },
+    { "a cpuset of two nodes without pool pages",
+      60,
+      { POOL(100, 100), IS(node_pool[0].page_size, 2 * M), IS(node_pool[1].node, 1),
+        IS(node_pool[1].page_size, 2 * M), IS(node_pool[1].pages, 100), IS(node_pool[1].free, 100),
+        SERVICE(0, "/db", 0.1, 0), SAYS(cgroup[0].nodes, "0,2") },
+      "hugetlb_refused info for node 0",
+      "/db is bound" },
     { "old kills",
       60,
       { SAYS(cgroup[0].path, "/pods"), TOTAL(oom_kill, 9), IS(cgroup[0].events.kills, 9) } },
@@ -552,7 +654,8 @@ static const struct incident {
     { "THPs that are freed",
       60,
       { SERVICE(0, "/kv", 1, 1), GROWS(cgroup[0].thp_anon, G, -15 * M),
-        GROWS(cgroup[0].anon, G, -15 * M), RATE(thp_split_pmd, 8) } },
+        GROWS(cgroup[0].anon, G, -15 * M), GROWS(cgroup[0].anon_lru, G, -15 * M),
+        RATE(thp_split_pmd, 8) } },
 
     { "a cgroup that may not use an idle pool",
       60,
@@ -667,18 +770,26 @@ static void describe(const struct report *report, struct text *found, struct tex
     }
 }
 
-static bool is_judged_rightly(const struct incident *incident)
+static void enact(const struct incident *incident, double counted_before, struct text *found,
+                  struct text *words)
 {
-    CLEANUP(text_free) struct text found = { 0 }, words = { 0 };
     SCENE(scene);
 
+    scene.counted_before = counted_before;
     if (incident->seconds == SINCE_BOOT) {
         scene_read(&scene, incident->changes);
         scene_judge(&scene, NULL);
     }
     while (incident->seconds != SINCE_BOOT && scene.time <= incident->seconds)
         scene_tick(&scene, incident->changes);
-    describe(&scene.report, &found, &words);
+    describe(&scene.report, found, words);
+}
+
+static bool is_judged_rightly(const struct incident *incident)
+{
+    CLEANUP(text_free) struct text found = { 0 }, words = { 0 };
+
+    enact(incident, 0, &found, &words);
     if (streq(text_string(&found), incident->findings ? incident->findings : "") &&
         (!incident->says || strstr(text_string(&words), incident->says)) &&
         (!incident->omits || !strstr(text_string(&words), incident->omits)))
@@ -694,6 +805,26 @@ TEST(incidents_and_lookalikes)
     for (size_t i = 0; i < LENGTH(incidents); i++)
         wrong += !is_judged_rightly(&incidents[i]);
     assert_int_equal(wrong, 0);
+}
+
+/* Whether the pool that was asked for at boot ever came is no question about a window. */
+TEST(what_was_counted_before_a_window_changes_no_finding)
+{
+    for (const struct incident *incident = incidents; incident < incidents + LENGTH(incidents);
+         incident++) {
+        CLEANUP(text_free) struct text plain = { 0 }, ids = { 0 };
+
+        if (incident->seconds == SINCE_BOOT || streq(incident->name, "a pool that came short"))
+            continue;
+        enact(incident, 0, &ids, &plain);
+        for (int power = 0; power <= 30; power += 6) {
+            CLEANUP(text_free) struct text words = { 0 };
+
+            enact(incident, exp2(power), &ids, &words);
+            if (!streq(text_string(&words), text_string(&plain)))
+                fail_msg("%s: %s\nis not\n%s", incident->name, words.data, plain.data);
+        }
+    }
 }
 
 /* Replaces the results with those of one more round, and returns the rule's conclusion. */
@@ -747,6 +878,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(incidents_and_lookalikes),
+        cmocka_unit_test(what_was_counted_before_a_window_changes_no_finding),
         cmocka_unit_test(thp_slower_needs_three_losses_running),
         cmocka_unit_test(a_case_that_loses_by_design_is_no_finding),
         cmocka_unit_test(thp_unused_needs_a_gain_once_that_is_measured),

@@ -15,7 +15,7 @@ TEST(test_each_owner_gets_its_own_step)
         { "/db.slice/db-a.slice/db.service", "restart db.service", "/db.service.d/" },
         { "/system.slice/system-pg.slice/pg@15-main.service", "pg@.service.d is for them all",
           "/pg@15-main.service.d/" },
-        { "/system.slice/it's\\x2d$x.service", "restart it's", "/'it'\\''s\\x2d$x.service.d'/" },
+        { "/system.slice/it's\\x2d$x.service", "restart it's", "/it'\\''s\\x2d$x.service.d'" },
         { "/user.slice/user-1000.slice/user@1000.service/app.slice/db.service", "UID 1000",
           "~/.config/systemd/user/db.service.d/" },
         { "/system.slice/docker-" ID ".scope", "container ab12ab12ab12 ", "docker run --env A=1" },

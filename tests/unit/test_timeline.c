@@ -56,11 +56,11 @@ static void pass(struct world *world, double seconds, bool in_round)
     FORMAT(facts.thp.enabled, "%s", world->enabled);
     totals = delta_since_boot(&facts);
     totals.round.compact_stalls = world->own_stalls;
-    delta_count_task(&totals, "<db>", "/db.service", TASK_COMPACTION_SECONDS,
-                     world->victim_seconds);
-    delta_count_task(&totals, world->rival.comm, world->rival.cgroup, TASK_COMPACTION_SECONDS,
-                     world->rival.seconds);
     delta = delta_advance(&world->reader, totals, facts.time, in_round);
+    delta_count_task(&delta, "<db>", "/db.service", TASK_COMPACTION_SECONDS, world->victim_seconds);
+    delta_count_task(&delta, world->rival.comm, world->rival.cgroup, TASK_COMPACTION_SECONDS,
+                     world->rival.seconds);
+    world->victim_seconds = world->rival.seconds = 0;
     timeline_add(&world->timeline, world->time, &facts, &delta, &world->report);
 }
 

@@ -30,9 +30,12 @@ static struct trial_outcome judge(struct made_trial made, uint64_t seed)
             double cost = 1 + 0.1 * sin(time / 5) + (double)(random_next(&seed) % 1000) / 2e4;
 
             pairs[i].turn[backing] =
-                (struct turn){ 1, work * cost / 2000 / (backing == ON_THP ? made.gain : 1),
-                               made.lacks_counter ? NAN : work, backing == ON_THP ? made.huge : 0,
-                               1e9 };
+                (struct turn){ 1,
+                               work * cost / 2000 / (backing == ON_THP ? made.gain : 1),
+                               made.lacks_counter ? NAN : work,
+                               .huge_ratio = backing == ON_THP ? made.huge : 0,
+                               .memory = 1e9,
+                               .latency = NAN };
         }
     }
     turns_judge(&turns, "made", 0.022, &outcome);

@@ -12,7 +12,7 @@ as_owner() {
 # start_server HUGE_PAGES
 start_server() {
     rm -f "$PGHOST/log"
-    as_owner env LD_PRELOAD="$PGHOST/collapse.so" pg_ctl start --silent --timeout 600 -D data \
+    as_owner pg_ctl start --silent --timeout 600 -D data \
         -l log -o "-c listen_addresses= -k '$PGHOST' -c huge_pages=$1 -c fsync=off \
         -c autovacuum=off -c shared_buffers=$((ROWS / 3500 + 16))MB" && return
     grep -m 1 FATAL "$PGHOST/log" >&2

@@ -76,6 +76,10 @@ static bool is_refused(const struct rule_input *input, const struct finding *fin
 
 static void advise_on_faults(const struct rule_input *input, struct finding *finding, bool shared)
 {
+    if (!thp_faults_wait(&input->facts->thp))
+        return advise_in_words(&finding->steps,
+                               "defrag is %s now, so faults wait no longer. " WAITING_TO_SEE,
+                               input->facts->thp.defrag);
     if (!*input->facts->thp.defrag)
         advise(&finding->steps,
                "Set defrag to defer, or to never on a kernel that lacks it. Its present value "
@@ -161,7 +165,7 @@ static void describe(const struct rule_input *input, struct finding *finding,
         advise_on_cause(input, finding, cause);
     } else {
         advise_on_cause(input, finding, cause);
-        if (blocker.kind)
+        if (blocker.kind && thp_faults_wait(&input->facts->thp))
             advise_on_blocker(input, finding, &blocker);
     }
 }

@@ -7,6 +7,8 @@ void judge_guest_small_pages(const struct rule_input *input, struct finding *hos
     const struct service_scan *scan = &input->facts->services;
 
     (void)host;
+    if (!scan->time)
+        return cannot_judge(input, "no service was read");
     for (const struct service *service = scan->service;
          service < END_OF(scan->service, scan->count); service++) {
         const struct advised_service advised = service_in_scan(scan, service);

@@ -4,6 +4,8 @@
 
 #define CRITICAL_POOL 0.8
 #define CRITICAL_AVAILABLE 0.03
+#define LEAST_STALE (32.0 * MIB)
+#define LEAST_STALE_SHARE 0.1 /* of the pools */
 
 static void resize(struct finding *finding, const char *action, const struct hugetlb_pool *pool,
                    double pages)
@@ -28,6 +30,75 @@ static void grow(const struct rule_input *input, struct finding *finding,
            NULL, NULL);
 }
 
+static const struct pool_holder *largest_holder(const struct facts *facts, bool is_process)
+{
+    const struct pool_holder *largest = NULL;
+
+    for (size_t i = 0; i < facts->pool_holders.count; i++) {
+        const struct pool_holder *holder = &facts->pool_holders.holder[i];
+
+        if ((holder->kind == HELD_BY_PROCESS) == is_process &&
+            (!largest || holder->bytes > largest->bytes))
+            largest = holder;
+    }
+    return largest;
+}
+
+static void name_largest_user(const struct facts *facts, struct finding *finding)
+{
+    const struct pool_holder *user = largest_holder(facts, true);
+    char sentence[CGROUP_PATH_SIZE + REASON_SIZE];
+
+    if (!user)
+        return;
+    FORMAT(sentence, "Its largest user is %s in %s, with %s", user->name, user->cgroup,
+           show_bytes(user->bytes).text);
+    finding_append(finding, sentence);
+    finding->holder = clean_dup(user->cgroup);
+}
+
+/* Some services keep their memory there across a restart, so thpmon prints no command to delete. */
+static void advise_on_stale(struct finding *finding, const struct pool_holder *stale)
+{
+    CLEANUP(text_free) struct text command = { 0 };
+
+    if (stale->kind == HELD_BY_SEGMENTS)
+        return advise(&finding->steps,
+                      "The pool need not grow. Remove the segments with nattch 0 that no service "
+                      "will attach again, with ipcrm. This lists them:",
+                      "ipcs -m", NULL);
+    text_put(&command, "ls -lR ");
+    text_shell_word(&command, stale->name);
+    advise(&finding->steps,
+           "The pool need not grow. Delete those files, unless a service keeps its memory there "
+           "across a restart. This lists them:",
+           command.data, NULL);
+}
+
+/* The holders are read less often than the pool, which must still have that much in use. */
+static bool judge_stale(const struct rule_input *input, struct finding *finding,
+                        const struct pool_usage *pools)
+{
+    const struct pool_holder *stale = largest_holder(input->facts, false);
+    const bool is_files = stale && stale->kind == HELD_BY_FILES;
+
+    if (!stale || stale->bytes > pools->bytes - pools->idle_bytes ||
+        !reaches(finding, "bytes that nobody maps", stale->bytes,
+                 fmax(LEAST_STALE, LEAST_STALE_SHARE * pools->bytes)))
+        return false;
+    finding_set(finding, stale->bytes > pools->idle_bytes ? SEVERITY_WARNING : SEVERITY_INFO,
+                "%s of the %s in hugetlb pools is held by %s %s%s%s that no process maps, most "
+                "likely left by one that died. Other services can have only the %s that is idle",
+                show_bytes(stale->bytes).text, show_bytes(pools->bytes).text,
+                show_number(stale->count).text, is_files ? "file" : "System V segment",
+                stale->count > 1 ? (is_files ? "s in " : "s") : (is_files ? " in " : ""),
+                stale->name, show_bytes(pools->idle_bytes).text);
+    evidence(finding, "unmapped_bytes", stale->bytes);
+    evidence(finding, "idle_bytes", pools->idle_bytes);
+    advise_on_stale(finding, stale);
+    return true;
+}
+
 static bool judge_exhausted(const struct rule_input *input, struct finding *finding,
                             const struct hugetlb_pool *pool)
 {
@@ -50,6 +121,7 @@ static bool judge_exhausted(const struct rule_input *input, struct finding *find
             size.text);
     else
         return false;
+    name_largest_user(input->facts, finding);
     evidence(finding, "allocation_failures", failures);
     evidence(finding, "surplus_pages", pool->surplus);
     evidence(finding, "overcommit_pages", pool->overcommit);
@@ -109,10 +181,10 @@ static void judge_idle(const struct rule_input *input, struct finding *finding,
     evidence(finding, "idle_bytes", pools->idle_bytes);
     evidence(finding, "memory_available_bytes", available);
     if (pools_are_wanted(input))
-        return advise(&finding->steps,
-                      "A service seems to be failing to use them, so keep them: see the "
-                      "finding hugetlb_refused, and hugetlb.*.events of the cgroups.",
-                      NULL, NULL);
+        return advise(
+            &finding->steps,
+            "A service is failing to use them, so keep them: see the finding hugetlb_refused.",
+            NULL, NULL);
     if (idlest->page_size != input->facts->memory.default_pool.page_size)
         advise(&finding->steps,
                "They are not of the default size, so a program gets them only if it asks "
@@ -133,6 +205,8 @@ void judge_hugetlb_pool(const struct rule_input *input, struct finding *finding)
 
     if (!pools.count)
         return cannot_judge(input, "no hugetlb pool was observed");
+    if (judge_stale(input, finding, &pools))
+        return;
     for (size_t i = 0; i < pools.count; i++)
         if (judge_exhausted(input, finding, &pools.pool[i]))
             return;

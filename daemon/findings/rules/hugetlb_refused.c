@@ -63,7 +63,7 @@ static void judge_node(const struct rule_input *input, const struct node_pool *e
 {
     const struct facts *facts = input->facts;
     struct finding *finding = finding_about(input, SUBJECT_NODE, show_count(empty->node).text);
-    const struct cgroup *bound = cgroup_bound_to(facts, empty->node);
+    const char *bound = bound_away_from_pages(facts, empty);
     double idle = idle_pages_of_size(facts, empty->page_size), room = 0;
     char file[200];
 
@@ -76,8 +76,8 @@ static void judge_node(const struct rule_input *input, const struct node_pool *e
         "Node %s has no free page in its hugetlb pool of %s pages, while other nodes have %s "
         "idle. A mapping that is bound to it is refused%s%s%s",
         finding->subject.name, show_bytes(empty->page_size).text, show_number(idle).text,
-        bound ? ", and " : "", bound ? bound->path : "", bound ? " is bound to it" : "");
-    name_victim(finding, NULL, bound ? bound->path : NULL);
+        bound ? ", and " : "", bound ?: "", bound ? " is bound to it" : "");
+    name_victim(finding, NULL, bound);
     evidence(finding, "numa_node", (double)empty->node);
     evidence(finding, "pages", empty->pages);
     evidence(finding, "idle_pages", idle);

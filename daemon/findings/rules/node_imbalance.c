@@ -14,11 +14,7 @@ struct node_room {
 static bool measure_room(const struct facts *facts, size_t index, struct node_room *room)
 {
     const struct numa_node *node = &facts->nodes.node[index];
-    /* The kernel keeps a node's free memory up to its high watermark: the minimum, and two steps.
-     */
-    double least = or_zero(facts->sysctl.min_free * node->total / facts->memory.total);
-    double kept =
-        least + 2 * fmax(least / 4, node->total * facts->sysctl.watermark_scale_factor / 10000);
+    const double kept = facts_high_watermark(facts, node);
 
     *room = (struct node_room){ node->id, node->total - facts_node_pool_bytes(facts, node->id),
                                 node->free,

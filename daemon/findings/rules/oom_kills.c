@@ -1,20 +1,6 @@
-/* The OOM killer has struck: at which limit, and what part huge pages played. A kill in which they
- * played none is only a note. */
-#include "daemon/findings/remedy.h"
+/* The OOM killer has struck. This finds each death and its circumstances, and death.c its cause. */
+#include "daemon/findings/death.h"
 #include "probes/process/round_name.h"
-
-#define LEAST_PART 0.1 /* of the limit; fewer huge pages did not fill it */
-
-/* What is known of the latest death among some. */
-struct death {
-    double kills, seconds;
-    const char *comm, *cgroup;    /* of the victim, or NULL */
-    char scope[CGROUP_PATH_SIZE]; /* the cgroup whose limit was hit, or empty */
-    bool was_round, of_host, of_nodes;
-    double limit;
-    double huge;    /* in THPs within the scope, */
-    bool huge_then; /* at that moment; otherwise the most that it can have had */
-};
 
 static const struct oom_report *latest_report(const struct facts *facts, const char *path,
                                               double kills)
@@ -29,20 +15,68 @@ static const struct oom_report *latest_report(const struct facts *facts, const c
     return NULL;
 }
 
+static double size_of_nodes(const struct facts *facts, const char *nodes)
+{
+    double bytes = NAN;
+
+    for (size_t i = 0; i < facts->nodes.count; i++)
+        if (node_list_has(nodes, facts->nodes.node[i].id))
+            bytes = sum_known(bytes, facts->nodes.node[i].total);
+    return bytes;
+}
+
+/* The log counts only THPs of the largest size. */
 static void take_report(struct death *death, const struct oom_report *report,
                         const struct facts *facts)
 {
+    const double most_huge = death->account.huge;
+
     death->comm = report->comm;
     death->cgroup = report->cgroup;
     death->was_round = report->was_round;
     FORMAT(death->scope, "%.*s", (int)report->owner_length, report->cgroup);
     death->of_host = report->scope == OOM_OF_HOST;
-    death->of_nodes = report->scope == OOM_OF_NODES;
-    death->limit = death->of_host ? facts->memory.total : report->limit;
-    if (!isnan(report->huge) && !(facts_small_thp_bytes(facts) > report->huge)) {
-        death->huge = report->huge;
-        death->huge_then = true;
-    }
+    death->nodes = report->scope == OOM_OF_NODES ? report->nodes : NULL;
+    death->by_cpuset = report->by_cpuset;
+    death->limit = death->of_host ? facts->memory.total
+                   : death->nodes ? size_of_nodes(facts, death->nodes)
+                                  : report->limit;
+    death->account = report->account;
+    death->huge_is_exact = facts_small_thp_bytes(facts) <= report->account.huge;
+    if (!death->huge_is_exact)
+        death->account.huge = most_huge;
+}
+
+/* Without the kernel's log, what the host holds now must stand for what it held then. */
+static void take_host_figures(struct death *death, const struct facts *facts)
+{
+    death->of_host = true;
+    death->limit = facts->memory.total;
+    death->account.locked = facts->memory.unevictable;
+    death->account.shared = facts->memory.shmem;
+    death->account.page_tables = facts->memory.page_tables;
+    death->account.held_back = facts->sysctl.min_free;
+    death->account.idle_pool = facts_pool_usage(facts).idle_bytes;
+}
+
+/* What collapses added up to the reading at which it had most THPs: as traced, or else the growth
+ * that its own faults cannot explain. */
+static double added_by_collapses(const struct rule_input *input, const struct cgroup *cgroup,
+                                 const struct cgroup_change *change)
+{
+    CLEANUP(delta_free) struct delta sum = window_sum(input->window, input->settings->sustained);
+    const double page = facts_page_size(input->facts), thp = facts_thp_size(input->facts);
+    double rise[CGROUP_FIGURE_COUNT], traced = 0, unexplained;
+
+    for (size_t i = 0; i < sum.task_count; i++)
+        if (cgroup_contains(cgroup->path, sum.task[i].cgroup))
+            traced += sum.task[i].increase[TASK_ADDED_PAGES] * page;
+    for (size_t i = 0; i < CGROUP_FIGURE_COUNT; i++)
+        rise[i] = change->most_huge.figure[i] - change->before[i];
+    unexplained = rise[CGROUP_ANON] - rise[CGROUP_FAULTS] * page - rise[CGROUP_THP_FAULTS] * thp;
+    if (change->had_trial)
+        return NAN;
+    return fmax(traced, unexplained > 0 ? fmin(unexplained, rise[CGROUP_COLLAPSES] * thp) : 0);
 }
 
 /* Without the kernel's log: a cgroup keeps the counts of those below it that are gone. */
@@ -68,39 +102,33 @@ static void take_counts(struct death *death, const struct rule_input *input,
         FORMAT(death->scope, "%s", above->path);
         death->limit = above->hard_limit;
     }
-    death->of_host = !*death->scope && change->increase[CGROUP_OOMS] == 0;
-    if (death->of_host)
-        death->limit = facts->memory.total;
-    death->huge = fmin(death->limit, had + given / death->kills);
+    if (!*death->scope && change->increase[CGROUP_OOMS] == 0)
+        take_host_figures(death, facts);
+    else
+        death->account.locked = fmax(change->most_huge.figure[CGROUP_LOCKED], cgroup->locked);
+    death->account.huge = fmin(death->limit, had + given / death->kills);
+    death->collapsed = added_by_collapses(input, cgroup, change) / death->kills;
 }
 
 static void put_limit(struct text *text, const struct death *death)
 {
-    if (death->of_host || death->of_nodes)
-        text_printf(text, ", when %s ran out of memory",
-                    death->of_host ? "the host" : "the NUMA nodes that it is bound to");
+    if (death->nodes)
+        text_printf(text, ", when node %s ran out of memory, to which it is bound by %s",
+                    death->nodes, death->by_cpuset ? "its cpuset" : "a memory policy");
+    else if (death->of_host)
+        text_printf(text, ", when the host%s ran out of memory",
+                    death->comm ? "" : ", or the nodes that it may use,");
     else if (*death->scope)
         text_printf(text, ", at the %s limit of %s", show_bytes(death->limit).text, death->scope);
-    else
+    else if (death->path)
         text_put(text, ", at the limit of a cgroup below it that is gone");
 }
 
-/* A service that runs again shows whether it uses its THPs. */
-static bool uses_its_thps(const struct rule_input *input, const struct finding *finding,
-                          double huge)
-{
-    const struct service *service = finding_service(input->facts, finding);
-
-    return service && service->huge >= huge / 2 && service->zero.upper < LEAST_PART * service->huge;
-}
-
 static void describe(const struct rule_input *input, struct finding *finding,
-                     const struct death *death, const char *path)
+                     const struct death *death)
 {
     CLEANUP(text_free) struct text text = { 0 };
-    double idle = death->of_host || death->of_nodes ? facts_pool_usage(input->facts).idle_bytes : 0;
-    double least = isnan(death->limit) ? 8.0 * MIB : LEAST_PART * death->limit;
-    bool by_pool = idle >= LEAST_PART * input->facts->memory.total, by_thps = false;
+    const char *path = death->path ?: death->cgroup;
 
     name_victim(finding, death->comm,
                 death->cgroup && cgroup_scan_find(&input->facts->cgroups, death->cgroup)
@@ -112,38 +140,10 @@ static void describe(const struct rule_input *input, struct finding *finding,
     if (death->comm)
         text_printf(&text, ", %s%s", death->kills > 1 ? "the last " : "", death->comm);
     put_limit(&text, death);
-    if (by_pool)
-        text_printf(&text, ". %s of RAM lies idle in hugetlb pools", show_bytes(idle).text);
-    if (isnan(death->huge)) {
-        text_put(&text, ". What part huge pages played is not known");
-    } else if (death->huge < least) {
-        if (!by_pool)
-            text_put(&text, ". Huge pages played no part");
-    } else if (uses_its_thps(input, finding, death->huge)) {
-        text_put(&text, ". Huge pages played no part: its THPs are full of data");
-    } else {
-        by_thps = true;
-        text_printf(&text, death->huge_then ? ". THPs held %s then" : ". Each had up to %s in THPs",
-                    show_bytes(death->huge).text);
-        text_put(&text, ", which need not all have been in use");
-    }
-    finding_set(finding, by_thps || by_pool ? SEVERITY_WARNING : SEVERITY_INFO, "%s", text.data);
     finding->extent = death->kills;
     evidence(finding, "kills", death->kills);
     evidence(finding, "limit_bytes", death->limit);
-    evidence(finding, "huge_bytes", by_thps || death->huge_then ? death->huge : NAN);
-    if (by_pool)
-        advise(&finding->steps,
-               "Have a service use the pool, or shrink it: see the finding hugetlb_pool.", NULL,
-               NULL);
-    if (by_thps) {
-        advise_opt_out(input, finding);
-        advise_less_thp(input->facts, &finding->steps);
-    }
-    advise(&finding->steps,
-           by_thps ? "If it dies without THPs too, it needs that memory: raise the limit."
-                   : "Raise the limit, or make the program need less.",
-           NULL, NULL);
+    explain_death(input, finding, text.data, death);
 }
 
 /* The kills in a cgroup that none of those below it, which are judged themselves, accounts for. */
@@ -184,7 +184,8 @@ void judge_oom_kills(const struct rule_input *input, struct finding *host)
         struct cgroup_change change = recent_change(input, cgroup, seconds);
 
         death = (struct death){ cgroup->events.kills > 0 ? own_kills(input, cgroup, seconds) : 0,
-                                change.seconds, .limit = NAN };
+                                change.seconds, cgroup->path, .limit = NAN,
+                                .account = UNKNOWN_ACCOUNT };
         if (!(death.kills > 0) || streq(cgroup->path, "/"))
             continue;
         placed += death.kills;
@@ -193,8 +194,7 @@ void judge_oom_kills(const struct rule_input *input, struct finding *host)
                  latest_report(facts, cgroup->path, fmax(sum.increase[OOM_KILLS], death.kills))))
             take_report(&death, report, facts);
         if (!was_own_round(input, &death, seconds))
-            describe(input, finding_about(input, SUBJECT_CGROUP, cgroup->path), &death,
-                     cgroup->path);
+            describe(input, finding_about(input, SUBJECT_CGROUP, cgroup->path), &death);
     }
     /* The cgroups are read after the host's count, so wait for them to place a kill. */
     if (placed > 0 || !(sum.increase[OOM_KILLS] > 0) ||
@@ -202,11 +202,13 @@ void judge_oom_kills(const struct rule_input *input, struct finding *host)
          (double)facts->cgroups.host_oom_kills < facts->vmstat.oom_kill && !host->held))
         return;
     death = (struct death){ sum.increase[OOM_KILLS], sum.seconds, .limit = NAN,
-                            .huge = facts->memory.thp_anon == 0 && sum.increase[THP_FAULTS] == 0
-                                        ? 0
-                                        : NAN };
+                            .account = UNKNOWN_ACCOUNT };
+    if (facts->memory.thp_anon == 0 && sum.increase[THP_FAULTS] == 0)
+        death.account.huge = 0;
+    if (facts->cgroups.lists_all_hurt && !facts->cgroups.is_v1 && !facts->cgroups.is_of_container)
+        take_host_figures(&death, facts); /* no cgroup has hit a limit */
     if ((report = latest_report(facts, "/", death.kills)))
         take_report(&death, report, facts);
     if (!was_own_round(input, &death, seconds))
-        describe(input, host, &death, death.cgroup);
+        describe(input, host, &death);
 }

@@ -1,7 +1,11 @@
-/* Page tables take real memory: each process pays for its own mapping of a shared segment. */
+/* Page tables take real memory: each process pays for its own mapping of a shared segment, and for
+ * addresses that it has used once and never unmapped. */
 #include "daemon/findings/remedy.h"
 
 #define SERIOUS_SHARE 0.1
+#define ENTRIES_IN_TABLE 512 /* with 4 KiB pages; larger ones need even fewer tables */
+#define SPARSE_FACTOR 10
+#define MOST_SHARERS 5000 /* processes that map the same memory */
 
 static void advise_pool(const struct rule_input *input, struct finding *finding, double shared)
 {
@@ -36,19 +40,58 @@ static void advise_pool(const struct rule_input *input, struct finding *finding,
     }
 }
 
+static void advise_on_sparse(struct finding *finding, const char *who, double resident)
+{
+    char sentence[REASON_SIZE];
+
+    FORMAT(
+        sentence,
+        "%.100s has %s resident, which needs only %s of them, so they are nearly empty. That is a "
+        "leak of address space: memory was freed with MADV_DONTNEED, and never unmapped or reused",
+        who, show_bytes(resident).text, show_bytes(resident / ENTRIES_IN_TABLE).text);
+    finding_append(finding, sentence);
+    evidence(finding, "resident_bytes", resident);
+    advise_in_words(&finding->steps,
+                    "Restart it, which frees them for now. To end the leak, its "
+                    "allocator must unmap the addresses that it frees, or use them "
+                    "again. Huge pages and pools do not help.");
+}
+
+/* Whether one process has most of them, and far more than its memory needs. */
+static bool is_sparse(const struct service *service, double tables)
+{
+    return service->page_tables >= tables / 2 &&
+           service->page_tables >= SPARSE_FACTOR * service_bytes(service) / ENTRIES_IN_TABLE;
+}
+
 /* The pool must hold what the service maps, which is more than it has touched. */
 static void advise_fewer_tables(const struct rule_input *input, struct finding *finding,
                                 double tables, double shared)
 {
     const struct service *service = finding->cgroup ? finding_service(input->facts, finding) : NULL;
+    const struct cgroup *cgroup =
+        finding->cgroup ? cgroup_scan_find(&input->facts->cgroups, finding->cgroup) : NULL;
+    const double resident = cgroup ? cgroup->anon + cgroup->mapped : NAN;
 
-    advise(&finding->steps,
-           "Run fewer of the processes that have the most, say behind a connection pooler:",
-           "grep -s VmPTE /proc/[0-9]*/status | sort -k2 -n | tail", NULL);
+    if (service && is_sparse(service, tables)) {
+        finding->process = clean_dup(service->comm);
+        return advise_on_sparse(finding, service->comm, service_bytes(service));
+    }
+    if (!service && tables > MOST_SHARERS * resident / ENTRIES_IN_TABLE)
+        return advise_on_sparse(finding, "It", resident);
+    if (service && service->pid_count > 1)
+        advise_in_words(&finding->steps,
+                        "Each of its %zu processes has tables of its own for the memory that they "
+                        "share. Run fewer processes, say behind a connection pooler.",
+                        service->pid_count);
+    else
+        advise(&finding->steps,
+               "See who has them. Where many processes have alike, they share much memory, and "
+               "their number must fall. Where one has most, it keeps addresses that it has freed:",
+               "grep -s VmPTE /proc/[0-9]*/status | sort -k2 -n | tail", NULL);
     if (service && service->mapped[MEMORY_SHARED] + service->mapped[MEMORY_SYSV] > 0)
         shared = service->mapped[MEMORY_SHARED] + service->mapped[MEMORY_SYSV];
-    /* It takes thousands of processes to get such tables from a segment a tenth of their size. */
-    if (shared >= tables / 10)
+    if (tables <= MOST_SHARERS * shared / ENTRIES_IN_TABLE)
         advise_pool(input, finding, shared);
 }
 

@@ -26,13 +26,20 @@ static double counted_bytes(const struct facts *facts)
     return bytes;
 }
 
-/* The most that THPs can explain. Without their count: all that were ever queued for a split. */
-static double explained_bytes(const struct facts *facts)
+/* The most that THPs can explain. Without their count, a single sample has all that were ever
+ * queued for a split. A window must not rest on that total, so there it is enough that THPs are in
+ * use. */
+static double explained_bytes(const struct rule_input *input)
 {
+    const struct facts *facts = input->facts;
     double counted = counted_bytes(facts), size = facts_thp_size(facts);
 
     if (!isnan(counted))
         return counted;
+    if (input->window && !isnan(facts->memory.thp_anon))
+        return facts->memory.thp_anon > 0 || !streq(facts_mode_in_use(facts).mode, "never")
+                   ? INFINITY
+                   : 0;
     return facts->vmstat.thp_deferred_split_page *
            (isnan(size) ? facts->memory.default_pool.page_size : size);
 }
@@ -99,7 +106,7 @@ static void judge_service(const struct rule_input *input, const struct cgroup *c
 void judge_partially_mapped_thp(const struct rule_input *input, struct finding *host)
 {
     const struct facts *facts = input->facts;
-    double counted = counted_bytes(facts), explained = explained_bytes(facts);
+    double counted = counted_bytes(facts), explained = explained_bytes(input);
     /* The count is of whole THPs, however little of each was freed. */
     double unmapped = unmapped_on_host(facts), total = facts->memory.total;
     double bytes = fmin(counted, unmapped), most = 0;

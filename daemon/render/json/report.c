@@ -63,6 +63,8 @@ static void add_coverage(cJSON *object, const struct coverage *coverage)
     json_count(object, "rules_judged", coverage->rules_judged);
     if (coverage->has_cgroups)
         json_count(object, "cgroups_skipped", coverage->cgroups_skipped);
+    if (coverage->only_own_container)
+        check_alloc(cJSON_AddTrueToObject(object, "only_own_container"));
     lost = json_array(object, "lost");
     for (size_t i = 0; i < coverage->lost_count; i++) {
         cJSON *item = json_append(lost);
