@@ -52,6 +52,7 @@ include tests/fuzz/local.am
 
 # EXTRA_DIST would also take what was built under tests/. A newer local.am would call for automake.
 dist-hook:
+	$(print_commit) >$(distdir)/.commit
 	cp -Rpf $(srcdir)/tests $(distdir)
 	chmod -R u+w $(distdir)
 	find $(distdir) \( -name __pycache__ -o -name .pytest_cache -o -name .deps -o -name '*.o' \) \

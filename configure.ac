@@ -1,4 +1,4 @@
-AC_INIT([thpmon], [0.1.0])
+AC_INIT([thpmon], [0.2.0])
 AC_CONFIG_SRCDIR([daemon/cli/main.c])
 AC_CONFIG_AUX_DIR([build-aux])
 AC_CONFIG_HEADERS([config.h])
@@ -20,7 +20,8 @@ AC_ARG_WITH([bpf], [AS_HELP_STRING([--without-bpf], [no tracing: needs no libbpf
 AC_ARG_VAR([CLANG], [compiler for the BPF programs])
 AC_ARG_VAR([BPFTOOL], [makes skeletons of the BPF programs])
 AS_IF([test "$with_bpf" != no], [
-    PKG_CHECK_MODULES([BPF], [libbpf >= 1.0])
+    PKG_CHECK_MODULES([BPF], [libbpf >= 1.0], [],
+        [AC_MSG_ERROR([tracing needs libbpf 1.0 or later: install it, or pass --without-bpf])])
     AC_PATH_PROG([CLANG], [clang])
     AC_PATH_PROG([BPFTOOL], [bpftool], [], [$PATH:/usr/sbin:/sbin])
     AS_IF([test -z "$CLANG" || test -z "$BPFTOOL"],

@@ -1,5 +1,5 @@
 Name:           thpmon
-Version:        0.1.0
+Version:        0.2.0
 Release:        1%{?dist}
 Summary:        Monitor of what transparent huge pages gain and cost
 License:        MIT AND (MIT OR GPL-2.0-only)
@@ -45,6 +45,7 @@ It serves Prometheus metrics and JSON, and never changes a host setting.
 %doc %{_docdir}/%{name}
 %{_bindir}/thpmon
 %dir %{_sysconfdir}/thpmon
+%dir %{_sysconfdir}/thpmon/conf.d
 %config(noreplace) %{_sysconfdir}/thpmon/thpmon.conf
 %{_prefix}/lib/systemd/system/thpmon.service
 %{_prefix}/lib/systemd/system/thpmon.socket

@@ -1,4 +1,4 @@
-# Needs Kubernetes 1.31, and a namespace that allows hostPath volumes and added capabilities.
+# Needs Kubernetes 1.31. Apply it through kustomization.yaml.
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
@@ -19,21 +19,19 @@ spec:
       tolerations: [{operator: Exists}]
       containers:
         - name: thpmon
-          # Build it with contrib/Containerfile, and push it to your own registry.
-          image: thpmon:0.1.0
-          args:
-            - serve
-            - --web.listen-address=:10513
-            - --path.procfs=/host/proc
-            - --path.sysfs=/host/sys
-          env: [{name: STATE_DIRECTORY, value: /var/lib/thpmon/history}]
+          image: thpmon:0.2.0
+          args: [serve, "--web.listen-address=:10513"]
+          # As variables, these also reach the commands of kubectl exec.
+          env:
+            - {name: THPMON_PROCFS, value: /host/proc}
+            - {name: THPMON_SYSFS, value: /host/sys}
+            - {name: STATE_DIRECTORY, value: /var/lib/thpmon/history}
           ports: [{name: metrics, containerPort: 10513}]
           readinessProbe: &healthy
             httpGet: {path: /-/healthy, port: metrics}
             timeoutSeconds: 10
           livenessProbe: *healthy
           # No CPU limit: throttling would corrupt the timings. The memory limit fits a round twice.
-          # An OOM kill of a round restarts the container, unless the kubelet has singleProcessOOMKill.
           resources:
             requests: {cpu: 10m, memory: 32Mi}
             limits: {memory: 2176Mi}
@@ -44,13 +42,23 @@ spec:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             seccompProfile: {type: RuntimeDefault}
-          # readOnly alone would leave the mounts below these writable, the host's cgroups among them.
+          # On containerd before 2.0, readOnly leaves the mounts below a mount writable. So /sys is
+          # not mounted whole, and an empty directory hides the one mount below /proc, binfmt_misc.
           volumeMounts:
-            - {name: proc, mountPath: /host/proc, readOnly: true, recursiveReadOnly: IfPossible}
-            - {name: sys, mountPath: /host/sys, readOnly: true, recursiveReadOnly: IfPossible}
+            - {name: proc, mountPath: /host/proc, readOnly: true}
+            - {name: nothing, mountPath: /host/proc/sys/fs, readOnly: true}
+            - {name: mm, mountPath: /host/sys/kernel/mm, readOnly: true}
+            - {name: system, mountPath: /host/sys/devices/system, readOnly: true}
+            - {name: cgroups, mountPath: /host/sys/fs/cgroup, readOnly: true, recursiveReadOnly: IfPossible}
+            - {name: pod-links, mountPath: /var/log/containers, readOnly: true}
             - {name: history, mountPath: /var/lib/thpmon}
       volumes:
         - {name: proc, hostPath: {path: /proc}}
-        - {name: sys, hostPath: {path: /sys}}
+        - {name: nothing, emptyDir: {}}
+        - {name: mm, hostPath: {path: /sys/kernel/mm}}
+        - {name: system, hostPath: {path: /sys/devices/system}}
+        - {name: cgroups, hostPath: {path: /sys/fs/cgroup}}
+        # Links whose names tell those of the pods. The logs that they point to are not mounted.
+        - {name: pod-links, hostPath: {path: /var/log/containers}}
         # thpmon makes its own directory within this one, for root alone.
         - {name: history, hostPath: {path: /var/lib/thpmon-pod, type: DirectoryOrCreate}}

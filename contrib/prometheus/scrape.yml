@@ -4,9 +4,11 @@ rule_files:
   - thpmon.alerts.yml
 
 scrape_configs:
-  # The rules and the dashboard expect this job name.
+  # The alert ThpmonDown expects this job name.
   - job_name: thpmon
     scrape_interval: 30s
+    # A target's own label such as `service` or `pod` must not replace that of a metric.
+    honor_labels: true
     static_configs:
       # Hosts of one `group` are peers, and should share a THP policy. The label is optional.
       - targets: ["db1.example.org:10513", "db2.example.org:10513"]

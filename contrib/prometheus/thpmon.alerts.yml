@@ -3,21 +3,30 @@
 groups:
   - name: thpmon-host-alerts
     rules:
+      # Each of these two has an alert for each service with the finding. Its second half is for a
+      # finding about the host, and for one that moves between short-lived services.
       - alert: ThpmonCriticalFinding
-        expr: thpmon_finding{severity="critical"}
+        expr: |
+          service:thpmon_finding:info{severity="critical"}
+            or (thpmon_finding{severity="critical"} unless on (job, instance, id) (
+                  service:thpmon_finding:info{severity="critical"} and service:thpmon_finding:info offset 3m))
         for: 5m
         labels: {severity: critical}
         annotations:
-          summary: "{{ $labels.id }} on {{ $labels.instance }}. Its status page has the remedy."
+          summary: "{{ $labels.id }}{{ with $labels.service }} for {{ . }}{{ end }} on {{ $labels.instance }}. Its status page has the remedy."
           runbook_url: "docs/findings.md#{{ $labels.id }}"
 
       # Critical ones count too, so that a finding that swings between the two is not missed.
       - alert: ThpmonFinding
-        expr: max without (severity) (thpmon_finding{severity=~"warning|critical"})
+        expr: |
+          max without (severity) (service:thpmon_finding:info{severity!="info"})
+            or (max without (severity) (thpmon_finding{severity!="info"}) unless on (job, instance, id) (
+                  service:thpmon_finding:info{severity!="info"}
+                    and ignoring (severity) service:thpmon_finding:info{severity!="info"} offset 10m))
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.id }} on {{ $labels.instance }}. Its status page has the remedy."
+          summary: "{{ $labels.id }}{{ with $labels.service }} for {{ . }}{{ end }} on {{ $labels.instance }}. Its status page has the remedy."
           runbook_url: "docs/findings.md#{{ $labels.id }}"
 
       # For bursts, each of which ends its finding before that can raise an alert. A count alone is
@@ -36,11 +45,14 @@ groups:
           runbook_url: docs/findings.md#allocation_stalls
 
       - alert: ThpmonServiceStalls
-        expr: cgroup_kind:thpmon_stall_seconds:rate5m{kind="compaction", cgroup!=""} > 0.05
+        expr: |
+          (service_kind:thpmon_stall_seconds:rate5m{kind="compaction"}
+             or on (job, instance, cgroup) cgroup_kind:thpmon_stall_seconds:rate5m{kind="compaction", cgroup!=""})
+            > 0.05
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.cgroup }} on {{ $labels.instance }} waits {{ $value | humanizeDuration }} a second for compaction."
+          summary: "{{ or $labels.service $labels.cgroup }} on {{ $labels.instance }} waits {{ $value | humanizeDuration }} a second for compaction."
           runbook_url: docs/findings.md#allocation_stalls
 
   - name: thpmon-fleet-alerts

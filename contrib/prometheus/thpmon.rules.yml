@@ -23,6 +23,17 @@ groups:
       - record: cgroup_kind:thpmon_stall_seconds:rate5m
         expr: sum without (comm) (rate(thpmon_task_stall_seconds_total{comm!="khugepaged"}[5m]))
 
+      # The same, and the findings, with the name of the service in that cgroup.
+      - record: service_kind:thpmon_stall_seconds:rate5m
+        expr: |
+          cgroup_kind:thpmon_stall_seconds:rate5m
+            * on (job, instance, cgroup) group_left (service, workload) thpmon_cgroup_info
+
+      - record: service:thpmon_finding:info
+        expr: |
+          max without (kind) (thpmon_finding_subject)
+            * on (job, instance, cgroup) group_left (service, workload) thpmon_cgroup_info
+
       - record: instance:thpmon_thp_fallback:ratio_rate5m
         expr: |
           rate(thpmon_vmstat_thp_fault_fallback_total[5m])
@@ -48,15 +59,40 @@ groups:
       - record: job:thpmon_policies:count
         expr: count by (job) (count by (job, enabled, defrag, shmem) (thpmon_thp_mode_info))
 
-      # Which services waste most? The daemon needs the drop-in services.conf to know.
-      - record: service:thpmon_waste_bytes:sum
-        expr: sum by (job, group, service) (thpmon_service_waste_bytes)
+      # A workload is all replicas of a service, on every host: a unit, or a container of one
+      # Deployment or StatefulSet. For their waste, the daemons need the privileges to measure it.
+      - record: workload:thpmon_waste_bytes:sum
+        expr: |
+          sum by (job, group, workload) (thpmon_service_waste_bytes
+            * on (job, instance, service, cgroup) group_left (workload) thpmon_service_info)
 
-      # Whose rounds give no result? The value is the number skipped in two hours.
+      - record: service:thpmon_waste_bytes:sum
+        expr: |
+          sum by (job, group, service) (
+            label_replace(workload:thpmon_waste_bytes:sum, "service", "$1", "workload", "(.*)"))
+
+      - record: workload:thpmon_stall_seconds:rate5m
+        expr: sum by (job, group, workload, kind) (service_kind:thpmon_stall_seconds:rate5m)
+
+      # The share of its memory that is in THPs of the largest size, or in a hugetlb pool.
+      - record: workload:thpmon_huge:ratio
+        expr: |
+          sum by (job, group, workload) (
+            (thpmon_service_huge_bytes + ignoring (kind) thpmon_service_memory_bytes{kind="hugetlb"})
+              * on (job, instance, service, cgroup) group_left (workload) thpmon_service_info)
+            / sum by (job, group, workload) (
+                (thpmon_service_memory_bytes and ignoring (kind) thpmon_service_huge_bytes)
+                  * on (job, instance, service, cgroup) group_left (workload) thpmon_service_info)
+
+      # Whose rounds give no result? The value is the number skipped in two hours. An old result
+      # alone is no fault, since experiments whose results agree are repeated seldom.
       - record: instance_reason:thpmon_fruitless_rounds:increase2h
         expr: |
           increase(thpmon_bench_skips_total[2h]) > 0
-            unless on (job, instance) (time() - thpmon_bench_last_success_timestamp_seconds < 7200)
+            unless on (job, instance) (
+              increase(thpmon_bench_rounds_total[2h]) - 0.5
+                > sum without (reason) (increase(thpmon_bench_skips_total[2h]))
+              or time() - thpmon_bench_last_success_timestamp_seconds < 7200)
 
   - name: thpmon-gains
     # Results change once a round. The interval must stay under Prometheus's five-minute lookback.

@@ -107,6 +107,29 @@ tests:
         exp_alerts:
           - {exp_labels: {instance: a, id: thp_bloat, severity: warning}, exp_annotations: *bloat}
 
+  - name: replicas are summed, and an alert names its service
+    interval: 1m
+    input_series:
+      - {series: 'thpmon_service_info{instance="a", service="shop/cart-0/redis", cgroup="/1", workload="shop/cart/redis"}', values: 1+0x20}
+      - {series: 'thpmon_service_info{instance="b", service="shop/cart-1/redis", cgroup="/2", workload="shop/cart/redis"}', values: 1+0x20}
+      - {series: 'thpmon_service_waste_bytes{instance="a", service="shop/cart-0/redis", cgroup="/1"}', values: 100+0x20}
+      - {series: 'thpmon_service_waste_bytes{instance="b", service="shop/cart-1/redis", cgroup="/2"}', values: 20+0x20}
+      - {series: 'thpmon_cgroup_info{instance="a", service="shop/cart-0/redis", cgroup="/1", workload="shop/cart/redis"}', values: 1+0x20}
+      - {series: 'thpmon_finding{instance="a", id="thp_bloat", severity="warning"}', values: 1+0x20}
+      - {series: 'thpmon_finding_subject{instance="a", id="thp_bloat", severity="warning", kind="cgroup", cgroup="/1"}', values: 1+0x20}
+    promql_expr_test:
+      - expr: 0 + service:thpmon_waste_bytes:sum
+        eval_time: 5m
+        exp_samples: [{labels: '{service="shop/cart/redis"}', value: 120}]
+    alert_rule_test:
+      - alertname: ThpmonFinding
+        eval_time: 18m
+        exp_alerts:
+          - exp_labels: {instance: a, id: thp_bloat, severity: warning, cgroup: /1, service: shop/cart-0/redis, workload: shop/cart/redis}
+            exp_annotations:
+              summary: thp_bloat for shop/cart-0/redis on a. Its status page has the remedy.
+              runbook_url: docs/findings.md#thp_bloat
+
   - name: a policy differs from the majority of its own group
     interval: 1m
     input_series:

@@ -52,6 +52,7 @@ struct service_change {
 
     /* What thpmon can only tell the operator to do, with a command if there is one. */
     char by_hand[2 * REASON_SIZE], by_hand_command[REASON_SIZE];
+    const char *by_hand_undo;
 };
 
 struct service_change change_for_huge_pages(const struct service *service,

@@ -225,7 +225,8 @@ static void use_thp(struct huge_context *context)
     else if (runtime->takes_pool_too && context->paging->pool.pages > 0)
         use_host_mode(context, "mimalloc's own switch would first take the pages of the host's "
                                "hugetlb pool, which are meant for others.");
-    else if (runtime_uses_glibc_switch(service->runtime.id) && is_mostly(context, service->arenas))
+    else if (service->runtime.id != RUNTIME_UNKNOWN &&
+             runtime_uses_glibc_switch(service->runtime.id) && is_mostly(context, service->arenas))
         explain_arenas(context);
     else
         use_switch(context);
@@ -289,6 +290,7 @@ static void realign_guest(struct huge_context *context)
            "mkdir -p " QEMU_RAM_MOUNT " && mount -t tmpfs -o huge=advise,mode=0770,size=%.0fm "
            "tmpfs " QEMU_RAM_MOUNT,
            ceil(context->service->mapped[change->kind] / MIB));
+    change->by_hand_undo = "umount " QEMU_RAM_MOUNT;
 }
 
 static void realign(struct huge_context *context)

@@ -89,7 +89,7 @@ void advise_own_part(struct steps *steps, const struct advised_service *advised,
 
     if (*change->by_hand)
         advise(steps, change->by_hand, *change->by_hand_command ? change->by_hand_command : NULL,
-               NULL);
+               change->by_hand_undo);
     if (change->remount)
         advise_remount(steps,
                        "Change what new files of its tmpfs get, and do the same in /etc/fstab. The "

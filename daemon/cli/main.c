@@ -1,5 +1,3 @@
-#include "config.h"
-
 #include <signal.h>
 
 #include "daemon/cli/help.h"
@@ -7,6 +5,7 @@
 #include "daemon/findings/mute.h"
 #include "lib/json.h"
 #include "lib/log.h"
+#include "lib/version.h"
 
 #define EXIT_CHECK_UNKNOWN 3
 
@@ -63,7 +62,7 @@ int main(int count, char **arguments)
     else if (wants_help || count < 2)
         help_overview(&text);
     else if (streq(name, "--version"))
-        text_put(&text, PACKAGE_STRING "\n");
+        text_printf(&text, "thpmon %s (commit %s)\n", thpmon_version, thpmon_commit);
     else
         return log_error(EXIT_USAGE, "unknown command \"%.40s\": see thpmon --help", name);
     if (count > 1)

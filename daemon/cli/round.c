@@ -29,6 +29,12 @@ static void send_finished(void *data, const struct experiment *experiment)
     send_item("finished", cJSON_CreateString(experiment->name));
 }
 
+static void send_probe(void *data, double huge_share)
+{
+    (void)data;
+    send_item("huge_share", cJSON_CreateNumber(huge_share));
+}
+
 static void send_outcome(void *blanks, const struct round_outcome *outcome)
 {
     if (blanks)
@@ -39,11 +45,13 @@ static void send_outcome(void *blanks, const struct round_outcome *outcome)
 int round_command(const struct settings *settings)
 {
     CLEANUP(root_close) struct root root;
+    CLEANUP(root_close) struct root host;
     char error[REASON_SIZE];
     struct guard guard = { .cpu_budget = settings->round_budget,
                            .stall_budget = settings->round_stall_budget,
                            .deadline = settings->round_deadline,
                            .cpus = settings->round_cpus,
+                           .host = &host,
                            .on_change = send_outcome,
                            .data = settings->operands[0] };
     struct bench_request request = { .backings = settings->backing,
@@ -52,14 +60,17 @@ int round_command(const struct settings *settings)
                                      .guard = &guard,
                                      .interrupted = &interrupted,
                                      .on_result = send_result,
-                                     .on_finished = send_finished };
+                                     .on_finished = send_finished,
+                                     .on_probe = send_probe };
 
     child_enter(ROUND_PROCESS_NAME, 0);
     sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){ 0 }); /* preempts nobody on waking */
-    if (root_open_live(&root, "/proc", "/sys") < 0)
-        return log_error(1, "%s", root.error);
+    root_open_live(&host, settings->procfs, settings->sysfs);
+    if (root_open_live(&root, "/proc", "/sys") < 0 || *host.error)
+        return log_error(1, "%s", *host.error ? host.error : root.error);
     send_item("host", host_json(&root));
-    if (!selection_add(&request.selection, settings->round_experiments, error) ||
+    if ((!settings->round_probes &&
+         !selection_add(&request.selection, settings->round_experiments, error)) ||
         round_run(&request, &root, error) < 0)
         return log_error(1, "%s", error);
     return 0;

@@ -117,7 +117,7 @@ static void describe(struct blocker *blocker, const struct facts *facts, bool ha
                     has_census ? "pinned" : "unmovable or pinned");
     if (blocker->holder)
         text_printf(&text, has_census ? ", mostly of %s" : "; %s has most kernel memory",
-                    blocker->holder->path);
+                    cgroup_title(blocker->holder->path).text);
     FORMAT(blocker->sentence, "%s", text.data);
 }
 
@@ -165,7 +165,7 @@ void advise_on_blocker(const struct rule_input *input, struct finding *finding,
                "echo 2 > /proc/sys/vm/drop_caches", NULL);
     if (blocker->holder)
         FORMAT(action, "Compacting more will not help. Have %s free those pages, or restart it.",
-               blocker->holder->path);
+               cgroup_title(blocker->holder->path).text);
     else
         FORMAT(action,
                "Compacting more will not help. Free what holds those pages: look at slabtop, "

@@ -4,10 +4,21 @@ const char *const severity_names[] = { "none", "info", "warning", "critical" };
 const char *const health_names[] = { "healthy", "warning", "critical", "unknown" };
 const char *const finding_state_names[] = { "active", "over", "unknown" };
 const char *const subject_kind_names[] = { "host", "node", "cgroup" };
-const char *const subject_prefixes[] = { "", " for node ", " for cgroup " };
 const char *const section_titles[] = {
     "Policy", "Huge page use", "Measured gain", "Cost", "Who pays", "Not observed",
 };
+
+struct cgroup_title subject_phrase(const struct subject *subject)
+{
+    const struct cgroup_title title = cgroup_title(subject->name);
+    struct cgroup_title phrase = { "" };
+
+    if (subject->kind != SUBJECT_HOST)
+        FORMAT(phrase.text, " for %s %.1000s",
+               streq(title.text, subject->name) ? subject_kind_names[subject->kind] : "pod",
+               title.text);
+    return phrase;
+}
 
 bool same_subject(const struct subject *a, const struct subject *b)
 {
@@ -24,6 +35,7 @@ void json_finding(cJSON *object, const char *id, enum severity severity,
     about = json_object(object, "subject");
     json_string(about, "kind", subject_kind_names[subject->kind]);
     json_string(about, "name", subject->name);
+    json_pod_names(about, subject->name);
 }
 
 void put_standing(struct text *text, const struct finding *finding)

@@ -3,6 +3,7 @@
 
 #include "daemon/advice/steps.h"
 #include "lib/json.h"
+#include "probes/cgroup/identity.h"
 #include "probes/facts/facts.h"
 #include "probes/measure/result.h"
 
@@ -39,13 +40,13 @@ enum subject_kind {
 };
 extern const char *const subject_kind_names[3];
 
-/* What goes before a subject's name in a sentence: " for node ", or nothing for the host. */
-extern const char *const subject_prefixes[3];
-
 struct subject {
     enum subject_kind kind;
     char *name; /* "", "1" or "/system.slice/db.service" */
 };
+
+/* To end a sentence with: " for node 1", " for pod shop/cart-0/redis", or nothing for the host. */
+struct cgroup_title subject_phrase(const struct subject *subject);
 
 bool same_subject(const struct subject *a, const struct subject *b);
 

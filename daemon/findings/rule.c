@@ -30,8 +30,8 @@ void log_rule(const struct finding *finding, const char *format, ...)
     if (!streq(log_level(), "debug"))
         return;
     FORMAT_ARGUMENTS(message, sizeof message, format);
-    log_message(LOG_DEBUG, "rule %s%s%s: %s", finding->id, subject_prefixes[finding->subject.kind],
-                finding->subject.name, message);
+    log_message(LOG_DEBUG, "rule %s%s: %s", finding->id, subject_phrase(&finding->subject).text,
+                message);
 }
 
 static void log_comparison(const struct finding *finding, const char *what, double value,

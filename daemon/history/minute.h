@@ -10,7 +10,7 @@
 /* The most that a minute keeps. */
 #define KEPT_CHANGES 8   /* more are counted */
 #define KEPT_FINDINGS 32 /* the most severe of a report come first */
-#define KEPT_SERVICES 5
+#define KEPT_SERVICES 10
 #define KEPT_RESULTS 16
 
 /* What is summed over a minute. */

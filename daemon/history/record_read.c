@@ -72,6 +72,8 @@ static void read_stalls(const cJSON *worst, const cJSON *most, struct minute *mi
                                  .comm = (char *)json_get_string(worst, "comm"),
                                  .cgroup = (char *)json_get_string(worst, "cgroup") };
 
+    recall_pod_names(worst, stall.cgroup);
+    recall_pod_names(most, json_get_string(most, "cgroup"));
     if (kind >= 0 && !isnan(stall.time + stall.seconds))
         minute_add_stall(minute, &stall, cJSON_IsTrue(json_get(worst, "during_own_round")));
     minute_add_stalled(minute, json_get_string(most, "comm"), json_get_string(most, "cgroup"),
@@ -86,6 +88,7 @@ static void read_finding(const cJSON *object, struct minute *minute)
     CLEANUP(free_pointer) char *name = clean_dup(json_get_string(about, "name"));
     char id[sizeof minute->findings->id];
 
+    recall_pod_names(about, name);
     CLEAN_COPY(id, json_get_string(object, "id"));
     if (*id && severity > 0 && kind >= 0)
         minute_add_finding(minute, id, &(struct subject){ (enum subject_kind)kind, name },

@@ -31,6 +31,7 @@ static void add_stalls(cJSON *object, const struct minute *minute)
 
         json_string(task, "comm", minute->top_comm);
         json_string(task, "cgroup", minute->top_cgroup);
+        json_pod_names(task, minute->top_cgroup);
         json_real(task, "seconds", rounded(minute->top_seconds));
     }
 }

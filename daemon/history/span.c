@@ -4,16 +4,8 @@
 
 static bool read_time(const char *name, const char *text, double now, double *time, char *error)
 {
-    double ago;
-
-    if (parse_duration(text, &ago) == 0)
-        *time = fmax(now - ago, 0);
-    else if (parse_time(text, time) < 0)
-        return set_error(error,
-                         "%s takes a time ago with its unit, such as 30m or 2d, or a date in UTC, "
-                         "such as 2026-12-28 or 2026-12-28T22:30, not \"%.40s\"",
-                         name, text);
-    return true;
+    return parse_moment(text, now, time) ||
+           set_error(error, "%s takes " MOMENT_FORMS ", not \"%.40s\"", name, text);
 }
 
 bool span_parse(struct span *span, const char *since, const char *until, double now, double usual,
@@ -22,12 +14,14 @@ bool span_parse(struct span *span, const char *since, const char *until, double 
     *span = (struct span){ .until = now, .open = !until };
     if (until && !read_time("until", until, now, &span->until, error))
         return false;
+    span->open |= span->until >= now; /* the future is no gap */
+    span->until = fmin(span->until, now);
     span->since = isinf(usual) ? -usual : fmax(span->until - usual, 0);
     if (since && !read_time("since", since, now, &span->since, error))
         return false;
     if (since && span->since >= span->until)
         return set_error(error, "since takes a time before %s, and %.19sZ is not before %.19sZ",
-                         until ? "until" : "now", show_time(span->since).text,
+                         span->open ? "now" : "until", show_time(span->since).text,
                          show_time(span->until).text);
     return true;
 }

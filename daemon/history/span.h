@@ -3,8 +3,7 @@
 
 #include "daemon/history/minute.h"
 #include "lib/list.h"
-
-#define DAY 86400.0
+#include "lib/moment.h"
 
 /* In seconds since 1970. `since` may be -INFINITY. */
 struct span {

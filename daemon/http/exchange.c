@@ -53,7 +53,9 @@ void reply_error(struct exchange *exchange, unsigned status, const char *format,
         reply_json(exchange, error);
     } else if (exchange_wants_html(exchange)) {
         exchange->type = HTML_TYPE;
-        error_html(exchange->body, exchange->path, MHD_get_reason_phrase_for(status), message);
+        error_html(exchange->body, exchange->path, MHD_get_reason_phrase_for(status), message,
+                   status == MHD_HTTP_BAD_REQUEST ? exchange_query(exchange, "since") : NULL,
+                   exchange_query(exchange, "until"));
     } else {
         text_clean(exchange->body, message);
         text_put(exchange->body, "\n");

@@ -27,7 +27,8 @@ struct exchange {
     struct web *web;
 };
 
-/* A table of routes ends with a row whose path is NULL. */
+/* A table of routes ends with a row whose path is NULL. NAME at a path's end stands for any text.
+ */
 struct route {
     const char *path;
     void (*get)(struct exchange *exchange);              /* also serves HEAD */

@@ -89,12 +89,19 @@ static void get_health(struct exchange *exchange)
     text_put(exchange->body, "thpmon is running.\n");
 }
 
+static bool matches(const char *pattern, const char *path)
+{
+    const char *name = strstr(pattern, "NAME");
+
+    return name ? strncmp(pattern, path, (size_t)(name - pattern)) == 0 : streq(pattern, path);
+}
+
 static const struct route *find_route(const struct route *routes, const char *path)
 {
     static const struct route health = { HEALTH_PATH, get_health, .get_while_locked = get_health };
 
     for (; routes->path; routes++)
-        if (streq(routes->path, path))
+        if (matches(routes->path, path))
             return routes;
     return streq(path, HEALTH_PATH) ? &health : NULL;
 }

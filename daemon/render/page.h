@@ -22,8 +22,14 @@ struct page {
 
 void page_html(struct text *text, const struct page *page);
 
+/* One service in full. `path` is the page's own, and `minutes` may be NULL. */
+void service_page_html(struct text *text, const char *path, const struct advised_scan *advised,
+                       size_t index, const struct minutes *minutes);
+
 /* Its parts. Each plot is left out if there is no data for it. */
 void findings_html(struct text *text, const struct report *report);
 void timeline_html(struct text *text, const struct page *page);
 void plot_present(struct text *text, const struct page *page);
 void plot_minutes(struct text *text, const struct minutes *minutes, double since);
+void plot_service(struct text *text, const struct minutes *minutes, const char *name);
+void services_html(struct text *text, const struct advised_scan *advised);

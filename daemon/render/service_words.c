@@ -18,6 +18,18 @@ static struct word share_cell(double share)
     return word;
 }
 
+struct service_label service_label(const struct service_scan *scan, size_t index)
+{
+    const struct service *service = &scan->service[index];
+    struct service_label label;
+
+    FORMAT(label.text, "%s", service->name);
+    for (size_t i = 0; i < scan->count; i++)
+        if (i != index && streq(scan->service[i].name, service->name))
+            FORMAT(label.text, "%s@%d", service->name, service->oldest_pid);
+    return label;
+}
+
 struct service_row service_row(const struct service *service, const struct service_advice *advice)
 {
     struct memory_use use = service_use(service);

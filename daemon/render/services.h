@@ -9,6 +9,12 @@
 
 #define HIDDEN_PROCESSES "/proc hides other users' processes (hidepid). Run as root to see them."
 
+/* Its name, and after it "@" and a PID if another service of the scan has that name too. */
+struct service_label {
+    char text[sizeof((struct service *)NULL)->name + 16];
+};
+struct service_label service_label(const struct service_scan *scan, size_t index);
+
 /* One row of the table, without the name. "?" stands for what could not be read. */
 struct service_row {
     struct word cell[SERVICE_COLUMNS - 1];

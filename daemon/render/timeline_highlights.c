@@ -27,7 +27,7 @@ static void put_longest_stalls(struct text *text, const struct minutes *minutes)
         table_text(&table, show_seconds(longest[i]->seconds).text);
         table_text(&table, kind_names[longest[i]->kind]);
         table_text(&table, longest[i]->comm);
-        table_text(&table, longest[i]->cgroup);
+        table_text(&table, cgroup_title(longest[i]->cgroup).text);
     }
     table_render(text, &table, 2, false);
 }

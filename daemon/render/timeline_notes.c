@@ -12,7 +12,7 @@ struct word show_date(double time)
 
 static void put_task(struct text *text, const char *comm, const char *cgroup)
 {
-    text_printf(text, "%s%s%s", comm, *cgroup ? " in " : "", cgroup);
+    text_printf(text, "%s%s%s", comm, *cgroup ? " in " : "", cgroup_title(cgroup).text);
 }
 
 void timeline_put_stall(struct text *text, const struct stall *stall)
@@ -72,9 +72,8 @@ static void note_findings(struct text *notes, const struct minutes *minutes, ptr
         const struct past_finding *then = minute_finding(before, now->id, &now->subject);
 
         if (!then || then->severity != now->severity || index == 0)
-            text_printf(notes, "%s %s %s%s%s\n", severity_names[now->severity], now->id,
-                        then ? "holds" : "started", subject_prefixes[now->subject.kind],
-                        now->subject.name);
+            text_printf(notes, "%s %s %s%s\n", severity_names[now->severity], now->id,
+                        then ? "holds" : "started", subject_phrase(&now->subject).text);
     }
     /* A full minute may have left out a finding that still holds. */
     for (size_t i = 0; before && minute->finding_count < KEPT_FINDINGS && i < before->finding_count;
@@ -82,8 +81,7 @@ static void note_findings(struct text *notes, const struct minutes *minutes, ptr
         const struct past_finding *then = &before->findings[i];
 
         if (!minute_finding(minute, then->id, &then->subject))
-            text_printf(notes, "%s is over%s%s\n", then->id, subject_prefixes[then->subject.kind],
-                        then->subject.name);
+            text_printf(notes, "%s is over%s\n", then->id, subject_phrase(&then->subject).text);
     }
 }
 

@@ -27,15 +27,15 @@ struct judging {
 static void log_change(const struct finding *finding, enum severity before)
 {
     static const int priorities[] = { LOG_NOTICE, LOG_NOTICE, LOG_WARNING, LOG_ERR };
-    const char *prefix = subject_prefixes[finding->subject.kind], *name = finding->subject.name;
+    const struct cgroup_title subject = subject_phrase(&finding->subject);
 
     if (!finding->severity)
-        log_message(LOG_NOTICE, "finding %s ended%s%s", finding->id, prefix, name);
+        log_message(LOG_NOTICE, "finding %s ended%s", finding->id, subject.text);
     else
         log_message(finding->muted ? LOG_INFO : priorities[finding->severity],
-                    "finding %s %s (%s%s)%s%s: %s", finding->id, before ? "changed" : "started",
-                    severity_names[finding->severity], finding->muted ? ", muted" : "", prefix,
-                    name, finding->summary);
+                    "finding %s %s (%s%s)%s: %s", finding->id, before ? "changed" : "started",
+                    severity_names[finding->severity], finding->muted ? ", muted" : "",
+                    subject.text, finding->summary);
 }
 
 static struct judged_host judged_host(struct daemon *daemon)
@@ -105,6 +105,7 @@ static void judge_in_turn(struct daemon *daemon, bool scraped)
     timer_set(&judging->timer, daemon->loop, patience * daemon->settings->judge_interval, on_timer,
               daemon);
     judge_reading(daemon, rounds_running(daemon));
+    rounds_note_policy(daemon);
     scans_check_triggers(daemon, judging->judge.report.verdict == HEALTH_WARNING ||
                                      judging->judge.report.verdict == HEALTH_CRITICAL);
 }
@@ -173,6 +174,8 @@ static void collect(struct daemon *daemon, struct snapshot *snapshot, const char
         const struct finding *finding = &report->finding[i];
         const struct subject *subject = &finding->subject;
 
+        if (subject->kind == SUBJECT_CGROUP)
+            cgroup_add_info(subject->name, snapshot);
         snapshot_count(snapshot, M_FINDING_SUBJECT,
                        LABELS(finding->id, severity_names[finding->severity],
                               subject_kind_names[subject->kind],

@@ -1,7 +1,22 @@
 #include "daemon/serve/latest.h"
 
+struct result *latest_find(const struct latest *latest, const struct result *result)
+{
+    for (size_t i = 0; i < latest->results.count; i++) {
+        struct result *old = &latest->results.result[i];
+
+        if (streq(old->benchmark, result->benchmark) && streq(old->name, result->name) &&
+            streq(old->backing, result->backing) && old->page_size == result->page_size &&
+            (old->threads == result->threads || old->status != STATUS_OK ||
+             result->status != STATUS_OK))
+            return old;
+    }
+    return NULL;
+}
+
 void latest_put(struct latest *latest, const struct result *result)
 {
+    struct result *old = latest_find(latest, result);
     int row = experiment_row(result->benchmark);
 
     if (result->unit == METRIC) /* compare's unit, which has no series */
@@ -9,18 +24,10 @@ void latest_put(struct latest *latest, const struct result *result)
     latest->series_current = false;
     if (row >= 0 && result->status == STATUS_OK)
         latest->succeeded[row] = result->time;
-    for (size_t i = 0; i < latest->results.count; i++) {
-        struct result *old = &latest->results.result[i];
-
-        if (streq(old->benchmark, result->benchmark) && streq(old->name, result->name) &&
-            streq(old->backing, result->backing) && old->page_size == result->page_size &&
-            (old->threads == result->threads || old->status != STATUS_OK ||
-             result->status != STATUS_OK)) {
-            *old = *result;
-            return;
-        }
-    }
-    results_add(&latest->results, result);
+    if (old)
+        *old = *result;
+    else
+        results_add(&latest->results, result);
 }
 
 /* Six digits are more than any interval supports, and keep a scrape short. */

@@ -16,3 +16,6 @@ struct latest {
 void latest_put(struct latest *latest, const struct result *result);
 void latest_collect(struct latest *latest, struct snapshot *snapshot);
 void latest_free(struct latest *latest);
+
+/* The result that this one would replace, or NULL. */
+struct result *latest_find(const struct latest *latest, const struct result *result);

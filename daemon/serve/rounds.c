@@ -3,10 +3,15 @@
 #include "daemon/serve/latest.h"
 #include "daemon/serve/schedule.h"
 #include "lib/child.h"
+#include "lib/hash.h"
 #include "lib/log.h"
 #include "probes/measure/json.h"
 
 #define FIRST_DELAY 1.0
+
+/* From these differences on, the last results may not hold any more. */
+#define DIFFERENT_LOAD 0.35 /* runnable tasks for each CPU, or so much of the higher figure */
+#define DIFFERENT_HUGE_SHARE 0.5
 
 struct rounds {
     struct daemon *daemon;
@@ -24,6 +29,11 @@ struct rounds {
     struct round_outcome outcome; /* of the running round, or else the last */
     bool outdated;                /* the running round is from before a change of scope */
 
+    /* As they were when experiments last ran. */
+    uint64_t policy;
+    double load, huge_share;
+
+    double probed_share; /* of the latest faults, by an experiment or by a probe */
     enum skip last_skip;
     char trouble[REASON_SIZE + 64];
     uint64_t ended, skips[SKIP_COUNT];
@@ -44,6 +54,50 @@ static void start_in(struct rounds *rounds, double delay)
     timer_set(&rounds->timer, rounds->daemon->loop, delay, start_round, rounds);
 }
 
+/* The experiments run again without their rest. */
+static void outdate_results(struct rounds *rounds, const char *cause)
+{
+    log_message(LOG_DEBUG, "the experiments are due again: %s", cause);
+    backoff_reset(&rounds->schedule.rests);
+}
+
+static void hash_setting(void *hash, const char *name, const char *value)
+{
+    (void)name;
+    *(uint64_t *)hash = hash_bytes(*(uint64_t *)hash, value, strlen(value) + 1);
+}
+
+static uint64_t policy_hash(const struct daemon *daemon)
+{
+    uint64_t hash = 0;
+
+    thp_policy_visit(&daemon->sources.facts.thp, hash_setting, &hash);
+    return hash;
+}
+
+static double present_load(void)
+{
+    double averages[2];
+
+    return getloadavg(averages, 2) < 2 ? NAN : averages[1] / (double)sysconf(_SC_NPROCESSORS_ONLN);
+}
+
+static void take_result(struct rounds *rounds, const struct result *result)
+{
+    backoff_compare(&rounds->schedule.rests, latest_find(&rounds->latest, result), result);
+    latest_put(&rounds->latest, result);
+    if (streq(result->backing, "thp") && !isnan(result->huge_ratio))
+        rounds->probed_share = rounds->huge_share = result->huge_ratio;
+    *rounds->trouble = '\0'; /* that of an earlier try */
+}
+
+static void take_probe(struct rounds *rounds, double share)
+{
+    rounds->probed_share = share;
+    if (fabs(share - rounds->huge_share) >= DIFFERENT_HUGE_SHARE)
+        outdate_results(rounds, "another share of faults gets huge pages");
+}
+
 static void on_message(void *data, const cJSON *message)
 {
     struct rounds *rounds = data;
@@ -52,8 +106,9 @@ static void on_message(void *data, const cJSON *message)
     struct result result;
 
     if (streq(kind, "result") && !rounds->outdated && !result_from_json(item, &result)) {
-        latest_put(&rounds->latest, &result);
-        *rounds->trouble = '\0'; /* that of an earlier try */
+        take_result(rounds, &result);
+    } else if (streq(kind, "huge_share") && cJSON_IsNumber(item)) {
+        take_probe(rounds, item->valuedouble);
     } else if (streq(kind, "finished") && !rounds->outdated && cJSON_IsString(item)) {
         schedule_finished(&rounds->schedule, item->valuestring);
     } else if (streq(kind, "outcome")) {
@@ -112,11 +167,12 @@ static int start_child(struct rounds *rounds)
 
     for (size_t i = 0; i < rounds->plan.selection.count; i++)
         text_printf(&names, "%s%s", i ? "," : "", rounds->plan.selection.experiment[i]->name);
-    settings.round_experiments = names.data;
+    settings.round_probes = !names.length;
+    settings.round_experiments = names.data ?: settings.round_experiments;
     settings.round_budget = rounds->plan.budget;
     settings.backing = settings.round_backing;
-    log_message(LOG_DEBUG, "a round starts: %s, within %s of CPU time", names.data,
-                show_seconds(settings.round_budget).text);
+    log_message(LOG_DEBUG, "a round starts: %s, within %s of CPU time",
+                names.data ?: "a few faults", show_seconds(settings.round_budget).text);
     FORMAT(blanks, "%*s", ROUND_USAGE_ROOM, "");
     list_add(&arguments, "round");
     settings_flags(&settings, ROUND, &flags, &arguments);
@@ -128,6 +184,7 @@ static int start_child(struct rounds *rounds)
 static void start_round(void *data)
 {
     struct rounds *rounds = data;
+    const double load = present_load();
     char how[100];
     int r;
 
@@ -137,7 +194,11 @@ static void start_round(void *data)
     rounds->started = monotonic();
     rounds->due = NAN;
     rounds->outcome = NO_OUTCOME;
+    if (fabs(load - rounds->load) >= DIFFERENT_LOAD * fmax(1, fmax(load, rounds->load)))
+        outdate_results(rounds, "the load has changed");
     rounds->plan = schedule_plan(&rounds->schedule, rounds->started);
+    if (rounds->plan.selection.count)
+        rounds->load = load;
     r = start_child(rounds);
     if (r < 0) {
         FORMAT(how, "it could not start: %s", strerror(-r));
@@ -161,6 +222,7 @@ static void apply_settings(struct daemon *daemon)
     text_free(&rounds->scope);
     rounds->scope = scope;
     schedule->budget = settings->round_budget;
+    schedule->rests.most = settings->round_backoff;
     if (!is_new_scope && schedule->interval == interval)
         return;
     schedule->interval = interval;
@@ -170,6 +232,7 @@ static void apply_settings(struct daemon *daemon)
         schedule->wanted.count = 0;
         selection_add(&schedule->wanted, settings->round_experiments, error);
         schedule_reset(schedule);
+        backoff_reset(&schedule->rests);
         latest_free(&rounds->latest);
     } else if (rounds->ended) {
         delay = rounds->started + interval - monotonic();
@@ -192,6 +255,8 @@ static int start_rounds(struct daemon *daemon)
                                .requested = -INFINITY,
                                .child = { rounds, on_message, on_end },
                                .outcome = NO_OUTCOME,
+                               .huge_share = NAN,
+                               .probed_share = NAN,
                                .displaced_cache = NAN };
     apply_settings(daemon);
     return 0;
@@ -214,6 +279,7 @@ static void collect_rounds(struct daemon *daemon, struct snapshot *snapshot, con
     snapshot_real(snapshot, M_BENCH_COMPACT_STALLS, NULL, usage.compact_stalls);
     snapshot_real(snapshot, M_BENCH_STALL_SECONDS, NULL, usage.stall_seconds);
     snapshot_real(snapshot, M_BENCH_CPU_SECONDS, NULL, round(1e3 * rounds->cpu_seconds) / 1e3);
+    snapshot_real(snapshot, M_BENCH_HUGE_SHARE, NULL, round(100 * rounds->probed_share) / 100);
     snapshot_real(snapshot, M_BENCH_DISPLACED, NULL, rounds->displaced_cache);
 }
 
@@ -296,6 +362,23 @@ int rounds_request(struct daemon *daemon)
         return -EAGAIN;
     rounds->requested = monotonic();
     schedule_reset(&rounds->schedule);
+    backoff_reset(&rounds->schedule.rests);
     start_round(rounds);
     return 0;
+}
+
+/* Something that flips a setting back and forth must not cause more rounds than the interval does.
+ */
+void rounds_note_policy(struct daemon *daemon)
+{
+    struct rounds *rounds = daemon->rounds;
+    const uint64_t policy = policy_hash(daemon);
+    const bool is_resting = !rounds->child.pid && !rounds->plan.selection.count;
+
+    if (rounds->policy && policy != rounds->policy && rounds->started > 0) {
+        outdate_results(rounds, "the THP policy has changed");
+        if (is_resting)
+            start_in(rounds, FIRST_DELAY);
+    }
+    rounds->policy = policy;
 }

@@ -35,3 +35,6 @@ void rounds_watch(struct daemon *daemon, struct round_hooks hooks);
 /* Starts a round now. Returns -EBUSY if one runs, -EAGAIN if the last was too recent, and
  * -EOPNOTSUPP if this daemon runs none. */
 int rounds_request(struct daemon *daemon);
+
+/* Call it after each reading of the host. */
+void rounds_note_policy(struct daemon *daemon);

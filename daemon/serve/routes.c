@@ -18,6 +18,7 @@
 #include "daemon/serve/reload.h"
 #include "daemon/serve/rounds.h"
 #include "daemon/serve/tracing.h"
+#include "probes/cgroup/match.h"
 
 static void get_report(struct exchange *exchange)
 {
@@ -40,18 +41,78 @@ static void get_stalls(struct exchange *exchange)
     malloc_trim(0); /* a full document's tree takes megabytes */
 }
 
+/* If not, it has replied with the cause. */
+static bool services_are_known(struct exchange *exchange)
+{
+    const struct sources *sources = &((struct daemon *)exchange->data)->sources;
+
+    if (sources->facts.services.time != 0)
+        return true;
+    reply_error(exchange, MHD_HTTP_SERVICE_UNAVAILABLE, "services are not known: %s",
+                !source_is_enabled(sources, SOURCE_services)
+                    ? "their collector is off, as it is without that of cgroups and in a replay"
+                : *sources->state[SOURCE_services].cause ? sources->state[SOURCE_services].cause
+                                                         : "the first scan is running");
+    return false;
+}
+
+struct shown_service {
+    struct advised_scan advised;
+    size_t index;
+};
+
+static void put_service(struct exchange *exchange, const struct minutes *minutes, void *data)
+{
+    const struct shown_service *shown = data;
+
+    exchange->type = HTML_TYPE;
+    service_page_html(exchange->body, exchange->path, &shown->advised, shown->index, minutes);
+}
+
+/* By its label on the status page, or else the largest that has that name or lies in that cgroup.
+ */
+static size_t find_service(const struct service_scan *scan, const char *name)
+{
+    for (size_t i = 0; i < scan->count; i++)
+        if (streq(service_label(scan, i).text, name))
+            return i;
+    for (size_t i = 0; i < scan->count; i++)
+        if (streq(scan->service[i].name, name) ||
+            (*name && cgroup_is_named(scan->service[i].cgroup, name)))
+            return i;
+    return scan->count;
+}
+
+static void get_service(struct exchange *exchange)
+{
+    const struct service_scan *scan = &((struct daemon *)exchange->data)->sources.facts.services;
+    const char *name = skip_prefix(exchange->path, "/services/");
+    struct shown_service shown = { .index = find_service(scan, name) };
+    struct span span;
+
+    if (!services_are_known(exchange) || !history_read_span(exchange, KEPT_SECONDS, &span))
+        return;
+    if (shown.index == scan->count)
+        return reply_error(
+            exchange, MHD_HTTP_NOT_FOUND,
+            "\"%.100s\" is not among the %zu largest services, which are all that the "
+            "daemon reads. On the host, thpmon services takes any",
+            name, scan->count);
+    shown.advised = advise_services(scan, scan);
+    if (exchange_wants_html(exchange))
+        history_reply(exchange, span, false, put_service, &shown);
+    else
+        service_in_full(exchange->body, &shown.advised, shown.index, false);
+    advised_scan_free(&shown.advised);
+}
+
 static void get_services(struct exchange *exchange)
 {
     const struct sources *sources = &((struct daemon *)exchange->data)->sources;
     CLEANUP(advised_scan_free) struct advised_scan advised = { 0 };
 
-    if (sources->facts.services.time == 0)
-        return reply_error(
-            exchange, MHD_HTTP_SERVICE_UNAVAILABLE, "services are not known: %s",
-            !source_is_enabled(sources, SOURCE_services)
-                ? "their collector is off, as it is without that of cgroups and in a replay"
-            : *sources->state[SOURCE_services].cause ? sources->state[SOURCE_services].cause
-                                                     : "the first scan is running");
+    if (!services_are_known(exchange))
+        return;
     advised = advise_services(&sources->facts.services, &sources->facts.services);
     reply_json(exchange, services_json(&advised));
 }
@@ -191,6 +252,7 @@ const struct route daemon_routes[] = {
     { "/api/v1/report", get_report },
     { "/api/v1/services", get_services },
     { "/api/v1/history", get_history },
+    { "/services/NAME", get_service },
     { "/runbook", get_runbook },
     { "/", get_status },
     { NULL },

@@ -3,7 +3,7 @@
 #include "lib/hash.h"
 
 #define FIRST_RETRY 5.0
-#define LONGEST_BACKOFF 8 /* intervals */
+#define LONGEST_STALL_DELAY 8 /* intervals */
 #define JITTER 0.1
 #define BUDGET_TO_RETRY 0.4 /* with a smaller share left, a try would not get past its faults */
 
@@ -31,6 +31,22 @@ static uint64_t rank(const struct schedule *schedule, const struct experiment *e
     return 3 * turn;
 }
 
+static double rest_progress(const struct schedule *schedule, const struct experiment *experiment)
+{
+    return backoff_progress(&schedule->rests, (size_t)experiment_row(experiment->name),
+                            schedule->period - last_turn(schedule, experiment));
+}
+
+/* Filling the buffers is most of a round's cost. So if any experiment is due, those that have had
+ * half their rest share the round. */
+static double progress_needed(const struct schedule *schedule)
+{
+    for (size_t i = 0; i < schedule->wanted.count; i++)
+        if (rest_progress(schedule, schedule->wanted.experiment[i]) >= 1)
+            return 0.5;
+    return 1;
+}
+
 struct round_plan schedule_plan(struct schedule *schedule, double now)
 {
     struct round_plan plan = { 0 };
@@ -45,7 +61,7 @@ struct round_plan schedule_plan(struct schedule *schedule, double now)
         const struct experiment *next = schedule->wanted.experiment[i];
         size_t at = plan.selection.count;
 
-        if (last_turn(schedule, next) == schedule->period)
+        if (rest_progress(schedule, next) < progress_needed(schedule))
             continue;
         for (; at > 0 && rank(schedule, order[at - 1]) > rank(schedule, next); at--)
             order[at] = order[at - 1];
@@ -60,8 +76,10 @@ void schedule_finished(struct schedule *schedule, const char *experiment)
 {
     int row = experiment_row(experiment);
 
-    if (row >= 0)
-        schedule->last_turn[row] = schedule->period;
+    if (row < 0 || schedule->last_turn[row] == schedule->period)
+        return;
+    schedule->last_turn[row] = schedule->period;
+    backoff_end_turn(&schedule->rests, (size_t)row);
 }
 
 /* A round that has made memory short would only do so again. */
@@ -90,17 +108,18 @@ double schedule_ended(struct schedule *schedule, const struct round_plan *plan,
     double jitter = 1 + JITTER * ((double)random_next(&schedule->random) / 0x1p63 - 1);
 
     schedule->spent += outcome->cpu_seconds;
-    if (is_worth_retrying(schedule, plan, outcome)) {
+    if (plan->selection.count && is_worth_retrying(schedule, plan, outcome)) {
         schedule->retry = fmin(fmax(FIRST_RETRY, 2 * schedule->retry), schedule->interval);
         return schedule->retry * jitter;
     }
 
     /* An experiment that no round can finish must not keep the others from their turns. */
-    if (may_be_its_own_fault(outcome->skip))
+    if (plan->selection.count && may_be_its_own_fault(outcome->skip))
         schedule_finished(schedule, plan->selection.experiment[0]->name);
     schedule->retry = 0;
-    schedule->backoff =
-        outcome->skip == SKIP_STALLS ? fmin(2 * fmax(schedule->backoff, 1), LONGEST_BACKOFF) : 1;
+    schedule->stall_delay = outcome->skip == SKIP_STALLS
+                                ? fmin(2 * fmax(schedule->stall_delay, 1), LONGEST_STALL_DELAY)
+                                : 1;
     schedule_reset(schedule);
-    return schedule->interval * schedule->backoff * jitter;
+    return schedule->interval * schedule->stall_delay * jitter;
 }

@@ -2,7 +2,7 @@
  * one interval share one budget. Times are passed in, in monotonic seconds. */
 #pragma once
 
-#include "probes/bench/experiments.h"
+#include "daemon/serve/backoff.h"
 #include "probes/bench/outcome.h"
 
 struct schedule {
@@ -10,14 +10,15 @@ struct schedule {
     double interval, budget;
     struct selection wanted;
     uint64_t random;
+    struct backoff rests;
 
     uint64_t period;                      /* counts the intervals that had a try */
     uint64_t last_turn[EXPERIMENT_COUNT]; /* the period, by row of experiments[] */
     double closes, spent;                 /* this period's end, and its CPU seconds so far */
-    double retry, backoff;                /* seconds, and intervals */
+    double retry, stall_delay;            /* seconds, and intervals */
 };
 
-/* What one try may do. */
+/* What one try may do. With no experiment, it only tries a few faults. */
 struct round_plan {
     struct selection selection;
     double budget;
@@ -26,7 +27,8 @@ struct round_plan {
 /* Ends the period, so that the next try has every experiment and a whole budget. */
 void schedule_reset(struct schedule *schedule);
 
-/* The experiments that this period still lacks, those that have waited longest first. */
+/* The experiments that are due and that this period still lacks, those that have waited longest
+ * first. */
 struct round_plan schedule_plan(struct schedule *schedule, double now);
 
 /* Notes that the experiment has had its turn. An unknown name is ignored. */

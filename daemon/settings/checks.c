@@ -2,6 +2,7 @@
 
 #include "daemon/settings/address.h"
 #include "lib/log.h"
+#include "lib/moment.h"
 
 bool check_listen_address(const char *value, char error[REASON_SIZE])
 {
@@ -59,9 +60,8 @@ bool check_time(const char *value, char error[REASON_SIZE])
 {
     double seconds;
 
-    return parse_duration(value, &seconds) == 0 || parse_time(value, &seconds) == 0 ||
-           set_error(error, "expected a time ago with its unit, such as 30m or 2d, or a date in "
-                            "UTC, such as 2026-12-28 or \"2026-12-28 22:30\"");
+    return parse_moment(value, wall_clock(), &seconds) ||
+           set_error(error, "expected " MOMENT_FORMS);
 }
 
 bool check_log_level(const char *value, char error[REASON_SIZE])

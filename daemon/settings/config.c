@@ -1,5 +1,6 @@
 /* The INI file. inih sees one checked line at a time, since it cuts long ones silently and takes an
  * indented one for the rest of the value before it. */
+#include <dirent.h>
 #include <ini.h>
 
 #include "daemon/settings/options.h"
@@ -134,8 +135,8 @@ static int take_key(void *data, const char *raw_section, const char *key, const 
     return 1;
 }
 
-bool config_read(struct settings *settings, const char *path, double patience,
-                 char error[REASON_SIZE])
+static bool read_one_file(struct settings *settings, const char *path, double patience,
+                          char error[REASON_SIZE])
 {
     CLEANUP(text_free) struct text text = { 0 };
     CLEANUP(free_pointer) int *option_line = check_alloc(calloc(option_count, sizeof(int)));
@@ -152,4 +153,41 @@ bool config_read(struct settings *settings, const char *path, double patience,
         return set_error(error, "%.120s:%d: %s", path,
                          parser.blames_section ? parser.section_line : parser.line, parser.cause);
     return !line || set_error(error, "%.120s:%d: expected key = value, or [section]", path, line);
+}
+
+static int is_conf(const struct dirent *entry)
+{
+    return *entry->d_name != '.' && streq(strrchr(entry->d_name, '.') ?: "", ".conf");
+}
+
+/* A directory that cannot be read may hold the settings that close the port, so that is an error.
+ */
+static bool read_directory(struct settings *settings, const char *directory, double patience,
+                           char *error)
+{
+    CLEANUP(free_pointer) struct dirent **entries = NULL;
+    const int count = scandir(directory, &entries, is_conf, alphasort);
+    bool is_read =
+        count >= 0 || errno == ENOENT || set_error(error, "%.200s: %s", directory, strerror(errno));
+
+    for (int i = 0; i < count; i++) {
+        CLEANUP(text_free) struct text path = { 0 };
+
+        text_printf(&path, "%s/%s", directory, entries[i]->d_name);
+        is_read = is_read && read_one_file(settings, path.data, patience, error);
+        free(entries[i]);
+    }
+    return is_read;
+}
+
+bool config_read(struct settings *settings, const char *path, double patience,
+                 char error[REASON_SIZE])
+{
+    CLEANUP(text_free) struct text directory = { 0 };
+    const char *name = basename(path);
+
+    text_printf(&directory, "%.*sconf.d", (int)(name - path), path);
+    return read_one_file(settings, path, patience, error) &&
+           (!streq(name, "thpmon.conf") ||
+            read_directory(settings, directory.data, patience, error));
 }

@@ -102,6 +102,25 @@ void settings_default(struct settings *settings)
     }
 }
 
+/* So that a command which is run in the daemon's container sees the host as the daemon does. */
+static bool set_from_environment(struct settings *settings, const struct command *command,
+                                 char *error)
+{
+    static const struct {
+        const char *variable, *option;
+    } paths[] = { { "THPMON_PROCFS", "path.procfs" }, { "THPMON_SYSFS", "path.sysfs" } };
+
+    for (size_t i = 0; i < LENGTH(paths); i++) {
+        const struct option_row *row = option_find(command->bit, paths[i].option);
+        const char *value = getenv(paths[i].variable);
+        char cause[REASON_SIZE];
+
+        if (row && value && *value && !option_set(settings, row, value, true, cause))
+            return set_error(error, "%s: %.280s", paths[i].variable, cause);
+    }
+    return true;
+}
+
 static bool set_flags(struct settings *settings, const struct command *command,
                       const struct list *pairs, char *error)
 {
@@ -144,7 +163,8 @@ int settings_load(struct settings *settings, const struct command *command, char
         if (streq(line.pairs.item[i], "config"))
             config = line.pairs.item[i + 1];
     settings_default(settings);
-    if ((config && *config && !config_read(settings, config, patience, error)) ||
+    if (!set_from_environment(settings, command, error) ||
+        (config && *config && !config_read(settings, config, patience, error)) ||
         !set_flags(settings, command, &line.pairs, error))
         return -EINVAL;
     if (*settings->root && !(streq(settings->procfs, "/proc") && streq(settings->sysfs, "/sys")))

@@ -24,6 +24,7 @@ struct bench_request {
     void (*on_result)(void *data, const struct result *result);
     void (*on_progress)(void *data, const char *doing);                   /* may be NULL */
     void (*on_finished)(void *data, const struct experiment *experiment); /* in a round */
+    void (*on_probe)(void *data, double huge_share); /* in a round without experiments */
 };
 
 /* Returns -EINVAL for a request that makes no sense and -ENOMEM for one that does not fit, with

@@ -37,9 +37,10 @@ static int remap(const struct backing *backing, char *start, size_t length)
     if (mmap(start, length, PROT_READ | PROT_WRITE, flags, -1, 0) == MAP_FAILED)
         return -errno;
 
-    /* An explicit policy overrides an inherited one and keeps NUMA balancing away. Where it is
+    /* Preferring no node means the local one; libnuma 2.0.12 has no MPOL_LOCAL for that.
+     * An explicit policy overrides an inherited one and keeps NUMA balancing away. Where it is
      * refused, as under seccomp, the default is local too. */
-    mbind(start, length, MPOL_LOCAL, NULL, 0, 0);
+    mbind(start, length, MPOL_PREFERRED, NULL, 0, 0);
     madvise(start, length, MADV_DONTFORK);
 
     /* Advice comes before the first touch: under "always" that touch would map a huge page.

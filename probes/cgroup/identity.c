@@ -247,12 +247,59 @@ void json_pod_names(cJSON *object, const char *path)
     json_string(object, "container", names.container);
 }
 
+void recall_pod_names(const cJSON *object, const char *path)
+{
+    struct pod_container container = { 0 };
+    struct pod_names *names = &container.names;
+    struct cgroup_identity identity;
+
+    if (!json_get(object, "pod") || *(identity = cgroup_identify(path)).kubernetes.container)
+        return;
+    FORMAT(container.id, "%s", *identity.container_id ? identity.container_id : identity.pod_uid);
+    FORMAT(container.pod_uid, "%s", identity.pod_uid);
+    CLEAN_COPY(names->namespace, json_get_string(object, "namespace"));
+    CLEAN_COPY(names->pod, json_get_string(object, "pod"));
+    CLEAN_COPY(names->container, json_get_string(object, "container"));
+    if (*container.pod_uid && pod_names_are_valid(names))
+        pods_remember(&container, 1);
+}
+
+struct cgroup_title cgroup_workload(const char *path, const char *otherwise)
+{
+    const struct cgroup_identity identity = cgroup_identify(path);
+    const struct pod_names *names = &identity.kubernetes;
+    struct cgroup_title workload;
+
+    if (*names->pod)
+        FORMAT(workload.text, "%s/%s%s%s", names->namespace, pod_workload(names->pod).name,
+               *names->container ? "/" : "", names->container);
+    else if (identity.owner.kind == OWNER_UNIT || identity.owner.kind == OWNER_USER_UNIT)
+        FORMAT(workload.text, "%s", identity.owner.name);
+    else
+        FORMAT(workload.text, "%s", otherwise);
+    return workload;
+}
+
+/* As thpmon services names what runs there, as far as the path tells. */
+static struct cgroup_title service_title(const char *path, const struct cgroup_identity *names)
+{
+    struct cgroup_title title = cgroup_title(path);
+
+    if (!*names->kubernetes.pod && names->owner.kind != OWNER_NONE)
+        FORMAT(title.text, "%.*s", *names->container_id ? SHORT_CONTAINER_ID : CGROUP_NAME_SIZE,
+               names->owner.name);
+    return title;
+}
+
 void cgroup_add_info(const char *path, struct snapshot *snapshot)
 {
     struct cgroup_identity names = cgroup_identify(path);
+    const struct cgroup_title service = service_title(path, &names);
 
     snapshot_count(snapshot, M_CGROUP_INFO,
-                   LABELS(path, names.unit, names.pod_uid, names.container_id, names.machine), 1);
+                   LABELS(path, names.unit, names.pod_uid, names.container_id, names.machine,
+                          service.text, cgroup_workload(path, service.text).text),
+                   1);
     if (*names.kubernetes.pod)
         snapshot_count(snapshot, M_POD_INFO,
                        LABELS(path, names.kubernetes.namespace, names.kubernetes.pod,

@@ -63,5 +63,12 @@ static inline bool owner_is_isolated(enum owner_kind kind)
 /* Adds `namespace`, `pod` and `container`, as far as the cgroup has those. */
 void json_pod_names(cJSON *object, const char *path);
 
+/* The reverse, for a stored record: its pod may be long gone. */
+void recall_pod_names(const cJSON *object, const char *path);
+
+/* What is the same for all replicas of a service, on any host: "NAMESPACE/WORKLOAD/CONTAINER", or
+ * the unit. Without either it is `otherwise`. */
+struct cgroup_title cgroup_workload(const char *path, const char *otherwise);
+
 /* Adds the names as M_CGROUP_INFO and M_POD_INFO. */
 void cgroup_add_info(const char *path, struct snapshot *snapshot);

@@ -13,6 +13,16 @@ static struct {
     size_t count;
 } table;
 
+static bool is_name(const char *name)
+{
+    return !name[strspn(name, NAME_LETTERS)];
+}
+
+bool pod_names_are_valid(const struct pod_names *names)
+{
+    return is_name(names->namespace) && is_name(names->pod) && is_name(names->container);
+}
+
 bool pod_link_parse(const char *link, const char *target, struct pod_container *container)
 {
     struct pod_names *names = &container->names;
@@ -77,7 +87,8 @@ void pods_load(const char *directory)
 {
     CLEANUP(text_free) struct text containers = { 0 };
 
-    pods_list(directory, &containers);
+    if (directory)
+        pods_list(directory, &containers);
     pods_remember((const struct pod_container *)containers.data,
                   containers.length / sizeof(struct pod_container));
 }

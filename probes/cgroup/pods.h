@@ -14,6 +14,8 @@ struct pod_names {
     char namespace[64], pod[254], container[64];
 };
 
+bool pod_names_are_valid(const struct pod_names *names);
+
 struct pod_container {
     char id[CONTAINER_ID_SIZE], pod_uid[POD_UID_SIZE];
     struct pod_names names;

@@ -86,16 +86,19 @@ int tmpfs_mounts_read(struct root *root, const char *directory, struct tmpfs_mou
 
 static bool has_local_type(const struct mount_line *mount)
 {
-    static const char *const types[] = { "ext2 ",     "ext3 ",   "ext4 ",     "xfs ",
-                                         "btrfs ",    "f2fs ",   "zfs ",      "bcachefs ",
-                                         "squashfs ", "erofs ",  "overlay ",  "tmpfs ",
-                                         "ramfs ",    "rootfs ", "devtmpfs ", "sysfs ",
-                                         "hugetlbfs " };
+    static const char *const types[] = { "ext2 ",      "ext3 ",    "ext4 ",     "xfs ",
+                                         "btrfs ",     "f2fs ",    "zfs ",      "bcachefs ",
+                                         "squashfs ",  "erofs ",   "overlay ",  "tmpfs ",
+                                         "ramfs ",     "rootfs ",  "devtmpfs ", "sysfs ",
+                                         "hugetlbfs ", "virtiofs " };
 
     for (size_t i = 0; i < LENGTH(types); i++)
         if (skip_prefix(mount->type_and_options, types[i]))
             return true;
-    return false;
+
+    /* Like a virtual disk, such a share is served by the hypervisor. */
+    return skip_prefix(mount->type_and_options, "9p ") &&
+           strstr(mount->type_and_options, "trans=virtio");
 }
 
 /* The two searches end at the first line that decides. */

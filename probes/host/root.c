@@ -62,14 +62,17 @@ static bool is_mounted(int fd, long magic)
 
 int root_open_live(struct root *root, const char *procfs, const char *sysfs)
 {
+    CLEANUP(close_fd) int mm = -1;
     int r;
 
     *root = (struct root){ .proc_fd = -1, .sys_fd = -1, procfs, sysfs, .capture_fd = -1 };
     r = open_directory(root, &root->proc_fd, procfs);
     if (r == 0)
         r = open_directory(root, &root->sys_fd, sysfs);
-    if (r == 0 && is_mounted(root->proc_fd, PROC_SUPER_MAGIC) &&
-        is_mounted(root->sys_fd, SYSFS_MAGIC))
+    /* A pod is given only some directories of sysfs. */
+    if (r == 0)
+        mm = openat(root->sys_fd, "kernel/mm", O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (is_mounted(root->proc_fd, PROC_SUPER_MAGIC) && is_mounted(mm, SYSFS_MAGIC))
         root->cache = root_cache_new();
     return r;
 }

@@ -18,7 +18,7 @@ enum metric_type {
     HISTOGRAM
 };
 
-#define MAX_LABELS 5
+#define MAX_LABELS 7
 
 struct metric {
     enum metric_type type;

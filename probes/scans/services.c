@@ -1,4 +1,5 @@
 /* The largest services. */
+#include "probes/cgroup/identity.h"
 #include "probes/counters/collector.h"
 
 /* A smaller service is read for the rules, and gets no series. */
@@ -15,8 +16,12 @@ static void add_samples(const struct service *service, struct snapshot *snapshot
     const char *name = service->name, *cgroup = service->cgroup;
     const struct memory_use use = service_use(service);
 
-    snapshot_count(snapshot, M_SERVICE_INFO, LABELS(name, cgroup, service_runtime(service)->name),
+    snapshot_count(snapshot, M_SERVICE_INFO,
+                   LABELS(name, cgroup, service_runtime(service)->name,
+                          cgroup_workload(cgroup, service->comm).text),
                    1);
+    if (*cgroup)
+        cgroup_add_info(cgroup, snapshot);
     snapshot_whole(snapshot, M_SERVICE_MEMORY, LABELS(name, cgroup, "anon"), service->anon);
     snapshot_whole(snapshot, M_SERVICE_MEMORY, LABELS(name, cgroup, "shared"), service->shared);
     snapshot_whole(snapshot, M_SERVICE_MEMORY, LABELS(name, cgroup, "hugetlb"), service->hugetlb);

@@ -37,16 +37,24 @@ static bool has_migration_thread(struct root *root, pid_t pid)
     return false;
 }
 
+/* These files take no pread, which is how a root reads. */
+static bool read_statistic(struct root *root, const char *guest, const char *name, uint64_t *count)
+{
+    CLEANUP(close_fd) const int fd = root_open_file(root, KVM_DIRECTORY "/%s/%s", guest, name);
+    char text[32] = "";
+
+    return fd >= 0 && read(fd, text, sizeof text - 1) > 0 && parse_count(text, count) == 0;
+}
+
 static void add_guest(struct guest_memory *memory, struct root *root, const char *guest, pid_t pid)
 {
     static const char *const files[GUEST_SIZES] = { "pages_4k", "pages_2m", "pages_1g" };
     uint64_t pages[GUEST_SIZES], splits = 0;
 
     for (size_t i = 0; i < GUEST_SIZES; i++)
-        if (root_read_count(root, ROOT_ONCE, &pages[i], KVM_DIRECTORY "/%s/%s", guest, files[i]) <
-            0)
+        if (!read_statistic(root, guest, files[i], &pages[i]))
             return;
-    root_read_count(root, ROOT_ONCE, &splits, KVM_DIRECTORY "/%s/nx_lpage_splits", guest);
+    read_statistic(root, guest, "nx_lpage_splits", &splits);
     memory->is_known = true;
     for (size_t i = 0; i < GUEST_SIZES; i++)
         memory->bytes[i] += (double)pages[i] * (double)guest_page_sizes[i];

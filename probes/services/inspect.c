@@ -14,9 +14,14 @@
 #define MOST_ASKED_FOR_TRIAL 32 /* of its largest processes */
 #define MOST_TRIED 100          /* beyond the largest services, for THPs */
 
-#define HOW_TO_GET_IT                                                                              \
-    "run thpmon services as root with CAP_SYS_PTRACE, or give the daemon the drop-in "             \
-    "services.conf"
+/* The kubelet sets this variable in every container. */
+static const char *how_to_get_it(void)
+{
+    return getenv("KUBERNETES_SERVICE_HOST")
+               ? "add the component waste to thpmon's kustomization.yaml"
+               : "run thpmon services as root with CAP_SYS_PTRACE, or give the daemon the drop-in "
+                 "services.conf";
+}
 
 struct member_tally {
     size_t count;
@@ -66,7 +71,7 @@ static void say_waste_is_missing(struct service *service, int r)
                             "Waste is missing: its huge pages went away while they were read.");
     else
         service_add_missing(service, "Waste is missing, since its memory may not be read (%s): %s.",
-                            strerror(-r), HOW_TO_GET_IT);
+                            strerror(-r), how_to_get_it());
 }
 
 static void sample_pages(struct mapping_sum *sum, struct service *service,
@@ -104,7 +109,7 @@ static void from_mappings(struct mapping_sum *sum, const struct inspection *insp
     if (inspection->denied.count)
         service_add_missing(service,
                             "%zu of its %zu processes may not be read and are left out: %s.",
-                            inspection->denied.count, processes, HOW_TO_GET_IT);
+                            inspection->denied.count, processes, how_to_get_it());
     if (inspection->ended.count)
         service_add_missing(service, "%zu of its %zu processes ended or changed, and are left out.",
                             inspection->ended.count, processes);
@@ -203,7 +208,7 @@ static void inspect(const struct inspector *inspector, const struct process_grou
                             what_totals_lack(service), show_bytes(walked).text);
     else if (inspection.denied.count)
         service_add_missing(service, "%s, since its mappings may not be read (%s): %s.",
-                            what_totals_lack(service), inspection.cause, HOW_TO_GET_IT);
+                            what_totals_lack(service), inspection.cause, how_to_get_it());
     else
         service_add_missing(service, "%s, since it ended or ran another program while it was read.",
                             what_totals_lack(service));

@@ -312,6 +312,17 @@ static int by_process(const void *a, const void *b)
            ((const struct memory_span *)b)->process->pid;
 }
 
+/* InnoDB keeps its buffers out of core dumps. MariaDB first puts the caches of Aria and MyISAM into
+ * the pool, which lie in one mapping now, and will each be rounded up. */
+static double pooled_buffers(const struct mapping_sum *sum, const struct service *service)
+{
+    const double undumped = sum->private.undumped_buffers, others = sum->private.other_buffers;
+
+    if (service->runtime.id == RUNTIME_MARIADB && others > 0)
+        return undumped + others + 3 * or_zero(sum->paging->pool.page_size);
+    return undumped > 0 ? undumped : others;
+}
+
 void mapping_sum_finish(struct mapping_sum *sum, double private_factor, double shared_factor,
                         struct service *service)
 {
@@ -322,8 +333,7 @@ void mapping_sum_finish(struct mapping_sum *sum, double private_factor, double s
         service->mapped[kind] = sum->private.mapped[kind];
     }
     service->arenas = sum->private.arenas * private_factor;
-    service->buffers = sum->private.undumped_buffers > 0 ? sum->private.undumped_buffers
-                                                         : sum->private.other_buffers;
+    service->buffers = pooled_buffers(sum, service);
     for (size_t order = 0; order < MAX_PAGE_ORDERS; order++)
         service->fitting[order] = sum->private.fitting[order] * private_factor;
     for (size_t i = 0; i < sum->span_count; i++)

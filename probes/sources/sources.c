@@ -1,9 +1,8 @@
-#include "config.h"
-
 #include "probes/sources/sources.h"
 
 #include "lib/log.h"
 #include "lib/privileges.h"
+#include "lib/version.h"
 
 #define SOURCE(name, ...) extern const struct collector name##_collector;
 #include "probes/sources/sources.def"
@@ -272,7 +271,7 @@ void sources_export(const struct sources *sources, struct snapshot *snapshot)
     const struct host *host = &sources->facts.host;
     struct word page = show_count(host->page_size), thp = show_count(host->thp_size);
 
-    snapshot_count(snapshot, M_BUILD_INFO, LABELS(PACKAGE_VERSION), 1);
+    snapshot_count(snapshot, M_BUILD_INFO, LABELS(thpmon_version, thpmon_commit), 1);
     snapshot_count(snapshot, M_HOST_INFO,
                    LABELS(host->kernel, host->cpu_model, host->page_size ? page.text : "",
                           host->thp_size ? thp.text : ""),

@@ -1,5 +1,7 @@
 #include "probes/trace/stall.h"
 
+#include "probes/cgroup/identity.h"
+
 /* Names stay even when empty: together, that is how the row for all the rest is known. */
 cJSON *task_json(const char *comm, const char *cgroup, enum trace_kind kind)
 {
@@ -7,6 +9,7 @@ cJSON *task_json(const char *comm, const char *cgroup, enum trace_kind kind)
 
     cJSON_AddStringToObject(row, "comm", comm);
     cJSON_AddStringToObject(row, "cgroup", cgroup);
+    json_pod_names(row, cgroup);
     json_string(row, "kind", kind_names[kind]);
     return row;
 }

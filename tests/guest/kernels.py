@@ -10,7 +10,12 @@ from pathlib import Path
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "thpmon"
 OTHER_SUITES = {"5.10": "bullseye"}
 KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
-MODULES = ("virtio_pci", "9pnet_virtio", "9p")
+MODULES = {
+    "shares": ("virtio_pci", "9pnet_virtio", "9p"),
+    "disk": ("virtio_blk", "crc32c_generic", "ext4"),
+    "kvm": ("kvm_amd",),
+    "containers": ("overlay", "veth", "bridge"),
+}
 
 
 def _output(*command, **options):
@@ -19,7 +24,7 @@ def _output(*command, **options):
                           **options).stdout
 
 
-def _open_suite(suite, work):
+def open_suite(suite, work):
     """Options that make apt see only this suite, on the mirror that the host uses."""
     mirror = _output("apt-get", "indextargets", "--format", "$(REPO_URI)", "Label: Debian").split()
     (work / "lists" / "partial").mkdir(parents=True)
@@ -32,7 +37,7 @@ def _open_suite(suite, work):
 
 def _download(series, work):
     """Unpacks the newest generic kernel of the series, and returns its release."""
-    options = _open_suite(OTHER_SUITES[series], work) if series in OTHER_SUITES else []
+    options = open_suite(OTHER_SUITES[series], work) if series in OTHER_SUITES else []
     names = _output("apt-cache", *options, "pkgnames", f"linux-image-{series}.").split()
     generic = [name for name in names if re.fullmatch(r"linux-image-[\d.]+[-+]\w+-amd64", name)]
     assert generic, f"apt knows no Linux {series}: run apt-get update"
@@ -48,17 +53,19 @@ def _unpack(series, work):
     (kept / "modules").mkdir(parents=True)
     (work / "boot" / f"vmlinuz-{release}").rename(kept / "vmlinuz")
     _output("depmod", "-b", work, release)
-    steps = _output("modprobe", "-d", work, "-S", release, "-a", "--show-depends", *MODULES)
-    for order, path in enumerate(dict.fromkeys(re.findall(r"^insmod (\S+)", steps, re.M))):
-        module = Path(path).read_bytes()
-        (kept / "modules" / f"{order:02}.ko").write_bytes(
-            lzma.decompress(module) if path.endswith(".xz") else module)
+    for group, names in MODULES.items():
+        (kept / "modules" / group).mkdir()
+        steps = _output("modprobe", "-d", work, "-S", release, "-a", "--show-depends", *names)
+        for order, path in enumerate(dict.fromkeys(re.findall(r"^insmod (\S+)", steps, re.M))):
+            module = Path(path).read_bytes()
+            (kept / "modules" / group / f"{order:02}.ko").write_bytes(
+                lzma.decompress(module) if path.endswith(".xz") else module)
     return kept
 
 
 def kernel(series):
-    """A directory with `vmlinuz` and, in load order, the `modules` that 9p needs."""
-    directory = CACHE / f"linux-{series}"
+    """A directory with `vmlinuz` and, for each group of MODULES, its `modules` in load order."""
+    directory = CACHE / "-".join(["linux", series, *MODULES])
     CACHE.mkdir(parents=True, exist_ok=True)
     with open(CACHE / f"linux-{series}.lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)

@@ -1,9 +1,11 @@
 """What the re-enactments of findings share."""
+import contextlib
+import json
 import subprocess
 
 from guest.inside import IN_GUEST, THP
 from support import verdicts
-from support.harness import MIB
+from support.harness import MIB, THPMON
 
 
 def look(*arguments):
@@ -37,3 +39,27 @@ def reenact_partly_unmapped(workload, cgroup, settings):
     workload("partial", 200, cgroup=service,
              launcher=report.step("partially_mapped_thp", "nothp")["command"])
     assert look().is_clear_of("partially_mapped_thp")
+
+
+@contextlib.contextmanager
+def watching(*flags, prefix=()):
+    """Watches while the block runs. The list then holds the report."""
+    reports = []
+    with subprocess.Popen([*prefix, THPMON, "report", "--json", "--window=1h", "--log.level=debug",
+                           "--findings.idle-pool-grace=0", *flags], text=True,
+                          stdout=subprocess.PIPE, stderr=subprocess.PIPE) as watcher:
+        def next_reading():
+            assert any("took a reading" in line for line in watcher.stderr)
+
+        next_reading()
+        yield reports
+        for _ in range(3):
+            next_reading()
+        watcher.terminate()
+        reports.append(verdicts.Report(json.loads(watcher.communicate()[0])))
+    print(reports[0])
+
+
+def ends_well(group, *command):
+    return subprocess.run(command, input=b"", preexec_fn=group.enter,
+                          stdout=subprocess.DEVNULL).returncode == 0

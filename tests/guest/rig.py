@@ -53,6 +53,9 @@ class Guest:
     arguments: str = ""  # for the kernel
     systemd: bool = False  # as PID 1
     siblings: bool = False  # the two CPUs of a single node are threads of one core
+    modules: str = ""  # further groups of kernels.MODULES, with commas between them
+    disk: str = ""  # its root is a disk of this name, and no tmpfs
+    boot: int = 1  # the first makes that disk afresh, and later ones find it as it was left
     extra: bool = False  # boots in the stage more_guests, which a plain check has no time for
 
     def __str__(self):
@@ -77,6 +80,15 @@ class Guest:
         return options
 
 
+def prepare_disk(guest):
+    disk = BUILD / f"disk-{guest.disk}.img"
+    if guest.boot == 1:
+        disk.unlink(missing_ok=True)
+        subprocess.run(["/usr/sbin/mkfs.ext4", "-q", "-O", "^has_journal", disk, "3G"], check=True,
+                       stdout=subprocess.DEVNULL)
+    return disk
+
+
 class Machine:
     """A running guest. Its command's standard input and output are `send` and `receive`."""
 
@@ -97,13 +109,17 @@ class Machine:
         for tag, path in enumerate(shares):
             qemu += ["-virtfs", f"local,mount_tag=share{tag},path={path},security_model=none,"
                      "multidevs=remap,readonly=on"]
+        if guest.disk:
+            qemu += ["-drive", f"file={prepare_disk(guest)},format=raw,if=virtio,cache=unsafe"]
         self.process = subprocess.Popen(["setpriv", "--pdeathsig=KILL", *qemu], bufsize=0,
                                         stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         self.pending = b""
 
     def _pack(self, guest, shares, command, environment):
         root = self.work / "root"
-        shutil.copytree(kernel(guest.kernel) / "modules", root / "modules")
+        groups = ["shares", "disk" * bool(guest.disk), *guest.modules.split(",")]
+        for order, group in enumerate(filter(None, groups)):
+            shutil.copytree(kernel(guest.kernel) / "modules" / group, root / f"modules/{order}")
         shutil.copy("/bin/busybox", root)
         shutil.copy("/etc/ld.so.cache", root)
         shutil.copy(Path(__file__).with_name("init"), root)
@@ -144,7 +160,8 @@ def main():
     parser.add_argument("command")
     parser.add_argument("--nodes", type=int, choices=LAYOUTS, default=Guest.nodes)
     parser.add_argument("--memory", type=int, default=Guest.memory)
-    parser.add_argument("--arguments", default="")
+    for name in ("--arguments", "--modules", "--disk"):
+        parser.add_argument(name, default="")
     parser.add_argument("--systemd", action="store_true")
     options = vars(parser.parse_args())
     command = ["bash", "-c", "exec 2>&1; " + options.pop("command")]

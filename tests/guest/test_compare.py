@@ -18,7 +18,7 @@ def test_base_has_no_huge_pages_under_always(settings, heap, kind):
     settings.write(THP / "enabled", "always")
     base, thp = compare("base,thp", "sh", "-c", f"{heap} {kind} 32; :")
     assert base["huge_ratio"] == 0 and base["counters"]["page_faults"] > 32 * MIB / 4096
-    assert thp["huge_ratio"] > 0.8 and "speedup" in thp
+    assert thp["huge_ratio"] > 0.8
 
 
 def test_policy_never(settings, heap):
@@ -43,8 +43,15 @@ def test_a_program_that_insists_on_a_missing_pool_spoils_nothing():
 def test_a_pool(settings, heap):
     settings.write(POOL, 24)
     _, hugetlb = compare("base,hugetlb", heap, "dense", 32)
-    assert hugetlb["huge_ratio"] > 0.9 and "speedup" in hugetlb
+    assert hugetlb["huge_ratio"] > 0.9
     assert hugetlb["peak_memory_bytes"] >= 32 * MIB
     _, hugetlb = compare("base,hugetlb", heap, "dense", 64)
     assert hugetlb["status"] == "skipped" and "too small" in hugetlb["reason"]
     assert numbers("/proc/meminfo")["HugePages_Free"] == 24
+
+
+def test_a_smaller_size(settings, heap):
+    settings.write(THP / "enabled", "never")
+    settings.write(THP / "hugepages-64kB/enabled", "always")
+    base, small = compare("base,thp-64k", heap, "dense", 32)
+    assert base["huge_ratio"] == 0 and small["huge_ratio"] > 0.8

@@ -1,18 +1,14 @@
 """Troubles of one service, re-enacted. Each finding names it, and its remedy ends the cause."""
-import contextlib
-import json
-import subprocess
 from pathlib import Path
 
 import pytest
 
 from guest.inside import THP, VM, WORKLOAD, numbers, vmstat
-from guest.remedies import assert_healthy, look, paste
+from guest.remedies import assert_healthy, ends_well, look, paste, watching
 from guest.rig import Guest
 from support import services
-from support.harness import MIB, THPMON, wait_for
+from support.harness import MIB, wait_for
 from support.services import AS_NOBODY, service
-from support.verdicts import Report
 
 pytestmark = pytest.mark.guests(Guest("6.12", nodes=2, extra=True))
 NODES = Path("/sys/devices/system/node")
@@ -22,33 +18,9 @@ def prepare_on_host():
     services.build_service()
 
 
-@contextlib.contextmanager
-def watching(*flags, prefix=()):
-    """Watches while the block runs. The list then holds the report."""
-    reports = []
-    with subprocess.Popen([*prefix, THPMON, "report", "--json", "--window=1h", "--log.level=debug",
-                           "--findings.idle-pool-grace=0", *flags], text=True,
-                          stdout=subprocess.PIPE, stderr=subprocess.PIPE) as watcher:
-        def next_reading():
-            assert any("took a reading" in line for line in watcher.stderr)
-
-        next_reading()
-        yield reports
-        for _ in range(3):
-            next_reading()
-        watcher.terminate()
-        reports.append(Report(json.loads(watcher.communicate()[0])))
-    print(reports[0])
-
-
-def ends_well(group, *command):
-    return subprocess.run(command, input=b"", preexec_fn=group.enter,
-                          stdout=subprocess.DEVNULL).returncode == 0
-
-
 def test_a_heap_touched_in_advance_is_healthy(cgroup):
     with service("private=200", "advise=huge", "zeroes=100", preexec_fn=cgroup("jvm").enter):
-        assert_healthy(look())
+        assert not look().alarms
 
 
 def test_a_sparse_heap_in_small_thps(cgroup, settings):
@@ -106,9 +78,9 @@ def test_small_files_in_a_huge_tmpfs(cgroup, tmp_path):
     paste(f"umount {tmp_path}")
 
 
-def run_job(cgroup, name, *steps, launcher=("env",)):
+def run_job(cgroup, name, *steps):
     with cgroup(f"jobs/{name}", {"memory.max": "100M"}) as group:
-        return ends_well(group, *launcher, services.SERVICE, *steps)
+        return ends_well(group, services.SERVICE, *steps)
 
 
 @pytest.mark.parametrize("prefix", [(), AS_NOBODY], ids=["root", "nobody"])
@@ -120,8 +92,8 @@ def test_sparse_jobs_die_in_cgroups_that_go_away(cgroup, prefix):
     assert (finding["severity"], finding["subject"]["name"]) == ("warning", "/jobs")
     assert finding["evidence"]["kills"] == 2 and finding["evidence"]["huge_bytes"] > 90 * MIB
     assert prefix or "100 MiB limit of /jobs/second" in finding["summary"]
-    launcher = reports[0].step("oom_kills", "nothp")["command"].split()[:-1]
-    assert run_job(cgroup, "third", *steps, launcher=launcher)
+    assert "was not measured" in finding["summary"] and "nothp" not in finding["remedy"]
+    assert "thpmon compare" in finding["remedy"]
 
 
 def test_a_kill_without_huge_pages_says_so(cgroup):

@@ -5,11 +5,12 @@ from pathlib import Path
 
 import pytest
 
-from guest.inside import THP, VM
+from guest.inside import THP, VM, numbers
 from guest.remedies import paste
 from guest.rig import Guest
 from support import services
-from support.harness import MIB
+from support.conda import conda, fetch
+from support.harness import MIB, run_json
 from support.services import Started, answers, describe, java, launcher_of, service, settings_of
 
 pytestmark = pytest.mark.guests(Guest("6.12", memory=2560, extra=True))
@@ -21,6 +22,9 @@ def prepare_on_host():
     services.build_java()
     services.build_go()
     services.make_cluster()
+    fetch("mongodb")
+    if fetch("mysql-server").exists():
+        services.make_mysql_data(fetch("mysql-server"))
 
 
 @pytest.fixture(autouse=True)
@@ -62,7 +66,7 @@ def test_glibc_under_never(own_mode):
 def test_smaller_sizes_are_named(settings):
     settings.write(THP / "hugepages-64kB/enabled", "always")
     with service("private=32", "every=1") as started:
-        assert "THPs of up to 64 KiB" in describe(started.pid).main_reason
+        assert describe(started.pid).main_reason.startswith("smaller_thps")
 
 
 @pytest.mark.parametrize("steps, reason", [
@@ -150,3 +154,41 @@ def test_mariadb():
     after = look(*settings_of(before["steps"]))
     assert after["hugetlb_bytes"] > 0.8 * 120 * MIB
     assert after["anon_bytes"] < before["anon_bytes"] - 0.8 * 120 * MIB
+
+
+def test_mysql_takes_the_pool_that_it_was_given():
+    prefix = conda("mysql-server")
+
+    def look(*settings):
+        with services.mysql(prefix, "innodb_buffer_pool_size = 256M", *settings) as server:
+            return describe(server.pid)
+
+    before = look()
+    assert before["runtime"] == "mysql"
+    follow(before)
+    with services.mysql(prefix, "innodb_buffer_pool_size = 256M",
+                        *settings_of(before["steps"])) as server:
+        pool = numbers("/proc/meminfo")
+        assert not describe(server.pid)["steps"]
+    assert pool["HugePages_Free"] - pool["HugePages_Rsvd"] < pool["HugePages_Total"] / 4
+
+
+def test_mongodb_gets_the_settings_that_it_asks_for(settings, tmp_path):
+    def start(launcher):
+        (tmp_path / "log").write_text("")
+        return Started([conda("mongodb") / "bin/mongod", "--dbpath", tmp_path, "--bind_ip",
+                        tmp_path / "socket", "--logpath", tmp_path / "log", "--logappend"],
+                       launcher,
+                       ready=lambda: "Waiting for connections" in (tmp_path / "log").read_text())
+
+    settings.write(THP / "defrag", "madvise")
+    settings.write(THP / "khugepaged/max_ptes_none", 511)
+    before, after = rises(start, "never_asked")
+    assert before["runtime"] == "mongodb" and "GLIBC" not in before.advice
+    assert "[defer+madvise]" in (THP / "defrag").read_text() and after.huge_share > 0.3
+
+
+def test_a_pool_that_does_not_fit_is_not_reserved():
+    with services.postgresql("shared_buffers = 2300MB", "huge_pages = off"):
+        assert "nr_hugepages" not in describe("postgres").advice
+        assert run_json("plan", "postgres")["services"][0]["decision"] == "impossible"

@@ -11,6 +11,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -193,12 +194,13 @@ static void scatter(void)
 {
     static bool is_filler[4096];
     int kept[2], filler[2];
+    const size_t run = size / MIB; /* pages */
     size_t kept_room = 0, filler_room = 0;
 
     while (available_bytes() > 8 * MIB) {
         for (int i = 0; i < 16; i++) {
-            store_in_pipe(kept, &kept_room, 4 * PAGE);
-            store_in_pipe(filler, &filler_room, 28 * PAGE);
+            store_in_pipe(kept, &kept_room, run * PAGE);
+            store_in_pipe(filler, &filler_room, 7 * run * PAGE);
             is_filler[filler[0]] = is_filler[filler[1]] = true;
         }
     }
@@ -219,6 +221,38 @@ static void blocks(void)
         close(ends[1]);
     }
     usleep(10000);
+}
+
+/* A control message of this size takes one block of order 4, and has no fallback. */
+static void insist(void)
+{
+    static char control[50000];
+    const int unconnected = socket(AF_UNIX, SOCK_DGRAM, 0);
+    int ends[2];
+
+    for (int i = 0; i < 4000; i++) /* takes the blocks that are left */
+        if (pipe(ends) < 0 || fcntl(ends[1], F_SETPIPE_SZ, 4 * MIB) < 0)
+            break;
+    sendmsg(unconnected,
+            &(struct msghdr){ .msg_control = control, .msg_controllen = sizeof control }, 0);
+    close(unconnected);
+}
+
+/* Socket buffers are taken in blocks of order 3 where there are any, and else wake kswapd. */
+static void stream(void)
+{
+    static char data[MIB];
+    static int ends[2], queued;
+    const int room = 256 << 20;
+
+    if (!queued && (socketpair(AF_UNIX, SOCK_STREAM, 0, ends) < 0 ||
+                    setsockopt(ends[0], SOL_SOCKET, SO_SNDBUFFORCE, &room, sizeof room) < 0))
+        err(1, "socket");
+    for (; (size_t)queued * MIB <= size; queued++)
+        if (write(ends[0], data, sizeof data) < 0)
+            err(1, "write");
+    queued -= recv(ends[1], data, sizeof data, MSG_WAITALL) > 0;
+    usleep(30000);
 }
 
 static void snapshot(void)
@@ -278,7 +312,9 @@ static const struct {
     { "holes", holes, 256 },           /* every third base page, for khugepaged to collapse */
     { "snapshot", snapshot, 128 },     /* small; each repeat forks, and writes to every THP */
     { "blocks", blocks, 0 },           /* has the kernel allocate a large block */
-    { "scatter", scatter, 0, true },   /* leaves kernel pages in every large block */
+    { "insist", insist, 0 },           /* the same, with a request that must not fail */
+    { "stream", stream, 64 },          /* keeps so much queued in a socket */
+    { "scatter", scatter, 4, true }, /* leaves runs of so many kernel pages, an eighth of memory */
     { "fragment", fragment, 0, true }, /* takes half of all memory, and pins every huge block */
 };
 

@@ -1,4 +1,6 @@
 """make deb and make rpm. The packages are unpacked, never installed on this host."""
+import shutil
+
 from support.harness import run
 from support.packaging_steps import check_installation, step
 
@@ -14,7 +16,8 @@ def test_deb(clone, tmp_path):
     package, = packages.glob(f"thpmon_{version()}_*.deb")
     step("dpkg-deb", "--raw-extract", package, tmp_path / "root")
     control = tmp_path / "root/DEBIAN"
-    assert (control / "conffiles").read_text() == "/etc/thpmon/thpmon.conf\n"
+    assert not (control / "conffiles").exists()
+    shutil.copy(tmp_path / "root/usr/share/thpmon/thpmon.conf", tmp_path / "root/etc/thpmon")
     starts = [line for line in (control / "postinst").read_text().splitlines()
               if "deb-systemd-invoke" in line]
     assert starts and all("thpmon.service" in line and "socket" not in line for line in starts)

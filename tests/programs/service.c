@@ -283,6 +283,51 @@ static void burst(const char *mib)
     munmap(memory, bytes);
 }
 
+static void split(const char *unused)
+{
+    for (size_t at = 0; at < size; at += HUGE_PAGE)
+        if (mprotect(start + at, PAGE, PROT_READ) < 0)
+            err(1, "mprotect%s", unused);
+    mprotect(start, size, PROT_READ | PROT_WRITE);
+}
+
+static void let_merge(const char *unused)
+{
+    if (madvise(start, size, MADV_MERGEABLE) < 0)
+        err(1, "madvise%s", unused);
+}
+
+static void write_distinct(const char *unused)
+{
+    (void)unused;
+    for (size_t at = 0; at < size; at += PAGE)
+        *(uint64_t *)(start + at) = 1 + (at % HUGE_PAGE ? at : 0);
+}
+
+static void bind_to(const char *node)
+{
+    unsigned long nodes = 1UL << number(node);
+
+    if (syscall(SYS_set_mempolicy, MPOL_BIND, &nodes, 8) < 0)
+        err(1, "set_mempolicy");
+}
+
+static void leak_tables(const char *gib)
+{
+    map(number(gib) * GIB, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1);
+    advise("base");
+    for (size_t at = 0; at < size; at += HUGE_PAGE) {
+        start[at] = 1;
+        madvise(start + at, PAGE, MADV_DONTNEED);
+    }
+}
+
+static void hold(const char *unused)
+{
+    (void)unused;
+    pause();
+}
+
 static void rename_self(const char *name)
 {
     prctl(PR_SET_NAME, name);
@@ -317,6 +362,13 @@ static const struct {
     { "burst=", burst },          /* takes so many MiB more for a moment */
     { "drift=", set_drift },
     { "work=", start_work }, /* random/FILE or sequential/FILE: reads on, and counts there */
+    { "split", split },      /* the mappings of its THPs */
+    { "mergeable", let_merge },
+    { "distinct",
+      write_distinct },       /* every page, but for one in each THP that is always the same */
+    { "bind=", bind_to },     /* all later memory to that node */
+    { "leak=", leak_tables }, /* the page tables for so many GiB */
+    { "hold", hold },         /* for ever, whatever its input does */
     { "name=", rename_self },
 };
 

@@ -15,7 +15,8 @@ PREFIXES = Path(os.environ.get("THPMON_CONDA") or CACHE / "conda")
 def fetch(package, *more):
     """Does nothing without micromamba, or if the package cannot be had."""
     prefix = PREFIXES / package.replace("=", "-")
-    if not prefix.exists() and shutil.which("micromamba") and not Path("/etc/thpmon-guest").exists():
+    if not prefix.exists() and shutil.which("micromamba") \
+            and not Path("/etc/thpmon-guest").exists():
         PREFIXES.mkdir(parents=True, exist_ok=True)
         with open(PREFIXES / "lock", "w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)

@@ -187,3 +187,26 @@ def mariadb(*settings):
                      ready=lambda: answers(*client, "select 1")) as server:
             server.client = client
             yield server
+
+
+def make_mysql_data(prefix):
+    """An empty data directory to copy."""
+    data = BUILD / "test-mysql"
+    if not data.exists():
+        subprocess.run([prefix / "bin/mysqld", "--no-defaults", "--initialize-insecure",
+                        "--innodb-redo-log-capacity=8M", f"--datadir={data}"], check=True,
+                       capture_output=True)
+    return data
+
+
+@contextlib.contextmanager
+def mysql(prefix, *settings):
+    with open_directory() as directory:
+        shutil.copytree(make_mysql_data(prefix), directory / "data")
+        (directory / "my.cnf").write_text("\n".join([
+            "[mysqld]", f"datadir = {directory}/data", f"socket = {directory}/socket",
+            "user = root", "skip_networking", "mysqlx = off", "performance_schema = off",
+            "innodb_redo_log_capacity = 8M", "innodb_use_native_aio = 0", *settings]) + "\n")
+        with Started([prefix / "bin/mysqld", f"--defaults-file={directory}/my.cnf"],
+                     ready=(directory / "socket").exists) as server:
+            yield server

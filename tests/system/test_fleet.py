@@ -24,6 +24,8 @@ GROUPS = {"canary": "canary", "live": "live", "refused": "live"}
 STAGED = {
     'thpmon_task_stall_seconds_total{job="thpmon", instance="a", kind="compaction", comm="db", '
     'cgroup="/db"}': "0+1x20",
+    'thpmon_cgroup_info{job="thpmon", instance="a", cgroup="/db", service="db", workload="db"}':
+    "1+0x20",
     'thpmon_compaction_duration_seconds_sum{job="thpmon", instance="a", origin="direct"}': "0+1x20",
     'thpmon_host_info{job="thpmon", instance="a", kernel="old"}': "1+0x5 stale",
     'thpmon_host_info{job="thpmon", instance="a", kernel="new"}': "_x6 1+0x14",
@@ -42,7 +44,8 @@ def promtool(*arguments):
 
 def fill(query, instance):
     """As Grafana does."""
-    for name, value in {"group": ".*", "cgroup": ".*", "instance": instance,
+    for name, value in {"group": ".*", "service": ".*", "job": "thpmon",
+                        "instance": instance,
                         "__rate_interval": "1m", "__range": "1h"}.items():
         query = query.replace(f"${name}", value)
     return query
@@ -59,6 +62,12 @@ def test_the_rules_pass_their_cases():
     for group in groups("alerts"):
         for rule in group["rules"]:
             assert f"- alertname: {rule['alert']}\n" in cases
+
+
+def test_the_operators_rules_are_current():
+    component = SOURCE / "contrib/kubernetes/prometheus-operator"
+    objects = yaml.safe_load_all((component / "rules.yaml").read_text())
+    assert [each["spec"]["groups"] for each in objects] == [groups("rules"), groups("alerts")]
 
 
 def test_every_metric_and_label_exists():

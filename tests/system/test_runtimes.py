@@ -52,7 +52,8 @@ def test_threads_are_not_put_on_one_arena_unmeasured():
 @pytest.mark.parametrize("name", ["jemalloc", "mimalloc"])
 def test_allocators(name):
     command = ["env", f"LD_PRELOAD={library(name)}", services.build_service(), "malloc=256"]
-    assert "whether that worked" not in follow(lambda launcher: Started(command, launcher), name).advice
+    assert "whether that worked" not in follow(lambda launcher: Started(command, launcher),
+                                               name).advice
 
 
 def python(objects, launcher="COMMAND", program=sys.executable):

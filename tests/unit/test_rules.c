@@ -757,9 +757,8 @@ static void describe(const struct report *report, struct text *found, struct tex
     for (size_t index = 0; index < report->finding_count; index++) {
         const struct finding *at = &report->finding[index];
 
-        text_printf(found, "%s%s %s%s%s", found->length ? ", " : "", at->id,
-                    severity_names[at->severity], subject_prefixes[at->subject.kind],
-                    at->subject.name);
+        text_printf(found, "%s%s %s%s", found->length ? ", " : "", at->id,
+                    severity_names[at->severity], subject_phrase(&at->subject).text);
         assert_true(at->steps.count && at->evidence.count);
         put_line(words, at->summary);
         for (size_t i = 0; i < at->steps.count; i++) {

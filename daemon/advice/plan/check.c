@@ -6,6 +6,7 @@
 #define CLOCK_SLACK 0.02
 
 #define HUGE_ENOUGH 0.5
+#define POOL_TAKEN 0.75
 #define STILL_HUGE 0.05
 
 /* A service with less of the memory that it had when the plan was made is still warming up. */
@@ -182,7 +183,7 @@ static bool has_effect(const struct service_check *check)
     if (!check->wants_huge)
         return share < STILL_HUGE;
     if (pool_bytes > 0)
-        return service->has_mappings ? service->mapped[MEMORY_HUGETLB] >= pool_bytes / 2
+        return service->has_mappings ? service->mapped[MEMORY_HUGETLB] >= POOL_TAKEN * pool_bytes
                                      : service->hugetlb > 0;
     return share >= HUGE_ENOUGH ||
            change_for_huge_pages(service, check->paging).status == CHANGE_NEEDLESS;

@@ -51,8 +51,8 @@ static void name_largest_user(const struct facts *facts, struct finding *finding
 
     if (!user)
         return;
-    FORMAT(sentence, "Its largest user is %s in %s, with %s", user->name, user->cgroup,
-           show_bytes(user->bytes).text);
+    FORMAT(sentence, "Its largest user is %s in %s, with %s", user->name,
+           cgroup_title(user->cgroup).text, show_bytes(user->bytes).text);
     finding_append(finding, sentence);
     finding->holder = clean_dup(user->cgroup);
 }

@@ -44,9 +44,9 @@ static void judge_limit(const struct rule_input *input, const struct cgroup *cgr
     finding_set(finding, input->window ? SEVERITY_WARNING : SEVERITY_INFO,
                 "%s was refused hugetlb pages of %s %s times %s, by %s. A refused fault kills with "
                 "SIGBUS. The pool has %s idle pages",
-                cgroup->path, show_bytes(pool->page_size).text, show_number(refusals).text,
-                during(input, &(struct delta){ change.seconds }).text, limit,
-                show_number(or_zero(idle)).text);
+                cgroup_title(cgroup->path).text, show_bytes(pool->page_size).text,
+                show_number(refusals).text, during(input, &(struct delta){ change.seconds }).text,
+                limit, show_number(or_zero(idle)).text);
     finding->extent = refusals;
     name_victim(finding, NULL, cgroup->path);
     evidence(finding, "refusals", refusals);
@@ -76,7 +76,7 @@ static void judge_node(const struct rule_input *input, const struct node_pool *e
         "Node %s has no free page in its hugetlb pool of %s pages, while other nodes have %s "
         "idle. A mapping that is bound to it is refused%s%s%s",
         finding->subject.name, show_bytes(empty->page_size).text, show_number(idle).text,
-        bound ? ", and " : "", bound ?: "", bound ? " is bound to it" : "");
+        bound ? ", and " : "", cgroup_title(bound).text, bound ? " is bound to it" : "");
     name_victim(finding, NULL, bound);
     evidence(finding, "numa_node", (double)empty->node);
     evidence(finding, "pages", empty->pages);

@@ -119,7 +119,8 @@ static void put_limit(struct text *text, const struct death *death)
         text_printf(text, ", when the host%s ran out of memory",
                     death->comm ? "" : ", or the nodes that it may use,");
     else if (*death->scope)
-        text_printf(text, ", at the %s limit of %s", show_bytes(death->limit).text, death->scope);
+        text_printf(text, ", at the %s limit of %s", show_bytes(death->limit).text,
+                    cgroup_title(death->scope).text);
     else if (death->path)
         text_put(text, ", at the limit of a cgroup below it that is gone");
 }
@@ -135,7 +136,7 @@ static void describe(const struct rule_input *input, struct finding *finding,
                     ? death->cgroup
                     : path);
     text_printf(&text, "The OOM killer ended %s process%s%s%s %s", show_number(death->kills).text,
-                death->kills > 1 ? "es" : "", path ? " in " : "", path ?: "",
+                death->kills > 1 ? "es" : "", path ? " in " : "", cgroup_title(path).text,
                 during(input, &(struct delta){ death->seconds }).text);
     if (death->comm)
         text_printf(&text, ", %s%s", death->kills > 1 ? "the last " : "", death->comm);

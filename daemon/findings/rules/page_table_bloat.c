@@ -108,7 +108,7 @@ static void judge_cgroup(const struct rule_input *input, const struct cgroup *cg
                 tables > cgroup->limit - cgroup->usage + cgroup->inactive_file ? SEVERITY_WARNING
                                                                                : SEVERITY_INFO,
                 "Page tables take %s, %s of the memory of %s", show_bytes(tables).text,
-                show_percent(tables / cgroup->usage).text, cgroup->path);
+                show_percent(tables / cgroup->usage).text, cgroup_title(cgroup->path).text);
     finding->extent = tables;
     name_victim(finding, NULL, cgroup->path);
     evidence(finding, "page_tables_bytes", tables);

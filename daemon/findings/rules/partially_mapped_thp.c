@@ -81,8 +81,9 @@ static void judge_cgroup(const struct rule_input *input, const struct cgroup *cg
         is_below(finding, "share of the limit left", 1 - cgroup->usage / cgroup->limit,
                  input->settings->memory_short);
     finding_set(finding, fills_limit ? SEVERITY_WARNING : SEVERITY_INFO,
-                "%s is charged %s, %s of its limit, for freed parts of THPs", cgroup->path,
-                show_bytes(unmapped).text, show_percent(unmapped / cgroup->limit).text);
+                "%s is charged %s, %s of its limit, for freed parts of THPs",
+                cgroup_title(cgroup->path).text, show_bytes(unmapped).text,
+                show_percent(unmapped / cgroup->limit).text);
     finding->extent = unmapped;
     describe(input, finding, unmapped, cgroup->limit, cgroup->path);
 }
@@ -97,8 +98,9 @@ static void judge_service(const struct rule_input *input, const struct cgroup *c
         unmapped < HURTING_SHARE * cgroup->usage)
         return;
     finding_set(finding, SEVERITY_INFO,
-                "%s is charged %s, %s of its memory, for freed parts of THPs", cgroup->path,
-                show_bytes(unmapped).text, show_percent(unmapped / cgroup->usage).text);
+                "%s is charged %s, %s of its memory, for freed parts of THPs",
+                cgroup_title(cgroup->path).text, show_bytes(unmapped).text,
+                show_percent(unmapped / cgroup->usage).text);
     finding->extent = unmapped;
     describe(input, finding, unmapped, NAN, cgroup->path);
 }

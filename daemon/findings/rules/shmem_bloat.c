@@ -70,7 +70,7 @@ static void judge_unmapped(const struct rule_input *input, const struct cgroup *
     finding_set(finding, SEVERITY_INFO,
                 "%s is charged %s of shared memory in huge pages that no process maps. In small or "
                 "sparse files, most of that is wasted",
-                cgroup->path, show_bytes(unmapped).text);
+                cgroup_title(cgroup->path).text, show_bytes(unmapped).text);
     finding->extent = unmapped;
     name_victim(finding, NULL, cgroup->path);
     evidence(finding, "thp_shmem_bytes", cgroup->thp_shmem);

@@ -236,14 +236,15 @@ static void judge_cgroup_growth(const struct rule_input *input, const struct cgr
         added = most_zeroes(input->facts, cgroup);
     if (finding->severity) { /* the zeroes are known; the collapses tell where they come from */
         measured = (struct finding){ finding->id, finding->subject, .held = finding->held };
-        if (!judge_growth(input, &measured, cgroup->path, added, seconds, &use))
+        if (!judge_growth(input, &measured, cgroup_title(cgroup->path).text, added, seconds, &use))
             return;
         finding_append(finding, measured.summary);
         finding->severity = MAX(finding->severity, measured.severity);
         finding_clear(&measured);
         steps_free(&finding->steps);
         evidence(finding, "growth_bytes", added);
-    } else if (judge_growth(input, finding, cgroup->path, added, seconds, &use)) {
+    } else if (judge_growth(input, finding, cgroup_title(cgroup->path).text, added, seconds,
+                            &use)) {
         name_victim(finding, NULL, cgroup->path);
     } else {
         return;
@@ -317,9 +318,9 @@ static void describe_suspicion(const struct rule_input *input, struct finding *f
     finding->extent = use->huge;
     add_figures(finding, use);
     text_put(&command, "thpmon services");
-    if (finding->cgroup && strlen(finding->cgroup) <= LONGEST_TARGET) {
+    if (finding->cgroup && strlen(cgroup_title(finding->cgroup).text) <= LONGEST_TARGET) {
         text_put(&command, " ");
-        text_shell_word(&command, finding->cgroup);
+        text_shell_word(&command, cgroup_title(finding->cgroup).text);
     }
     advise(&finding->steps,
            "A dense heap looks the same. As root on that host, this measures the waste:",
@@ -337,9 +338,9 @@ static void judge_tight_cgroup(const struct rule_input *input, const struct cgro
                   input->settings->memory_short))
         return;
     finding_set(finding, is_hurt(input, cgroup) ? SEVERITY_WARNING : SEVERITY_INFO,
-                "Possible bloat: %s holds %s in THPs and has %s of its %s limit left", cgroup->path,
-                show_bytes(use.huge).text, show_percent(fmax(0, use.left / use.limit)).text,
-                show_bytes(use.limit).text);
+                "Possible bloat: %s holds %s in THPs and has %s of its %s limit left",
+                cgroup_title(cgroup->path).text, show_bytes(use.huge).text,
+                show_percent(fmax(0, use.left / use.limit)).text, show_bytes(use.limit).text);
     name_victim(finding, NULL, cgroup->path);
     describe_suspicion(input, finding, &use);
 }

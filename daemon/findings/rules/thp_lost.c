@@ -134,8 +134,9 @@ static void judge_cgroup(const struct rule_input *input, const struct cgroup *cg
     service = finding_service(input->facts, &(struct finding){ .cgroup = (char *)cgroup->path });
     if ((cause = cause_of(input, &sum, service, lost)) == LOSS_UNKNOWN)
         return;
-    finding_set(finding, SEVERITY_INFO, "%s went from %s in THPs to %s %s", cgroup->path,
-                show_bytes(before[CGROUP_THP_ANON]).text, show_bytes(cgroup->thp_anon).text,
+    finding_set(finding, SEVERITY_INFO, "%s went from %s in THPs to %s %s",
+                cgroup_title(cgroup->path).text, show_bytes(before[CGROUP_THP_ANON]).text,
+                show_bytes(cgroup->thp_anon).text,
                 during(input, &(struct delta){ change.seconds }).text);
     finding->extent = lost;
     name_victim(finding, NULL, cgroup->path);

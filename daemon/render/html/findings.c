@@ -3,41 +3,6 @@
 #include "daemon/render/page.h"
 #include "daemon/render/status.h"
 
-/* A placeholder is a word of capitals on its own, as in "thpmon compare -- COMMAND". */
-static bool is_placeholder(const char *word)
-{
-    return strlen(word) >= strlen("PID") && !word[strspn(word, "ABCDEFGHIJKLMNOPQRSTUVWXYZ")];
-}
-
-/* The box holds nothing else, so that it can be copied whole. */
-static void put_command(struct text *text, const char *command)
-{
-    CLEANUP(text_free) struct text placeholders = { 0 };
-
-    text_put(text, "<pre><code>");
-    for (const char *at = command; *at;) {
-        size_t length = MAX(1, strcspn(at, " "));
-        CLEANUP(free_pointer) char *word = check_alloc(strndup(at, length));
-
-        if (is_placeholder(word)) {
-            html_put(text, "<var>", word, "</var>");
-            html_put(&placeholders, placeholders.length ? " and <var>" : "<var>", word, "</var>");
-        } else {
-            text_markup(text, word);
-        }
-        at += length;
-    }
-    text_put(text, "</code></pre>");
-    if (placeholders.length)
-        text_printf(text, "<p class='soft'>Replace %s with your own.</p>", placeholders.data);
-}
-
-static void put_undo(struct text *text, const char *undo)
-{
-    html_put(text, "<div class='undo'><span class='soft'>To undo:</span><pre><code>", undo,
-             "</code></pre></div>");
-}
-
 static void put_steps(struct text *text, const struct finding *finding)
 {
     const struct step *end;
@@ -48,21 +13,12 @@ static void put_steps(struct text *text, const struct finding *finding)
     end = finding->steps.step + finding->steps.count;
     for (const struct step *step = finding->steps.step; step < end; step++)
         has_command |= step->command || step->undo;
-    text_printf(text, "<p class='soft' data-key='how'>%s%s</p><ol>",
+    text_printf(text, "<p class='soft' data-key='how'>%s%s</p>",
                 finding->steps.count > 1 && finding->state == FINDING_ACTIVE
-                    ? "Try these in order, and stop at the first that helps. "
+                    ? "Take these in order, and see what each does before you go on. "
                     : "",
                 has_command ? "Run the commands as root." : "");
-    for (const struct step *step = finding->steps.step; step < end; step++) {
-        html_put(text, "<li data-key='", step->command ?: step->undo ?: "", "'>");
-        text_markup(text, step->action);
-        if (step->command)
-            put_command(text, step->command);
-        if (step->undo)
-            put_undo(text, step->undo);
-        text_put(text, "</li>");
-    }
-    text_put(text, "</ol>");
+    steps_html(text, &finding->steps);
 }
 
 static void put_runbook_link(struct text *text, const char *id)
@@ -82,13 +38,13 @@ static void put_finding(struct text *text, const struct finding *finding, bool i
     text_printf(text, " data-key='%s", finding->id);
     html_put(text, " ", finding->subject.name, "'>");
     text_printf(text, "<h3><b>%s</b> %s", severity, finding->id);
-    html_put(text, subject_prefixes[finding->subject.kind], finding->subject.name, "");
+    html_put(text, "", subject_phrase(&finding->subject).text, "");
     put_standing(&standing, finding);
     html_put(text, " <small>", text_string(&standing), "</small></h3>");
-    html_put_prose(text, "<p>", finding->summary, ".");
+    html_put(text, "<p>", finding->summary, ".");
     if (finding->subject.kind != SUBJECT_CGROUP && finding->cgroup &&
-        !strstr(finding->summary, finding->cgroup))
-        html_put(text, " Cgroup: ", finding->cgroup, "");
+        !strstr(finding->summary, cgroup_title(finding->cgroup).text))
+        html_put(text, " Cgroup: ", cgroup_title(finding->cgroup).text, "");
     put_runbook_link(text, finding->id);
     text_put(text, "</p>");
     put_evidence(&evidence, finding);
@@ -107,7 +63,7 @@ static void put_applied(struct text *text, const struct applied_remedy *applied)
     html_put(text, "", applied->now.text, ".");
     put_runbook_link(text, applied->id);
     text_put(text, "</p>");
-    put_undo(text, applied->undo);
+    undo_html(text, applied->undo);
     text_put(text, "</article>");
 }
 

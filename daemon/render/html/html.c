@@ -1,5 +1,6 @@
 #include "daemon/render/html.h"
 
+#include <ctype.h>
 #include <gnutls/crypto.h>
 
 /* local.am makes each of these files a string. */
@@ -53,8 +54,7 @@ void html_put_prose(struct text *text, const char *open, const char *content, co
 
     for (const char *at = content; *at;) {
         size_t length = MAX(1, strcspn(at, " ")), digits = strspn(at, "0123456789");
-        bool is_pid = at - content >= 4 && strncasecmp(at - 4, "pid ", 4) == 0;
-        bool is_count = digits > 4 && digits < 16 && *at != '0' && !is_pid &&
+        bool is_count = digits > 4 && digits < 16 && *at != '0' &&
                         (digits == length || (digits + 1 == length && strchr(",.;", at[digits])) ||
                          skip_prefix(at + digits, "/s"));
 
@@ -84,7 +84,7 @@ void html_end(struct text *text, bool follows)
     text_put(text, "</body></html>\n");
 }
 
-static void put_way_back(struct text *text, const char *path)
+void html_way_back(struct text *text, const char *path)
 {
     CLEANUP(text_free) struct text top = { 0 };
 
@@ -97,19 +97,42 @@ static void put_way_back(struct text *text, const char *path)
                 top.data, top.data);
 }
 
-void error_html(struct text *text, const char *path, const char *title, const char *message)
+void text_url_part(struct text *text, const char *foreign)
+{
+    /* A pod's name keeps its slashes. Beside dots, a browser would take them for a way up. */
+    const char *plain = strstr(foreign, "./") || strstr(foreign, "/.") ? "-._~@" : "-._~@/";
+
+    for (const unsigned char *at = (const unsigned char *)foreign; *at; at++)
+        text_printf(text, isalnum(*at) || strchr(plain, *at) ? "%c" : "%%%02X", *at);
+}
+
+void span_form_html(struct text *text, const char *since, const char *until)
+{
+    html_put(text,
+             "<form action='#timeline'><label>From <input name='since' required "
+             "placeholder='12h, 22:00 or a date' value='",
+             since ?: "", "'></label>");
+    html_put(text, "<label>until <input name='until' placeholder='now' value='", until ?: "",
+             "'></label><button>Show</button></form>");
+}
+
+void error_html(struct text *text, const char *path, const char *title, const char *message,
+                const char *since, const char *until)
 {
     html_begin(text, title);
-    put_way_back(text, path);
+    html_way_back(text, path);
     html_put(text, "<main class='prose'><h1>", title, "</h1>");
-    html_put(text, "<p>", message, "</p></main>");
+    html_put(text, "<p>", message, "</p>");
+    if (since)
+        span_form_html(text, since, until);
+    text_put(text, "</main>");
     html_end(text, false);
 }
 
 void runbook_html(struct text *text)
 {
     html_begin(text, "thpmon: the runbook");
-    put_way_back(text, "/");
+    html_way_back(text, "/");
     text_printf(text, "<main class='prose'>%s", runbook);
     html_put(text, "<p class='soft'>The rest of the manual is installed in ", DOCDIR "/docs",
              ".</p></main>");

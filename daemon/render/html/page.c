@@ -3,8 +3,6 @@
 #include "daemon/render/page.h"
 
 #include "daemon/render/html.h"
-#include "daemon/render/services.h"
-#include "daemon/render/timeline.h"
 
 static void put_head(struct text *text, const struct page *page)
 {
@@ -37,8 +35,9 @@ static void put_about(struct text *text, const struct page *page)
                 "thpmon " PACKAGE_VERSION "</p><nav><a href='#timeline'>History</a> "
                 "<a href='runbook'>Runbook</a> <a href='metrics'>Metrics</a> JSON: "
                 "<a href='api/v1/report'>report</a> <a href='api/v1/benchmarks'>benchmarks</a> "
-                "%s<a href='api/v1/history'>history</a></nav>",
+                "%s",
                 page->tracer ? "<a href='api/v1/stalls'>stalls</a> " : "");
+    text_put(text, "</nav>");
     if (page->replayed)
         html_put(text, "<p class='notice' id='replay'>This is a replay of the files in ",
                  page->replayed, ", and not the host that serves it.</p>");
@@ -64,37 +63,10 @@ static void put_section(struct text *text, const struct report *report, enum sec
                         section == SECTION_COST && report->since_boot ? " since boot" : "");
         is_open = true;
         html_put(text, "<div><dt>", line->label, "</dt>");
-        html_put_prose(text, "<dd>", line->text, "</dd></div>");
+        (line->section == SECTION_COST ? html_put_prose : html_put)(text, "<dd>", line->text,
+                                                                    "</dd></div>");
     }
     text_put(text, is_open ? "</dl></section>\n" : "");
-}
-
-static void put_services(struct text *text, const struct advised_scan *advised)
-{
-    const struct service_scan *scan = advised->scan;
-    CLEANUP(text_free) struct text notes = { 0 };
-
-    if (!scan->count)
-        return;
-    text_put(
-        text,
-        "<h2 id='services'>Services <small><a href='api/v1/services'>steps</a></small></h2>"
-        "<div class='wide'><table><tr><th>service</th><th>memory</th><th>huge</th><th>waste</th>"
-        "<th>why not huge</th><th>change</th></tr>\n");
-    for (size_t i = 0; i < scan->count; i++) {
-        struct service_row row = service_row(&scan->service[i], &advised->advice[i]);
-
-        html_put(text, "<tr data-key='", scan->service[i].name, "'>");
-        html_put(text, "<td>", scan->service[i].name, "</td>");
-        for (size_t j = 0; j < LENGTH(row.cell); j++)
-            html_put(text, "<td>", row.cell[j].text, "</td>");
-        text_put(text, "</tr>\n");
-    }
-    html_put(text, "</table></div><p class='soft'>As read at ", show_date(scan->time).text,
-             " UTC.</p>");
-    services_notes(&notes, advised);
-    for (char *rest = notes.data, *note; notes.length && (note = next_line(&rest));)
-        html_put(text, "<p class='soft'>", note, "</p>");
 }
 
 /* page.js follows the elements that have these ids. */
@@ -113,7 +85,7 @@ void page_html(struct text *text, const struct page *page)
     for (enum section section = SECTION_USE; section < SECTION_COUNT; section++)
         put_section(text, report, section);
     text_put(text, "</div></div>");
-    put_services(text, page->services);
+    services_html(text, page->services);
     text_put(text, "</div>");
     timeline_html(text, page);
     text_put(text, "<div id='plots'><h2>Now</h2><div class='tiles'>");

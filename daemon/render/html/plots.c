@@ -251,19 +251,93 @@ static double round_step(double seconds)
     return ceil(seconds / DAY) * DAY;
 }
 
-void plot_minutes(struct text *text, const struct minutes *minutes, double since)
+/* `times` has room for MOST_POINTS + 1. */
+static struct chart time_chart(const struct minutes *minutes, double since, double *times,
+                               double least_width)
 {
-    double times[MOST_POINTS + 1], seconds = minutes->span.until - since;
+    double seconds = minutes->span.until - since;
     bool has_dates = seconds > DAY + 1;
     struct chart chart = { .x = times,
-                           .x_width = round_step(seconds / MOST_POINTS),
+                           .x_width = round_step(fmax(seconds / MOST_POINTS, least_width)),
                            .x_step = round_step(seconds / (has_dates ? 2.5 : 5)),
                            .show_x = has_dates ? show_day_and_clock : show_clock,
                            .show_spot = show_point };
 
     for (double time = floor(since / chart.x_width) * chart.x_width;
-         time < minutes->span.until && chart.count < LENGTH(times); time += chart.x_width)
+         time < minutes->span.until && chart.count <= MOST_POINTS; time += chart.x_width)
         times[chart.count++] = time;
+    return chart;
+}
+
+/* A point stands for many minutes, and may hide a gap among them. */
+static void mark_gaps(const struct minutes *minutes, struct chart *chart, bool *follows_gap)
+{
+    struct span gap;
+
+    for (size_t i = 1; i < minutes->count; i++) {
+        const double point =
+            floor((place_of(minutes, minute_at(minutes, i)) - chart->x[0]) / chart->x_width);
+
+        if (minutes_gap(minutes, i, &gap) && point >= 0 && point < (double)chart->count)
+            follows_gap[(size_t)point] = true;
+    }
+    chart->follows_gap = follows_gap;
+}
+
+void plot_minutes(struct text *text, const struct minutes *minutes, double since)
+{
+    double times[MOST_POINTS + 1];
+    bool follows_gap[MOST_POINTS + 1] = { 0 };
+    struct chart chart = time_chart(minutes, since, times, 0);
+
+    if (chart.count)
+        mark_gaps(minutes, &chart, follows_gap);
     for (size_t i = 0; chart.count && i < LENGTH(day_plots); i++)
         plot_series(text, minutes, &day_plots[i], chart);
+}
+
+static const struct past_service *find_service(const struct minute *minute, const char *name)
+{
+    for (size_t i = 0; i < minute->service_count; i++)
+        if (streq(minute->services[i].name, name))
+            return &minute->services[i];
+    return NULL;
+}
+
+/* Services are read at least every half hour. */
+void plot_service(struct text *text, const struct minutes *minutes, const char *name)
+{
+    double times[MOST_POINTS + 1], all[MOST_POINTS + 1], huge[MOST_POINTS + 1],
+        zero[MOST_POINTS + 1], most = NAN, since = NAN;
+    struct chart chart;
+
+    for (size_t i = minutes ? minutes->count : 0; i--;)
+        if (find_service(minute_at(minutes, i), name))
+            since = fmin(minute_at(minutes, i)->time, minutes->span.until - 3 * 3600);
+    if (isnan(since))
+        return text_put(text,
+                        "<p class='soft'>Nothing is recorded of it. History keeps the " DIGITS_OF(
+                            KEPT_SERVICES) " largest services.</p>");
+    chart = time_chart(minutes, since, times, 1800);
+    for (size_t i = 0; i < chart.count; i++)
+        all[i] = huge[i] = zero[i] = NAN;
+    for (size_t i = 0; i < minutes->count; i++) {
+        const struct past_service *past = find_service(minute_at(minutes, i), name);
+        const double point = floor((minute_at(minutes, i)->time - times[0]) / chart.x_width);
+
+        if (!past || !(point >= 0 && point < (double)chart.count))
+            continue;
+        all[(size_t)point] = past->bytes[SIZE_ANON] + or_zero(past->bytes[SIZE_SHARED]) +
+                             or_zero(past->bytes[SIZE_HUGETLB]);
+        huge[(size_t)point] = past->bytes[SIZE_HUGE] + or_zero(past->bytes[SIZE_HUGETLB]);
+        zero[(size_t)point] = past->bytes[SIZE_ZERO];
+        most = fmax(most, all[(size_t)point]);
+    }
+    chart.title = "Memory";
+    chart.show_y = show_bytes;
+    chart.y_unit = byte_unit(most);
+    chart.curve[chart.curves++] = (struct curve){ "all", all };
+    chart.curve[chart.curves++] = (struct curve){ "huge", huge };
+    chart.curve[chart.curves++] = (struct curve){ "zeroes in THPs", zero };
+    svg_chart(text, 0, &chart);
 }

@@ -154,6 +154,12 @@ static void draw_x_labels(struct text *body, const struct chart *chart, const st
     }
 }
 
+static bool is_joined(const struct chart *chart, const struct curve *curve, size_t i)
+{
+    return i > 0 && i < chart->count && !isnan(curve->y[i - 1] + curve->y[i]) &&
+           !(chart->follows_gap && chart->follows_gap[i]);
+}
+
 static void draw_line(struct text *body, const struct chart *chart, const struct curve *curve,
                       const struct axis *x, const struct axis *y)
 {
@@ -165,14 +171,13 @@ static void draw_line(struct text *body, const struct chart *chart, const struct
                         to_pixel(y, curve->upper[i]), to_pixel(y, curve->lower[i]));
     text_put(body, "<path class='line' d='");
     for (size_t i = 0; i < chart->count; i++) {
-        bool starts = i == 0 || isnan(curve->y[i - 1]);
+        bool starts = !is_joined(chart, curve, i);
 
         /* A short dash shows a lone point. */
         if (!isnan(curve->y[i]))
             text_printf(body, "%c%.1f %.1f%s", starts ? 'M' : 'L', x_of(chart, x, i),
                         to_pixel(y, curve->y[i]),
-                        starts && (i + 1 == chart->count || isnan(curve->y[i + 1])) ? "m-2 0h4"
-                                                                                    : "");
+                        starts && !is_joined(chart, curve, i + 1) ? "m-2 0h4" : "");
     }
     text_put(body, "'/>");
 }

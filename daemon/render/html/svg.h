@@ -21,7 +21,8 @@ struct curve {
 
 struct chart {
     const char *title;
-    const double *x; /* rising */
+    const double *x;         /* rising */
+    const bool *follows_gap; /* for each x: no line leads to it; may be NULL */
     size_t count;
     struct curve curve[MAX_CURVES];
     size_t curves;

@@ -24,12 +24,12 @@ static void put_spans(struct text *text, const struct page *page)
                         ? " aria-current='true'"
                         : "",
                     spans[i].name);
-    html_put(text,
-             "</nav><form action='#timeline'><label>From <input name='since' required "
-             "placeholder='12h, or a date in UTC' value='",
-             page->since ?: "", "'></label>");
-    html_put(text, "<label>until <input name='until' placeholder='now' value='", page->until ?: "",
-             "'></label><button>Show</button></form>");
+    text_put(text, "<a class='soft' href='api/v1/history?since=");
+    text_url_part(text, page->since ?: "24h");
+    text_put(text, page->until ? "&amp;until=" : "");
+    text_url_part(text, page->until ?: "");
+    text_put(text, "'>as JSON</a></nav>");
+    span_form_html(text, page->since, page->until);
 }
 
 static void put_rows(struct text *text, const struct minutes *minutes)
@@ -46,8 +46,8 @@ static void put_rows(struct text *text, const struct minutes *minutes)
         for (size_t i = 0; i < TIMELINE_COLUMNS; i++)
             html_put_prose(text, i ? "<td class='r'>" : "<td>", row.cell[i].text, "</td>");
         for (char *rest = row.notes.data, *note; row.notes.length && (note = next_line(&rest));)
-            html_put_prose(text, "</tr><tr><td colspan='" DIGITS_OF(TIMELINE_COLUMNS) "'>", note,
-                           "</td>");
+            html_put(text, "</tr><tr><td colspan='" DIGITS_OF(TIMELINE_COLUMNS) "'>", note,
+                     "</td>");
     }
     text_put(text, "</tr></table>");
     text_free(&row.notes);
@@ -83,7 +83,15 @@ void timeline_html(struct text *text, const struct page *page)
     if (!minutes)
         return text_put(text, "<div id='timeline' data-refresh='5'><h2>History</h2><p>" NO_PAST
                               "</p></div>");
-    timeline_title(&title, minutes);
+
+    /* Unless a span was chosen, a short record is not squeezed into the end of a day. */
+    since = minutes->span.since;
+    if (!is_chosen && minutes->count)
+        since = fmax(since, fmin(minute_at(minutes, 0)->time, minutes->span.until - SHORTEST_PLOT));
+    if (since > minutes->span.since + SHORTEST_PLOT)
+        text_printf(&title, "The last %s", show_age(minutes->span.until - since).text);
+    else
+        timeline_title(&title, minutes);
     timeline_summary(&summary, minutes, page->tracer);
     text_printf(text, "<div id='timeline' data-refresh='%d'>",
                 minutes->seconds > DAY + 1 ? 600
@@ -91,12 +99,7 @@ void timeline_html(struct text *text, const struct page *page)
                                            : 0);
     html_put(text, "<h2>", title.data, " <small>times in UTC</small></h2>");
     put_spans(text, page);
-    html_put_prose(text, "<p>", summary.data, "</p><div class='tiles'>");
-
-    /* Unless a span was chosen, a short record is not squeezed into the end of a day. */
-    since = minutes->span.since;
-    if (!is_chosen && minutes->count)
-        since = fmax(since, fmin(minute_at(minutes, 0)->time, minutes->span.until - SHORTEST_PLOT));
+    html_put(text, "<p>", summary.data, "</p><div class='tiles'>");
     plot_minutes(text, minutes, since);
     text_put(text, "</div>");
     if (is_chosen && minutes->count)

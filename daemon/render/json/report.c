@@ -35,6 +35,7 @@ static void add_finding(cJSON *object, const struct finding *finding)
     evidence = json_object(object, "evidence");
     json_string(evidence, "comm", finding->process);
     json_string(evidence, "cgroup", finding->cgroup);
+    json_pod_names(evidence, finding->cgroup);
     json_string(evidence, "holder_cgroup", finding->holder);
     for (size_t i = 0; i < finding->evidence.count; i++)
         json_real(evidence, finding->evidence.figure[i].name, finding->evidence.figure[i].value);

@@ -45,12 +45,15 @@ static void add_finding(struct text *text, const struct finding *finding, bool c
                 strlen(severity_names[finding->severity]) + 1 + strlen(finding->id));
     line.length = 0;
     if (finding->subject.kind != SUBJECT_HOST)
-        text_fold(text, finding->subject.kind == SUBJECT_NODE ? "  Node: " : "  Cgroup: ",
-                  finding->subject.name);
+        text_fold(text,
+                  finding->subject.kind == SUBJECT_NODE                    ? "  Node: "
+                  : *cgroup_identify(finding->subject.name).kubernetes.pod ? "  Pod: "
+                                                                           : "  Cgroup: ",
+                  cgroup_title(finding->subject.name).text);
     text_printf(&line, "%s.", finding->summary);
     if (finding->subject.kind != SUBJECT_CGROUP && finding->cgroup &&
-        !strstr(finding->summary, finding->cgroup))
-        text_printf(&line, " Cgroup: %s", finding->cgroup);
+        !strstr(finding->summary, cgroup_title(finding->cgroup).text))
+        text_printf(&line, " Cgroup: %s", cgroup_title(finding->cgroup).text);
     text_fold(text, "  ", line.data);
     line.length = 0;
     put_evidence(&line, finding);

@@ -2,7 +2,9 @@
 #include "daemon/render/timeline.h"
 #include "daemon/render/text/table.h"
 
+#define LISTED_AT_A_GLANCE 3600 /* seconds; in a longer span, the peaks are named */
 #define QUIET_PRESSURE 0.001
+#define QUIET_FALLBACKS 100 /* in a minute */
 
 const char *const timeline_titles[TIMELINE_COLUMNS] = { "UTC",        "compaction", "reclaim",
                                                         "THP faults", "fell back",  "pressure",
@@ -14,6 +16,7 @@ static bool is_quiet(const struct minutes *minutes, size_t index)
     CLEANUP(text_free) struct text notes = { 0 };
 
     if (minute->worst || minute->flow[FLOW_COMPACTIONS] > 0 || minute->flow[FLOW_RECLAIMS] > 0 ||
+        minute->flow[FLOW_FALLBACKS] >= QUIET_FALLBACKS ||
         minute->flow[FLOW_PRESSURE] > QUIET_PRESSURE * minute->seconds)
         return false;
     timeline_notes(&notes, minutes, index);
@@ -162,6 +165,20 @@ static void put_coverage(struct text *text, const struct minutes *minutes)
         text_printf(text, "Left out: %.*s. ", (int)strcspn(at, "\n"), at);
 }
 
+static void put_peak(struct text *text, const struct minutes *minutes, enum flow flow, double least,
+                     const char *what)
+{
+    const struct minute *peak = NULL;
+
+    for (size_t i = 0; i < minutes->count; i++)
+        if (minute_at(minutes, i)->flow[flow] >= least &&
+            (!peak || minute_at(minutes, i)->flow[flow] > peak->flow[flow]))
+            peak = minute_at(minutes, i);
+    if (peak && minutes->seconds > LISTED_AT_A_GLANCE)
+        text_printf(text, "The minute with most %s was %s, with %s. ", what,
+                    show_date(peak->time).text, show_grouped(peak->flow[flow]).text);
+}
+
 void timeline_summary(struct text *text, const struct minutes *minutes, bool traced)
 {
     struct minute sum = sum_minutes(minutes, 0, minutes->count);
@@ -175,6 +192,9 @@ void timeline_summary(struct text *text, const struct minutes *minutes, bool tra
     if (sum.flow[FLOW_OWN_COMPACTIONS] > 0)
         text_printf(text, "thpmon's own rounds had %.0f of the former. ",
                     sum.flow[FLOW_OWN_COMPACTIONS]);
+    put_peak(text, minutes, FLOW_COMPACTIONS, 1, "compaction stalls");
+    put_peak(text, minutes, FLOW_RECLAIMS, 1, "reclaim stalls");
+    put_peak(text, minutes, FLOW_FALLBACKS, QUIET_FALLBACKS, "THP faults that fell back");
     if (sum.worst) {
         text_put(text, "The longest stall was ");
         timeline_put_stall(text, sum.worst);

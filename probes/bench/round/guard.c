@@ -127,7 +127,7 @@ static double spare_share_of_inactive(struct root *root)
 
 static void fit_memory(struct guard *guard, size_t backings, size_t *buffer_size)
 {
-    struct room room = room_read(guard->root);
+    struct room room = room_read(guard->host ?: guard->root);
     double spare = spare_share_of_inactive(guard->root);
     const struct {
         double bytes;
@@ -188,6 +188,8 @@ bool guard_allows(struct guard *guard)
     double now = monotonic();
     struct memory_events events;
 
+    if (guard->is_short)
+        guard_stop(guard, SKIP_MEMORY, "%s", guard->shortage);
     if (guard->starved)
         guard_stop(guard, SKIP_SHARED_CPU, "other work took all of the round's CPU");
     if (guard->pace.overloaded >= OVERLOAD_SECONDS)

@@ -24,6 +24,9 @@ struct guard {
 
     struct round_outcome outcome; /* its `skip` is set when the round must stop */
     struct pace pace;
+    struct root *host;    /* for another thread, which watches the free memory; set by the owner */
+    atomic_bool is_short; /* set by that thread, after `shortage` */
+    char shortage[REASON_SIZE];
     atomic_bool starved; /* set by another thread, which then empties the buffers */
 
     struct root *root;

@@ -5,9 +5,12 @@
 
 #include "lib/log.h"
 #include "probes/bench/fill.h"
+#include "probes/bench/round/probe.h"
+#include "probes/bench/round/shortage.h"
 
 #define BUDGET_TO_START 0.8 /* no further experiment starts once this share is spent */
 #define STARVED_CHECKS 4
+#define MEMORY_CHECK 0.25 /* seconds */
 
 static bool admit(struct session *session)
 {
@@ -52,6 +55,10 @@ static void *work(void *data)
     session->meter = load_meter_new(session->root);
     guard->pace = (struct pace){ &session->meter, guard->cpu_budget, guard->deadline };
     pace_start(&guard->pace, session->placement.busy);
+    if (!selection->count) {
+        session->request->on_probe(session->request->data, probe_huge_share(session));
+        return NULL;
+    }
     pmu_open(&session->pmu, hardware_events);
     for (size_t i = 0; i < selection->count && session_continues(session); i++) {
         session->experiments_left = selection->count - i;
@@ -68,23 +75,30 @@ static void *work(void *data)
 }
 
 /* Beside a task of high priority, the worker may wait for minutes until it runs and can give up.
- * Its buffers are emptied for it meanwhile. The checks are further apart than its longest sleeps.
+ * Its buffers are emptied for it meanwhile, as they are if memory is short and it does not stop at
+ * once. The patience is several times its longest sleep.
  */
-static int wait_for_worker(struct session *session, pthread_t worker)
+static int wait_for_worker(struct session *session, pthread_t worker, double held)
 {
-    double used = 0;
+    struct guard *guard = session->guard;
+    const double patience = STARVED_CHECKS * fmax(0.5, guard->deadline / 500);
+    double used = 0, last_ran = monotonic();
     clockid_t clock;
 
     pthread_getcpuclockid(worker, &clock);
-    for (int checks = 0; checks < STARVED_CHECKS;) {
-        double end = wall_clock() + fmax(0.5, session->guard->deadline / 500), before = used;
-        struct timespec until = { (time_t)end, (long)((end - floor(end)) * 1e9) };
-        int r = pthread_timedjoin_np(worker, NULL, &until);
+    while (monotonic() - last_ran < patience) {
+        const double end = wall_clock() + MEMORY_CHECK, before = used;
+        const struct timespec until = { (time_t)end, (long)((end - floor(end)) * 1e9) };
+        const int r = pthread_timedjoin_np(worker, NULL, &until);
 
         if (r != ETIMEDOUT)
             return r;
+        if (guard->is_short)
+            break;
+        guard->is_short =
+            guard->host && memory_has_become_short(guard->host, held, guard->shortage);
         used = clock_seconds(clock);
-        checks = used > before ? 0 : checks + 1;
+        last_ran = used > before ? monotonic() : last_ran;
     }
     session->guard->starved = true;
     for (size_t i = 0; i < session->contender_count; i++)
@@ -99,13 +113,14 @@ static int wait_for_worker(struct session *session, pthread_t worker)
 static void run_admitted(struct session *session)
 {
     struct guard *guard = session->guard;
+    const double held = (double)(session->usual_size * session->contender_count);
     pthread_t worker;
     int r;
 
     log_message(LOG_DEBUG, "round: takes up to %s for each backing",
                 show_bytes((double)session->usual_size).text);
     guard->outcome.took_memory = true;
-    r = pthread_create(&worker, NULL, work, session) ?: wait_for_worker(session, worker);
+    r = pthread_create(&worker, NULL, work, session) ?: wait_for_worker(session, worker, held);
     if (r)
         guard_stop(guard, SKIP_FAILED, "cannot start a thread: %s", strerror(r));
     session_unmap(session);

@@ -1,10 +1,7 @@
-# For the Prometheus Operator.
 apiVersion: monitoring.coreos.com/v1
 kind: PodMonitor
 metadata:
   name: thpmon
-  # Add what your Prometheus selects by. kube-prometheus-stack wants its release's name:
-  # labels: {release: NAME}
 spec:
   # To group hosts by a label of their nodes, uncomment this and the last line.
   # attachMetadata: {node: true}
@@ -14,9 +11,11 @@ spec:
   podMetricsEndpoints:
     - port: metrics
       interval: 30s
+      # Its metrics name other pods, in the labels that Prometheus has for its target.
+      honorLabels: true
       relabelings:
         # The rules follow a host across reboots, so no label may change with the pod.
         - {targetLabel: job, replacement: thpmon}
         - {targetLabel: instance, sourceLabels: [__meta_kubernetes_pod_node_name]}
-        - {action: labeldrop, regex: pod}
+        - {action: labeldrop, regex: namespace|pod|container}
         # - {targetLabel: group, sourceLabels: [__meta_kubernetes_node_label_pool]}
