@@ -22,7 +22,7 @@ struct rounds {
 
     struct schedule schedule;
     struct timer timer;
-    double due, started, requested; /* monotonic seconds */
+    double due, started, requested, hurried; /* monotonic seconds */
 
     struct child child;
     struct round_plan plan;
@@ -253,6 +253,7 @@ static int start_rounds(struct daemon *daemon)
                                .host = host_json(&daemon->root),
                                .schedule.random = (uint64_t)(wall_clock() * 1e6),
                                .requested = -INFINITY,
+                               .hurried = -INFINITY,
                                .child = { rounds, on_message, on_end },
                                .outcome = NO_OUTCOME,
                                .huge_share = NAN,
@@ -367,18 +368,20 @@ int rounds_request(struct daemon *daemon)
     return 0;
 }
 
-/* Something that flips a setting back and forth must not cause more rounds than the interval does.
+/* Something that flips a setting back and forth gets one early round in an interval.
  */
 void rounds_note_policy(struct daemon *daemon)
 {
     struct rounds *rounds = daemon->rounds;
     const uint64_t policy = policy_hash(daemon);
-    const bool is_resting = !rounds->child.pid && !rounds->plan.selection.count;
 
     if (rounds->policy && policy != rounds->policy && rounds->started > 0) {
         outdate_results(rounds, "the THP policy has changed");
-        if (is_resting)
+        if (!rounds->child.pid && monotonic() >= rounds->hurried + rounds->schedule.interval) {
+            rounds->hurried = monotonic();
+            schedule_reset(&rounds->schedule);
             start_in(rounds, FIRST_DELAY);
+        }
     }
     rounds->policy = policy;
 }
