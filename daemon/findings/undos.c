@@ -139,6 +139,7 @@ static bool was_just_remedied(const struct undos *undos, const struct facts *fac
 {
     for (const struct undo *undo = undos->undo; undo < END_OF(undos->undo, undos->count); undo++)
         if (belongs_to(undo, finding) && undo->is_read && is_applied(undo, facts) &&
+            streq(present_value(undo, facts).text, undo->step.wanted) &&
             facts->time - undo->last_unapplied < patience)
             return true;
     return false;

@@ -8,11 +8,12 @@
 
 _Static_assert(SOURCE_COUNT <= MAX_LAUNCHER_JOBS, "a job for each source");
 
-/* Strings follow, each with its NUL: the patterns to include, then the paths that are exported. */
+/* The storage of `previous` follows, and then the patterns to include, each with its NUL. */
 struct scan_request {
     struct collector_options options; /* its pointers mean nothing to the scan */
     char log_level[16];
-    size_t include_count;
+    struct cgroup_scan previous; /* only for a scan of cgroups */
+    size_t previous_length;
 };
 
 static void add_string(struct text *request, const char *string)
@@ -20,25 +21,28 @@ static void add_string(struct text *request, const char *string)
     text_add(request, string, strlen(string) + 1);
 }
 
-void scanner_request(const struct sources *sources, struct text *request)
+void scanner_request(const struct sources *sources, enum source_id id, struct text *request)
 {
-    const struct cgroup_scan *exported = &sources->facts.cgroups;
     const char *const *include = sources->options.cgroups.include;
     struct scan_request head = { .options = sources->options };
+    const struct cgroup_scan *previous = &sources->facts.cgroups;
 
     FORMAT(head.log_level, "%s", log_level());
-    while (include && include[head.include_count])
-        head.include_count++;
+    if (id == SOURCE_cgroups && previous->cgroup) {
+        head.previous = *previous;
+        head.previous_length = (size_t)((char *)(previous->memos.memo + previous->memos.count) -
+                                        (char *)previous->cgroup);
+    }
     text_add(request, (const char *)&head, sizeof head);
+    if (head.previous_length)
+        text_add(request, (const char *)previous->cgroup, head.previous_length);
     for (size_t i = 0; include && include[i]; i++)
         add_string(request, include[i]);
-    for (size_t i = 0; i < exported->count; i++)
-        add_string(request, exported->cgroup[i].path);
 }
 
 static bool read_request(struct text *request)
 {
-    char piece[4096];
+    char piece[64 * KIB];
     ssize_t got;
 
     while ((got = read(STDIN_FILENO, piece, sizeof piece)) > 0)
@@ -46,37 +50,43 @@ static bool read_request(struct text *request)
     return got == 0 && request->length >= sizeof(struct scan_request);
 }
 
-/* The options borrow from the lists, and those from the request. */
-static void apply_request(const struct text *request, struct collector_options *options,
-                          struct list *include, struct list *previous)
+/* The options borrow from `include` and from the request. */
+static bool apply_request(struct text *request, struct collector_options *options,
+                          struct list *include)
 {
-    struct scan_request head;
+    struct scan_request *head = (struct scan_request *)request->data;
 
-    memcpy(&head, request->data, sizeof head);
-    head.log_level[sizeof head.log_level - 1] = '\0';
-    if (log_is_level(head.log_level))
-        log_set_level(head.log_level);
-    for (size_t at = sizeof head; at < request->length; at += strlen(request->data + at) + 1)
-        list_add(include->count < head.include_count ? include : previous, request->data + at);
-    head.options.pod_links = options->pod_links;
-    *options = head.options;
+    if (head->previous_length > request->length - sizeof *head ||
+        !cgroup_scan_attach(&head->previous, (char *)(head + 1), head->previous_length))
+        return false;
+    head->log_level[sizeof head->log_level - 1] = '\0';
+    if (log_is_level(head->log_level))
+        log_set_level(head->log_level);
+    for (size_t at = sizeof *head + head->previous_length; at < request->length;
+         at += strlen(request->data + at) + 1)
+        list_add(include, request->data + at);
+    head->options.pod_links = options->pod_links;
+    *options = head->options;
     options->cgroups.include = include->item;
-    options->cgroups.previous = previous->item;
+    options->cgroups.previous = &head->previous;
     options->cgroups.sibling_rounds_only = true;
+    return true;
 }
 
 static int run_scan(unsigned job, const void *settings)
 {
-    CLEANUP(list_free) struct list include = { 0 }, previous = { 0 };
+    CLEANUP(list_free) struct list include = { 0 };
     CLEANUP(text_free) struct text request = { 0 }, reading = { 0 };
     CLEANUP(root_close) struct root root;
     CLEANUP(sources_free) struct sources sources;
 
     if (!open_host(settings, &root, &sources) || job >= SOURCE_COUNT ||
-        !source_is_scan((enum source_id)job) || !read_request(&request))
+        !source_is_scan((enum source_id)job) || !read_request(&request) ||
+        !apply_request(&request, &sources.options, &include))
         return EXIT_FAILURE;
-    apply_request(&request, &sources.options, &include, &previous);
-    sources.disabled = 0; /* a reload may have turned it on */
+    if (job != SOURCE_cgroups)
+        sources.options.cgroups.previous = NULL; /* a scan with capabilities trusts no record */
+    sources.disabled = 0;                        /* a reload may have turned it on */
     source_read(&sources, (enum source_id)job);
     source_pack(&sources, (enum source_id)job, &reading);
     if (fwrite(reading.data, 1, reading.length, stdout) != reading.length || fflush(stdout) != 0)

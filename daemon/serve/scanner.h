@@ -11,4 +11,4 @@
 struct launcher_jobs scanner_jobs(const struct settings *settings);
 
 /* Appends what a scan must be told: the options that the sources have now. */
-void scanner_request(const struct sources *sources, struct text *request);
+void scanner_request(const struct sources *sources, enum source_id id, struct text *request);

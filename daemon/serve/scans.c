@@ -94,7 +94,7 @@ static int watch_scan(struct daemon *daemon, pid_t pid, int socket)
     CLEANUP(text_free) struct text request = { 0 };
     struct scans *scans = daemon->scans;
 
-    scanner_request(&daemon->sources, &request);
+    scanner_request(&daemon->sources, scans->current, &request);
     return child_adopt(&scans->child[scans->current], daemon->loop, pid, socket, &request,
                        SCAN_DEADLINE);
 }

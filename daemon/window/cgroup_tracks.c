@@ -108,11 +108,6 @@ static struct cgroup_track *track_for(struct cgroup_tracks *tracks, const struct
     return track;
 }
 
-static double last_seen(const struct cgroup_track *track)
-{
-    return track->sample[track->count - 1].time;
-}
-
 /* Many short-lived cgroups must not take the places of those that are there. */
 static void forget_old(struct cgroup_tracks *tracks, double oldest)
 {
@@ -122,7 +117,7 @@ static void forget_old(struct cgroup_tracks *tracks, double oldest)
         struct cgroup_track *track = &tracks->track[i];
         bool crowded = tracks->count - (i - kept) > MAX_TRACKS / 2;
 
-        if (last_seen(track) < (crowded ? tracks->time : fmin(oldest, tracks->time)))
+        if (track->last_listed < (crowded ? tracks->time : fmin(oldest, tracks->time)))
             free(track->path);
         else
             tracks->track[kept++] = *track;
@@ -139,16 +134,17 @@ void cgroup_tracks_add(struct cgroup_tracks *tracks, const struct facts *facts, 
     forget_old(tracks, scan->time - reach);
     FOR_EACH_CGROUP (cgroup, scan) {
         struct cgroup_track *track = track_for(tracks, cgroup);
-        struct cgroup_sample sample = sample_of(cgroup, scan->time);
 
         if (!track)
             continue;
-        add_sample(track, sample, reach);
+        if (!track->count || cgroup->time > track->sample[track->count - 1].time)
+            add_sample(track, sample_of(cgroup, cgroup->time), reach);
+        track->last_listed = scan->time;
         if (cgroup->is_under_trial)
             track->trial_seen = scan->time;
     }
     for (size_t i = 0; scan->lists_all && i < tracks->count; i++)
-        tracks->track[i].is_gone |= last_seen(&tracks->track[i]) < scan->time;
+        tracks->track[i].is_gone |= tracks->track[i].last_listed < scan->time;
     tracks->time = scan->time;
     tracks->lists_all = scan->lists_all;
     tracks->lists_all_hurt = scan->lists_all_hurt;
@@ -165,7 +161,7 @@ struct cgroup_change cgroup_change(const struct cgroup_tracks *tracks, const str
                                    double seconds)
 {
     const struct cgroup_track *track = tracks ? find_track(tracks, cgroup->path) : NULL;
-    struct cgroup_sample now = sample_of(cgroup, tracks ? tracks->time : NAN);
+    struct cgroup_sample now = sample_of(cgroup, tracks ? cgroup->time : NAN);
     struct cgroup_sample then = blank_sample(NAN, tracks ? NO_FIGURES : ZERO_AT_BIRTH);
     struct cgroup_change change;
 

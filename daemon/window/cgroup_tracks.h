@@ -34,7 +34,8 @@ struct cgroup_track {
     bool is_gone; /* the latest scan would have listed it, or lists its successor */
     struct cgroup_sample sample[TRACK_LENGTH]; /* the oldest first */
     size_t count;
-    double trial_seen; /* when a scan last found it under a trial; 0 for never */
+    double last_listed; /* by a scan, which may have carried its record over */
+    double trial_seen;  /* when a scan last found it under a trial; 0 for never */
 };
 
 /* Zero-initialised is empty. */

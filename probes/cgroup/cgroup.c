@@ -186,13 +186,22 @@ void cgroup_read_events(const struct cgroup_tree *tree, const char *path, struct
         read_pool_events(tree, path, cgroup);
 }
 
-int cgroup_read_usage(const struct cgroup_tree *tree, const char *path, struct cgroup *cgroup)
+int cgroup_read_usage_alone(const struct cgroup_tree *tree, const char *path, double *usage)
 {
-    uint64_t usage;
-    int r = root_read_count(tree->root, ROOT_ONCE, &usage, "%s%s/memory.%s", tree->mount,
+    uint64_t bytes = 0;
+    int r = root_read_count(tree->root, ROOT_ONCE, &bytes, "%s%s/memory.%s", tree->mount,
                             directory(path), tree->is_v1 ? "usage_in_bytes" : "current");
 
-    *cgroup = (struct cgroup){ .usage = NAN,
+    *usage = r < 0 ? NAN : (double)bytes;
+    return r;
+}
+
+int cgroup_read_usage(const struct cgroup_tree *tree, const char *path, struct cgroup *cgroup)
+{
+    double usage;
+    int r = cgroup_read_usage_alone(tree, path, &usage);
+
+    *cgroup = (struct cgroup){ .usage = usage,
                                .limit = NAN,
                                .hard_limit = NAN,
                                .hugetlb = NAN,
@@ -205,7 +214,6 @@ int cgroup_read_usage(const struct cgroup_tree *tree, const char *path, struct c
             *(double *)((char *)cgroup + key->offset) = NAN;
     if (r < 0)
         return r;
-    cgroup->usage = (double)usage;
     cgroup->hard_limit = cgroup->limit =
         read_number(tree, tree->mount, path, tree->is_v1 ? "memory.limit_in_bytes" : "memory.max");
     if (!tree->is_v1)

@@ -6,6 +6,9 @@
 
 #define CGROUP_PATH_SIZE (ROOT_PATH_SIZE - 100) /* leaves room for the mount and a file's name */
 
+/* From this share of its limit on, memory that THPs add can soon cause reclaim or a kill. */
+#define NEAR_LIMIT 0.8
+
 /* How often it, and the cgroups below it, met a limit. Under v2 that includes those that are gone.
  */
 struct cgroup_events {
@@ -28,6 +31,7 @@ struct pool_limit {
 struct cgroup {
     char path[CGROUP_PATH_SIZE]; /* cleaned, so fit for any output */
     uint64_t id;                 /* tells it from an earlier one with the same path */
+    double time;                 /* when it was read, on the monotonic clock */
     bool is_service;             /* processes live in it, and not only below it */
     bool is_under_trial;         /* thpmon trial is moving the pages of a process in or below it */
     double usage;                /* with file cache */
@@ -57,6 +61,8 @@ struct cgroup_tree {
 
 /* These return a negative errno with the cause in root->error. */
 int cgroup_tree_find(struct cgroup_tree *tree, struct root *root);
+
+int cgroup_read_usage_alone(const struct cgroup_tree *tree, const char *path, double *usage);
 
 /* The cheap part of a record: path, usage, limit and hugetlb. The rest is unknown. */
 int cgroup_read_usage(const struct cgroup_tree *tree, const char *path, struct cgroup *cgroup);

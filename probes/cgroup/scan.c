@@ -13,8 +13,8 @@
  * has hurt. That is several times what a report lists, and bounds the daemon's memory. */
 #define MAX_JUDGED 100
 
-/* From this share of its limit on, memory that THPs add can soon cause reclaim or a kill. */
-#define NEAR_LIMIT 0.8
+/* Up to so many cgroups, reading each in full costs little more than starting the scan. */
+#define FEW_CGROUPS 50
 
 /* An exported cgroup keeps its place until another is so much larger, so that series last. */
 #define PREVIOUS_BONUS 1.25
@@ -40,6 +40,8 @@ struct walk {
     void *reader_data;
     struct ranking largest, near_limit, included;
     struct ranking judged, full, hurt;
+    bool has_unlisted;            /* a cgroup was carried over without a record */
+    struct cgroup_memos recalled; /* of the previous scan; empty if all must be read */
     struct cgroup_scan scan;
 };
 
@@ -72,12 +74,14 @@ static bool is_included(const struct walk *walk, const char *path)
     return false;
 }
 
-static double score_factor(const struct walk *walk, const struct cgroup *cgroup)
+static bool was_exported(const struct walk *walk, const char *path)
 {
-    for (const char *const *other = walk->choice->previous; other && *other; other++)
-        if (streq(*other, cgroup->path))
-            return PREVIOUS_BONUS;
-    return 1;
+    const struct cgroup_scan *previous = walk->choice->previous;
+
+    for (size_t i = 0; previous && i < previous->count; i++)
+        if (streq(previous->cgroup[i].path, path))
+            return true;
+    return false;
 }
 
 /* What huge pages back or could back. */
@@ -87,16 +91,27 @@ static double backable_bytes(const struct cgroup *cgroup)
            or_zero(cgroup->hugetlb);
 }
 
+static double hurts_of(const struct cgroup *cgroup)
+{
+    return or_zero(cgroup->events.kills) + or_zero(cgroup->events.pool_refusals);
+}
+
+static void rank_for_rules(struct walk *walk, const struct cgroup *cgroup, double most)
+{
+    rank(&walk->judged, cgroup, fmin(backable_bytes(cgroup) + or_zero(cgroup->kernel), most) + 1);
+    rank(&walk->hurt, cgroup, hurts_of(cgroup));
+}
+
 /* memory.stat costs most, so it is read only if the usage, limit and events in `cheap` could get
  * the cgroup into a ranking. A score of 0 never ranks, so 1 is added where an empty cgroup counts.
  */
 static void consider(struct walk *walk, const char *path, const struct cgroup *cheap)
 {
-    double factor = score_factor(walk, cheap), most = cheap->usage + or_zero(cheap->hugetlb);
-    double hurts = or_zero(cheap->events.kills) + or_zero(cheap->events.pool_refusals);
+    double factor = was_exported(walk, cheap->path) ? PREVIOUS_BONUS : 1;
+    double most = cheap->usage + or_zero(cheap->hugetlb);
     bool may_be_large = cheap->is_service && would_rank(&walk->largest, most * factor);
     bool included = is_included(walk, path), is_full = cheap->usage / cheap->limit >= NEAR_LIMIT;
-    bool may_be_judged = is_full || hurts > 0 || would_rank(&walk->judged, most + 1);
+    bool may_be_judged = is_full || hurts_of(cheap) > 0 || would_rank(&walk->judged, most + 1);
     struct cgroup cgroup;
 
     if (!may_be_large && !included && !may_be_judged)
@@ -106,6 +121,7 @@ static void consider(struct walk *walk, const char *path, const struct cgroup *c
         walk->scan.unreadable++;
         return;
     }
+    cgroup.time = walk->scan.time;
     cgroup.is_service = cheap->is_service;
     cgroup.events = cheap->events;
     cgroup.pool = cheap->pool;
@@ -119,8 +135,7 @@ static void consider(struct walk *walk, const char *path, const struct cgroup *c
         rank(&walk->near_limit, &cgroup, cgroup.thp_anon / cgroup.limit * factor);
         rank(&walk->full, &cgroup, backable_bytes(&cgroup) / cgroup.limit);
     }
-    rank(&walk->judged, &cgroup, fmin(backable_bytes(&cgroup) + or_zero(cgroup.kernel), most) + 1);
-    rank(&walk->hurt, &cgroup, hurts);
+    rank_for_rules(walk, &cgroup, most);
 }
 
 /* In the kernel's tree, a directory with two links has no directory below it, which saves listing
@@ -176,6 +191,34 @@ static bool is_service(const struct walk *walk, double usage, double usage_below
     return isnan(usage_below) || (walk->tree->is_v1 && usage_below < usage / 2);
 }
 
+/* If the cgroup has not changed, takes over what the previous scan knew, and returns its memo. */
+static const struct cgroup_memo *carry_over(struct walk *walk, const char *path)
+{
+    const struct cgroup_memo *memo;
+    const struct cgroup *record;
+
+    if (!walk->recalled.count || was_exported(walk, path) || is_included(walk, path))
+        return NULL;
+    memo = cgroup_memo_if_unchanged(&walk->recalled, walk->tree, path, walk->scan.number);
+    if (!memo)
+        return NULL;
+    record = cgroup_scan_find(walk->choice->previous, path);
+    if (record)
+        rank_for_rules(walk, record, record->usage);
+    walk->scan.seen++;
+    walk->has_unlisted |= !record;
+    *APPEND(walk->scan.memos.memo, walk->scan.memos.count) = *memo;
+    return memo;
+}
+
+/* A pool's pages are not part of the usage, so the usage tells nothing of those who take them. */
+static bool can_be_carried_over(const char *path, const struct cgroup *cgroup)
+{
+    bool uses_pool = cgroup->hugetlb > 0 || cgroup->events.pool_refusals > 0;
+
+    return !uses_pool && streq(path, cgroup->path) && !isnan(cgroup->usage);
+}
+
 /* v2's events include those below. So once a cgroup has had none, its descendants get its events as
  * `quiet`, and theirs are not read. */
 static struct subtree visit(struct walk *walk, const char *path, const struct cgroup_events *quiet)
@@ -184,8 +227,12 @@ static struct subtree visit(struct walk *walk, const char *path, const struct cg
     bool is_root = streq(path, "/"), is_v1 = walk->tree->is_v1;
     struct subtree below = { NAN, NAN };
     struct cgroup cgroup;
-    int r = cgroup_read_usage(walk->tree, path, &cgroup);
+    const struct cgroup_memo *unchanged = carry_over(walk, path);
+    int r;
 
+    if (unchanged)
+        return (struct subtree){ unchanged->usage, unchanged->kills };
+    r = cgroup_read_usage(walk->tree, path, &cgroup);
     /* v2's root has no usage. */
     if (r < 0 && !is_root) {
         bool is_absent = r == -ENOENT || r == -ENODEV || r == -ENOTDIR;
@@ -221,6 +268,8 @@ static struct subtree visit(struct walk *walk, const char *path, const struct cg
     cgroup.is_service = is_service(walk, cgroup.usage, below.usage);
     if (r == 0)
         consider(walk, path, &cgroup);
+    if (!children.count && can_be_carried_over(path, &cgroup))
+        *APPEND(walk->scan.memos.memo, walk->scan.memos.count) = cgroup_memo_of(path, &cgroup);
     return (struct subtree){ cgroup.usage, cgroup.events.kills };
 }
 
@@ -265,6 +314,42 @@ static bool is_below_the_root(const struct cgroup_tree *tree)
     return tree->root->cache && root_has(tree->root, path) != tree->is_v1;
 }
 
+bool cgroup_scan_attach(struct cgroup_scan *scan, char *storage, size_t length)
+{
+    const size_t records = (scan->count + scan->unexported) * sizeof *scan->cgroup;
+
+    if (length != records + scan->memos.count * sizeof *scan->memos.memo)
+        return false;
+    scan->cgroup = (struct cgroup *)storage;
+    scan->memos.memo = storage ? (struct cgroup_memo *)(storage + records) : NULL;
+    return true;
+}
+
+static void store_memos(struct cgroup_scan *scan, struct text *storage)
+{
+    CLEANUP(free_pointer) struct cgroup_memo *memos = scan->memos.memo;
+
+    if (scan->seen <= FEW_CGROUPS)
+        scan->memos.count = 0;
+    cgroup_memos_sort(&scan->memos);
+    if (scan->memos.count)
+        text_add(storage, (const char *)memos, scan->memos.count * sizeof *memos);
+    cgroup_scan_attach(scan, storage->data, storage->length);
+}
+
+/* After an OOM kill all are read, since its victim may be back at the usage that it had. */
+static void recall_previous(struct walk *walk)
+{
+    const struct cgroup_scan *previous = walk->choice->previous;
+
+    root_find_count(walk->tree->root, "proc/vmstat", "oom_kill", &walk->scan.host_oom_kills);
+    if (!previous)
+        return;
+    walk->scan.number = previous->number + 1;
+    if (walk->scan.host_oom_kills == previous->host_oom_kills)
+        walk->recalled = previous->memos;
+}
+
 struct cgroup_scan cgroup_scan(const struct cgroup_tree *tree, const struct cgroup_choice *choice,
                                cgroup_reader *reader, void *data, struct text *storage)
 {
@@ -276,6 +361,8 @@ struct cgroup_scan cgroup_scan(const struct cgroup_tree *tree, const struct cgro
     walk.near_limit.limit = MAX(walk.largest.limit / 2, 1);
     walk.included.limit = MAX_INCLUDED;
     walk.judged.limit = walk.full.limit = walk.hurt.limit = MAX_JUDGED;
+    scan->time = monotonic();
+    recall_previous(&walk);
     visit(&walk, "/", NULL);
     move_to_scan(&walk.largest, scan, &scan->count, storage);
     move_to_scan(&walk.near_limit, scan, &scan->count, storage);
@@ -283,8 +370,9 @@ struct cgroup_scan cgroup_scan(const struct cgroup_tree *tree, const struct cgro
     move_to_scan(&walk.judged, scan, &scan->unexported, storage);
     move_to_scan(&walk.full, scan, &scan->unexported, storage);
     move_to_scan(&walk.hurt, scan, &scan->unexported, storage);
-    scan->time = monotonic();
-    scan->lists_all = !scan->over_limit && !scan->unreadable && walk.judged.count < MAX_JUDGED;
+    store_memos(scan, storage);
+    scan->lists_all = !scan->over_limit && !scan->unreadable && !walk.has_unlisted &&
+                      walk.judged.count < MAX_JUDGED;
     scan->lists_all_hurt = !scan->over_limit && !scan->unreadable && walk.hurt.count < MAX_JUDGED;
     scan->is_v1 = tree->is_v1;
     scan->is_of_container = is_below_the_root(tree);

@@ -1,19 +1,23 @@
 /* The walk of the cgroup tree, which picks a few cgroups to export and more to judge. */
 #pragma once
 
-#include "probes/cgroup/cgroup.h"
+#include "probes/cgroup/memo.h"
 
-/* Both lists end with NULL, or are NULL. */
 struct cgroup_choice {
-    size_t largest;              /* how many; 0 chooses by the size of the host */
-    const char *const *include;  /* patterns for a path or a name, which are picked as well */
-    const char *const *previous; /* paths that keep their place unless clearly outgrown */
-    bool sibling_rounds_only;    /* for scan_cgroups_without_rounds: those of our own parent */
+    size_t largest;             /* how many; 0 chooses by the size of the host */
+    const char *const *include; /* patterns for a path or a name, which are picked as well */
+
+    /* Or NULL. Its exported cgroups keep their place unless clearly outgrown, and on a large host
+     * its records of other cgroups are kept while those do not change. */
+    const struct cgroup_scan *previous;
+    bool sibling_rounds_only; /* for scan_cgroups_without_rounds: those of our own parent */
 };
 
 struct cgroup_scan {
     struct cgroup *cgroup;
-    size_t count, unexported;              /* the exported ones come first in the list */
+    size_t count, unexported; /* the exported ones come first in the list */
+    struct cgroup_memos memos;
+    uint64_t number;                       /* one more than that of the previous scan */
     uint64_t seen, over_limit, unreadable; /* over_limit and unreadable ones were left out */
     double time;                           /* on the monotonic clock; 0 before the first scan */
     bool lists_all;                        /* no cgroup is missing from the list */
@@ -28,6 +32,9 @@ struct cgroup_scan {
     for (const struct cgroup *(each) = (scan)->cgroup;                                             \
          (each) && (each) < (scan)->cgroup + (scan)->count + (scan)->unexported; (each)++)
 
+/* Points the scan at its records and the memos behind them. False if they do not fill `storage`. */
+bool cgroup_scan_attach(struct cgroup_scan *scan, char *storage, size_t length);
+
 /* NULL if the list does not have that path. */
 const struct cgroup *cgroup_scan_find(const struct cgroup_scan *scan, const char *path);
 
@@ -37,6 +44,6 @@ typedef int cgroup_reader(void *data, const struct cgroup_tree *tree, const char
 
 /* Picks for export the largest cgroups, those that hold THPs close to their limit, and the included
  * ones. For the rules it adds the next largest, and those that a limit has hurt. It can take a
- * second. The records are kept in `storage`, which must be empty. */
+ * second. The records and memos are kept in `storage`, which must be empty. */
 struct cgroup_scan cgroup_scan(const struct cgroup_tree *tree, const struct cgroup_choice *choice,
                                cgroup_reader *reader, void *data, struct text *storage);

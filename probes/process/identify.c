@@ -101,6 +101,16 @@ static void note_constants(void *data, const char *piece, size_t length)
     note_jemalloc_variable(match, piece, length);
 }
 
+/* A free-threaded Python need not have the "t" in its name. Only it exports this function. */
+static void note_free_threading(void *data, const char *piece, size_t length)
+{
+    static const char symbol[] = "_Py_MergeZeroLocalRefcount";
+    struct runtime_match *match = data;
+
+    if (memmem(piece, length, symbol, sizeof symbol))
+        match->id = RUNTIME_FREE_THREADED_PYTHON;
+}
+
 static void note_version(void *is_recent, const char *piece, size_t length)
 {
     *(bool *)is_recent |= memmem(piece, length, "GLIBC_2.35", sizeof "GLIBC_2.35") != NULL;
@@ -143,6 +153,8 @@ struct runtime_match runtime_identify(struct root *root, const struct process *p
     if (program >= 0 && runtime_table[match.id].level <= LEVEL_C_LIBRARY &&
         !skip_prefix(process->comm, DAEMON_PROCESS_NAME))
         elf_read_section(program, ".rodata", note_constants, &match);
+    if (program >= 0 && match.id == RUNTIME_PYTHON)
+        elf_read_section(program, ".dynstr", note_free_threading, &match);
     if (match.id != RUNTIME_JEMALLOC)
         *match.variable = '\0';
 

@@ -19,6 +19,17 @@ from support.made_cgroups import process, v2
 WORK = BUILD / "fuzz"
 CFLAGS = ("-O1 -gline-tables-only -fsanitize=fuzzer-no-link,address,undefined,float-cast-overflow "
           "-fno-sanitize-recover=all")
+KERNEL_LOG = """<4>[  50.1] db: page allocation failure: order:4, mode:0x40820(GFP_ATOMIC|__GFP_COMP)
+<4>[  51.2] db invoked oom-killer: gfp_mask=0xcc0(GFP_KERNEL), order=0, oom_score_adj=0
+<6>[  51.2] memory: usage 65536kB, limit 65536kB, failcnt 40
+<6>[  51.2] anon 66000000
+<6>[  51.2] anon_thp 62914560
+<4>[  51.2] Node 0 active_anon:9kB unevictable:0kB anon_thp:2048kB pagetables:80kB
+<4>[  51.2] Node 0 DMA32 free:3000kB min:2900kB low:3600kB high:4300kB
+<6>[  51.3] oom-kill:constraint=CONSTRAINT_MEMCG,nodemask=(null),mems_allowed=0,\
+oom_memcg=/db.service,task_memcg=/db.service,task=db,pid=7,uid=0
+<3>[  51.3] Memory cgroup out of memory: Killed process 7 (db) total-vm:9kB, anon-rss:64000kB
+"""
 
 
 def settings_seeds():
@@ -74,8 +85,21 @@ def history_seeds():
         yield path.read_text()
 
 
+def plan_seeds():
+    yield (SOURCE / "tests/fixtures/plan-1.json").read_text()
+
+
+def others_text_seeds():
+    yield "e# options\r\nA=\"b \\$c\" 'd'\n B = e\\\nf\n;G=h\n"
+    yield (f"pcart-7d9c8b6f54-x2k4q_shop_cache-{'b' * 64}.log\n/var/log/pods/"
+           "shop_cart-7d9c8b6f54-x2k4q_1b4e28ba-2fa1-11d2-883f-0016d3cca427/cache/0.log")
+    for first in "oa":
+        yield first + KERNEL_LOG
+
+
 TARGETS = {"settings": settings_seeds, "kernel_files": kernel_files_seeds, "results": results_seeds,
-           "smaps": smaps_seeds, "history": history_seeds}
+           "smaps": smaps_seeds, "history": history_seeds, "plan": plan_seeds,
+           "others_text": others_text_seeds}
 
 
 def build(targets):
@@ -96,7 +120,7 @@ def fuzz(target, corpus, *flags):
             (corpus / f"seed-{number}").write_text(seed)
     with tempfile.TemporaryDirectory(dir="/dev/shm") as scratch:
         return subprocess.run(
-            [WORK / "tests/fuzz" / target, corpus, "-close_fd_mask=3", "-max_len=16384",
+            [WORK / "tests/fuzz" / target, corpus, "-close_fd_mask=3", "-max_len=32768",
              "-timeout=60", f"-artifact_prefix={WORK}/{target}-", *flags],
             cwd=scratch, stderr=subprocess.PIPE, text=True, errors="replace")
 

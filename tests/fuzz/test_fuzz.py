@@ -5,7 +5,8 @@ import pytest
 
 from fuzz import fuzzing
 
-RUNS = {"history": 3000, "settings": 10000, "kernel_files": 1500, "results": 500, "smaps": 10000}
+RUNS = {"history": 3000, "settings": 10000, "kernel_files": 1500, "results": 500, "smaps": 10000,
+        "plan": 2000, "others_text": 20000}
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -19,5 +20,5 @@ def test_no_input_breaks(target, tmp_path):
     assert done.returncode == 0, done.stderr[-6000:]
     seeded, last = (int(re.search(stage + r" +cov: (\d+)", done.stderr)[1])
                     for stage in ("INITED", "DONE"))
-    assert (100 if target == "smaps" else 300) < seeded < last, \
+    assert (100 if target in ("smaps", "others_text") else 300) < seeded < last, \
         "the inputs do not reach the parsers"

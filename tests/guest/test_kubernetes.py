@@ -96,7 +96,7 @@ def pod():
     static_pod("shop", "cart-0", {"containers": [
         {"name": "cache", "image": "service:1", "args": WASTEFUL,
          "resources": {"limits": {"memory": "400Mi"}}}]})
-    paste("systemd-run -q -u containerd -p Delegate=yes -p KillMode=process containerd")
+    paste("systemd-run -q -u runtime -p Delegate=yes -p KillMode=process containerd")
     wait_for(lambda: ctr("version").returncode == 0)
     for image in containers.IMAGES.glob("*.tar"):
         ctr("images", "import", image, check=True)

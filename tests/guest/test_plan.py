@@ -89,9 +89,8 @@ def host_state():
 
 
 def states(status):
-    done = run("plan", "--json", "--check", PLAN / "plan.json", status=None)
-    print(done.stdout)
-    assert done.returncode == status
+    print(run("plan", "--check", PLAN, status=None).stdout)
+    done = run("plan", "--json", "--check", PLAN / "plan.json", status=status)
     return {each["name"]: each.get("state") for each in json.loads(done.stdout)["services"]}
 
 
@@ -114,15 +113,16 @@ def test_a_plan_is_applied():
         units.systemctl("start", *NAMES)
         load()
         BEFORE.write_text(json.dumps(host_state()))
-        print(run("plan", *NAMES, "--write", PLAN).stdout)
+        print(run("services").stdout, run("plan", *NAMES, "--write", PLAN).stdout)
         assert host_state() == json.loads(BEFORE.read_text())
+        print((PLAN / "plan.json").read_text())
         assert PLAN.stat().st_mode & 0o777 == 0o700
         for public in ("plan.json", "plan.html"):
             assert not re.search("cret|acme|narenas", (PLAN / public).read_text())
         assert len(run_json("plan", *NAMES)["pools"]) == 1
-        assert states(1)["mariadb.service"] == "not_applied"
+        assert states(1)["postgresql.service"] == "not_applied"
         paste(f"sh {PLAN}/apply.sh && sh {PLAN}/apply.sh")
-        assert states(1)["mariadb.service"] == "needs_restart"
+        assert states(1)["postgresql.service"] == "needs_restart"
         paste(f"sh {PLAN}/apply.sh --restart")
         load()
         assert_all_have_huge_pages_and_their_settings()

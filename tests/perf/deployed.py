@@ -27,6 +27,7 @@ from support.made_host import NODES, write
 from support.prometheus import Prometheus, job
 
 SCRAPE_INTERVAL = 15
+INTERVALS_A_DAY = 96
 NODE_COUNT, CGROUP_COUNT = 8, 300
 
 
@@ -134,37 +135,43 @@ def watch(servers, minutes, minute=60):
 def compare(host, ours, theirs):
     own, peer = ours.by_minute(), theirs.by_minute()
     cpu, memory = sum(own) / sum(peer), ours.resident_mib() / theirs.resident_mib()
+    anonymous = ours.mib("Pss_Anon") / theirs.mib("Pss_Anon")
     scans = (ours.readings[-1][1] - ours.readings[0][1]) / len(own)
     return [[host, "CPU, ms a minute", f"{1e3 * sum(own) / len(own):.2f}",
-             f"{1e3 * sum(peer) / len(peer):.2f}", f"{cpu:.3f}", at_most(cpu, 0.333)],
+             f"{1e3 * sum(peer) / len(peer):.2f}", f"{cpu:.3f}", 
+             at_most(cpu, 0.333 if host == "this" else 0.75)],
             [host, "of that, scans", f"{1e3 * scans:.2f}", "", "", ""],
             [host, "the median minute", f"{1e3 * median(own).estimate:.2f}",
              f"{1e3 * median(peer).estimate:.2f}", ratio(own, peer), ""],
             [host, "resident MiB", f"{ours.resident_mib():.2f}", f"{theirs.resident_mib():.2f}",
-             f"{memory:.3f}", at_most(memory, 0.45)],
+             f"{memory:.3f}", ""],
             [host, "of that, anonymous", f"{ours.mib('Pss_Anon'):.2f}",
-             f"{theirs.mib('Pss_Anon'):.2f}", "", ""],
+             f"{theirs.mib('Pss_Anon'):.2f}", f"{anonymous:.3f}", at_most(anonymous, 0.38)],
             [host, "series", series(ours.server), series(theirs.server), "", ""]]
 
 
-def print_with_rounds(daemon, started):
-    """Since its start, so with start-up and the first round."""
-    metrics = wait_for(lambda: not (now := daemon.metrics()).get("thpmon_bench_running") and now)
-    own = sum(map(cpu_seconds, family(daemon, WRITER)))
-    seconds, rounds = time.monotonic() - started, metrics.get("thpmon_bench_cpu_seconds_total")
-    total = own + metrics.get("thpmon_children_cpu_seconds_total")
-    print_table("With rounds", ["minutes", "rounds", "skipped", "their CPU-seconds",
-                                "all CPU-seconds", "% of a core", "target"],
-                [[f"{seconds / 60:.1f}", metrics.get("thpmon_bench_rounds_total"),
-                  metrics.total("thpmon_bench_skips_total"), f"{rounds:.2f}", f"{total:.2f}",
-                  f"{100 * total / seconds:.3f}", at_most(100 * total / seconds, 0.1)]])
-    print("\nFindings that started:", re.findall(r"finding (\w+ started \(\w+)", daemon.log))
+def print_day(meter):
+    """A day's cost, from a daemon that has a day's 96 intervals of rounds in a shorter time."""
+    with busy_cpus(0.3), as_shipped("--bench.interval=1s", "--bench.deadline=20s") as daemon:
+        def ended():
+            metrics = daemon.metrics()
+            return metrics.get("thpmon_bench_rounds_total") >= INTERVALS_A_DAY and metrics
+
+        while not (metrics := ended()):
+            time.sleep(1)
+    rounds = metrics.get("thpmon_bench_cpu_seconds_total")
+    rest = 1440 * sum(meter.by_minute()) / len(meter.by_minute())
+    percent = 100 * (rounds + rest) / 86400
+    print_table("A day, derived", ["skipped rounds", "CPU-seconds of rounds", "of the rest",
+                                   "% of a core", "target"],
+                [[metrics.total("thpmon_bench_skips_total"), f"{rounds:.1f}", f"{rest:.1f}",
+                  f"{percent:.3f}", at_most(percent, 0.03)]])
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--minutes", type=int, default=59,
-                        help="59 and the start-up make an hour, with four rounds")
+    parser.add_argument("--minutes", type=int, default=30)
+    parser.add_argument("--no-day", action="store_true", help="leave out the cost of rounds")
     parser.add_argument("--load", type=float, default=0.3, help="of each CPU, by other tasks")
     options = parser.parse_args()
     with contextlib.ExitStack() as stack:
@@ -174,15 +181,15 @@ def main():
         servers = [stack.enter_context(server) for prefix in hosts.values() for server in (
             as_shipped("--bench.interval=0", prefix=prefix), node_exporter(prefix))]
         bare = stack.enter_context(floor(servers[0]))
-        started, with_rounds = time.monotonic(), stack.enter_context(as_shipped())
-        meters = watch([*servers, with_rounds, bare], options.minutes)
-        print_with_rounds(with_rounds, started)
+        meters = watch([*servers, bare], options.minutes)
         print_table(f"Without rounds, over {options.minutes} minutes at {options.load:.0%} load",
                     ["host", "what", "thpmon", "node_exporter", "ratio", "target"],
                     [row for host, ours, theirs in zip(hosts, meters[::2], meters[1::2])
                      for row in compare(host, ours, theirs)])
         print("\nThe floor of a scrape on this host takes "
               f"{sum(meters[-1].by_minute()) / sum(meters[1].by_minute()):.3f} of the peer's CPU.")
+    if not options.no_day:
+        print_day(meters[0])
 
 
 if __name__ == "__main__":

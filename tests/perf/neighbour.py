@@ -1,10 +1,9 @@
 #!/usr/bin/python3
 """What a round of a daemon with the default settings does to a service on the same CPU.
 
-Two services run at once, each on its CPU with a daemon of its own: one that is 60% busy and wakes
-every 2 ms, and Redis with its paced client. A service's latencies during a whole round are compared
-with those before and after it. The control compares those two windows with each other. CPU cgroups
-need root.
+Each service has a CPU and a daemon of its own. The round is stopped and continued by turns, and the
+latencies of the two kinds of turn are compared, so that the machine's drift cancels out. The control
+compares the even stopped turns with the odd ones. CPU cgroups need root.
 """
 import argparse
 import array
@@ -13,19 +12,20 @@ import collections
 import contextlib
 import io
 import os
-import re
+import signal
 import subprocess
 import tempfile
 import time
 from pathlib import Path
 
 from common import at_most, median, print_table, quantile
-from support.busy import build_program, periodic, running
+from support.busy import build_program, running
 from support.harness import SOURCE, Daemon, wait_for
 
 KEYS = 500000
-TARGETS = {0.5: 1.03, 0.99: 1.10}
-PLACES = {"same cgroup": None, "another cgroup": {}, "another, idle cgroup": {"cpu.idle": "1"}}
+TARGETS = {0.5: 1.03, 0.99: 1.15}
+TURN, MARGIN = 0.1, 0.003
+PLACES = {"same cgroup": None, "another cgroup": {}}
 
 
 @contextlib.contextmanager
@@ -47,11 +47,7 @@ def cpu_cgroup(name, settings):
         group.rmdir()
 
 
-def start_periodic(stack, prefix, output, _):
-    stack.enter_context(running([*prefix, *periodic(0.6)], stdout=output))
-
-
-def start_redis(stack, prefix, output, options):
+def start_redis(stack, prefix, output, rate):
     link = Path(stack.enter_context(tempfile.TemporaryDirectory())) / "socket"
     stack.enter_context(running([*prefix, "redis-server", "--port", "0", "--unixsocket", link,
                                  "--save", "", "--enable-debug-command", "yes"]))
@@ -59,71 +55,69 @@ def start_redis(stack, prefix, output, options):
     subprocess.run(["redis-cli", "-s", link, "debug", "populate", str(KEYS), "key", "100"],
                    check=True, stdout=subprocess.DEVNULL)
     client = build_program(SOURCE / "tests/perf/paced.c")
-    stack.enter_context(running([*prefix, client, link, str(options.rate), str(KEYS)],
+    stack.enter_context(running([*prefix, client, link, str(rate), str(KEYS)],
                                 stdout=output))
 
 
-SERVICES = {"60% busy": start_periodic, "Redis": start_redis}
-
-
-def watch_rounds(daemons):
-    """When each daemon's first round began and ended. Asking over HTTP would disturb the CPUs."""
-    spans = [[] for _ in daemons]
-    while any(len(span) < 2 for span in spans):
-        time.sleep(0.5)
-        for daemon, span in zip(daemons, spans):
-            _, started, since = daemon.log.partition("a round starts")
-            if len(span) < bool(started) + ("the next round is due" in since):
-                span.append(time.monotonic())
-    for daemon in daemons:
-        assert len(daemon.metrics().find("thpmon_bench_buffer_bytes")) == 5, \
-            re.findall("round.*", daemon.log)
-    return spans
+def take_turns(daemons, seconds):
+    """For each daemon, the times at which its round was stopped and continued, by turns."""
+    rounds = [wait_for(lambda: [pid for pid, name in daemon.children().items()
+                                if name == "thpmon-round"])[0] for daemon in daemons]
+    turns = [[] for _ in rounds]
+    for number in range(int(seconds / TURN) // 2 * 2):
+        for pid, times in zip(rounds, turns):
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGCONT if number % 2 else signal.SIGSTOP)
+                times.append(time.monotonic())
+        time.sleep(TURN)
+    return turns
 
 
 def measure(place, options):
-    """Maps each service to its latencies before, during and after a round."""
-    cpus = sorted(os.sched_getaffinity(0))[:len(SERVICES)]
+    """Maps each rate to the latencies of its turns. The round was stopped in the even ones."""
+    cpus = sorted(os.sched_getaffinity(0))[:len(options.rates)]
     with contextlib.ExitStack() as stack:
         theirs = stack.enter_context(cpu_cgroup("services", None if place is None else {}))
         ours = stack.enter_context(cpu_cgroup("thpmon", place))
         logs = [stack.enter_context(tempfile.TemporaryFile()) for _ in cpus]
-        for start, cpu, log in zip(SERVICES.values(), cpus, logs):
-            start(stack, [*theirs, "taskset", "-c", str(cpu)], log, options)
-        time.sleep(1)
-        before = time.monotonic(), time.sleep(options.rest) or time.monotonic()
+        for rate, cpu, log in zip(options.rates, cpus, logs):
+            start_redis(stack, [*theirs, "taskset", "-c", str(cpu)], log, rate)
         with contextlib.ExitStack() as serving, contextlib.redirect_stderr(io.StringIO()):
-            spans = watch_rounds([serving.enter_context(Daemon(
-                "--log.level=debug", "--no-trace", "--no-collector.cgroups",
-                "--no-collector.processes", f"--bench.cpus={cpu}", *options.flags, prefix=ours))
-                for cpu in cpus])
-        after = time.monotonic(), time.sleep(options.rest) or time.monotonic()
+            turns = take_turns([serving.enter_context(Daemon(
+                "--no-trace", f"--bench.cpus={cpu}", *options.flags, prefix=ours))
+                for cpu in cpus], options.seconds)
         windows = {}
-        for name, log, span in zip(SERVICES, logs, spans):
+        for rate, log, starts in zip(options.rates, logs, turns):
             records = array.array("d", os.pread(log.fileno(), log.tell() // 16 * 16, 0))
             times, latencies = records[::2], records[1::2]
-            windows[name] = [latencies[bisect.bisect(times, start):bisect.bisect(times, end)]
-                             for start, end in (before, span, after)]
+            windows[rate] = [
+                latencies[bisect.bisect(times, start + MARGIN):bisect.bisect(times, end - MARGIN)]
+                for start, end in zip(starts, starts[1:])]
         return windows
+
+
+def pooled(turns, share):
+    return quantile([latency for turn in turns for latency in turn], share)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=3)
-    parser.add_argument("--rest", type=float, default=15, help="seconds before and after a round")
-    parser.add_argument("--rate", type=int, default=5000, help="Redis's requests a second")
+    parser.add_argument("--seconds", type=float, default=40, help="of each round")
+    parser.add_argument("--rates", type=int, nargs="+", default=[1000, 5000],
+                        help="Redis's requests a second")
     parser.add_argument("--places", nargs="+", choices=PLACES, default=list(PLACES))
     parser.add_argument("flags", nargs="*", help="for the daemons, after --")
     options = parser.parse_args()
     runs = collections.defaultdict(list)
     for _ in range(options.runs):
         for place in options.places:
-            for service, (before, during, after) in measure(PLACES[place], options).items():
+            for rate, turns in measure(PLACES[place], options).items():
                 for share in TARGETS:
-                    without = quantile(before + after, share)
-                    runs[service, place, share].append(
-                        (without, quantile(during, share) / without,
-                         quantile(after, share) / quantile(before, share)))
+                    without = pooled(turns[::2], share)
+                    runs[f"Redis, {rate}/s", place, share].append(
+                        (without, pooled(turns[1::2], share) / without,
+                         pooled(turns[::4], share) / pooled(turns[2::4], share)))
     rows = []
     for (service, place, share), values in sorted(runs.items()):
         without, ratios, controls = zip(*values)

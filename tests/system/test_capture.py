@@ -26,7 +26,8 @@ def test_this_machine_replays(tmp_path):
     flag = "--no-collector.cgroups"  # they come and go
     assert "thpmon report --root" in run("capture", flag, tmp_path / "new").stderr
     assert series(flag, "--root", tmp_path / "new").keys() == series(flag).keys()
-    assert report("--root", tmp_path / "new").unknown == report("--window=0").unknown
+    live = report("--window=0").unknown  # a capture holds no services
+    assert report("--root", tmp_path / "new").unknown.keys() - live.keys() == {"guest_small_pages"}
     manifest = (tmp_path / "new/thpmon-capture").read_text().splitlines()
     assert manifest[:2] == ["format 1", f"page_size {resource.getpagesize()}"]
 

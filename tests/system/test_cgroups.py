@@ -188,3 +188,15 @@ def test_ten_thousand_cgroups_are_read_and_more_are_counted(tmp_path):
         os.kill(pid, signal.SIGKILL)
         wait_for(lambda: "the scan of cgroups failed: it got signal 9" in daemon.log)
         wait_for(lambda: exported(daemon.metrics()) == exported(metrics))
+
+
+def test_a_large_host_reads_less_and_still_finds_what_changes(tmp_path):
+    tight, grown, steady = (f"/s0.slice/u{n}.service" for n in (20, 21, 90))
+    make_host(tmp_path, {**many(300), f"{MOUNT}{tight}/memory.max": f"{40 * MIB}\n"})
+    with Daemon("--root", tmp_path, "--cgroup.interval=100ms") as daemon:
+        assert tight not in exported(daemon.wait_for_collector("cgroups"))
+        write(tmp_path, v2({tight: 36, grown: 900, "/s0.slice/new.service": 800}))
+        wait_for(lambda: {tight, grown, "/s0.slice/new.service"} <= exported(daemon.metrics()))
+        write(tmp_path, {f"{MOUNT}{steady}/memory.max": f"{91 * MIB}\n"})
+        wait_for(lambda: steady in exported(daemon.metrics()))
+        assert daemon.metrics().get("thpmon_cgroups_seen") == 301

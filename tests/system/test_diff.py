@@ -31,7 +31,7 @@ def files(tmp_path):
 
 @pytest.mark.parametrize("unit, factor, verdict", [
     ("seconds", 0.5, "faster"), ("seconds", 2, "slower"), ("seconds", 1, "same"),
-    ("bytes/s", 2, "faster"), ("ratio", 0.5, "slower"), ("seconds", 1.06, "inconclusive"),
+    ("bytes/s", 2, "faster"), ("ratio", 0.5, "slower"), ("seconds", 1.06, "slower"),
 ])
 def test_verdicts(files, unit, factor, verdict):
     values = [0.99, 1, 1.01]

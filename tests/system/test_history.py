@@ -71,6 +71,7 @@ def test_a_restart_keeps_the_past(tmp_path, days, serve):
     assert days.stat().st_mode & 0o077 == 0
     for path in days.iterdir():
         assert path.stat().st_mode & 0o077 == 0
+    for path in days.glob("*.jsonl"):
         assert [json.loads(line) for line in path.read_text().splitlines()][0]["version"] == 1
 
 

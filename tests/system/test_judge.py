@@ -113,6 +113,7 @@ def test_the_debug_log_says_why(tmp_path, as_live):
 
     set_page_tables(1000)
     with Daemon(*as_live, *QUICK, "--log.level=debug") as daemon:
+        wait_for(lambda: verdict_of(daemon)["verdict"] == "healthy")
         for kb, last_line in (600000, "raised to info"), (1000, "ended after info"):
             set_page_tables(kb)
             wait_for(lambda: f"rule page_table_bloat: {last_line}" in daemon.log)

@@ -25,7 +25,7 @@ def refusal(*arguments):
 
 
 def test_version_and_help():
-    assert re.fullmatch(r"thpmon \d+\.\d+\.\d+\n", run("--version").stdout)
+    assert re.fullmatch(r"thpmon \d+\.\d+\.\d+ \(commit \S+\)\n", run("--version").stdout)
     assert run(status=2).stderr == run("--help").stdout
     for command in command_names():
         text = run(command, "--help").stdout
@@ -69,6 +69,17 @@ def test_the_file_as_people_save_it(tmp_path, change):
         metrics = daemon.metrics()
     assert metrics.get("thpmon_mthp_events_total", page_size=65536) == 31
     assert not metrics.find("thpmon_vmstat_pgfault_total")
+
+
+def test_conf_d_is_read_after_the_file_in_the_order_of_its_names(tmp_path):
+    (tmp_path / "conf.d").mkdir()
+    for name, text in {"thpmon.conf": "interval = 1h\nbudget = 3s", "conf.d/2.conf": "interval = 3h",
+                       "conf.d/1.conf": "interval = 2h", "conf.d/3.conf.bak": "nonsense"}.items():
+        (tmp_path / name).write_text(f"[bench]\n{text}\n")
+    check = "serve", "--config", tmp_path / "thpmon.conf", "--config.check"
+    assert re.search(r"interval = 3 ?h(.|\n)*budget = 3 ?s", run(*check).stdout)
+    (tmp_path / "conf.d/1.conf").write_text("[bench]\ninterval = soon\n")
+    assert "conf.d/1.conf:2" in refusal(*check)
 
 
 def test_flags_win_wherever_they_stand(tmp_path):

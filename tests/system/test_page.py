@@ -1,12 +1,16 @@
 """The status page in a real Chromium, as an operator uses it."""
+import os
 import re
 import time
+import urllib.parse
 
 import pytest
 
+from programs.marks import under_madvise
 from support.browser import Browser
 from support.harness import Daemon, wait_for
 from support.made_host import FILES, THP, make_host, write
+from support.services import service
 from support.stored import DAY, minute, write_days
 
 pytestmark = pytest.mark.slow
@@ -117,3 +121,28 @@ def test_a_wrong_address_has_a_way_back(tmp_path, browser, path):
         assert "banana" in text(browser) or "no such path" in text(browser)
         follow(browser, "nav a")
         assert "Replay of" in text(browser, "h1")
+
+
+@pytest.mark.parametrize("since, until", [
+    ("12 hours", "now"), ("00:00", ""), (time.strftime("%m-%d 00:00", time.gmtime()), "now")])
+def test_the_form_takes_times_as_people_write_them(tmp_path, since, until):
+    with Daemon("--root", make_host(tmp_path)) as daemon:
+        query = urllib.parse.urlencode({"since": since, "until": until})
+        assert daemon.request(f"/?{query}", headers=HTML).status == 200
+        assert "<form" in daemon.request("/?since=banana", headers=HTML).text
+
+
+@under_madvise
+def test_each_service_has_a_page_with_its_steps(browser):
+    name = f"w {os.getpid() + 100000}"
+    with service(f"name={name}", "malloc=300") as first, \
+            service(f"name={name}", "private=300", "advise=huge", "every=16") as second, \
+            Daemon("--bench.interval=0", "--no-trace", "--services.largest=50") as daemon:
+        daemon.wait_for_collector("services")
+        browser.open(url(daemon), 320)
+        assert f"{name}@{first.pid}" in text(browser) and f"{name}@{second.pid}" in text(browser)
+        follow(browser, f"#services a[href$='{first.pid}']")
+        assert "glibc.malloc.hugetlb=1" in text(browser)
+        assert browser.evaluate("document.documentElement.scrollWidth") <= 320
+        assert "waste" in daemon.get("/services/" + urllib.parse.quote(f"{name}@{second.pid}"))
+        assert daemon.request("/services/absent").status == 404

@@ -47,16 +47,17 @@ def test_only_evidence_decides_without_a_target(name):
 def test_a_secret_stays_out_of_what_is_handed_on(tmp_path):
     with service("malloc=64",
                  env={"GLIBC_TUNABLES": "glibc.malloc.perturb=0:my=s3cret"}) as started:
-        assert "s3cret" in run("plan", started.pid, "--write", tmp_path / "plan").stdout
+        assert "s3cret" in run("plan", started.pid).stdout
+        run("plan", started.pid, "--write", tmp_path / "plan")
         assert "s3cret" not in run("plan", "--json", started.pid).stdout
     for file in ("plan.json", "plan.html"):
         assert "s3cret" not in (tmp_path / "plan" / file).read_text()
 
 
 def test_a_name_stays_text(tmp_path):
-    with service("name=<i>'$(>pwn)\n\x1b", "malloc=64") as started:
+    with service("name=<u>'$(>pwn)\n\x1b", "malloc=64") as started:
         assert "\x1b" not in run("plan", started.pid, "--write", tmp_path / "plan").stdout
-    assert "<i>" not in (tmp_path / "plan/plan.html").read_text()
+    assert "<u>" not in (tmp_path / "plan/plan.html").read_text()
     for script in ("apply.sh", "undo.sh"):
         subprocess.run(["sh", "-n", tmp_path / "plan" / script], check=True)
     subprocess.run(["sh", "undo.sh"], cwd=tmp_path / "plan", check=True)

@@ -224,12 +224,19 @@ def tracing(_):
         yield from (f"/api/v1/stalls: .{key}" for key in served.json("/api/v1/stalls"))
 
 
+def is_offered(fact, offered):
+    """An info metric may gain labels."""
+    if re.match(r"thpmon_\w+_info ", fact):
+        return any(set(fact.split()) <= set(other.split()) for other in offered)
+    return fact in offered
+
+
 @pytest.mark.parametrize("observe", PARTS)
 def test_nothing_released_is_lost(observe, tmp_path):
     released = (RELEASED / f"{observe.__name__}.txt").read_text().splitlines()
     offered = set(observe(tmp_path))
     assert released
-    assert [fact for fact in released if fact not in offered] == []
+    assert [fact for fact in released if not is_offered(fact, offered)] == []
 
 
 def test_every_collector_can_be_turned_off():

@@ -11,7 +11,7 @@ import pytest
 from programs.marks import under_madvise
 from support import services
 from support.conda import conda
-from support.harness import wait_for
+from support.harness import SOURCE, wait_for
 from support.services import Started, describe, java, launcher_of, redis
 
 pytestmark = [under_madvise, pytest.mark.slow]
@@ -94,15 +94,13 @@ def test_a_value_that_the_variable_has_is_kept():
         assert own["JAVA_TOOL_OPTIONS"] in Path(f"/proc/{started.pid}/environ").read_text()
 
 
-def test_an_argument_that_overrides_the_switch_is_named():
+def test_the_step_wins_over_an_argument_that_would_override_it():
     services.build_java()
     command = java("-XX:-UseTransparentHugePages", mib=200)
     with Started(command) as started:
         launcher = launcher_of(describe(started.pid)["steps"])
     with Started(command, launcher) as started:
-        again = describe(started.pid)
-    assert "has had no effect" in again["summary"] and not again["steps"]
-    assert "-XX:-UseTransparentHugePages" in again["summary"]
+        assert describe(started.pid).huge_share > 0.7
 
 
 def test_the_bug_of_jdk_25_is_named():
@@ -114,7 +112,7 @@ def test_the_bug_of_jdk_25_is_named():
 
 def test_a_static_jemalloc(tmp_path):
     [archive] = Path("/usr/lib").glob("*/libjemalloc.a")
-    subprocess.run(["cc", "-O2", "-D_GNU_SOURCE", "-o", tmp_path / "static",
+    subprocess.run(["cc", "-O2", "-D_GNU_SOURCE", f"-I{SOURCE}", "-o", tmp_path / "static",
                     services.PROGRAMS / "service.c", archive, "-pthread", "-lm"], check=True)
     follow(lambda launcher: Started([tmp_path / "static", "malloc=256"], launcher), "jemalloc")
 

@@ -243,7 +243,7 @@ def test_the_daemon_serves_what_it_knows():
     assert found["zero_bytes"] == pytest.approx(0.75 * found["huge_bytes"], rel=0.08)
     assert metrics.get("thpmon_service_huge_bytes", service=NAME) == found["huge_bytes"]
     assert metrics.get("thpmon_service_waste_bytes", service=NAME) > 80 * MIB
-    assert f"<td>{NAME}</td>" in page
+    assert f">{NAME}</a></td>" in page
     if shutil.which("promtool"):
         check_with_promtool(metrics.text)
 

@@ -42,6 +42,15 @@ def test_it_measures_both_sides_and_puts_the_pages_back(worker):
     assert base["work_per_second"] > 0 and base["work_per_cpu_second"] > 0
 
 
+@pytest.mark.slow
+def test_a_latency_is_compared_too(worker):
+    """The command reports twice the latency while the service has few THPs."""
+    huge = f"$(awk '/AnonHuge/ {{ print $2 }}' /proc/{worker.pid}/smaps_rollup)"
+    found = run_json("trial", worker.pid, "--yes", "--budget=8s", "--latency",
+                     f"[ {huge} -gt 20000 ] && echo 10 || echo 20")
+    assert found["trial"]["latency"]["estimate"] == pytest.approx(2)
+
+
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT,
                                     signal.SIGUSR1, signal.SIGALRM, signal.SIGXCPU, signal.SIGTSTP,
                                     signal.SIGRTMIN, signal.SIGKILL])

@@ -118,7 +118,7 @@ def test_a_mute_is_reloaded_and_raises_no_alert(tmp_path):
         write(tmp_path, {"conf": "[findings]\nmute = nothing\n"})
         daemon.process.send_signal(signal.SIGHUP)
         wait_for(lambda: "no such finding" in daemon.log)
-        assert verdict_of(daemon)["verdict"] == "healthy"
+        wait_for(lambda: verdict_of(daemon)["verdict"] == "healthy")
         write(tmp_path, {"conf": "\n"})
         daemon.process.send_signal(signal.SIGHUP)
         wait_for(lambda: verdict_of(daemon)["verdict"] == "warning")
@@ -137,3 +137,9 @@ def test_an_undo_is_shown_at_once_and_outlasts_its_finding(tmp_path):
         assert [(entry["first"], entry["now"], entry["undo"]) for entry in verdict["applied"]] == [
             ("madvise", "never", undo)]
         assert re.search(f"Applied for policy_override .* # undo: {undo}", words(daemon.get("/")))
+
+
+def test_a_daemon_is_not_healthy_before_its_first_window(tmp_path):
+    with Daemon(*live_flags(make_host(tmp_path)), *QUICK, "--findings.interval=10m",
+                "--findings.window=10m") as daemon:
+        assert verdict_of(daemon)["verdict"] == "unknown"

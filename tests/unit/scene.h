@@ -121,6 +121,8 @@ static inline void make_usual_host(struct made_host *host, double time)
     facts->pools = (struct hugetlb_pools){ host->pool, 2 };
     facts->cgroups = (struct cgroup_scan){ host->cgroup, .time = time + 1, .lists_all = true,
                                            .lists_all_hurt = true };
+    for (size_t i = 0; i < LENGTH(host->cgroup); i++)
+        host->cgroup[i].time = facts->cgroups.time;
     facts->services = (struct service_scan){
         host->service, .paging = { 4096, 2 * MIB, facts->thp, 511, { 2 * M }, 64 * G, 48 * G },
         .time = time + 1

@@ -148,6 +148,40 @@ TEST(a_childs_unknown_reason_is_a_failure)
     schedule_finished(&schedule, "no such experiment");
 }
 
+/* Plays intervals in which `chase` has that speedup. Returns in how many of them it ran. */
+static int play(struct schedule *schedule, int intervals, double before, double speedup)
+{
+    struct result old = { .benchmark = "chase", .speedup = { before, before, before } };
+    const struct result new = { .benchmark = "chase", .speedup = { speedup, speedup, speedup } };
+    int runs = 0;
+
+    for (int i = 0; i < intervals; i++) {
+        struct round_plan plan = schedule_plan(schedule, 1);
+
+        if (plan.selection.count) {
+            backoff_compare(&schedule->rests, &old, &new);
+            old = new;
+            runs++;
+        }
+        end(schedule, &plan, plan.selection.count, SKIP_NONE, 0);
+    }
+    return runs;
+}
+
+TEST(an_experiment_rests_while_its_results_agree)
+{
+    struct schedule schedule = schedule_of("chase");
+
+    schedule.rests.most = 8;
+    assert_int_equal(play(&schedule, 14, 1.5, 1.55), 3); /* in the first, third and seventh */
+    assert_int_equal(play(&schedule, 80, 1.5, 1.5), 10);
+    assert_int_equal(play(&schedule, 2, 1.5, 2.5), 2);
+    play(&schedule, 15, 2.5, 2.5);
+    assert_int_equal(play(&schedule, 1, 2.5, 2.5), 0);
+    backoff_reset(&schedule.rests);
+    assert_int_equal(play(&schedule, 1, 2.5, 2.5), 1);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -157,6 +191,7 @@ int main(void)
         cmocka_unit_test(the_delay_follows_the_reason),
         cmocka_unit_test(tries_that_keep_losing_their_cpu_stay_within_the_budget),
         cmocka_unit_test(a_childs_unknown_reason_is_a_failure),
+        cmocka_unit_test(an_experiment_rests_while_its_results_agree),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -187,8 +187,9 @@ void timeline_summary(struct text *text, const struct minutes *minutes, bool tra
     if (!minutes->count && (minutes->stored || !minutes->span.open))
         return text_put(text, "Nothing was recorded in this time.");
     if (!isnan(sum.flow[FLOW_COMPACTIONS] + sum.flow[FLOW_RECLAIMS]))
-        text_printf(text, "Stalls: %.0f in compaction, %.0f in reclaim. ",
-                    sum.flow[FLOW_COMPACTIONS], sum.flow[FLOW_RECLAIMS]);
+        text_printf(text, "Stalls: %s in compaction, %s in reclaim. ",
+                    show_grouped(sum.flow[FLOW_COMPACTIONS]).text,
+                    show_grouped(sum.flow[FLOW_RECLAIMS]).text);
     if (sum.flow[FLOW_OWN_COMPACTIONS] > 0)
         text_printf(text, "thpmon's own rounds had %.0f of the former. ",
                     sum.flow[FLOW_OWN_COMPACTIONS]);
