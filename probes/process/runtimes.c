@@ -16,7 +16,7 @@
 #define PYTHON_FAILS \
     "The tunable reaches large objects, such as NumPy's arrays. Small ones are in Python's own " \
     "arenas, which only the host's mode always reaches. Do not set PYTHONMALLOC=malloc: it makes " \
-    "many programs slower, and a free-threaded Python does not start with it."
+    "many programs slower."
 #define JEMALLOC_FAILS \
     "A build of jemalloc with a prefix reads another variable, such as _RJEM_MALLOC_CONF, and a " \
     "program can override the option. jemalloc before 5.1 does not have it."
@@ -57,7 +57,10 @@ const struct runtime runtime_table[RUNTIME_COUNT] = {
     [RUNTIME_PYTHON] = { "python", "Python", LEVEL_INTERPRETER,
         { "python" }, { "*/bin/python*", "*/libpython3*" }, PYTHON_SWITCHES },
     [RUNTIME_FREE_THREADED_PYTHON] = { "python-free-threaded", "Python", LEVEL_INTERPRETER_VARIANT,
-        .mapped = { "*/python3.[0-9][0-9]t*", "*/libpython3.[0-9][0-9]t*" }, PYTHON_SWITCHES },
+        .mapped = { "*/python3.[0-9][0-9]t*", "*/libpython3.[0-9][0-9]t*" },
+        .ask_thp = { MIMALLOC }, .ask_hugetlb = { MIMALLOC }, .takes_pool_too = true,
+        .if_no_effect = "The variable reaches Python's own objects. For a library that calls "
+                        "malloc, such as NumPy, also set " TUNABLES "=glibc.malloc.hugetlb=1." },
 
     /* That of gperftools grows by 1 MiB at a time, so no fault finds room for a THP. */
     [RUNTIME_TCMALLOC] = { "tcmalloc", "tcmalloc", LEVEL_ALLOCATOR,

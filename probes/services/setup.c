@@ -16,12 +16,22 @@ static const struct {
     { "org.logstash.", "LS_JAVA_OPTS" },
 };
 
+/* Some versions of glibc cut GLIBC_TUNABLES into pieces where the kernel shows it. */
+static void join_tunables(struct text *strings)
+{
+    for (char *at = strings->data, *end = at + strings->length; at < end; at += strlen(at) + 1)
+        while (skip_prefix(at, "GLIBC_TUNABLES=") && strchr(at, '\0') + 1 < end &&
+               skip_prefix(strchr(at, '\0') + 1, "glibc."))
+            *strchr(at, '\0') = ':';
+}
+
 static bool read_strings(struct root *root, pid_t pid, const char *file, struct list *strings)
 {
-    const struct text *content = &root->content;
+    struct text *content = &root->content;
 
     if (root_read_bytes(root, MOST_READ, "%s/%s", process_directory(pid).text, file) < 0)
         return false;
+    join_tunables(content);
     for (size_t at = 0; at < content->length; at += strlen(content->data + at) + 1)
         list_add(strings, check_alloc(strdup(content->data + at)));
     return true;

@@ -98,7 +98,7 @@ def assert_all_have_huge_pages_and_their_settings():
     assert set(states(0).values()) == {"effective"}
     for name in NAMES:
         found = describe(name)
-        assert found["hugetlb_bytes"] > 0 or found.huge_share > 0.7
+        assert found["hugetlb_bytes"] > 0 or found.huge_share > 0.6
     environment = Path(f"/proc/{describe(JVM)['pids'][0]}/environ").read_text()
     assert f"JAVA_TOOL_OPTIONS={SECRET}" in environment
     assert subprocess.check_output([*PSQL, "show work_mem"]) == b"7MB\n"

@@ -129,7 +129,7 @@ def test_the_form_takes_times_as_people_write_them(tmp_path, since, until):
     with Daemon("--root", make_host(tmp_path)) as daemon:
         query = urllib.parse.urlencode({"since": since, "until": until})
         assert daemon.request(f"/?{query}", headers=HTML).status == 200
-        assert "<form" in daemon.request("/?since=banana", headers=HTML).text
+        assert b"<form" in daemon.request("/?since=banana", headers=HTML).body
 
 
 @under_madvise
@@ -141,7 +141,7 @@ def test_each_service_has_a_page_with_its_steps(browser):
         daemon.wait_for_collector("services")
         browser.open(url(daemon), 320)
         assert f"{name}@{first.pid}" in text(browser) and f"{name}@{second.pid}" in text(browser)
-        follow(browser, f"#services a[href$='{first.pid}']")
+        follow(browser, f"td a[href$='{first.pid}']")
         assert "glibc.malloc.hugetlb=1" in text(browser)
         assert browser.evaluate("document.documentElement.scrollWidth") <= 320
         assert "waste" in daemon.get("/services/" + urllib.parse.quote(f"{name}@{second.pid}"))

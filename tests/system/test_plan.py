@@ -46,7 +46,7 @@ def test_only_evidence_decides_without_a_target(name):
 
 def test_a_secret_stays_out_of_what_is_handed_on(tmp_path):
     with service("malloc=64",
-                 env={"GLIBC_TUNABLES": "glibc.malloc.perturb=0:my=s3cret"}) as started:
+                 env={"GLIBC_TUNABLES": "glibc.malloc.perturb=0:glibc.my=s3cret"}) as started:
         assert "s3cret" in run("plan", started.pid).stdout
         run("plan", started.pid, "--write", tmp_path / "plan")
         assert "s3cret" not in run("plan", "--json", started.pid).stdout

@@ -81,7 +81,7 @@ def test_free_threaded_python_starts_by_its_steps():
     assert plain["runtime"] == "python-free-threaded"
     with python("b'x' * 200_000_000", launcher_of(plain["steps"]), program) as started:
         again = describe(started.pid)
-    assert again.huge_share > 0.8 or "has had no effect" in again["summary"]
+    assert again.huge_share > 0.8
 
 
 def test_a_value_that_the_variable_has_is_kept():

@@ -48,7 +48,7 @@ def test_a_latency_is_compared_too(worker):
     huge = f"$(awk '/AnonHuge/ {{ print $2 }}' /proc/{worker.pid}/smaps_rollup)"
     found = run_json("trial", worker.pid, "--yes", "--budget=8s", "--latency",
                      f"[ {huge} -gt 20000 ] && echo 10 || echo 20")
-    assert found["trial"]["latency"]["estimate"] == pytest.approx(2)
+    assert found["trial"]["latency"]["speedup"]["estimate"] == pytest.approx(2)
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT,

@@ -140,6 +140,6 @@ def test_an_undo_is_shown_at_once_and_outlasts_its_finding(tmp_path):
 
 
 def test_a_daemon_is_not_healthy_before_its_first_window(tmp_path):
-    with Daemon(*live_flags(make_host(tmp_path)), *QUICK, "--findings.interval=10m",
+    with Daemon(*live_flags(make_host(tmp_path)), *QUICK, "--findings.interval=1m",
                 "--findings.window=10m") as daemon:
         assert verdict_of(daemon)["verdict"] == "unknown"
