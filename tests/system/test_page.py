@@ -141,7 +141,8 @@ def test_each_service_has_a_page_with_its_steps(browser):
         daemon.wait_for_collector("services")
         browser.open(url(daemon), 320)
         assert f"{name}@{first.pid}" in text(browser) and f"{name}@{second.pid}" in text(browser)
-        follow(browser, f"td a[href$='{first.pid}']")
+        browser.open(browser.evaluate(
+            f"document.querySelector('td a[href$=\"{first.pid}\"]').href"), 320)
         assert "glibc.malloc.hugetlb=1" in text(browser)
         assert browser.evaluate("document.documentElement.scrollWidth") <= 320
         assert "waste" in daemon.get("/services/" + urllib.parse.quote(f"{name}@{second.pid}"))
