@@ -34,16 +34,10 @@ char *drop_in_path(const struct cgroup_owner *owner, const char *name, const cha
     return path.data;
 }
 
-const char *drop_in_name(const struct startup_change *startup)
-{
-    return startup->is_opt_out ? "opt-out" : "huge-pages";
-}
-
 /* systemd takes the path for a pattern. With the "-", the service starts without the file too. */
-static void put_environment_file(struct text *drop_in, const struct cgroup_owner *owner,
-                                 const struct startup_change *startup)
+static void put_environment_file(struct text *drop_in, const struct cgroup_owner *owner)
 {
-    CLEANUP(free_pointer) char *path = drop_in_path(owner, drop_in_name(startup), "env");
+    CLEANUP(free_pointer) char *path = drop_in_path(owner, DROP_IN_NAME, "env");
 
     text_put(drop_in, *path == '~' ? "EnvironmentFile=-%h" : "EnvironmentFile=-");
     for (const char *at = path + (*path == '~'); *at; at++)
@@ -64,7 +58,7 @@ void drop_in_put_variables(struct text *drop_in, struct text *environment_file,
             continue;
         }
         if (!environment_file->length)
-            put_environment_file(drop_in, owner, startup);
+            put_environment_file(drop_in, owner);
         environment_file_put(environment_file, variable->name, merged);
         text_put(environment_file, "\n");
     }

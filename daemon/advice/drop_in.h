@@ -23,8 +23,8 @@ void lasting_files_free(struct lasting_files *files);
  * counts. Free it. */
 char *drop_in_path(const struct cgroup_owner *owner, const char *name, const char *ending);
 
-/* "huge-pages" or "opt-out". */
-const char *drop_in_name(const struct startup_change *startup);
+/* One name for giving and for taking huge pages, so that a later change replaces an earlier one. */
+#define DROP_IN_NAME "huge-pages"
 
 /* Appends the lines for the variables to a drop-in. One that has a value goes, with that value,
  * into a file of its own: systemd lets any EnvironmentFile= outrank Environment=, and shows the

@@ -144,8 +144,7 @@ static void advise_unit_variables(struct steps *steps, const struct startup_targ
     text_put(&drop_in, "[Service]\n");
     drop_in_put_variables(&drop_in, &secrets, &owner, startup, target->setup);
     put_printing(&producer, drop_in.data);
-    advise_drop_in(steps, &owner, drop_in_name(startup), action, producer.data,
-                   text_string(&secrets));
+    advise_drop_in(steps, &owner, DROP_IN_NAME, action, producer.data, text_string(&secrets));
 }
 
 /* A command here would change the host's unit of that name. */
@@ -164,6 +163,19 @@ static void advise_inside(struct steps *steps, const struct cgroup_owner *owner,
     advise(steps, sentence.data, NULL, NULL);
 }
 
+void advise_on_copied_pod_values(struct steps *steps, const struct service_setup *setup,
+                                 const struct startup_change *startup)
+{
+    FOR_EACH_VARIABLE (variable, startup->variable)
+        if (setup && *(service_setup_value(setup, variable->name) ?: ""))
+            advise_in_words(
+                steps,
+                "See first where the workload gets %s from. The next step copies this "
+                "pod's value to all its pods, as plain text. If that value comes from a "
+                "Secret or differs by pod, skip the step, and add the option at that source.",
+                variable->name);
+}
+
 static void advise_pod_variables(struct steps *steps, const struct startup_target *target,
                                  const struct startup_change *startup, const char *action)
 {
@@ -173,6 +185,7 @@ static void advise_pod_variables(struct steps *steps, const struct startup_targe
     const struct cgroup_title workload = kubectl_workload(names);
     const char *namespace = *names->namespace ? names->namespace : "NAMESPACE";
 
+    advise_on_copied_pod_values(steps, target->setup, startup);
     text_printf(&sentence, "%s. ", action);
     if (streq(workload.text, "WORKLOAD"))
         text_printf(&sentence, "WORKLOAD is what owns the pod %s, as in deployment/db. ",
@@ -282,7 +295,7 @@ static void advise_nothp(struct steps *steps, const struct startup_target *targe
     text_put(&command,
              owner.kind == OWNER_USER_UNIT ? " nothp --user --drop-in " : " nothp --drop-in ");
     text_shell_word(&command, owner.name);
-    advise_drop_in(steps, &owner, "opt-out", sentence.data, command.data, "");
+    advise_drop_in(steps, &owner, DROP_IN_NAME, sentence.data, command.data, "");
 }
 
 void advise_startup(struct steps *steps, const struct startup_target *target,

@@ -32,3 +32,7 @@ struct cgroup_title kubectl_workload(const struct pod_names *names);
 
 /* "restart db.service", "restart the container" and so on. Free it. */
 char *restart_phrase(const char *cgroup);
+
+/* A warning for each of the change's variables that has a value in the pod. `setup` may be NULL. */
+void advise_on_copied_pod_values(struct steps *steps, const struct service_setup *setup,
+                                 const struct startup_change *startup);

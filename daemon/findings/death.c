@@ -13,7 +13,7 @@ struct inquest {
     struct finding *finding;
     const struct death *death;
     struct text text; /* the sentences on its causes */
-    bool has_cause;
+    bool has_cause, blames_thps;
 };
 
 static bool is_part(const struct death *death, double bytes, double share)
@@ -187,7 +187,9 @@ static bool say_part_of_thps(struct inquest *inquest, const struct measured_serv
         return false;
     }
     if (measured && measured->huge >= huge / 2) {
-        text_put(&inquest->text, ". Huge pages played no part: it was measured to use its THPs");
+        if (!inquest->blames_thps)
+            text_put(&inquest->text,
+                     ". Huge pages played no part: it was measured to use its THPs");
         return false;
     }
     if (inquest->has_cause)
@@ -232,6 +234,7 @@ void explain_death(const struct rule_input *input, struct finding *finding, cons
         name_waste(&inquest, measured);
     else if (is_part(death, death->collapsed, LEAST_PART))
         name_collapses(&inquest);
+    inquest.blames_thps = inquest.has_cause;
     if (is_part(death, death->account.locked, MOST))
         name_locks(&inquest);
     if (death->of_host || death->nodes)

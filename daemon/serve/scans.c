@@ -1,5 +1,6 @@
 #include "daemon/serve/scans.h"
 
+#include <malloc.h>
 #include <sys/socket.h>
 
 #include "daemon/serve/scanner.h"
@@ -56,6 +57,7 @@ static void end_scan(struct daemon *daemon, const char *failure)
             fail_scan(daemon, id, failure ?: "its answer is incomplete");
     }
     text_free(&scans->reading);
+    malloc_trim(0); /* a large host's request and answer take half a megabyte */
     scans->current = NO_SCAN;
     scans->is_outdated = false;
     timer_set(&scans->timer, daemon->loop, 0, start_due_scan, daemon);

@@ -211,12 +211,14 @@ static const struct cgroup_memo *carry_over(struct walk *walk, const char *path)
     return memo;
 }
 
-/* A pool's pages are not part of the usage, so the usage tells nothing of those who take them. */
+/* A pool's pages are not part of the usage, so the usage tells nothing of those who take them.
+ * Kills are compared with the parent's, and must be from the same time. */
 static bool can_be_carried_over(const char *path, const struct cgroup *cgroup)
 {
     bool uses_pool = cgroup->hugetlb > 0 || cgroup->events.pool_refusals > 0;
 
-    return !uses_pool && streq(path, cgroup->path) && !isnan(cgroup->usage);
+    return !uses_pool && !(cgroup->events.kills > 0) && streq(path, cgroup->path) &&
+           !isnan(cgroup->usage);
 }
 
 /* v2's events include those below. So once a cgroup has had none, its descendants get its events as

@@ -10,6 +10,9 @@
 #define NOTABLE_BYTES (32.0 * MIB)
 #define NOTABLE_SHARE 0.05
 
+/* No rule judges a smaller change of a cgroup. */
+#define RESTING_BYTES (16.0 * MIB)
+
 /* The share of a CPU that a costly source's early readings should stay within. */
 #define EARLY_READING_DUTY 0.001
 
@@ -92,11 +95,21 @@ bool services_may_differ(const struct host_state *then, const struct host_state 
     return memory_moved || policy_changed || now->has_warning;
 }
 
+static bool memory_is_at_rest(const struct host_state *then, const struct host_state *now)
+{
+    const double moved = fmax(fabs(now->anon - then->anon), fabs(now->thp_anon - then->thp_anon)) +
+                         fabs(now->shmem - then->shmem) +
+                         fabs(or_zero(now->used_in_pools) - or_zero(then->used_in_pools));
+
+    return moved < RESTING_BYTES && !now->has_warning;
+}
+
 /* In seconds. */
 static double age_when_due(const struct due_rule *rule, double interval,
                            const struct last_reading *last, const struct host_state *now)
 {
-    double age = rule->max_age * interval;
+    const bool rests = rule->resting_age && memory_is_at_rest(&last->host, now);
+    double age = (rests ? rule->resting_age : rule->max_age) * interval;
 
     if (rule->trigger && rule->trigger(&last->host, now)) {
         double for_its_cost =

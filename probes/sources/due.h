@@ -26,6 +26,8 @@ bool services_may_differ(const struct host_state *then, const struct host_state 
  * in seconds on the loop, and in scan intervals off it. Zero-initialised is always due. */
 struct due_rule {
     double max_age; /* INFINITY if only the trigger makes it due */
+    double
+        resting_age; /* replaces it while the host's memory use stands still; 0 if nothing does */
     due_trigger *trigger;
     double min_age;
     double costly_min_age; /* `min_age` rises up to this where a reading takes long */

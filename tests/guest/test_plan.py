@@ -142,3 +142,25 @@ def test_it_lasts_across_a_boot_and_is_undone():
         assert host_state() == json.loads(BEFORE.read_text())
         assert describe("postgresql.service")["hugetlb_bytes"] == 0
         assert not Path("/var/lib/thpmon-plan").exists()
+
+
+@pytest.mark.guests(Guest("6.12", systemd=True, extra=True))
+def test_a_later_plan_wins_and_an_undo_revives_a_failed_unit(tmp_path):
+    def apply(name, *arguments):
+        run("plan", *arguments, "--write", tmp_path / name)
+        paste(f"sh {tmp_path}/{name}/apply.sh --restart")
+        units.wait_until_ready("app.service")
+        run("plan", "--check", tmp_path / name)
+
+    with units.open_endless_input():
+        units.holding_unit("app.service", f"{services.build_service()} malloc=64",
+                           "Environment=LD_PRELOAD=libjemalloc.so.2 MALLOC_CONF=thp:always")
+        units.systemctl("start", "app.service")
+        units.wait_until_ready("app.service")
+        apply("base", "--without", "app")
+        apply("huge", "app")
+        units.systemctl("kill", "--signal=KILL", "app.service")
+        wait_for(lambda: answers("systemctl", "is-failed", "app.service"))
+        paste(f"sh {tmp_path}/huge/undo.sh --restart")
+        units.wait_until_ready("app.service")
+        assert describe("app.service").huge_share < 0.1

@@ -1,7 +1,7 @@
 #!/usr/bin/python3
 """What services gain by `thpmon trial` and by restarting on each backing, and the trial's error.
 
-    service_gain.py [random|sequential|redis|java|postgres|control]...
+    service_gain.py [random|sequential|redis|java|postgres|control|answers]...
 """
 import contextlib
 import json
@@ -9,6 +9,7 @@ import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 from common import at_most, print_table
 from support import services
@@ -16,7 +17,7 @@ from support.busy import running
 from support.harness import BUILD, SOURCE, THPMON, run_json
 from support.services import Started, open_directory
 
-BUDGET = os.environ.get("BUDGET", "40s")
+BUDGET = os.environ.get("BUDGET", "2m")
 CONTROLS = 40
 RECIPES = SOURCE / "contrib" / "workloads"
 
@@ -48,36 +49,59 @@ def reader(order):
     return restarted["results"], tried
 
 
-def redis():
+@contextlib.contextmanager
+def loaded_redis():
+    """Its pid, and the command that counts its work."""
     fill = ("for i = 0, 3999999 do redis.call('set', string.format('key:%012d', i), "
             "string.rep('x', 100)) end")
     with services.redis(mib=0) as server:
         assert services.answers(*server.client, "eval", fill, "0")
         with running(["redis-benchmark", *server.client[1:], "-t", "get", "-r", "4000000", "-l",
-                      "-P",
-                      "32", "-c", "8", "-n", "100000000"]):
-            tried = trial(server.pid, f"redis-cli -s {server.client[2]} info stats | "
-                                      "sed -n 's/total_commands_processed://p'")
-    return recipe("redis"), tried
+                      "-P", "32", "-c", "8", "-n", "100000000"]):
+            yield server.pid, (f"redis-cli -s {server.client[2]} info stats | "
+                               "sed -n 's/total_commands_processed://p'")
 
 
-def java():
+@contextlib.contextmanager
+def loaded_java():
     subprocess.run(["javac", "-d", BUILD, RECIPES / "java-server" / "Server.java"], check=True)
     with open_directory() as directory:
         link, program = directory / "socket", ["-cp", BUILD, "Server"]
         with Started(["java", "-XX:+UseG1GC", "-Xms1g", "-Xmx1g", *program, "serve", link, 4096000],
                      ready=link.exists) as server, running(["java", *program, "load", link,
                                                             "3600"]):
-            tried = trial(server.pid,
-                          f"{sys.executable} -ISc \"import _socket as s; c = s.socket(1); "
-                          f"c.connect('{link}'); c.send(b'count\\n'); "
-                          "print(int(c.recv(99)))\"")
-    return recipe("java-server"), tried
+            yield server.pid, (f"{sys.executable} -ISc \"import _socket as s; c = s.socket(1); "
+                               f"c.connect('{link}'); c.send(b'count\\n'); "
+                               "print(int(c.recv(99)))\"")
+
+
+def both_ways(loaded, name):
+    with loaded() as target:
+        tried = trial(*target)
+    return recipe(name), tried
 
 
 def postgres():
     """Its buffers are shared memory, which a trial cannot move."""
+    if int(Path("/proc/sys/vm/nr_hugepages").read_text()) < 200:
+        print("SKIPPED: postgres needs a hugetlb pool of 200 pages")
+        return None
     return recipe("postgres", THREADS="1", DURATION="2"), None
+
+
+def answers():
+    """How often a trial within its default budget ends with a verdict."""
+    rows = []
+    for name, loaded in ("redis", loaded_redis), ("java", loaded_java):
+        with loaded() as target:
+            for tried in (trial(*target) for _ in range(5)):
+                moved = tried["results"][1]
+                rows.append([name, show(moved["speedup"]), tried["trial"]["verdict"],
+                             f"{tried['trial']['seconds']:.0f}",
+                             f"{1000 * moved['longest_pause_seconds']:.0f}"])
+                print(*rows[-1], file=sys.stderr)
+    print_table("Trials, of which 4 in 5 should have a verdict",
+                ["service", "speedup", "verdict", "seconds", "pause, ms"], rows)
 
 
 def show(speedup):
@@ -120,15 +144,18 @@ def control():
 
 def main():
     ways = {"random": lambda: reader("random"), "sequential": lambda: reader("sequential"),
-            "redis": redis, "java": java, "postgres": postgres}
-    names = sys.argv[1:] or [*ways, "control"]
-    with contextlib.suppress(ValueError):
-        names.remove("control")
-        control()
+            "redis": lambda: both_ways(loaded_redis, "redis"),
+            "java": lambda: both_ways(loaded_java, "java-server"), "postgres": postgres}
+    names = sys.argv[1:] or [*ways, "control", "answers"]
+    for other in (control, answers):
+        if other.__name__ in names:
+            other()
+    results = {name: ways[name]() for name in names if name in ways}
     print_table("The gain on huge pages",
                 ["service", "by restarts", "huge", "memory", "its p99",
                  "by a trial, per CPU-second",
-                 "per second", "bound", "pause, ms"], [row(name, *ways[name]()) for name in names])
+                 "per second", "bound", "pause, ms"],
+                [row(name, *result) for name, result in results.items() if result])
 
 
 if __name__ == "__main__":

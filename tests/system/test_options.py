@@ -73,7 +73,8 @@ def test_the_file_as_people_save_it(tmp_path, change):
 
 def test_conf_d_is_read_after_the_file_in_the_order_of_its_names(tmp_path):
     (tmp_path / "conf.d").mkdir()
-    for name, text in {"thpmon.conf": "interval = 1h\nbudget = 3s", "conf.d/2.conf": "interval = 3h",
+    for name, text in {"thpmon.conf": "interval = 1h\nbudget = 3s",
+                       "conf.d/2.conf": "interval = 3h",
                        "conf.d/1.conf": "interval = 2h", "conf.d/3.conf.bak": "nonsense"}.items():
         (tmp_path / name).write_text(f"[bench]\n{text}\n")
     check = "serve", "--config", tmp_path / "thpmon.conf", "--config.check"

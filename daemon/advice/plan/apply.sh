@@ -44,7 +44,7 @@ left_with_pool() {
 
 # Ends the script, before it has changed anything, on a host that the pool does not suit.
 check_pool() {
-    have=$(cat "$pool")
+    have=$(value_of "$pool")
     if [ "$have" -gt "$pool_to" ] && [ "$have" -gt "$pool_from" ]; then
         complain "This host's hugetlb pool has $have pages, and the plan is for one of $pool_from."
     elif [ "$have" -lt "$pool_to" ] && [ $(($(left_with_pool) + freed_kib)) -lt "$least_left_kib" ]; then
@@ -58,26 +58,38 @@ check_pool() {
 
 # Compacts memory once if the first try gives too few pages. If that fails too, the pool stays as it was.
 grow_pool() {
-    have=$(cat "$pool")
+    have=$(value_of "$pool")
     set_value "$pool" "$pool_to"
-    if [ "$(cat "$pool")" -lt "$pool_to" ]; then
+    if [ "$(value_of "$pool")" -lt "$pool_to" ]; then
         echo 1 >/proc/sys/vm/compact_memory
         set_value "$pool" "$pool_to"
     fi
-    if [ "$(cat "$pool")" -ge "$pool_to" ]; then
+    if [ "$(value_of "$pool")" -ge "$pool_to" ]; then
         touch "$pool_lasting" # thpmon plan --check sees which services have started since
         return 0
     fi
-    complain "The kernel gave only $(cat "$pool") of $pool_to pages, so the pool stays at $have." \
+    complain "The kernel gave only $(value_of "$pool") of $pool_to pages, so the pool stays at $have." \
         "Memory is too fragmented. The next boot will reserve the pool."
     set_value "$pool" "$have"
 }
 
+active_services() {
+    systemctl list-units --type=service --state=active --plain --no-legend | cut -d ' ' -f 1
+}
+
+# Stopping a unit also stops those that require it, so this starts all that were active.
+start_stopped_units() {
+    trap - EXIT INT TERM HUP
+    for unit in $(say "$were_active" | grep -vxF -e "$(active_services)"); do
+        systemctl start -- "$unit" || complain "$unit has not started again."
+    done
+}
+
 # reserve_pool UNIT...: stops these first if the host cannot hold their memory and the pool at once.
 reserve_pool() {
-    if [ "$(cat "$pool")" -ge "$pool_to" ]; then
+    if [ "$(value_of "$pool")" -ge "$pool_to" ]; then
         set_value "$pool" "$pool_to"
-    elif [ "$(left_with_pool)" -ge $(((pool_to - $(cat "$pool")) * page_kib)) ]; then
+    elif [ "$(left_with_pool)" -ge $(((pool_to - $(value_of "$pool")) * page_kib)) ]; then
         grow_pool
     elif [ $# != 0 ] && ! systemctl --quiet is-active -- "$@" &&
         [ "$(left_with_pool)" -ge "$least_left_kib" ]; then
@@ -86,12 +98,15 @@ reserve_pool() {
         complain "The pool is not reserved yet, since its users must be stopped meanwhile." \
             "Run this again with --restart, or wait for the next boot."
     else
+        were_active=$(active_services)
+        trap start_stopped_units EXIT
+        trap 'exit 1' INT TERM HUP
         systemctl stop -- "$@"
         if [ "$(left_with_pool)" -ge "$least_left_kib" ]; then
             grow_pool
         else
             complain "Even with its users stopped, the host has too little memory for the pool."
         fi
-        systemctl start -- "$@" || complain "Not all of these have started again: $*"
+        start_stopped_units
     fi
 }

@@ -71,8 +71,8 @@ static struct check_result judge_value(const cJSON *item, bool is_set, const cha
     if (is_set && lasts)
         return found(STATE_EFFECTIVE, "It is %s.", now);
     if (is_set)
-        return found(STATE_EFFECTIVE, "It is %s, but only until the next boot: %s is missing.", now,
-                     file);
+        return found(STATE_NOT_APPLIED, "It is %s, but only until the next boot: %s is missing.",
+                     now, file);
     return found(STATE_NOT_APPLIED, "It is %s%s.", now,
                  lasts ? ", though the plan's file for it is installed. Run apply.sh, and look for "
                          "something else that sets it"
@@ -94,12 +94,15 @@ static struct check_result check_pool(struct root *root, const cJSON *pool)
 {
     const double from = json_get_real(pool, "from"), to = json_get_real(pool, "to");
     const uint64_t size = (uint64_t)json_get_real(pool, "page_size_bytes");
-    uint64_t pages;
+    uint64_t pages, surplus;
     char now[48];
 
     if (root_read_count(root, ROOT_ONCE, &pages, "%s/nr_hugepages",
+                        size_directory(HUGETLB_DIRECTORY, size).path) < 0 ||
+        root_read_count(root, ROOT_ONCE, &surplus, "%s/surplus_hugepages",
                         size_directory(HUGETLB_DIRECTORY, size).path) < 0)
         return found(STATE_UNKNOWN, "%s.", root->error);
+    pages -= MIN(surplus, pages);
     FORMAT(now, "%.30s pages", show_count(pages).text);
     return judge_value(pool, to < from ? (double)pages <= to : (double)pages >= to, now);
 }

@@ -31,7 +31,10 @@ static const char *const *place_own_setting(struct planned_service *planned)
 
     if (!setting || (setting == &runtime->use_pool && setup->configuration.tries_pool))
         return NULL;
-    if (*setup->configuration.include_directory) {
+
+    /* The instances of a template read the same directory. */
+    if (*setup->configuration.include_directory &&
+        !strchr(cgroup_owner(planned->advised.service->cgroup).name, '@')) {
         text_printf(&lasting_files_add(&planned->files, "%s/zz-thpmon.cnf",
                                        setup->configuration.include_directory)
                          ->content,
@@ -50,7 +53,7 @@ static void add_drop_in_file(struct planned_service *planned, const struct cgrou
                              bool is_secret)
 {
     CLEANUP(free_pointer)
-    char *path = drop_in_path(owner, drop_in_name(&planned->change.startup), ending);
+    char *path = drop_in_path(owner, DROP_IN_NAME, ending);
     struct lasting_file *file;
 
     if (!content->length)
@@ -161,6 +164,7 @@ bool plan_service_files(struct planned_service *planned, const struct host_pagin
                             "Its environment could not be read. If its image or its pod sets %s "
                             "already, put that value into the patch, before the new option.",
                             startup->variable->name);
+        advise_on_copied_pod_values(&planned->by_hand, planned->advised.setup, startup);
         add_pod_patch(planned, &identity.kubernetes, paging);
         rest.startup = (struct startup_change){ .own_setting = startup->own_setting };
     } else if (identity.owner.kind == OWNER_POD && rest.pool_pages > 0) {

@@ -51,6 +51,13 @@ static void put_all_files(struct text *script, const struct host_plan *plan, boo
     text_put(script, "reload_units\n");
 }
 
+/* Restarted without its pool, a service that still insists on one would not start. */
+static bool script_restarts(const struct planned_service *planned)
+{
+    return *plan_unit_of(planned).name &&
+           !(planned->change.pool_pages < 0 && planned->by_hand.count);
+}
+
 static void put_units(struct text *script, const char *function, const struct host_plan *plan,
                       bool only_pool_users)
 {
@@ -58,7 +65,7 @@ static void put_units(struct text *script, const char *function, const struct ho
     FOR_EACH_PLANNED (planned, plan) {
         const struct cgroup_owner unit = plan_unit_of(planned);
 
-        if (!*unit.name || (only_pool_users && !(planned->change.pool_pages > 0)))
+        if (!script_restarts(planned) || (only_pool_users && !(planned->change.pool_pages > 0)))
             continue;
         text_put(script, " ");
         text_shell_word(script, unit.name);
@@ -72,7 +79,7 @@ static void put_steps_by_hand(struct text *script, const struct planned_service 
     const struct service *service = planned->advised.service;
     CLEANUP(text_free) struct text line = { 0 };
     CLEANUP(free_pointer) char *restart = restart_phrase(service->cgroup);
-    const bool is_restarted = *plan_unit_of(planned).name;
+    const bool is_restarted = script_restarts(planned);
 
     if (!is_changed(planned) || (is_restarted && !planned->by_hand.count))
         return;
