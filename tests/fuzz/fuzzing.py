@@ -19,7 +19,8 @@ from support.made_cgroups import process, v2
 WORK = BUILD / "fuzz"
 CFLAGS = ("-O1 -gline-tables-only -fsanitize=fuzzer-no-link,address,undefined,float-cast-overflow "
           "-fno-sanitize-recover=all")
-KERNEL_LOG = """<4>[  50.1] db: page allocation failure: order:4, mode:0x40820(GFP_ATOMIC|__GFP_COMP)
+KERNEL_LOG = """\
+<4>[  50.1] db: page allocation failure: order:4, mode:0x40820(GFP_ATOMIC|__GFP_COMP)
 <4>[  51.2] db invoked oom-killer: gfp_mask=0xcc0(GFP_KERNEL), order=0, oom_score_adj=0
 <6>[  51.2] memory: usage 65536kB, limit 65536kB, failcnt 40
 <6>[  51.2] anon 66000000

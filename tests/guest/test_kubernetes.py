@@ -1,4 +1,4 @@
-"""The shipped DaemonSet as a pod of a real kubelet with containerd, and podman's documented line."""
+"""The shipped DaemonSet under a real kubelet with containerd, and podman's documented line."""
 import json
 import re
 import shutil
@@ -30,7 +30,8 @@ CONTAINERD = """version = 2
 sandbox_image = "docker.io/library/pause:1"
 disable_apparmor = true
 cni.bin_dir = "/usr/lib/cni"
-containerd.runtimes.runc = {runtime_type = "io.containerd.runc.v2", options = {SystemdCgroup = true}}
+containerd.runtimes.runc.runtime_type = "io.containerd.runc.v2"
+containerd.runtimes.runc.options.SystemdCgroup = true
 """
 NETWORK = {"cniVersion": "1.0.0", "name": "pods", "plugins": [
     {"type": "ptp", "ipam": {"type": "host-local", "subnet": "10.88.0.0/24"}}]}

@@ -177,7 +177,8 @@ def assert_waste_is_what_a_restart_saves(start):
         huge = describe(started.pid)
     with start(WITHOUT_THPS) as started:
         saved = huge.total - describe(started.pid).total
-    print(f"waste {huge['waste_bytes'] / MIB:.0f} saved {saved / MIB:.0f} of {huge.total / MIB:.0f}")
+    print(f"waste {huge['waste_bytes'] / MIB:.0f} saved {saved / MIB:.0f}",
+          f"of {huge.total / MIB:.0f}")
     assert abs(huge["waste_bytes"] - saved) <= huge.total / 10
     return huge
 

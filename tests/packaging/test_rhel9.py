@@ -15,7 +15,8 @@ def test_it_builds_against_old_libraries(clone, tmp_path):
         pytest.skip("needs Debian 11's libnuma-dev")
     step(clone / "configure", "--quiet", "--without-bpf", "--enable-werror", "CFLAGS=-O0",
          f"CC=gcc --sysroot={sysroot} -B{sysroot}/usr/lib64",
-         f"CPPFLAGS=-isystem {numa} -idirafter /usr/include -idirafter /usr/include/x86_64-linux-gnu",
+         f"CPPFLAGS=-isystem {numa} -idirafter /usr/include "
+         "-idirafter /usr/include/x86_64-linux-gnu",
          f"LDFLAGS=-L{sysroot}/usr/lib64 -L{sysroot}/lib64 -L/usr/lib/x86_64-linux-gnu "
          "-Wl,--allow-shlib-undefined", cwd=tmp_path)
     step("make", JOBS, cwd=tmp_path)

@@ -138,7 +138,7 @@ def compare(host, ours, theirs):
     anonymous = ours.mib("Pss_Anon") / theirs.mib("Pss_Anon")
     scans = (ours.readings[-1][1] - ours.readings[0][1]) / len(own)
     return [[host, "CPU, ms a minute", f"{1e3 * sum(own) / len(own):.2f}",
-             f"{1e3 * sum(peer) / len(peer):.2f}", f"{cpu:.3f}", 
+             f"{1e3 * sum(peer) / len(peer):.2f}", f"{cpu:.3f}",
              at_most(cpu, 0.333 if host == "this" else 0.75)],
             [host, "of that, scans", f"{1e3 * scans:.2f}", "", "", ""],
             [host, "the median minute", f"{1e3 * median(own).estimate:.2f}",

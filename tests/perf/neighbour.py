@@ -2,7 +2,7 @@
 """What a round of a daemon with the default settings does to a service on the same CPU.
 
 Each service has a CPU and a daemon of its own. The round is stopped and continued by turns, and the
-latencies of the two kinds of turn are compared, so that the machine's drift cancels out. The control
+latencies of the two kinds of turn are compared, so the machine's drift cancels out. The control
 compares the even stopped turns with the odd ones. CPU cgroups need root.
 """
 import argparse

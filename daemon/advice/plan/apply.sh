@@ -94,7 +94,7 @@ reserve_pool() {
     elif [ $# != 0 ] && ! systemctl --quiet is-active -- "$@" &&
         [ "$(left_with_pool)" -ge "$least_left_kib" ]; then
         grow_pool
-    elif [ $restart = no ] || [ $# = 0 ]; then
+    elif [ "$restart" = no ] || [ $# = 0 ]; then
         complain "The pool is not reserved yet, since its users must be stopped meanwhile." \
             "Run this again with --restart, or wait for the next boot."
     else

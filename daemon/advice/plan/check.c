@@ -295,7 +295,7 @@ static struct check_result check_replicas(const cJSON *document, const cJSON *pl
     struct check_result worst = found(STATE_NOT_RUNNING, "No such service runs on this host.");
 
     if (!count)
-        return groups->some_hidden ? found(STATE_UNKNOWN, "/proc hides other users' processes.")
+        return groups->some_hidden ? found(STATE_UNKNOWN, "Other users' processes are hidden.")
                                    : worst;
     scan = services_inspect(root, matching, count, most_walked, &storage);
     service_scan_read_setups(&scan, root);

@@ -1,4 +1,4 @@
-# shellcheck shell=sh disable=SC2154
+# shellcheck shell=sh disable=SC2034,SC2154
 restart=no
 case $* in
 '') ;;
@@ -8,7 +8,7 @@ case $* in
     exit 2
     ;;
 esac
-cd "$(dirname "$0")"
+cd "$(dirname "$0")" || exit
 umask 022
 status=0
 

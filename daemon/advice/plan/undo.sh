@@ -44,6 +44,6 @@ restore_value() {
 }
 
 forget() {
-    [ $status != 0 ] || rm -rf "$saved"
+    [ "$status" != 0 ] || rm -rf "$saved"
     rmdir "${saved%/*}" 2>/dev/null || true
 }
