@@ -108,7 +108,7 @@ def test_page_table_bloat(pool, workload, cgroup):
     report = look()
     assert set(report.severities) - {"thp_unused"} == {"page_table_bloat"}
     assert report.finding("page_table_bloat")["evidence"]["cgroup"] == "/database"
-    paste(report.step("page_table_bloat", "VmPTE")["command"])
+    assert "301 processes" in report.finding("page_table_bloat")["remedy"]
     paste(report.step("page_table_bloat", "nr_hugepages")["command"])
     backends.stop()
     wait_for(lambda: not database.pids())
@@ -155,8 +155,9 @@ def test_stalls_under_fragmentation(workload, cgroup, settings):
         assert "allocation_stalls" in look("--window=5s").alarms  # without tracing too
 
         paste(report.step("allocation_stalls", "defrag")["command"])
+        # Under defer the faults wake kswapd instead, which may evict the guest's cache.
         wait_for(lambda: verdict_of(daemon).is_clear_of("allocation_stalls")
-                 and verdict_of(daemon)["verdict"] == "healthy", 300)
+                 and verdict_of(daemon).alarms <= {"needless_reclaim"}, 300)
         assert "finding allocation_stalls ended" in daemon.log
         faults = vmstat()["thp_fault_fallback"]
         wait_for(lambda: vmstat()["thp_fault_fallback"] > faults)  # the victim is still at it

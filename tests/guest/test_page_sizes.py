@@ -179,7 +179,9 @@ def assert_waste_is_what_a_restart_saves(start):
         saved = huge.total - describe(started.pid).total
     print(f"waste {huge['waste_bytes'] / MIB:.0f} saved {saved / MIB:.0f}",
           f"of {huge.total / MIB:.0f}")
-    assert abs(huge["waste_bytes"] - saved) <= huge.total / 10
+    # Whether a JVM has cleared a region of its heap, or never touched it, cannot be told.
+    most = huge["waste_upper_bytes" if huge["runtime"] == "hotspot" else "waste_bytes"]
+    assert huge["waste_bytes"] - huge.total / 10 <= saved <= most + huge.total / 10
     return huge
 
 

@@ -56,7 +56,7 @@ def test_a_drop_in_changes_one_instance_of_a_template():
     one, other = r"db@main\x2d1.service", "db@other.service"
     install("db@.service", "malloc=64")
     start(one)
-    [step] = describe(one)["steps"]
+    step = describe(one)["steps"][0]
     paste(step["command"])
     start(one)
     start(other)

@@ -115,7 +115,7 @@ def hit_the_limit(cgroup):
 def test_all_that_the_kernel_has_attaches_with_two_capabilities(guest, daemon):
     lacking = {"5.10": {"file_scans", "file_collapses"}, "6.1": {"file_collapses"}, "6.12": set()}
     attached = daemon.metrics().find("thpmon_trace_attached")
-    assert len(attached) == 9
+    assert len(attached) == 10
     assert {labels["feature"] for labels, value in attached if not value} == lacking[guest.kernel]
     assert os.stat(f"/proc/{daemon.pid}/stat").st_uid == 65534
     assert capabilities(daemon.pid) == CAP_BPF
