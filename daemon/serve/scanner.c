@@ -1,5 +1,6 @@
 #include "daemon/serve/scanner.h"
 
+#include <ctype.h>
 #include <linux/capability.h>
 
 #include "daemon/settings/open_host.h"
@@ -94,16 +95,31 @@ static int run_scan(unsigned job, const void *settings)
     return EXIT_SUCCESS;
 }
 
-/* No version tells, since distributions backport. So it is tried on a process of another user. */
+/* A kernel thread has no mappings, and so tells nothing. */
+static bool can_read_anothers_mappings(struct root *root, const char *pid)
+{
+    char path[ROOT_PATH_SIZE];
+    struct stat status;
+
+    FORMAT(path, "proc/%s", pid);
+    return isdigit((unsigned char)*pid) && root_stat(root, path, &status) == 0 &&
+           status.st_uid != geteuid() && root_read_bytes(root, 1, "%s/maps", path) == 0 &&
+           root->content.length > 0;
+}
+
+/* No version tells, since distributions backport. So it is tried on processes of other users. */
 static bool perfmon_opens_mappings(const struct settings *settings)
 {
     CLEANUP(root_close) struct root root;
-    CLEANUP(close_fd) int fd = -1;
+    CLEANUP(names_free) struct names pids = { 0 };
 
     if (root_open_live(&root, settings->procfs, settings->sysfs) == 0 &&
-        !has_capability(CAP_SYS_PTRACE))
-        fd = root_open_file(&root, "proc/1/smaps");
-    return fd >= 0;
+        has_capability(CAP_PERFMON) && !has_capability(CAP_SYS_PTRACE))
+        root_list_directories(&root, &pids, "proc/.");
+    for (size_t i = 0; i < pids.count; i++)
+        if (can_read_anothers_mappings(&root, pids.name[i]))
+            return true;
+    return false;
 }
 
 struct launcher_jobs scanner_jobs(const struct settings *settings)

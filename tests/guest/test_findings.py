@@ -141,7 +141,7 @@ def test_page_cache_that_fills_memory_is_healthy(workload):
 
 def test_stalls_under_fragmentation(workload, cgroup, settings):
     settings.write(THP / "defrag", "madvise")
-    with Daemon(*QUICK, "--bench.interval=0") as daemon:
+    with Daemon(*QUICK, "--bench.interval=0", "--trace.max-series=0") as daemon:
         workload("fragment")
         workload("stall", 256, name="victim", cgroup=cgroup("shop")).keep_going()
         report = wait_for(lambda: {"allocation_stalls", "fragmentation"}
@@ -167,3 +167,4 @@ def test_stalls_under_fragmentation(workload, cgroup, settings):
         past = " ".join(daemon.get("/?since=30m").partition("The last 30")[2].split())
         assert "in all, victim in /shop" in past and "allocation_stalls started" in past, past
         assert "defrag changed from madvise to defer" in past, past
+        assert "victim in /shop" in daemon.get("/", headers={"Accept": "text/html"})

@@ -4,6 +4,7 @@ import http.client
 import os
 import resource
 import signal
+import subprocess
 import tempfile
 from pathlib import Path
 
@@ -16,7 +17,7 @@ from support.services import service
 from support.tracing import as_nobody, capabilities, public_copy, reload
 
 QUIET = "--bench.interval=0", "--no-trace"
-READ, PTRACE, SYSLOG = 1 << 2, 1 << 19, 1 << 34
+READ, PTRACE, SYSLOG, PERFMON = 1 << 2, 1 << 19, 1 << 34, 1 << 38
 needs_root = pytest.mark.skipif(os.getuid() != 0, reason="needs root's capabilities")
 
 
@@ -72,6 +73,20 @@ def test_a_scan_keeps_only_the_capabilities_of_its_row(tmp_path, flags, kept):
         assert int(wait_for(catch_a_scan), 16) == kept & capabilities()
         assert capabilities(launcher_of(daemon)) == (READ | PTRACE | SYSLOG) & capabilities()
         assert capabilities(daemon.pid) == 0
+
+
+@needs_root
+def test_the_units_own_capabilities_give_reasons_where_the_kernel_allows():
+    prefix = as_nobody("bpf", "perfmon")
+    if subprocess.run([*prefix, "head", "-c1", f"/proc/{os.getpid()}/smaps"],
+                      capture_output=True).returncode:
+        pytest.skip("CAP_PERFMON does not open smaps on this kernel")
+    with tempfile.TemporaryDirectory() as directory, service("malloc=300") as started, \
+            Daemon("--bench.interval=0", prefix=prefix, binary=public_copy(directory)) as daemon:
+        daemon.wait_for_collector("services")
+        [found] = [each for each in daemon.json("/api/v1/services")["services"]
+                   if started.pid in each["pids"]]
+        assert found["reasons"] and not capabilities(daemon.pid) & PERFMON
 
 
 @needs_root

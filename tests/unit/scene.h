@@ -158,6 +158,7 @@ struct scene {
     struct report report;
     struct task_delta tasks[3]; /* their totals at the last reading */
     double time;
+    bool is_large;         /* the host has 512 GiB, and its cache is full */
     double counted_before; /* is added to every counter since boot */
 };
 
@@ -215,6 +216,18 @@ static inline void add_to_counters(struct made_host *host, double constant)
     }
 }
 
+static inline void enlarge(struct made_host *host)
+{
+    host->facts.memory.total = host->facts.services.paging.memory = 512 * G;
+    host->facts.memory.available = host->facts.services.paging.available = 480 * G;
+    host->facts.memory.free = 6 * G;
+    for (size_t i = 0; i < 2; i++) {
+        host->node[i].total = 256 * G;
+        host->node[i].free = 3 * G;
+        host->node[i].file = 237 * G;
+    }
+}
+
 /* `changes` end with an empty one, and may be NULL. */
 static inline void scene_read(struct scene *scene, const struct change *changes)
 {
@@ -222,6 +235,8 @@ static inline void scene_read(struct scene *scene, const struct change *changes)
     struct facts *facts = &host->facts;
 
     make_usual_host(host, scene->time);
+    if (scene->is_large)
+        enlarge(host);
     for (; changes && changes->type; changes++)
         apply_change(host, changes, scene->time);
     add_to_counters(host, scene->counted_before);

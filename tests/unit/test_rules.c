@@ -769,12 +769,13 @@ static void describe(const struct report *report, struct text *found, struct tex
     }
 }
 
-static void enact(const struct incident *incident, double counted_before, struct text *found,
-                  struct text *words)
+static void enact(const struct incident *incident, double counted_before, bool is_large,
+                  struct text *found, struct text *words)
 {
     SCENE(scene);
 
     scene.counted_before = counted_before;
+    scene.is_large = is_large;
     if (incident->seconds == SINCE_BOOT) {
         scene_read(&scene, incident->changes);
         scene_judge(&scene, NULL);
@@ -788,7 +789,7 @@ static bool is_judged_rightly(const struct incident *incident)
 {
     CLEANUP(text_free) struct text found = { 0 }, words = { 0 };
 
-    enact(incident, 0, &found, &words);
+    enact(incident, 0, false, &found, &words);
     if (streq(text_string(&found), incident->findings ? incident->findings : "") &&
         (!incident->says || strstr(text_string(&words), incident->says)) &&
         (!incident->omits || !strstr(text_string(&words), incident->omits)))
@@ -806,6 +807,58 @@ TEST(incidents_and_lookalikes)
     assert_int_equal(wrong, 0);
 }
 
+/* Sizes of the host itself are judged as shares of it, so those incidents are left out. */
+static bool sets_the_hosts_memory(const struct incident *incident)
+{
+    static const struct {
+        size_t from, to;
+    } parts[] = {
+        { offsetof(struct made_host, facts.memory),
+          offsetof(struct made_host, facts.memory.impossible) },
+        { offsetof(struct made_host, node), offsetof(struct made_host, cgroup) },
+    };
+
+    for (const struct change *change = incident->changes; change->type; change++)
+        for (size_t i = 0; i < LENGTH(parts); i++)
+            if (change->offset >= parts[i].from && change->offset < parts[i].to)
+                return true;
+    return false;
+}
+
+/* These need free memory by their nature, or have a floor that grows with the host. */
+static bool depends_on_the_hosts_size(const struct incident *incident)
+{
+    static const char *const rules[] = { "fragmentation", "node_imbalance", "needless_reclaim",
+                                         "thp_lost" };
+
+    for (size_t i = 0; i < LENGTH(rules); i++)
+        if (strstr(incident->findings ?: "", rules[i]))
+            return true;
+    return streq(incident->name, "a kill beside a large reserve");
+}
+
+TEST(a_large_host_with_a_full_cache_has_the_same_findings)
+{
+    size_t compared = 0, wrong = 0;
+
+    for (const struct incident *incident = incidents; incident < incidents + LENGTH(incidents);
+         incident++) {
+        CLEANUP(text_free) struct text found = { 0 }, words = { 0 };
+
+        if (sets_the_hosts_memory(incident) || depends_on_the_hosts_size(incident))
+            continue;
+        enact(incident, 0, true, &found, &words);
+        compared++;
+        if (streq(text_string(&found), incident->findings ?: ""))
+            continue;
+        print_error("%s: found \"%s\", not \"%s\"\n", incident->name, text_string(&found),
+                    incident->findings ?: "");
+        wrong++;
+    }
+    assert_true(compared > 50);
+    assert_int_equal(wrong, 0);
+}
+
 /* Whether the pool that was asked for at boot ever came is no question about a window. */
 TEST(what_was_counted_before_a_window_changes_no_finding)
 {
@@ -815,11 +868,11 @@ TEST(what_was_counted_before_a_window_changes_no_finding)
 
         if (incident->seconds == SINCE_BOOT || streq(incident->name, "a pool that came short"))
             continue;
-        enact(incident, 0, &ids, &plain);
+        enact(incident, 0, false, &ids, &plain);
         for (int power = 0; power <= 30; power += 6) {
             CLEANUP(text_free) struct text words = { 0 };
 
-            enact(incident, exp2(power), &ids, &words);
+            enact(incident, exp2(power), false, &ids, &words);
             if (!streq(text_string(&words), text_string(&plain)))
                 fail_msg("%s: %s\nis not\n%s", incident->name, words.data, plain.data);
         }
@@ -878,6 +931,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(incidents_and_lookalikes),
         cmocka_unit_test(what_was_counted_before_a_window_changes_no_finding),
+        cmocka_unit_test(a_large_host_with_a_full_cache_has_the_same_findings),
         cmocka_unit_test(thp_slower_needs_three_losses_running),
         cmocka_unit_test(a_case_that_loses_by_design_is_no_finding),
         cmocka_unit_test(thp_unused_needs_a_gain_once_that_is_measured),
