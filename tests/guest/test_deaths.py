@@ -116,6 +116,9 @@ def test_kswapd_evicts_the_cache_with_memory_free(scattered, workload, cgroup):
     def evicted_while_reading():
         before = vmstat()["pgsteal_kswapd"]
         paste(f"head -c 64M {BUILD}/tests/guest/sparse >/dev/null")
+        # After 16 runs that free nothing, kswapd gives up until some other reclaim succeeds.
+        if "node_unreclaimable:  1" in Path("/proc/zoneinfo").read_text():
+            Path("/sys/fs/cgroup/memory.reclaim").write_text("1M")
         return (vmstat()["pgsteal_kswapd"] - before) * 4096
 
     streamer = workload("stream", 128, cgroup=cgroup("io"))

@@ -85,7 +85,7 @@ def test_capture_gives_the_same_counters_and_findings(settings, workload, cgroup
     run("capture", tmp_path)
     live, saved = look("--window=0"), judge("--root", tmp_path, "--findings.idle-pool-grace=0")
     assert live.severities == {**saved.severities, "thp_bloat": "warning"}  # live, it is measured
-    assert live.unknown == saved.unknown
+    assert saved.unknown == {**live.unknown, "guest_small_pages": "no service was read"}
     assert set(saved.severities) >= {"thp_bloat", "hugetlb_pool", "policy_override"}
     assert (tmp_path / "proc/cmdline").read_text() == "transparent_hugepage=madvise\n"
 
