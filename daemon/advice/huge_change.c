@@ -75,11 +75,21 @@ static void set_title(struct service_change *change, const char *title)
     FORMAT(change->title, "%s", title);
 }
 
+static void set_variables(struct huge_context *context, const struct variable *variables)
+{
+    struct variable *to = context->change->startup.variable;
+
+    FOR_EACH_VARIABLE (variable, variables)
+        *to++ = runtime_variable(&context->service->runtime, variable);
+}
+
 static void end_opt_outs(struct huge_context *context)
 {
     struct service_change *change = context->change;
     const struct runtime *runtime = context->runtime;
     const double *opted_out = context->use.opted_out;
+    const bool refuses_by_switch =
+        is_mostly(context, opted_out[OPT_OUT_MAPPING]) && context->service->switches.is_refusing;
 
     if (is_mostly(context, opted_out[OPT_OUT_PROCESS]) && runtime->allow_thp.line &&
         streq(context->paging->thp.enabled, "always")) {
@@ -89,12 +99,17 @@ static void end_opt_outs(struct huge_context *context)
                         runtime->title);
         return;
     }
+    /* The option that asks for THPs takes the place of the one that refuses them. */
+    if (refuses_by_switch && runtime->ask_thp->name) {
+        set_variables(context, runtime->ask_thp);
+        set_title(change, change->startup.variable->name);
+        return;
+    }
     if (is_mostly(context, opted_out[OPT_OUT_PROCESS] + opted_out[OPT_OUT_EXCEPT_ADVISED]))
         FORMAT(change->by_hand,
                "Remove its opt-out (PR_SET_THP_DISABLE), which children inherit. Look in its own "
                "settings, for MemoryTHP= in its unit, and for a wrapper such as thpmon nothp.");
-    else if (is_mostly(context, opted_out[OPT_OUT_MAPPING]) &&
-             context->service->switches.is_refusing)
+    else if (refuses_by_switch)
         FORMAT(change->by_hand, "Remove %s from its variable %s.", runtime->refuse_thp->option,
                runtime_variable(&context->service->runtime, runtime->refuse_thp).name);
     else if (is_mostly(context, opted_out[OPT_OUT_MAPPING]))
@@ -118,14 +133,6 @@ static void allow_requests(struct huge_context *context)
     change_set_mode(context->change, &context->mode, is_private ? "madvise" : "advise",
                     governed_memory(context), "Let programs that ask have THPs");
     set_title(context->change, is_private ? "host's THP mode" : "shmem_enabled");
-}
-
-static void set_variables(struct huge_context *context, const struct variable *variables)
-{
-    struct variable *to = context->change->startup.variable;
-
-    FOR_EACH_VARIABLE (variable, variables)
-        *to++ = runtime_variable(&context->service->runtime, variable);
 }
 
 static void use_switch(struct huge_context *context)

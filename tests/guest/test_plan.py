@@ -34,6 +34,7 @@ def boots(number):
 
 
 def prepare_on_host():
+    services.build_service()
     services.build_java()
     services.build_go()
     services.make_cluster()
@@ -153,7 +154,7 @@ def test_a_later_plan_wins_and_an_undo_revives_a_failed_unit(tmp_path):
         run("plan", "--check", tmp_path / name)
 
     with units.open_endless_input():
-        units.holding_unit("app.service", f"{services.build_service()} malloc=64",
+        units.holding_unit("app.service", f"{services.SERVICE} malloc=64",
                            "Environment=LD_PRELOAD=libjemalloc.so.2 MALLOC_CONF=thp:always")
         units.systemctl("start", "app.service")
         units.wait_until_ready("app.service")
