@@ -70,7 +70,8 @@ static void add_page(const struct block_reader *reader, size_t page, struct bloc
 
     state->node = !state->resident || state->node == node ? node : NO_NODE;
     state->resident += reader->page_size;
-    state->is_shared |= !(reader->entries[page] & ENTRY_EXCLUSIVE) || flags & FRAME_FLAG(KSM);
+    /* This covers KSM too. Its own flag is useless: Linux 6.12 sets it on every anonymous page. */
+    state->is_shared |= !(reader->entries[page] & ENTRY_EXCLUSIVE);
     state->is_lazily_freed |= is_lazily_freed(flags);
 }
 
