@@ -35,7 +35,9 @@ def madvise(settings):
     os.sched_setaffinity(0, {0})  # so that a block which is written at one go lies on one node
 
 
-def test_it_moves_the_pages_and_puts_them_back(tmp_path):
+def test_it_moves_the_pages_and_puts_them_back(settings, tmp_path):
+    # khugepaged would collapse the advised part in a turn on base pages, and there are few turns.
+    settings.write(THP / "khugepaged/scan_sleep_millisecs", 600000)
     with service("private=16", "advise=huge", "every=1", "private=32", "every=1",
                  f"work=random{tmp_path}/count") as started:
         base, thp = run_json("trial", started.pid, "--yes", "--budget=20s", "--max-pause=1m",

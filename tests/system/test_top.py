@@ -137,11 +137,11 @@ def test_the_daemon_reads_processes_only_on_request(holder, prefix):
     with tempfile.TemporaryDirectory() as directory:
         options = {"prefix": prefix, "binary": public_copy(directory)}
         with Daemon(*flags, **options) as daemon:
-            wait_for(lambda: daemon.metrics().get("thpmon_cgroups_last_scan_timestamp_seconds"))
-            assert "thpmon_process" not in daemon.get("/metrics")
+            daemon.wait_for_collector("services")  # whose scan would come after theirs
+            assert "thpmon_holder" not in daemon.get("/metrics")
             assert capabilities(daemon.pid) == 0
         with Daemon(*flags, "--process.largest=1000", **options) as daemon:
-            wait_for(lambda: daemon.metrics().get("thpmon_cgroups_last_scan_timestamp_seconds"))
+            daemon.wait_for_collector("processes")
             assert daemon.metrics().get("thpmon_holder_huge_bytes", pid=holder[0], comm="holder",
                                         kind="anon") == holder[1]
             assert capabilities(daemon.pid) == 0
