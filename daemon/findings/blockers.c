@@ -101,6 +101,7 @@ static struct blocker from_census(const struct rule_input *input, const struct b
 static void describe(struct blocker *blocker, const struct facts *facts, bool has_census)
 {
     static const char *const pages[] = {
+        [BLOCKER_PINNED] = "pinned pages",
         [BLOCKER_KERNEL] = "unmovable kernel pages",
         [BLOCKER_SLAB] = "unmovable kernel pages of the slab",
         [BLOCKER_LOCKED] = "locked pages, which may not be moved",

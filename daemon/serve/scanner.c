@@ -35,7 +35,7 @@ void scanner_request(const struct sources *sources, enum source_id id, struct te
                                         (char *)previous->cgroup);
     }
     text_add(request, (const char *)&head, sizeof head);
-    if (head.previous_length)
+    if (head.previous.cgroup)
         text_add(request, (const char *)previous->cgroup, head.previous_length);
     for (size_t i = 0; include && include[i]; i++)
         add_string(request, include[i]);

@@ -109,6 +109,7 @@ static void find_cause(struct root *root, const struct program_run *run, double 
     const struct footprint *held = &run->peak.footprint;
     double page_size = (double)backing->page_size;
     bool thp = backing->kind != BACKING_HUGETLB;
+    bool has_pool_setting = !thp && runtime_table[run->peak.runtime.id].use_pool.line;
     char reason[REASON_SIZE];
 
     if (backing_ruled_out(root, backing, (size_t)held->total, reason))
@@ -124,9 +125,7 @@ static void find_cause(struct root *root, const struct program_run *run, double 
         text_put(text, "most of it is on hugetlb pages already");
     else if (backing->kind == BACKING_MTHP && held->thp > held->total / 2)
         text_put(text, "most of it got THPs of the largest size, which the host allows it too");
-    else if (!thp && runtime_table[run->peak.runtime.id].use_pool.line)
-        explain_runtime(root, run, text);
-    else if (held->shared > held->total / 2)
+    else if (held->shared > held->total / 2 && !has_pool_setting)
         text_printf(text,
                     "most of it is shared memory, which %s; use the program's own setting, from a "
                     "script that reads THPMON_BACKING",

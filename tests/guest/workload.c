@@ -193,7 +193,7 @@ static void store_in_pipe(int ends[2], size_t *room, size_t bytes)
 static void scatter(void)
 {
     static bool is_filler[4096];
-    int kept[2], filler[2];
+    int kept[2] = { -1, -1 }, filler[2] = { -1, -1 };
     const size_t run = size / MIB; /* pages */
     size_t kept_room = 0, filler_room = 0;
 

@@ -133,7 +133,7 @@ def test_prometheus_scrapes_a_daemon():
             'thpmon_bench_speedup_ratio{benchmark="chase"}')] == [
                 daemon.metrics().get("thpmon_bench_speedup_ratio", benchmark="chase")]
 
-    with Daemon("--bench.interval=15s") as daemon, \
+    with Daemon("--bench.interval=15s", "--bench.deadline=15s") as daemon, \
             Prometheus(job("thpmon", daemon.port)) as prometheus:
         wait_for(has_the_gain, 300)
         assert wait_for(lambda: prometheus.query("rate(thpmon_vmstat_pgfault_total[1m]) > 0"))

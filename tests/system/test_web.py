@@ -47,11 +47,14 @@ def hung_up(link):
 
 
 def socket_names(daemon):
+    """Of TCP alone, since each scan has a socket of another kind while it runs."""
     names = set()
     for entry in os.scandir(f"/proc/{daemon.pid}/fd"):
-        with contextlib.suppress(FileNotFoundError):
-            names.add(os.readlink(entry))
-    return {name for name in names if name.startswith("socket:")}
+        with contextlib.suppress(OSError):
+            if os.getxattr(entry, "system.sockprotoname").startswith(b"TCP"):
+                names.add(os.readlink(entry))
+    assert names, "not even the listener was found"
+    return names
 
 
 def sockets_of(daemon):

@@ -307,14 +307,14 @@ static const struct past_service *find_service(const struct minute *minute, cons
 /* Services are read at least every half hour. */
 void plot_service(struct text *text, const struct minutes *minutes, const char *name)
 {
-    double times[MOST_POINTS + 1], all[MOST_POINTS + 1], huge[MOST_POINTS + 1],
-        zero[MOST_POINTS + 1], most = NAN, since = NAN;
+    double times[MOST_POINTS + 1] = { 0 }, all[MOST_POINTS + 1], huge[MOST_POINTS + 1],
+                               zero[MOST_POINTS + 1], most = NAN, since = NAN;
     struct chart chart;
 
     for (size_t i = minutes ? minutes->count : 0; i--;)
         if (find_service(minute_at(minutes, i), name))
             since = fmin(minute_at(minutes, i)->time, minutes->span.until - 3 * 3600);
-    if (isnan(since))
+    if (!minutes || isnan(since))
         return text_put(text,
                         "<p class='soft'>Nothing is recorded of it. History keeps the " DIGITS_OF(
                             KEPT_SERVICES) " largest services.</p>");
