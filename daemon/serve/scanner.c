@@ -27,15 +27,16 @@ void scanner_request(const struct sources *sources, enum source_id id, struct te
     const char *const *include = sources->options.cgroups.include;
     struct scan_request head = { .options = sources->options };
     const struct cgroup_scan *previous = &sources->facts.cgroups;
+    const bool has_previous = id == SOURCE_cgroups && previous->cgroup;
 
     FORMAT(head.log_level, "%s", log_level());
-    if (id == SOURCE_cgroups && previous->cgroup) {
+    if (has_previous) {
         head.previous = *previous;
         head.previous_length = (size_t)((char *)(previous->memos.memo + previous->memos.count) -
                                         (char *)previous->cgroup);
     }
     text_add(request, (const char *)&head, sizeof head);
-    if (head.previous.cgroup)
+    if (has_previous)
         text_add(request, (const char *)previous->cgroup, head.previous_length);
     for (size_t i = 0; include && include[i]; i++)
         add_string(request, include[i]);
