@@ -30,7 +30,8 @@ def open_suite(suite, work):
     (work / "lists" / "partial").mkdir(parents=True)
     (work / "sources.list").write_text(f"deb [signed-by={KEYRING}] {mirror[0]} {suite} main\n")
     options = [f"-oDir::Etc::sourcelist={work}/sources.list", "-oDir::Etc::sourceparts=-",
-               f"-oDir::State::lists={work}/lists", f"-oDir::Cache={work}"]
+               f"-oDir::State::lists={work}/lists", f"-oDir::Cache={work}",
+               "-oDir::State::status=/dev/null"]
     _output("apt-get", *options, "update")
     return options
 
