@@ -108,7 +108,7 @@ static bool memory_is_at_rest(const struct host_state *then, const struct host_s
 static double age_when_due(const struct due_rule *rule, double interval,
                            const struct last_reading *last, const struct host_state *now)
 {
-    const bool rests = rule->resting_age && memory_is_at_rest(&last->host, now);
+    const bool rests = rule->resting_age > 0 && memory_is_at_rest(&last->host, now);
     double age = (rests ? rule->resting_age : rule->max_age) * interval;
 
     if (rule->trigger && rule->trigger(&last->host, now)) {

@@ -108,8 +108,9 @@ def build(targets):
     if not (WORK / "Makefile").exists():
         subprocess.run([SOURCE / "configure", "-q", "--without-bpf", "CC=clang",
                         f"CFLAGS={CFLAGS}"], cwd=WORK, check=True)
-    subprocess.run(["make", "-s", f"-j{os.cpu_count()}",
-                    *(f"tests/fuzz/{target}" for target in targets)], cwd=WORK, check=True)
+    # Only `all` generates the sources that the targets include.
+    for goals in ["all"], [f"tests/fuzz/{target}" for target in targets]:
+        subprocess.run(["make", "-s", f"-j{os.cpu_count()}", *goals], cwd=WORK, check=True)
 
 
 def fuzz(target, corpus, *flags):

@@ -1,6 +1,7 @@
 """Running `thpmon trial` beside a test, and what the kernel says of the service meanwhile."""
 import contextlib
 import json
+import os
 import re
 import signal
 import subprocess
@@ -55,9 +56,9 @@ class Trial(contextlib.AbstractContextManager):
         def hold():
             if not condition():
                 return False
-            subprocess.run(["kill", "-STOP", str(worker)], check=True)
+            os.kill(worker, signal.SIGSTOP)
             wait_for(lambda: ") T " in Path(f"/proc/{worker}/stat").read_text())
-            return condition() or subprocess.run(["kill", "-CONT", str(worker)]).returncode
+            return condition() or os.kill(worker, signal.SIGCONT)
 
         self.wait_until(condition)
         worker = self.worker
@@ -65,7 +66,7 @@ class Trial(contextlib.AbstractContextManager):
         try:
             yield
         finally:
-            subprocess.run(["kill", "-CONT", str(worker)], check=True)
+            os.kill(worker, signal.SIGCONT)
 
     def interrupt(self):
         self.process.send_signal(signal.SIGINT)

@@ -7,7 +7,7 @@ void judge_guest_small_pages(const struct rule_input *input, struct finding *hos
     const struct service_scan *scan = &input->facts->services;
 
     (void)host;
-    if (!scan->time)
+    if (scan->time == 0)
         return cannot_judge(input, "no service was read");
     for (const struct service *service = scan->service;
          service < END_OF(scan->service, scan->count); service++) {
