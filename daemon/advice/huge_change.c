@@ -439,8 +439,8 @@ static void explain_rest(struct service_change *change, const struct service *se
     else
         change_conclude(change, share >= LEAST_LACKING_SHARE ? CHANGE_NEEDLESS : CHANGE_IMPOSSIBLE,
                         "none worth it",
-                        "No switch would give it enough huge pages to be worth a restart. Most of "
-                        "what is on base pages, %s, is held back by this: %s.",
+                        "No switch would give it enough huge pages to be worth a restart. The main "
+                        "reason for its base pages (%s): %s.",
                         show_bytes(reasons.reason->bytes).text, reasons.reason->summary);
 }
 

@@ -153,24 +153,29 @@ void advise_against_waste(struct steps *steps, const struct advised_service *adv
 }
 
 /* A trial moves only private memory that may be huge, and only between the two main sizes. */
-void advise_measuring(struct steps *steps, const struct service *service, const char *action)
+void advise_measuring(struct steps *steps, const struct service *service, const char *action,
+                      const char *saved_as)
 {
     CLEANUP(text_free) struct text command = { 0 };
+    const char *json = saved_as ? "--json " : "";
     const struct memory_use use = service_private_use(service);
     const double movable =
         use.huge + use.base[BASE_POLICY] + use.base[BASE_NEVER_ASKED] + use.base[BASE_NOT_GIVEN];
 
     if (service_runtime(service)->use_pool.line) {
         text_printf(&command,
-                    "thpmon compare --backing current,hugetlb --env current:POOL=off --env "
+                    "thpmon compare %s--backing current,hugetlb --env current:POOL=off --env "
                     "hugetlb:POOL=on --server 'exec SERVER %s$POOL' -- CLIENT",
-                    service_runtime(service)->pool_argument);
+                    json, service_runtime(service)->pool_argument);
     } else if (service->has_reasons && movable < service_bytes(service) / 2) {
-        text_put(&command, "thpmon compare --backing current,thp --server SERVER -- CLIENT");
+        text_printf(&command, "thpmon compare %s--backing current,thp --server SERVER -- CLIENT",
+                    json);
     } else {
-        text_put(&command, "thpmon trial ");
+        text_printf(&command, "thpmon trial %s", json);
         put_target(&command, service->cgroup, service->comm);
     }
+    if (saved_as)
+        text_printf(&command, " >%s", saved_as);
     advise(steps, action, command.data, NULL);
 }
 

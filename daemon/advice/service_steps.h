@@ -26,8 +26,10 @@ void advise_setting(struct steps *steps, const struct host_setting *setting, con
 /* The steps that end its waste, with the host's mode as a second choice where that reaches it. */
 void advise_against_waste(struct steps *steps, const struct advised_service *advised);
 
-/* The measurement that tells what huge pages would gain it. */
-void advise_measuring(struct steps *steps, const struct service *service, const char *action);
+/* The measurement that tells what huge pages would gain it. With `saved_as`, its command saves
+ * the result in that file. */
+void advise_measuring(struct steps *steps, const struct service *service, const char *action,
+                      const char *saved_as);
 
 /* The one that tells whether its zeroes in doubt are waste. */
 void advise_settling_doubt(struct steps *steps, const struct service *service);

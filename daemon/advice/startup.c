@@ -2,7 +2,8 @@
 
 #define RESTART_BY_HAND                                                                            \
     "Stop the program, and start it again like this, with its usual command line in place of "     \
-    "COMMAND. To undo this, start it as before:"
+    "COMMAND:"
+#define UNDO_BY_HAND "COMMAND  # stop the program, and start it as you did before"
 
 char *restart_phrase(const char *cgroup)
 {
@@ -217,7 +218,7 @@ static void advise_command_variables(struct steps *steps, const struct startup_t
         put_assignments(&command, " ", target, startup);
         text_put(&command, " COMMAND");
     }
-    advise(steps, sentence.data, command.data, NULL);
+    advise(steps, sentence.data, command.data, owner.kind == OWNER_NONE ? UNDO_BY_HAND : NULL);
 }
 
 static void advise_plan(struct steps *steps, const struct startup_target *target,
@@ -260,11 +261,14 @@ static void advise_variables(struct steps *steps, const struct startup_target *t
         return advise_inside(steps, &owner, startup, action);
     if (!is_known && plan_knows_more)
         return advise_plan(steps, target, startup, action);
-    FORMAT(warned, "%s%s", action,
-           is_known
-               ? ""
-               : ". Its environment could not be read: if the variable has a value already, put "
-                 "that before the new option");
+    if (is_known)
+        FORMAT(warned, "%s", action);
+    else
+        FORMAT(
+            warned,
+            "%s. thpmon could not see whether it has a value in %s already. If it has, keep that "
+            "value in front of the new option",
+            action, startup->variable->name);
     if (is_unit)
         advise_unit_variables(steps, target, startup, warned);
     else if (owner.kind == OWNER_POD)
@@ -286,7 +290,7 @@ static void advise_nothp(struct steps *steps, const struct startup_target *targe
     if (owner.kind == OWNER_NONE) {
         text_printf(&sentence, "%s. " RESTART_BY_HAND, action);
         text_put(&command, " nothp -- COMMAND");
-        return advise(steps, sentence.data, command.data, NULL);
+        return advise(steps, sentence.data, command.data, UNDO_BY_HAND);
     }
     text_printf(&sentence,
                 "%s. The unit will need thpmon to start, and will keep its present command line "
@@ -318,7 +322,7 @@ bool advise_wrapper(struct steps *steps, const char *cgroup, const char *name, c
     if (owner.kind == OWNER_NONE) {
         text_printf(&text, "%s. " RESTART_BY_HAND, action);
         text_printf(&command, "%s COMMAND", wrapper);
-        advise(steps, text.data, command.data, NULL);
+        advise(steps, text.data, command.data, UNDO_BY_HAND);
         return true;
     }
     text_put(&text, "[Service]\n");

@@ -6,8 +6,10 @@
 
 static int explain_failure(const char *path, int error)
 {
-    const char *hint = error == EACCES    ? "; it names processes, so it takes root"
-                       : error == ENOENT  ? "; name the daemon's directory with --storage.path"
+    const char *hint = error == EACCES ? "; it names processes, so it takes root"
+                       : error == ENOENT
+                           ? "; name the daemon's directory with --storage.path. A daemon without "
+                             "one still has a day in memory: curl 'localhost:10513/?since=12h'"
                        : error == ENOTDIR ? "; name the directory that holds the files"
                                           : "";
 

@@ -94,10 +94,12 @@ static void put_next_step(struct text *text, const struct settings *settings,
                           const struct host_plan *plan)
 {
     CLEANUP(text_free) struct text directory = { 0 };
-    bool has_change = false;
+    bool has_change = false, has_files = plan->setting_count || plan->has_pool;
 
-    FOR_EACH_PLANNED (planned, plan)
+    FOR_EACH_PLANNED (planned, plan) {
         has_change |= is_changed(planned);
+        has_files |= is_changed(planned) && *plan_unit_of(planned).name;
+    }
     text_put(text, "\n");
     if (!has_change)
         text_put(text, "This plan changes nothing.\n");
@@ -109,10 +111,14 @@ static void put_next_step(struct text *text, const struct settings *settings,
     if (!*settings->plan_directory || !has_change)
         return;
     text_shell_word(&directory, settings->plan_directory);
-    text_printf(text,
-                "Nothing has been changed yet. Instead of the steps above, read and run:\n"
-                "  sh %s/apply.sh --restart\n  thpmon plan --check %s/plan.json\n",
-                directory.data, directory.data);
+    text_put(text, "Nothing has been changed yet. ");
+    if (has_files)
+        text_printf(text, "Instead of the steps above, read and run:\n  sh %s/apply.sh --restart\n",
+                    directory.data);
+    else
+        text_put(text, "systemd runs none of these programs, so take the\n"
+                       "steps above by hand. Then run:\n");
+    text_printf(text, "  thpmon plan --check %s/plan.json\n", directory.data);
 }
 
 static int present(const struct settings *settings, struct root *root, const struct host_plan *plan)

@@ -58,10 +58,15 @@ static int run_trial(const struct settings *settings, struct trial *trial,
     trial_run(trial);
     show_progress(NULL);
     advise_on_outcome(&lasting, trial, group);
-    if (settings->json)
+    if (settings->json) {
+        CLEANUP(text_free) struct text verdict = { 0 };
+
+        trial_verdict_text(&verdict, trial, false);
+        fputs(verdict.data, stderr);
         json_render(&text, trial_json(trial, &lasting, host_json(trial->root)), true);
-    else
+    } else {
         trial_text(&text, trial, &lasting, wants_colour());
+    }
     if (*trial->stopped)
         log_message(LOG_ERR, "stopped early: %s", trial->stopped);
     if (!trial_left_as_found(trial)) {

@@ -18,6 +18,14 @@ static struct word share_cell(double share)
     return word;
 }
 
+struct service_label service_label_with_pid(const struct service *service)
+{
+    struct service_label label;
+
+    FORMAT(label.text, "%s@%d", service->name, service->oldest_pid);
+    return label;
+}
+
 struct service_label service_label(const struct service_scan *scan, size_t index)
 {
     const struct service *service = &scan->service[index];
@@ -26,7 +34,7 @@ struct service_label service_label(const struct service_scan *scan, size_t index
     FORMAT(label.text, "%s", service->name);
     for (size_t i = 0; i < scan->count; i++)
         if (i != index && streq(scan->service[i].name, service->name))
-            FORMAT(label.text, "%s@%d", service->name, service->oldest_pid);
+            return service_label_with_pid(service);
     return label;
 }
 

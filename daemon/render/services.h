@@ -14,6 +14,7 @@ struct service_label {
     char text[sizeof((struct service *)NULL)->name + 16];
 };
 struct service_label service_label(const struct service_scan *scan, size_t index);
+struct service_label service_label_with_pid(const struct service *service);
 
 /* One row of the table, without the name. "?" stands for what could not be read. */
 struct service_row {

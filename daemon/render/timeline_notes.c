@@ -30,7 +30,8 @@ void timeline_put_skip(struct text *text, const struct minute *minute)
                 outcome->skip == SKIP_FAILED ? "" : "was ", round_status(outcome));
     text_clean(text, outcome->detail);
     if (minute->rounds_skipped > 1)
-        text_printf(text, "; %u before it did not finish either", minute->rounds_skipped - 1);
+        text_printf(text, "; earlier rounds that did not finish either: %u",
+                    minute->rounds_skipped - 1);
 }
 
 static void note_rounds(struct text *notes, const struct minute *minute)
@@ -57,9 +58,10 @@ static void note_rounds(struct text *notes, const struct minute *minute)
         text_put(notes, i + 1 == minute->result_count ? "\n" : "");
     }
     if (flow[FLOW_OWN_COMPACTIONS] + flow[FLOW_OWN_THP_FAULTS] > 0)
-        text_printf(notes,
-                    "%.0f of the compaction stalls and %.0f of the THP faults were the round's\n",
-                    flow[FLOW_OWN_COMPACTIONS], flow[FLOW_OWN_THP_FAULTS]);
+        text_printf(
+            notes,
+            "the round itself caused %.0f of the compaction stalls and %.0f of the THP faults\n",
+            flow[FLOW_OWN_COMPACTIONS], flow[FLOW_OWN_THP_FAULTS]);
 }
 
 static void note_findings(struct text *notes, const struct minutes *minutes, ptrdiff_t index)

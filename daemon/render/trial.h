@@ -10,6 +10,7 @@ void trial_plan_text(struct text *text, const struct trial *trial);
 
 /* `lasting` has the steps that make the better page size last, if any. The second takes over
  * `host`. */
+void trial_verdict_text(struct text *text, const struct trial *trial, bool colour);
 void trial_text(struct text *text, const struct trial *trial, const struct steps *lasting,
                 bool colour);
 cJSON *trial_json(const struct trial *trial, const struct steps *lasting, cJSON *host);

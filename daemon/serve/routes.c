@@ -74,7 +74,8 @@ static void put_service(struct exchange *exchange, const struct minutes *minutes
 static size_t find_service(const struct service_scan *scan, const char *name)
 {
     for (size_t i = 0; i < scan->count; i++)
-        if (streq(service_label(scan, i).text, name))
+        if (streq(service_label(scan, i).text, name) ||
+            streq(service_label_with_pid(&scan->service[i]).text, name))
             return i;
     for (size_t i = 0; i < scan->count; i++)
         if (streq(scan->service[i].name, name) ||
@@ -95,14 +96,16 @@ static void get_service(struct exchange *exchange)
     if (shown.index == scan->count)
         return reply_error(
             exchange, MHD_HTTP_NOT_FOUND,
-            "\"%.100s\" is not among the %zu largest services, which are all that the "
-            "daemon reads. On the host, thpmon services takes any",
-            name, scan->count);
+            "\"%.100s\" is not among the largest services, which are all that the daemon reads. "
+            "/api/v1/services lists them. On the host, thpmon services NAME shows any service",
+            name);
     shown.advised = advise_services(scan, scan);
-    if (exchange_wants_html(exchange))
+    if (exchange_wants_html(exchange)) {
         history_reply(exchange, span, false, put_service, &shown);
-    else
+    } else {
+        text_printf(exchange->body, "As read at %s UTC.\n\n", show_date(scan->time).text);
         service_in_full(exchange->body, &shown.advised, shown.index, false);
+    }
     advised_scan_free(&shown.advised);
 }
 

@@ -91,18 +91,24 @@ bool pagemap_entries(const struct pagemap *pagemap, uint64_t address, uint64_t *
            (ssize_t)(count * sizeof *entries);
 }
 
-uint64_t pagemap_resident_pages(const struct pagemap *pagemap, uint64_t address, uint64_t count)
+uint64_t pagemap_count_pages(const struct pagemap *pagemap, uint64_t address, uint64_t count,
+                             uint64_t bits)
 {
-    uint64_t entries[ENTRIES_AT_ONCE], resident = 0;
+    uint64_t entries[ENTRIES_AT_ONCE], found = 0;
 
     for (uint64_t done = 0, piece; done < count; done += piece) {
         piece = MIN(LENGTH(entries), count - done);
         if (!pagemap_entries(pagemap, address + done * pagemap->page_size, entries, piece))
             break;
         for (size_t i = 0; i < piece; i++)
-            resident += (entries[i] & ENTRY_PRESENT) != 0;
+            found += (entries[i] & bits) == bits;
     }
-    return resident;
+    return found;
+}
+
+uint64_t pagemap_resident_pages(const struct pagemap *pagemap, uint64_t address, uint64_t count)
+{
+    return pagemap_count_pages(pagemap, address, count, ENTRY_PRESENT);
 }
 
 /* The pages of a THP are all resident, in consecutive frames. Of a larger one the start is checked.

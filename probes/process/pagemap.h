@@ -39,6 +39,10 @@ bool pagemap_is_huge(struct pagemap *pagemap, uint64_t block);
 /* How many of so many pages from that address on are resident. */
 uint64_t pagemap_resident_pages(const struct pagemap *pagemap, uint64_t address, uint64_t count);
 
+/* Those whose entries have all of these bits. */
+uint64_t pagemap_count_pages(const struct pagemap *pagemap, uint64_t address, uint64_t count,
+                             uint64_t bits);
+
 /* Moves *address to the first resident page from there on, or to `end`. It skips what has no page
  * tables at no cost. Gives -ENOTTY before Linux 6.7. */
 int pagemap_next_resident(struct pagemap *pagemap, uint64_t *address, uint64_t end);

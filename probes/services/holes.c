@@ -14,6 +14,15 @@ struct hole_count {
     size_t empty_blocks;
 };
 
+/* The shared zero page is a hole too, and a split leaves it in the place of each page of zeroes. It
+ * is never mapped exclusively, so it can be told apart unless the mapping shares other pages. */
+static uint64_t bits_of_own_page(const struct mapping *mapping)
+{
+    const bool shares_pages = mapping->is_shared || mapping->sizes.pss < mapping->sizes.resident;
+
+    return shares_pages ? ENTRY_PRESENT : ENTRY_PRESENT | ENTRY_EXCLUSIVE;
+}
+
 static void count_blocks(struct hole_count *count, const struct mapping *mapping, double unseen)
 {
     const uint64_t size = count->thp_size, end = mapping->end - mapping->end % size;
@@ -26,7 +35,8 @@ static void count_blocks(struct hole_count *count, const struct mapping *mapping
             break;
         at -= at % size;
         resident =
-            pagemap_resident_pages(&count->pagemap, at, size / count->page_size) * count->page_size;
+            count->page_size * pagemap_count_pages(&count->pagemap, at, size / count->page_size,
+                                                   bits_of_own_page(mapping));
         count->holes += resident ? (double)(size - resident) : 0;
         count->empty_blocks += !resident;
         unseen -= (double)resident;

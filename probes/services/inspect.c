@@ -121,7 +121,7 @@ static void from_mappings(struct mapping_sum *sum, const struct inspection *insp
 
 static const char *what_totals_lack(const struct service *service)
 {
-    return isnan(service->huge)   ? "The huge part, the reasons and waste are missing"
+    return isnan(service->huge)   ? "Its share of huge pages, its waste and the reasons are unknown"
            : service->huge > 0    ? "Waste and the reasons by mapping are missing"
            : service->has_reasons ? "The reasons rest on settings alone"
                                   : "The reasons are missing";
@@ -133,6 +133,16 @@ static bool group_is_under_trial(const struct process_group *group)
         if (is_under_trial(MARKED_PROCESS, (uint64_t)group->member[i].process.pid))
             return true;
     return false;
+}
+
+/* Its page sizes are not its own meanwhile, so no waste and no advice may rest on them. */
+static void note_trial(struct service *service)
+{
+    service->is_under_trial = true;
+    service->has_reasons = false;
+    service->waste = UNKNOWN_WASTE;
+    service_add_missing(service, "thpmon trial was moving its pages when it was read, so these "
+                                 "page sizes are not its usual ones.");
 }
 
 /* What the services of one scan are inspected with. */
@@ -253,7 +263,8 @@ struct service_scan services_inspect(struct root *root, const struct process_gro
 
         inspect(&inspector, group, monotonic() + (end - monotonic()) * share, &service,
                 &evidence[i]);
-        service.is_under_trial = was_under_trial || group_is_under_trial(group);
+        if (was_under_trial || group_is_under_trial(group))
+            note_trial(&service);
         service.first_pid = pids.length / sizeof(pid_t);
         service.pid_count = group->count;
         for (size_t j = 0; j < group->count; j++)

@@ -40,6 +40,8 @@ struct host_state host_state_of(const struct facts *facts, bool has_warning)
         .has_warning = has_warning,
     };
 
+    for (size_t i = 0; i < facts->services.count; i++)
+        state.has_seen_trial |= facts->services.service[i].is_under_trial;
     FORMAT(state.thp_mode, "%s", facts->thp.enabled);
     FORMAT(state.shmem_mode, "%s", facts->thp.shmem);
     return state;
@@ -92,7 +94,7 @@ bool services_may_differ(const struct host_state *then, const struct host_state 
     bool policy_changed =
         !streq(then->thp_mode, now->thp_mode) || !streq(then->shmem_mode, now->shmem_mode);
 
-    return memory_moved || policy_changed || now->has_warning;
+    return memory_moved || policy_changed || now->has_warning || now->has_seen_trial;
 }
 
 static bool memory_is_at_rest(const struct host_state *then, const struct host_state *now)

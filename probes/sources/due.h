@@ -10,7 +10,8 @@ struct host_state {
     double anon, thp_anon, shmem, thp_shmem, free_in_pool, used_in_pools;
     char thp_mode[MODE_SIZE], shmem_mode[MODE_SIZE];
     bool has_pods;
-    bool has_warning; /* a finding that is a warning or worse holds */
+    bool has_seen_trial; /* the services were last read while a trial moved the pages of one */
+    bool has_warning;    /* a finding that is a warning or worse holds */
 };
 struct host_state host_state_of(const struct facts *facts, bool has_warning);
 

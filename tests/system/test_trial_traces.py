@@ -159,3 +159,30 @@ def test_redis_under_load_and_taking_snapshots_is_measured_and_left_as_it_was():
     base, thp = found["results"]
     assert found["trial"]["left"]["as_found"] and thp["pairs"] >= 3
     assert base["huge_ratio"] < 0.05 and thp["huge_ratio"] > 0.8 and thp["speedup"]["estimate"] > 0
+
+
+def test_a_reading_during_a_trial_gives_no_advice_and_is_soon_renewed():
+    def page():
+        return " ".join(daemon.get(f"/services/on-trial@{started.pid}").split())
+
+    with service("name=on-trial", "private=64", "every=1") as started, \
+            contextlib.ExitStack() as stack:
+        with Trial(started.pid, budget="8s") as trial, \
+                trial.held_while(lambda: huge_mib(started.pid) == 64):
+            daemon = stack.enter_context(Daemon("--bench.interval=0", "--no-trace",
+                                                "--cgroup.interval=1s", "--services.largest=100"))
+            daemon.wait_for_collector("services")
+            assert "trial was moving its pages" in page() and "Nothing to change" not in page()
+        assert "GLIBC_TUNABLES" in wait_for(lambda: "trial was" not in (text := page()) and text)
+
+
+@on_new_kernels
+def test_a_plan_counts_the_same_holes_after_a_trial():
+    def growth():
+        return run_json("plan", started.pid)["services"][0]["memory_change_bytes"]
+
+    with service(*DENSE, "private=32", "every=4") as started:
+        assert growth() == pytest.approx(24 * MIB, rel=0.05)
+        done = run("trial", started.pid, "--json", "--yes", "--budget=3s", "--max-pause=1m")
+        assert "Verdict: " in done.stderr
+        assert growth() == pytest.approx(24 * MIB, rel=0.05)

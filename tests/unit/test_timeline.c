@@ -152,7 +152,7 @@ static void a_spike_is_found_twenty_minutes_later(void **state)
         "    - warning allocation_stalls started for cgroup /<db>\n"
         "    - policy: enabled changed from madvise to always\n"
         "    - thpmon's own round ran at 00:20:15 and completed\n"
-        "    - 3 of the compaction stalls and 0 of the THP faults were the round's\n"
+        "    - the round itself caused 3 of the compaction stalls and 0 of the THP faults\n"
         "  00:21                 0         0           -          -         -      2 MiB\n"
         "    - allocation_stalls is over\n"
         "    - allocation_stalls is over for cgroup /<db>\n"

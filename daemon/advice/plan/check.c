@@ -244,8 +244,9 @@ static struct check_result check_service(struct service_check *check)
                      show_percent(service_huge_share(service)).text,
                      show_bytes(service_bytes(service)).text);
     if (lacks_switch && !has_files)
-        return found(STATE_NOT_APPLIED,
-                     "It runs without its switch, which you must give it by hand.");
+        return found(
+            STATE_NOT_APPLIED,
+            "It runs without the plan's change, which no file can make. Take its step by hand.");
     if (lacks_switch && unit_lacks_variable(check))
         return found(
             STATE_NOT_APPLIED,

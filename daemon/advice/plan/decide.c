@@ -53,15 +53,19 @@ static void leave_unmeasured(struct planned_service *planned)
     }
     planned->decision = DECISION_UNMEASURED;
     if (planned->gain.path)
-        add_reason(planned, "That settles nothing, so it is left alone. Measure it for longer.");
-    else
         add_reason(planned,
-                   "What huge pages would gain it has not been measured, so it is left alone.");
+                   "That settles nothing, so it is left alone. Run the same %s again with a "
+                   "larger --budget.",
+                   planned->gain.command);
+    else
+        add_reason(planned, "Its gain has not been measured, so it is left alone.");
     if (change.status != CHANGE_POSSIBLE)
         add_reason(planned, "%s",
                    change.status == CHANGE_UNKNOWN ? service->missing : change.reason);
-    advise_measuring(&planned->by_hand, service,
-                     "Measure it with --json, and pass that file to thpmon plan --results:");
+    else if (!planned->gain.path)
+        advise_measuring(
+            &planned->by_hand, service,
+            "Measure it, and pass the saved result to thpmon plan --results:", "result.json");
 }
 
 /* Sets the wish, or else the decision. */

@@ -80,6 +80,9 @@ static void put_steps_by_hand(struct text *script, const struct planned_service 
     CLEANUP(text_free) struct text line = { 0 };
     CLEANUP(free_pointer) char *restart = restart_phrase(service->cgroup);
     const bool is_restarted = script_restarts(planned);
+    const bool steps_restart_it =
+        cgroup_owner(service->cgroup).kind == OWNER_NONE &&
+        (planned->change.startup.variable->name || planned->change.startup.disables_thp);
 
     if (!is_changed(planned) || (is_restarted && !planned->by_hand.count))
         return;
@@ -94,6 +97,8 @@ static void put_steps_by_hand(struct text *script, const struct planned_service 
         if (command)
             put_call(script, "say", command);
     }
+    if (steps_restart_it)
+        return;
     line.length = 0;
     text_printf(&line, "Then %s.", restart);
     put_call(script, "say", line.data);

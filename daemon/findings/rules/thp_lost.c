@@ -102,7 +102,7 @@ static void explain(const struct rule_input *input, struct finding *finding, enu
                           "Have khugepaged put them together sooner, at some cost in CPU:",
                           "pages_to_scan", pace, khugepaged->pages_to_scan);
     if (service)
-        advise_measuring(&finding->steps, service, measure);
+        advise_measuring(&finding->steps, service, measure, NULL);
     else
         advise(&finding->steps, measure, "thpmon trial TARGET", NULL);
 }

@@ -63,7 +63,7 @@ static void judge_service(const struct rule_input *input, const struct service *
         finding_append(finding, change.reason);
     if (!asks && change.status == CHANGE_POSSIBLE)
         advise_measuring(&finding->steps, service,
-                         "Measure what it would gain. If that is worth a restart, go on:");
+                         "Measure what it would gain. If that is worth a restart, go on:", NULL);
     if (change.status != CHANGE_UNKNOWN)
         advise_change(&finding->steps, &advised, &change);
     if (!finding->steps.count)

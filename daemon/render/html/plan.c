@@ -34,7 +34,8 @@ static void put_summary(struct text *text, const cJSON *document)
     if (!isnan(change))
         text_printf(text, "Together they will use about <b>%s %s</b> memory. ",
                     show_bytes(fabs(change)).text, change < 0 ? "less" : "more");
-    text_put(text, "The script <code>undo.sh</code> takes all of it back.</p>");
+    text_put(text,
+             "The script <code>undo.sh</code> takes back what <code>apply.sh</code> did.</p>");
 }
 
 static void put_services(struct text *text, const cJSON *document)
@@ -95,8 +96,10 @@ static void put_steps(struct text *text, const cJSON *steps)
     if (!cJSON_GetArraySize(steps))
         return;
     text_put(text,
-             "<h2>Steps</h2><p class='soft'>The script <code>apply.sh</code> does the same, and "
-             "makes it last across a boot.</p><ol>");
+             "<h2>Steps</h2><p class='soft'>The script <code>apply.sh</code> takes the steps for "
+             "the host "
+             "and for systemd's services, and makes them last across a boot. It lists any other "
+             "step for you to take by hand.</p><ol>");
     cJSON_ArrayForEach (step, steps) {
         html_put(text, "<li>", json_get_string(step, "action"), "");
         if (json_get(step, "command"))

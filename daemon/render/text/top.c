@@ -209,8 +209,8 @@ static void render_head(struct text *text, const cJSON *document, const struct s
     if (*reason)
         text_wrap(text, "Stalls are not traced: ", reason, width);
     FORMAT(line,
-           "The THPs of %.0f process%s went unread, for want of permission or time. Cgroups count "
-           "them all the same.",
+           "%.0f process%s could not be read, for lack of permission or time. The cgroups' totals "
+           "still include all THPs.",
            unreadable, unreadable == 1 ? "" : "es");
     if (unreadable > 0)
         text_wrap(text, "", line, width);

@@ -25,15 +25,16 @@ void trial_plan_text(struct text *text, const struct trial *trial)
          "then puts each page size back.",
          show_bytes(plan->movable).text, show_bytes(plan->memory).text, trial->name,
          show_seconds(trial->budget).text);
-    fold(text, "  memory  ", "may grow by %s%s, since a huge page fills its holes%s.",
+    fold(text, "  memory  ",
+         "It may grow by %s%s, since a huge page also fills the untouched holes in it%s.",
          show_bytes(plan->added).text, plan->rehearsal.frees_zeroes ? " meanwhile" : "",
          plan->rehearsal.frees_zeroes ? "" : ", and on this kernel they stay filled");
     if (plan->holes > plan->added)
         fold(text, "          ", "A restart on huge pages would add %s.",
              show_bytes(plan->holes).text);
     fold(text, "  pauses  ",
-         "take about %s for each %s, and %s in all for each switch. One may take over 100 ms; one "
-         "of more than %s ends the trial.",
+         "It pauses for about %s each time %s are moved, and so for %s in all between two turns. "
+         "A single pause may take over 100 ms. One of more than %s ends the trial.",
          show_seconds(plan->rehearsal.step).text, show_bytes((double)plan->host.thp_size).text,
          show_seconds(trial->switch_seconds / 2).text, show_seconds(trial->max_pause).text);
     for (enum exclusion i = 0; i < EXCLUSION_COUNT; i++)
@@ -75,7 +76,8 @@ static void put_figures(struct text *text, const struct trial *trial)
     const struct interval speedup = outcome->result[ON_THP].speedup;
 
     if (*trial->counter && !isnan(speedup.estimate)) {
-        fold(text, "  speedup  ", "%s in work per CPU-second", show_speedup(speedup).text);
+        fold(text, "  speedup  ", "%s in work per CPU-second, turn against turn",
+             show_speedup(speedup).text);
         fold(text, "           ", "%s in work per second%s", show_speedup(outcome->throughput).text,
              trial->turns.is_saturated ? "" : ", which its clients may limit");
     } else if (!*trial->latency && !isnan(speedup.estimate)) {
@@ -108,8 +110,7 @@ static void put_left(struct text *text, const struct trial *trial)
          show_bytes(trial->memory_found).text, show_bytes(trial->huge_found).text);
 }
 
-void trial_text(struct text *text, const struct trial *trial, const struct steps *lasting,
-                bool colour)
+void trial_verdict_text(struct text *text, const struct trial *trial, bool colour)
 {
     static const enum tint tints[] = { GOOD, BAD, BOLD, WARN };
     const enum verdict verdict = trial->outcome.verdict;
@@ -124,6 +125,12 @@ void trial_text(struct text *text, const struct trial *trial, const struct steps
     trial_reason(reason, sizeof reason, trial);
     if (*reason)
         text_fold(text, "  ", reason);
+}
+
+void trial_text(struct text *text, const struct trial *trial, const struct steps *lasting,
+                bool colour)
+{
+    trial_verdict_text(text, trial, colour);
     text_put(text, "\n");
     if (trial->outcome.result[ON_THP].pairs) {
         put_backings(text, trial, colour);

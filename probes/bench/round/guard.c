@@ -172,9 +172,10 @@ bool guard_admit(struct guard *guard, struct root *root, struct placement *place
     if (!placement->count && isnan(placement->busy))
         guard_stop(guard, SKIP_BUSY, "every CPU that a round may use is isolated, or a sibling");
     else if (!placement->count)
-        guard_stop(guard, SKIP_BUSY,
-                   "the CPUs that are not isolated are over %.0f%% busy: the last tried, %.0f%%",
-                   100 * MOST_BUSY, 100 * placement->busy);
+        guard_stop(
+            guard, SKIP_BUSY,
+            "every CPU that it may use is over %.0f%% busy (the last one tried was at %.0f%%)",
+            100 * MOST_BUSY, 100 * placement->busy);
     return !guard->outcome.skip;
 }
 
