@@ -174,7 +174,7 @@ bool guard_admit(struct guard *guard, struct root *root, struct placement *place
     else if (!placement->count)
         guard_stop(
             guard, SKIP_BUSY,
-            "every CPU that it may use is over %.0f%% busy (the last one tried was at %.0f%%)",
+            "every CPU that is not isolated is over %.0f%% busy (the last one tried was at %.0f%%)",
             100 * MOST_BUSY, 100 * placement->busy);
     return !guard->outcome.skip;
 }
