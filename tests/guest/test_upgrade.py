@@ -1,4 +1,5 @@
 """The Debian package under systemd: over the last release, afresh, and purged."""
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -66,11 +67,13 @@ def test_an_edited_configuration_does_not_stop_the_upgrade():
     assert wait_for(running_version) == "0.1.0"
     edited = "trace = false\n[bench]\ninterval = 0\n"
     Path("/etc/thpmon/thpmon.conf").write_text(edited)
-    wait_for(lambda: list(HISTORY.glob("*.jsonl")))
+    old = wait_for(lambda: b"".join(map(Path.read_bytes, HISTORY.glob("*.jsonl"))))
     dpkg(f"-i {PACKAGES}/new/*.deb")
     wait_for(lambda: running_version() == run("--version").stdout.split()[1])
     assert Path("/etc/thpmon/thpmon.conf").read_text() == edited
-    assert '"0.1.0"' in run("history", "--json").stdout
+    assert any(path.read_bytes().startswith(old) for path in HISTORY.glob("*.jsonl"))
+    # A minute with both starts gives the details of the later one alone.
+    wait_for(lambda: re.search(r"0\.1\.0|started\s+2\s+times", run("history").stdout))
     assert_purged()
 
 
