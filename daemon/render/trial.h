@@ -8,9 +8,11 @@
 /* What it will do, and what that may cost. */
 void trial_plan_text(struct text *text, const struct trial *trial);
 
+/* The verdict and its reason, with which trial_text() starts. */
+void trial_verdict_text(struct text *text, const struct trial *trial, bool colour);
+
 /* `lasting` has the steps that make the better page size last, if any. The second takes over
  * `host`. */
-void trial_verdict_text(struct text *text, const struct trial *trial, bool colour);
 void trial_text(struct text *text, const struct trial *trial, const struct steps *lasting,
                 bool colour);
 cJSON *trial_json(const struct trial *trial, const struct steps *lasting, cJSON *host);
